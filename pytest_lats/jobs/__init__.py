@@ -1,0 +1,1 @@
+"""Fill and suite: the only code that knows the whole story."""

@@ -1,0 +1,1 @@
+"""How good a candidate is: reward, verification, cheats and the challenge."""

@@ -1,0 +1,1 @@
+"""A result, shown: terminal, JSON, page and GitHub."""

@@ -1,0 +1,124 @@
+"""What a run found. The JSON report is these classes, field for field.
+
+A diff is the patch's bytes, decoded as UTF-8 with ``surrogateescape``. Its paths are relative to
+the project's root.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    SOLVED = "solved"
+    PLAUSIBLE = "plausible"
+    SUSPECT = "suspect"
+    PARTIAL = "partial"
+    UNSOLVED = "unsolved"
+    SKIPPED = "skipped"
+
+    @property
+    def applies(self) -> bool:
+        return self in (Verdict.SOLVED, Verdict.PLAUSIBLE)
+
+
+@dataclass(frozen=True)
+class Usage:
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_replies: int = 0
+    cost: float | None = None  # dollars, where the price is known
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    test: str
+    text: str
+    passed: bool
+
+
+@dataclass(frozen=True)
+class NodeResult:
+    id: int
+    parent: int | None  # None for the root, which is the starting code
+    reward: float
+    visits: int
+    value: float
+    reflection: str = ""
+    origin: str = "model"  # start, model, edit or hook
+    note: str = ""  # what a small edit changed, or why the candidate was set aside
+    tokens: int = 0  # spent on the task when this node was scored
+    diff: str = ""
+    checks: tuple[CheckResult, ...] = ()
+    traceback: str = ""
+
+
+@dataclass(frozen=True)
+class Suspect:
+    target: str
+    score: float
+    why: str
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    targets: tuple[str, ...]
+    tests: tuple[str, ...]  # the tests that failed at the start
+    verdict: Verdict
+    reason: str
+    reward: float = 0.0
+    kind: str = "stub"  # stub, repair, create, docstring or suite
+    stop: str | None = None  # a StopReason, where there was a search
+    diff: str = ""  # of the best candidate
+    patch: str | None = None  # the separate patch of a partial or suspect candidate
+    winner: int | None = None  # the node that the diff came from
+    alternatives: tuple[str, ...] = ()  # diffs of the other passing candidates, best first
+    evidence: tuple[str, ...] = ()  # what was verified, a sentence each
+    suggested_tests: tuple[str, ...] = ()  # code, from the challenge
+    suspects: tuple[Suspect, ...] = ()
+    nodes: tuple[NodeResult, ...] = ()
+    screened: int = 0  # small edits that were tried and did not become nodes
+    tokens: int = 0
+    seconds: float = 0.0
+    details: Mapping[str, object] = field(default_factory=dict)  # a suite's figures
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """Where the project stood in git."""
+
+    head: str
+    prefix: str  # the project's root within the repository: "" or "folder/"
+
+
+@dataclass(frozen=True)
+class Result:
+    model: str
+    tasks: tuple[TaskResult, ...] = ()
+    usage: Usage = Usage()
+    diff: str = ""  # every solved and plausible task, verified together
+    patch: str | None = None
+    applied: bool = False
+    strategy: str = "lats"
+    confinement: str = ""
+    seconds: float = 0.0
+    notes: tuple[str, ...] = ()
+    error: str | None = None  # a fault that ended the run early
+    git: Checkout | None = None
+    version: int = 1
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The state of the task under way."""
+
+    task: str
+    best_reward: float
+    candidates: int
+    tokens: int
+    seconds: float

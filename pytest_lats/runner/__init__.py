@@ -1,0 +1,1 @@
+"""Running candidates: copies, workers, confinement and check counting."""

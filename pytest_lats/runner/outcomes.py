@@ -1,0 +1,59 @@
+"""What comes back from running code in the runner."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Lines = Mapping[str, frozenset[int]]  # executed lines, by path within the project
+
+
+@dataclass(frozen=True)
+class Frame:
+    path: str  # relative to the project's root, or absolute outside it
+    line: int
+    function: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str  # the exception's class; "Timeout" for a hang
+    message: str
+    frames: tuple[Frame, ...] = ()  # outermost first
+    # What an ImportError, AttributeError or NameError looked for: (module or path, qualname).
+    missing: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    text: str
+    passed: bool
+    message: str = ""  # why it failed; empty where it was not reached
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One test, or a file that could not be collected, whose id is then its path."""
+
+    id: str
+    status: str  # passed, failed, skipped or xfailed
+    checks: tuple[Check, ...] = ()  # empty for a test with no place that checks
+    failure: Failure | None = None
+    seconds: float = 0.0
+    collected: bool = True
+    marked: bool = False  # skipped or xfailed by a mark, so not by the code under test
+    place: Frame | None = None  # where the test is defined
+    lines: Lines = field(default_factory=dict)  # only where coverage was asked for
+
+
+@dataclass(frozen=True)
+class Run:
+    ending: str  # finished, or what cut it short: timeout, memory, processes, output or crashed
+    outcomes: Mapping[str, Outcome] = field(default_factory=dict)
+    events: tuple[Any, ...] = ()  # what a probe emitted, up to the ending
+    exit_status: int | None = None
+    seconds: float = 0.0
+    output: str = ""  # the end of what the process printed
+    import_lines: Lines = field(default_factory=dict)  # executed outside any test
+
+    def having(self, status: str) -> list[str]:
+        return [test for test, outcome in self.outcomes.items() if outcome.status == status]

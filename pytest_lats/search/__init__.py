@@ -1,0 +1,1 @@
+"""The tree search, free of pytest and models."""

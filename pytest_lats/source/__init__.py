@@ -1,0 +1,1 @@
+"""Finding, splicing, diffing and applying code."""

@@ -1,0 +1,1 @@
+"""What to edit, and what a model needs to know about it."""
