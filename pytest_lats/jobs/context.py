@@ -1,0 +1,48 @@
+"""What every job is given, and how its tree goes into the result."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from pluggy import HookRelay
+
+from pytest_lats.llm.budget import Budget
+from pytest_lats.llm.model import Model
+from pytest_lats.result import NodeResult, Progress
+from pytest_lats.runner.pool import Runner
+from pytest_lats.search.policy import Policy
+from pytest_lats.search.tree import Node
+from pytest_lats.settings import Settings
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    runner: Runner
+    model: Model | None
+    budget: Budget
+    say: Callable[[str], None]
+    progress: Callable[[Progress], None]
+    collected: tuple[str, ...] = ()  # the tests that the user's command selected
+    hook: HookRelay | None = None
+
+    def policy(self) -> Policy:
+        settings = self.settings
+        return Policy(settings.strategy, settings.n, settings.iterations, settings.c)
+
+
+def node_results(
+    nodes: Iterable[Node[T]], describe: Callable[[T, NodeResult], NodeResult]
+) -> tuple[NodeResult, ...]:
+    """The tree for the report. ``describe`` adds what only the job knows about a state."""
+    results = []
+    for node in nodes:
+        parent = node.parent.id if node.parent else None
+        bare = NodeResult(
+            node.id, parent, node.reward, node.visits, node.value, node.reflection or ""
+        )
+        result = describe(node.state, bare)
+        results.append(result if node.parent else replace(result, origin="start"))
+    return tuple(results)

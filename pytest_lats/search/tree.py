@@ -1,0 +1,50 @@
+"""The tree: nodes, UCT and backpropagation."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Node(Generic[T]):
+    id: int
+    state: T
+    reward: float
+    parent: "Node[T] | None" = field(default=None, repr=False)
+    children: "list[Node[T]]" = field(default_factory=list, repr=False)
+    visits: int = 0
+    value: float = 0.0  # q: the mean reward of this node and those below it
+    reflection: str | None = None  # None until the node is about to be expanded
+
+    def lineage(self) -> "Iterator[Node[T]]":
+        """This node, then its ancestors up to the root."""
+        node: Node[T] | None = self
+        while node:
+            yield node
+            node = node.parent
+
+
+def uct(node: Node[T], c: float) -> float:
+    if not node.visits or node.parent is None:
+        return math.inf
+    return node.value + c * math.sqrt(math.log(node.parent.visits) / node.visits)
+
+
+def select(root: Node[T], c: float) -> Node[T]:
+    """Walk down by UCT to a leaf, or to a node that is better than all its children."""
+    node = root
+    while node.children:
+        child = max(node.children, key=lambda child: uct(child, c))
+        if node is not root and all(other.reward < node.reward for other in node.children):
+            break
+        node = child
+    return node
+
+
+def backpropagate(node: Node[T], reward: float) -> None:
+    for ancestor in node.lineage():
+        ancestor.visits += 1
+        ancestor.value += (reward - ancestor.value) / ancestor.visits
