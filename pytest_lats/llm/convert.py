@@ -1,0 +1,114 @@
+"""Write a SmolLM2 checkpoint as a GGUF file, without torch."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+CONFIG_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+WEIGHTS_FILE = "model.safetensors"
+# Four bits a weight double the speed of a large model, and ruin a small one.
+_LARGE_BYTES = 2 * 10**9
+
+
+def convertible(folder: Path) -> bool:
+    """Whether the configuration files in ``folder`` are those of a chat model like SmolLM2."""
+    config, tokenizer, chat = _configuration(folder)
+    steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
+    return (
+        config.get("model_type") == "llama"
+        and not config.get("rope_scaling")
+        and [step["type"] for step in steps] == ["Digits", "ByteLevel"]
+        and "chat_template" in chat
+    )
+
+
+def convert(folder: Path, output: Path) -> None:
+    """Quantise the checkpoint in ``folder`` and write it to ``output``."""
+    config, tokenizer, chat = _configuration(folder)
+    writer = gguf.GGUFWriter(output, "llama")
+    _describe_model(writer, config)
+    _describe_tokenizer(writer, config, tokenizer, chat)
+    large = (folder / WEIGHTS_FILE).stat().st_size > _LARGE_BYTES
+    types = gguf.GGMLQuantizationType
+    writer.add_file_type(
+        gguf.LlamaFileType.MOSTLY_Q4_0 if large else gguf.LlamaFileType.MOSTLY_Q8_0
+    )
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, tensor in _tensors(folder / WEIGHTS_FILE):
+        if "q_proj" in name:
+            tensor = _interleaved(tensor, config["num_attention_heads"])
+        elif "k_proj" in name:
+            tensor = _interleaved(tensor, config["num_key_value_heads"])
+        # The embeddings double as the output layer, where rounding costs most.
+        kind = types.Q4_0 if large and ".layers." in name else types.Q8_0
+        kind = types.F32 if tensor.ndim == 1 else kind
+        known = names.get_name(name, try_suffixes=(".weight",))
+        if known is None:
+            raise ValueError(f"the tensor {name} has no place in a llama model")
+        writer.add_tensor(known, gguf.quantize(tensor, kind), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _configuration(folder: Path) -> list[Any]:
+    return [json.loads((folder / name).read_bytes()) for name in CONFIG_FILES]
+
+
+def _describe_model(writer: gguf.GGUFWriter, config: Any) -> None:
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+
+
+def _describe_tokenizer(writer: gguf.GGUFWriter, config: Any, tokenizer: Any, chat: Any) -> None:
+    added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"] | added
+    tokens = sorted(ids, key=ids.__getitem__)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if token in added else gguf.TokenType.NORMAL for token in tokens]
+    )
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(chat["chat_template"])
+
+
+def _tensors(file: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
+    data = np.memmap(file, mode="r")
+    start = 8 + int.from_bytes(data[:8].tobytes(), "little")
+    header = json.loads(data[8:start].tobytes())
+    header.pop("__metadata__", None)
+    for name, entry in header.items():
+        first, last = entry["data_offsets"]
+        raw = np.asarray(data[start + first : start + last])
+        floats = gguf.dequantize(raw.reshape(*entry["shape"][:-1], -1), _stored_as(entry["dtype"]))
+        yield name, floats
+
+
+def _stored_as(dtype: str) -> gguf.GGMLQuantizationType:
+    if dtype not in ("BF16", "F16", "F32"):
+        raise ValueError(f"its weights are {dtype}, not floating point")
+    return gguf.GGMLQuantizationType[dtype]
+
+
+def _interleaved(tensor: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
+    """transformers rotates the two halves of a head; llama.cpp rotates neighbouring pairs."""
+    return tensor.reshape(heads, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
