@@ -1,0 +1,218 @@
+"""The examples in a docstring: doctests, and the informal forms that people write.
+
+Nothing is evaluated here. An example is source text, for the runner to evaluate.
+"""
+
+import ast
+import doctest
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Example:
+    """``call`` equals ``expected``, or raises the exception named by ``raises``.
+
+    With neither, the docstring shows a call whose result cannot be read as a value.
+    """
+
+    call: str
+    expected: str | None = None
+    raises: str | None = None
+
+
+_LONGEST = 2000  # characters of one call or value
+_ARROW = r"(?:={1,3}>|-{1,2}>|[➞→⇒⟶➔➜]|={1,3}|:)"
+_VERB = (
+    r"(?:(?:should|must|will|would)\s+(?:return|be|give|equal|yield)"
+    r"|returns?|gives|yields|equals|evaluates\s+to|is)\b:?"
+)
+_LINK = re.compile(rf"[`\s,]*(?:#\s*)?(?:{_ARROW}\s*(?:{_VERB})?|{_VERB}|#)[\s`]*", re.I)
+_RAISES = re.compile(
+    rf"[`\s,]*(?:#\s*)?(?:{_ARROW}\s*)?(?:(?:should|must|will)\s+)?"
+    r"(?:(?:raises?|throws?)\s+(?:an?\s+)?)?`*((?:\w+\.)*\w*(?:Error|Exception))\b"
+)
+_INPUT_OUTPUT = re.compile(
+    r"\bInput\s*:\s*((?:(?!Input).){1,500}?)[\s,]*\bOutput\s*:\s*([^\n]+)", re.S
+)
+_FOR_RESULT = re.compile(
+    r"\bFor (\w+ ?=[^\n]{1,500}?),?\s+the (?:result|output|answer) (?:should be|is) ([^\n]+)"
+)
+_WORDS = {"true": True, "false": False, "null": None, "none": None}
+_CONSTRUCTORS = ("set", "frozenset", "float", "bytearray", "range", "complex")
+
+
+def examples(docstring: str, name: str, parameters: Sequence[str] | None = None) -> list[Example]:
+    """The examples of calling ``name`` (a function, or ``Class.method``), without repeats.
+
+    Examples that never spell the call (``Input: … Output: …``) are read only where the
+    function's ``parameters`` are given, since they must fit them.
+    """
+    name = name.rpartition(".")[2]
+    shown, prose = _doctests(docstring, name)
+    found = [*shown, *_informal(prose, name)]
+    if parameters is not None:
+        found += _unspelt(prose, name, parameters)
+    told = {example.call for example in found if example.expected or example.raises}
+    return [e for e in dict.fromkeys(found) if e.expected or e.raises or e.call not in told]
+
+
+def _parse(text: str) -> ast.expr | None:
+    try:
+        return ast.parse(text.strip(), mode="eval").body if len(text) <= _LONGEST else None
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _doctests(docstring: str, name: str) -> tuple[list[Example], str]:
+    """The examples in doctest form, and the text that is left for the informal reader."""
+    try:
+        parts = doctest.DocTestParser().parse(docstring)
+    except ValueError:  # uneven indentation, or no blank after a prompt
+        flush = re.sub(r"(?m)^[ \t]*>>> *", ">>> ", re.sub(r"(?m)^[ \t]+", "", docstring))
+        try:
+            parts = doctest.DocTestParser().parse(flush)
+        except ValueError:
+            return [], docstring
+    found: list[Example] = []
+    prose: list[str] = []
+    bound: set[str] = set()
+    for part in parts:
+        if isinstance(part, str):
+            prose.append(part)
+            continue
+        node = _parse(part.source)
+        if node is None:
+            bound |= _bound(part.source)
+            prose.append(part.source + part.want)
+            continue
+        names = {n.id for n in ast.walk(node) if isinstance(n, ast.Name)}
+        # An example that needs an earlier line's variable does not stand alone.
+        if name not in _called(node) or names & bound - {name} or part.options.get(doctest.SKIP):
+            continue
+        example = _doctest(node, part)
+        if example.expected or example.raises:
+            found.append(example)
+        else:
+            prose.append(part.source + part.want)
+    return found, "".join(prose)
+
+
+def _bound(source: str) -> set[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return set()
+    stored = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return stored | {n.name for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef)}
+
+
+def _called(node: ast.expr) -> set[str]:
+    calls = (n.func for n in ast.walk(node) if isinstance(n, ast.Call))
+    return {getattr(f, "id", None) or getattr(f, "attr", "") for f in calls}
+
+
+def _doctest(node: ast.expr, part: doctest.Example) -> Example:
+    call, want = ast.unparse(node), part.want.strip()
+    if part.exc_msg:
+        kind = re.match(r"[\w.]+", part.exc_msg)
+        return Example(call, raises=kind[0] if kind and "..." not in kind[0] else None)
+    match node:
+        case ast.Compare(left, [ast.Eq() | ast.Is()], [right]) if want in ("", "True"):
+            value = _value(ast.unparse(right))
+            return Example(ast.unparse(left), value) if value else Example(call, "True")
+        case ast.Call(ast.Name("print"), [shown], []) if "..." not in want:
+            printed = want.replace("<BLANKLINE>", "")
+            return Example(f"str({ast.unparse(shown)})", repr(printed)) if want else Example(call)
+    if not want:
+        # A doctest that shows nothing means None, unless the result is in a comment.
+        return Example(
+            call, "None" if isinstance(node, ast.Call) and "#" not in part.source else None
+        )
+    # Prose often follows the result with no blank line.
+    return Example(call, _value(want, True) or _value(want.partition("\n")[0], True))
+
+
+def _value(text: str, any_call: bool = False) -> str | None:
+    """``text`` as a value's source, if it is one. ``any_call`` admits ``Decimal('1.5')``."""
+    node = _parse(text)
+    if node is None:
+        return None
+    node = _Words().visit(node)
+    callees = [n.func for n in ast.walk(node) if isinstance(n, ast.Call)]
+    allowed = {
+        id(part)
+        for callee in callees
+        if any_call or getattr(callee, "id", "") in _CONSTRUCTORS
+        for part in ast.walk(callee)
+    }
+    for part in ast.walk(node):
+        if isinstance(part, ast.Name) and id(part) not in allowed:
+            return None
+        if isinstance(part, ast.Compare | ast.BoolOp | ast.IfExp):
+            return None
+        if isinstance(part, ast.Constant) and part.value is ...:
+            return None
+    return ast.unparse(node)
+
+
+class _Words(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        word = node.id.lower()
+        return ast.Constant(_WORDS[word]) if word in _WORDS else node
+
+
+def _leading_value(text: str) -> str | None:
+    """The value that ``text`` starts with: ``[1, 2].`` or ``3 (the sum)``, but not ``3 items``."""
+    text = text[:_LONGEST].replace("“", '"').replace("”", '"')
+    if not text.startswith(("[", "(", "{")):
+        text = text.partition("\n")[0]
+    stops = r"(?m)[ \t]*$|[.,;](?=\s|$)|[`#]|\s+(?:\(|and\b|but\b|because\b|since\b|as\b|while\b)"
+    for stop in re.finditer(stops, text):
+        if value := _value(text[: stop.start()]):
+            rest = text[stop.start() :].partition("\n")[0].rstrip(".")
+            whole = _value(text[: stop.start()] + rest) if re.match(r",\s*\S", rest) else None
+            return whole or value  # `1, 2` is a tuple
+    return None
+
+
+def _informal(text: str, name: str) -> Iterator[Example]:
+    for start in re.finditer(rf"(?<![\w.]){re.escape(name)} ?\(", text):
+        window = text[start.start() : start.start() + _LONGEST]
+        ends = (close.end() for close in re.finditer(r"\)", window))
+        end = next((end for end in ends if _parse(window[:end])), None)
+        node = _parse(window[:end]) if end else None
+        if not isinstance(node, ast.Call):
+            continue
+        given = [*node.args, *(keyword.value for keyword in node.keywords)]
+        call, rest = ast.unparse(_Words().visit(node)), window[end:]
+        link = _LINK.match(rest)
+        value = _leading_value(rest[link.end() :]) if link else None
+        if not all(_value(ast.unparse(argument), True) for argument in given):
+            # `f(n) = f(n - 1) + 1` is a definition. In `f(abc) => 3` the word may be a string
+            # without its quotes: worth trying as an input, too doubtful to hold the code to.
+            words = [argument.id for argument in node.args if isinstance(argument, ast.Name)]
+            if value and len(words) == len(given):
+                yield Example(f"{name}({', '.join(map(repr, words))})")
+        elif raised := _RAISES.match(rest):
+            yield Example(call, raises=raised[1])
+        elif value or given:
+            yield Example(call, value)
+
+
+def _unspelt(text: str, name: str, parameters: Sequence[str]) -> Iterator[Example]:
+    for given, result in _INPUT_OUTPUT.findall(text) + _FOR_RESULT.findall(text):
+        listed = re.sub(r",?\s*\n\s*(?=\w+ ?[=:])", ", ", given.strip())
+        listed = re.sub(r"(^|, )([A-Za-z_]\w*) ?:", r"\1\2=", listed)
+        node = _parse(f"{name}({listed})")
+        if not isinstance(node, ast.Call):
+            continue
+        named = {keyword.arg: keyword.value for keyword in node.keywords}
+        rest = parameters[len(node.args) :]
+        # People rename parameters in prose, and then only the order says which is which.
+        order = rest if set(named) == set(rest) else list(named)
+        values = [_value(ast.unparse(v)) for v in (*node.args, *(named[key] for key in order))]
+        expected = _leading_value(result.strip())
+        if expected and all(values) and len(values) == len(parameters):
+            yield Example(f"{name}({', '.join(map(str, values))})", expected)
