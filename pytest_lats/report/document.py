@@ -1,0 +1,74 @@
+"""A result made fit to leave the process: no secrets in it, and as JSON."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, fields, is_dataclass, replace
+from enum import Enum
+from typing import Any
+
+from pytest_lats.redact import redact
+from pytest_lats.result import Result, TaskResult
+
+_WITHHELD = (
+    "A diff is left out of this report because it would show a secret; "
+    "the patch file has the change in full."
+)
+
+
+def to_json(result: Result) -> str:
+    """The report. It is ASCII, so it keeps the bytes of a diff in any encoding."""
+    return json.dumps(asdict(redacted(result)), indent=2) + "\n"
+
+
+def redacted(result: Result) -> Result:
+    """``result`` with its secrets masked.
+
+    A diff that someone may apply is kept exactly or left out: masked, it would be a change that
+    nobody verified.
+    """
+    kept = replace(result, diff=_exact(result.diff), tasks=tuple(map(_exact_diffs, result.tasks)))
+    if kept != result:
+        kept = replace(kept, notes=(*kept.notes, _WITHHELD))
+    masked: Result = _masked(kept)
+    return masked
+
+
+def visible(text: str) -> str:
+    """``text`` with whatever would steer a terminal, or hide from a reader, spelled as an escape.
+
+    Tabs and line ends stay.
+    """
+    return "".join(map(_spelled, text.replace("\r\n", "\n")))
+
+
+def _spelled(char: str) -> str:
+    if char.isprintable() or char in "\n\t":
+        return char
+    if "\udc80" <= char <= "\udcff":  # a byte that was not UTF-8
+        return f"\\x{ord(char) - 0xDC00:02x}"
+    return char.encode("unicode_escape").decode()
+
+
+def _exact(diff: str) -> str:
+    return diff if redact(diff) == diff else ""
+
+
+def _exact_diffs(task: TaskResult) -> TaskResult:
+    alternatives = tuple(filter(_exact, task.alternatives))
+    return replace(task, diff=_exact(task.diff), alternatives=alternatives)
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value
+    if isinstance(value, str):
+        return redact(value)
+    if isinstance(value, tuple | list):
+        return tuple(map(_masked, value))
+    if isinstance(value, Mapping):
+        return {_masked(key): _masked(item) for key, item in value.items()}
+    if is_dataclass(value) and not isinstance(value, type):
+        # Programs follow these to a file or a commit, and a folder may share a password's name.
+        names = (field.name for field in fields(value) if field.name not in ("patch", "git"))
+        return replace(value, **{name: _masked(getattr(value, name)) for name in names})
+    return value

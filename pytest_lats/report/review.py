@@ -1,0 +1,82 @@
+"""``--lats-review``: ask about each change before it is applied."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+
+from pytest_lats.report import wording
+from pytest_lats.report.terminal import Display, plain
+from pytest_lats.report.wording import Line
+from pytest_lats.result import TaskResult
+
+_LABELS = {"a": "[a]pply", "s": "[s]kip", "n": "[n]ext candidate", "q": "[q]uit"}
+_WORDS = {"apply": "a", "y": "a", "yes": "a", "skip": "s", "no": "s", "next": "n", "quit": "q"}
+
+
+def has_terminal() -> bool:
+    """Whether someone can see a question and answer it. Suspend capture, stdin's too, first."""
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+
+def choose(display: Display, tasks: Sequence[TaskResult]) -> dict[int, str]:
+    """The diffs that the user accepts, by the index of their task."""
+    display.end_progress()
+    changes = [(at, task) for at, task in enumerate(tasks) if task.verdict.applies and task.diff]
+    accepted = {}
+    try:
+        for number, (at, task) in enumerate(changes, 1):
+            title = f" change {number} of {len(changes)} ".center(wording.width(), "-")
+            _show(display, [Line(), Line(title, "bold"), *wording.heading(task)])
+            if diff := _pick(display, task):
+                accepted[at] = diff
+    except (EOFError, KeyboardInterrupt):
+        ended = f"Review ended with {wording.count(len(accepted), 'change')} accepted."
+        _show(display, [Line(), Line(ended)])
+    return accepted
+
+
+def _pick(display: Display, task: TaskResult) -> str | None:
+    diffs = list(dict.fromkeys((task.diff, *task.alternatives)))
+    at = 0
+    while True:
+        _show(display, _candidate(task, diffs, at))
+        answer = _ask("asnq" if len(diffs) > 1 else "asq")
+        if answer == "q":
+            raise EOFError
+        if answer != "n":
+            return diffs[at] if answer == "a" else None
+        at = (at + 1) % len(diffs)
+
+
+def _candidate(task: TaskResult, diffs: Sequence[str], at: int) -> Iterator[Line]:
+    if len(diffs) > 1:
+        yield Line()
+        yield Line(f"  Candidate {at + 1} of {len(diffs)}", "bold")
+    if at == 0:
+        yield from wording.evidence(task)
+    else:
+        caution = (
+            "It passed this task's tests. The evidence for candidate 1 does not cover it; "
+            "it is verified before anything is written."
+        )
+        yield from wording.prose(caution, 2, style="yellow")
+    yield Line()
+    yield from wording.diff(diffs[at])
+    yield Line()
+
+
+def _ask(keys: str) -> str:
+    print(f"{', '.join(_LABELS[key] for key in keys)}? ", end="", flush=True)
+    # Bytes, because a stray one that is not UTF-8 is only a wrong answer.
+    while typed := sys.stdin.buffer.readline():
+        word = typed.decode(errors="replace").strip().lower()
+        if (key := _WORDS.get(word, word)) in set(keys):
+            return key
+        print(f"Type one of {', '.join(keys)}: ", end="", flush=True)
+    raise EOFError
+
+
+def _show(display: Display, lines: Iterable[Line]) -> None:
+    if display.silent:  # under -p no:terminal, nobody should be asked about an unseen change
+        print("\n".join(plain(line.text) for line in lines), flush=True)
+    else:
+        display.show(lines)
