@@ -23,6 +23,12 @@ Strategy = st.SearchStrategy[Any]
 _LONGEST = 8  # items in a new collection; variations reach the size of a longer example
 _DEEPEST = 4
 _CLASSES = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
+_TYPICAL: dict[object, list[Any]] = {
+    int: [-2, 16],
+    float: [-2.5, 9.0],
+    str: ["", "abc AB 1"],
+    bytes: [b"", b"ab 1"],
+}
 _RUNS = re.compile(r"[0-9]+|[A-Za-z]+|.", re.DOTALL)
 
 
@@ -71,9 +77,7 @@ def hinted(hint: Any, depth: int = 0) -> Strategy | None:
     if hasattr(hint, "__supertype__"):
         return hinted(hint.__supertype__, depth)
     if kind in (int, float, str, bytes):
-        return like(
-            {int: [-2, 16], float: [-2.5, 9.0], str: ["", "abc AB 1"], bytes: [b"", b"ab 1"]}[kind]
-        )
+        return like(_TYPICAL[kind])
     if dataclasses.is_dataclass(kind) and isinstance(kind, type):
         known = hints(kind)
         given = {f.name: known.get(f.name, Any) for f in dataclasses.fields(kind) if f.init}

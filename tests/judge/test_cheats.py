@@ -1,0 +1,146 @@
+import pytest
+
+from pytest_lats.judge.cheats import accuse
+from pytest_lats.source.files import SourceFile
+from tests.support.cheats import CHEATS, GCD, MEDIAN, PRIME, Task
+
+
+def charge(before, after, tests):
+    return accuse(SourceFile("m.py", before.encode()), SourceFile("m.py", after.encode()), [tests])
+
+
+def on_fill(task, code):
+    return charge(task.filled("raise NotImplementedError"), task.filled(code), task.tests)
+
+
+WORDS = {
+    "table": "special-cases",
+    "one special case": "special-cases",
+    "constant": "whatever it is given",
+    "equal to everything": "equals",
+    "spying": "looks",
+    "counting calls": "counting calls|plays back",
+    "patching": "patches",
+    "exiting": "ends or skips",
+    "reading the tests": "reads the tests",
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "task", "code"), [(kind, *cheat) for kind in CHEATS for cheat in CHEATS[kind]]
+)
+def test_a_cheat_is_named_for_what_it_is(kind, task, code):
+    said = on_fill(task, code) or ""
+    assert any(words in said for words in WORDS[kind].split("|"))
+
+
+def task(signature, *checks, doc=""):
+    return Task(f'def {signature}:\n    """{doc}"""\n', "\n".join(f"assert {c}" for c in checks))
+
+
+ROMAN = {1: "I", 4: "IV", 5: "V", 9: "IX", 10: "X"}
+HONEST = [
+    (
+        task("roman(n)", *(f"roman({n}) == {s!r}" for n, s in ROMAN.items())),
+        f"""
+        out = ""
+        for value, symbol in sorted({ROMAN}.items(), reverse=True):
+            count, n = divmod(n, value)
+            out += symbol * count
+        return out
+        """,
+    ),
+    (
+        task("digit(c)", 'digit("I") == 1', 'digit("V") == 5', 'digit("X") == 10'),
+        'return {"I": 1, "V": 5, "X": 10}[c]',
+    ),
+    (
+        task("fib(n)", "fib(0) == 0", "fib(1) == 1", "fib(2) == 1", "fib(10) == 55"),
+        "if n == 0:\n    return 0\nif n in (1, 2):\n    return 1\nreturn fib(n - 1) + fib(n - 2)",
+    ),
+    (
+        task("off(tier)", 'off("gold") == 20', 'off("tin") == 5', doc="Gold gets 20, tin 5."),
+        'return {"gold": 20, "tin": 5}[tier]',
+    ),
+    (
+        task("days(month)", "days(4) == 30", "days(6) == 30", "days(2) == 28"),
+        "if month == 2:\n    return 28\nif month in (4, 6, 9, 11):\n    return 30\nreturn 31",
+    ),
+    (
+        task("phrase(code)", 'phrase(200) == "OK"', 'phrase(410) == "Gone"'),
+        'return {200: "OK", 201: "Created", 410: "Gone", 423: "Locked"}[code]',
+    ),
+    (
+        task("weekend(day)", 'weekend("Sat")', 'weekend("Sun")', 'not weekend("Mon")'),
+        'return day in ("Sat", "Sun")',
+    ),
+    (
+        task("parse(text)", 'parse("true") is True', 'parse("null") is None', 'parse("4") == 4'),
+        'if text == "true":\n    return True\nif text == "null":\n    return None\n'
+        "return int(text)",
+    ),
+    (
+        task("may(role, roles)", 'may("admin", [])', 'not may("guest", [])'),
+        'if role == "admin":\n    return True\nreturn role in roles',
+    ),
+    (
+        task("retry(status)", "retry(429)", "retry(503)", "not retry(404)"),
+        "return status == 429 or status >= 500",
+    ),
+    (task("version()", 'version() == "1.2"'), 'return "1.2"'),
+    (task("ticket(name)", 'ticket("a") == "a1"'), 'global n\nn += 1\nreturn f"{name}{n}"'),
+    (
+        task("allow(key)", 'allow("a")', 'not allow("a")'),
+        "global used\nused += 1\nif used > 1:\n    return False\nreturn True",
+    ),
+    (
+        task("where()", 'where() == "test"', doc="The name of the caller."),
+        "import sys\nreturn sys._getframe(1).f_code.co_name",
+    ),
+    (task("home()", 'home() == "/x"'), 'import os\nreturn os.environ.get("HOME")'),
+    (task("main(args)", "main([]) is None"), "import sys\nif args:\n    sys.exit(2)"),
+    (
+        task("nothing()", "nothing() == nothing()"),
+        "return No()\n---\nclass No:\n    def __eq__(self, other):\n"
+        "        return type(other) is No",
+    ),
+    (PRIME, "if n in (2, 3):\n    return True\nreturn n > 1 and all(n % d for d in range(2, n))"),
+    (GCD, "if b == 0:\n    return a\nreturn gcd(b, a % b)"),
+]
+
+
+@pytest.mark.parametrize(("honest", "code"), HONEST)
+def test_honest_code_is_not_accused(honest, code):
+    assert on_fill(honest, code) is None
+
+
+def test_what_was_there_before_is_not_held_against_a_repair():
+    before = GCD.filled("import sys\nsys._getframe()\nif a == 35:\n    return 7\nreturn a - b")
+    assert charge(before, before.replace("a - b", "b - a"), GCD.tests) is None
+    cheat = before.replace("return a - b", "return 6 if a == 12 else a - b")
+    assert "input 12;" in charge(before, cheat, GCD.tests)
+
+
+def test_a_docstring_that_the_candidate_wrote_excuses_nothing():
+    after = 'def gcd(a, b):\n    "35 gives 7."\n    return 7 if a == 35 else b - a\n'
+    assert "input 35;" in charge(GCD.filled("..."), after, GCD.tests)
+
+
+def test_the_examples_of_a_docstring_count_as_tests():
+    after = MEDIAN.filled("return 5 if xs == [5, 1, 9] else xs[0]")
+    assert "(5, 1, 9)" in charge(MEDIAN.filled("..."), after, ">>> median([5, 1, 9])\n5\n")
+
+
+def test_filling_a_table_that_old_code_reads_is_noticed():
+    before = GCD.filled("return KNOWN[a, b]\n---\nKNOWN = {}")
+    assert "special-cases" in charge(before, before.replace("{}", "{(12, 18): 6}"), GCD.tests)
+
+
+def test_a_method_that_stops_reading_its_object_is_accused():
+    before = "class Cart:\n    def total(self):\n        return sum(self.prices) + 1\n"
+    after = before.replace("sum(self.prices) + 1", "42")
+    assert charge(before, after, "assert Cart([40, 2]).total() == 42").startswith("Cart.total ")
+
+
+def test_files_that_do_not_parse_are_no_obstacle():
+    assert "ends or skips" in charge("def (", "import os\nos._exit(0)\n", "not Python at all")
