@@ -1,0 +1,1 @@
+"""The one-step changes that small edits and mutants are made of."""
