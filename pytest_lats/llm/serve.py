@@ -10,13 +10,13 @@ import os
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
 from pytest_lats.errors import LatsError
+from pytest_lats.llm.embedded import WINDOW
 from pytest_lats.settings import Settings
-
-WINDOW = 4096
 
 
 def main() -> int:
@@ -24,6 +24,7 @@ def main() -> int:
     key = sys.stdin.readline().strip() if options.tethered else ""
     if options.tethered:
         threading.Thread(target=_end_with_stdin, daemon=True).start()
+        threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     try:
         from pytest_lats.llm import weights
 
@@ -63,6 +64,13 @@ def _end_with_stdin() -> None:
     """The pipe closes however the run ends, SIGKILL included."""
     while os.read(0, 1024):
         pass
+    os._exit(0)
+
+
+def _end_with(parent: int) -> None:
+    """A process that the run forked may keep the pipe open."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
     os._exit(0)
 
 

@@ -21,8 +21,8 @@ Notify = Callable[[str], None]
 
 def find(source: str, cache: Path, notify: Notify) -> tuple[str, Path]:
     """The name and GGUF file of ``source``: a file, a hub repository, or "" for the default."""
-    if source.lower().endswith(".gguf") and Path(source).is_file():
-        return Path(source).stem, Path(source)
+    if Path(source).is_file():
+        return _name(Path(source).name), Path(source)
     if source:
         return _name(source), _fetch(source, cache, notify)
     try:

@@ -1,0 +1,179 @@
+"""What a server's answer means: a completion, or a fault of a known kind."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+from pytest_lats.errors import Stop, StopReason
+from pytest_lats.llm.endpoint import Endpoint
+from pytest_lats.redact import HIDDEN, redact
+
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|credit.balance|(spend|usage)_limit_exceeded|API usage limits|PerDay"
+)
+_BAD_KEY = re.compile(r"API_KEY_INVALID|invalid.api.key|valid API key|API key not valid", re.I)
+_NO_MODEL = re.compile(r"model.not.(found|exist)|not a valid model|(unknown|invalid) model", re.I)
+_OVERFLOW = re.compile(
+    r"context.(length|size|window)|maximum (context|model length)|(prompt|input) is too long"
+    r"|input token count",
+    re.I,
+)
+_STATED_WINDOW = re.compile(
+    r"(?:context (?:length|size|window)|model length|tokens >|tokens allowed|limit of)"
+    r"(?: is| of| only|[ (:])*(\d[\d,]{2,})",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    finish: str
+    reasoning: str
+    reasoned: bool
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    cost: float | None
+
+
+@dataclass
+class Passing(Exception):
+    """A fault that another try may outlive."""
+
+    what: str
+    tries: int = 6
+    wait: float | None = None  # what the server asked for
+    billable: bool = False  # the server may have done the work
+
+
+@dataclass
+class Overflow(Exception):
+    """The request does not fit the model's window."""
+
+    window: int | None
+
+
+@dataclass
+class Refused(Exception):
+    """A bad request, perhaps for a parameter that can be left out."""
+
+    message: str
+    param: str
+
+
+def read(status: int, headers: Mapping[str, str], body: bytes, endpoint: Endpoint) -> Completion:
+    """The completion in an answer. Raises one of the faults above, or ``Stop`` for a final one."""
+    try:
+        data = json.loads(body)
+    except (ValueError, RecursionError):
+        data = None
+    if isinstance(data, list):  # Gemini's errors
+        data = dig(data, 0)
+    error = dig(data, "error") or dig(data, "choices", 0, "error")
+    if status == 200 and not error:
+        return _completion(data, endpoint)
+    if status == 200:  # OpenRouter has sent its status before the model fails
+        code = str(dig(error, "code"))
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else status
+    raise _fault(status, headers, error or data, endpoint)
+
+
+def dig(data: Any, *path: str | int) -> Any:
+    """The value at ``path`` in JSON of any shape, or None."""
+    for step in path:
+        if isinstance(data, dict):
+            data = data.get(step)
+        elif isinstance(data, list) and isinstance(step, int) and step < len(data):
+            data = data[step]
+        else:
+            return None
+    return data
+
+
+def count(value: object) -> int | None:
+    """A positive whole number. Some servers report 0 for what they do not count."""
+    return value if type(value) is int and 0 < value < 10**9 else None
+
+
+def _completion(data: Any, endpoint: Endpoint) -> Completion:
+    message, usage = dig(data, "choices", 0, "message"), dig(data, "usage")
+    if not isinstance(message, dict):
+        raise Passing("an answer that is no chat completion (is --lats-base-url right?)")
+    content = message.get("content") or message.get("refusal")
+    parts = [dig(part, "text") for part in content] if isinstance(content, list) else [content]
+    text = "".join(part for part in parts if isinstance(part, str))
+    reasoning = str(message.get("reasoning_content") or message.get("reasoning") or "")
+    prompt, completion = count(dig(usage, "prompt_tokens")), count(dig(usage, "completion_tokens"))
+    thought = count(dig(usage, "completion_tokens_details", "reasoning_tokens"))
+    total = count(dig(usage, "total_tokens"))
+    if prompt and total and total - prompt > (completion or 0):  # thinking, counted only here
+        thought = completion = total - prompt
+    cost = dig(usage, "cost")
+    return Completion(
+        _without_key(text, endpoint).encode(errors="replace").decode(),
+        str(dig(data, "choices", 0, "finish_reason")),
+        reasoning,
+        bool(reasoning or thought or text.lstrip().startswith("<think>")),
+        prompt,
+        completion,
+        cost if isinstance(cost, float) and 0 <= cost < math.inf else None,
+    )
+
+
+def _fault(status: int, headers: Mapping[str, str], error: Any, endpoint: Endpoint) -> Exception:
+    whole = json.dumps(error)
+    message = error if isinstance(error, str) else dig(error, "message") or dig(error, "detail")
+    said = one_line(str(message or ""), endpoint)
+    what = f"HTTP {status}: {said}" if said else f"HTTP {status}"
+
+    def final(problem: str, remedy: str) -> Stop:
+        return Stop(StopReason.MODEL_ERROR, f"{endpoint.address} {problem} ({what}); {remedy}.")
+
+    if status == 401 or _BAD_KEY.search(whole):
+        if not endpoint.key:
+            return final("wants a key", "set LATS_API_KEY")
+        return final("refused the key", f"check {endpoint.key_variable}")
+    if status == 402 or _NO_CREDIT.search(whole):
+        return final("says that the credit or quota is used up", "add some, or change the model")
+    if status == 404 or _NO_MODEL.search(whole):
+        return final(f"has no model {endpoint.model!r}", "check --lats-model and --lats-base-url")
+    if status == 413 or (status != 429 and _OVERFLOW.search(whole)):
+        stated = _STATED_WINDOW.search(str(message))
+        return Overflow(count(dig(error, "n_ctx")) or (stated and int(stated[1].replace(",", ""))))
+    if status in (200, 408, 409, 425, 429) or status >= 500:
+        # Eight tries span the minute over which most rate limits are counted.
+        return Passing(what, 8 if status == 429 else 6, _asked_wait(headers, whole))
+    if status in (400, 422):
+        return Refused(what, str(dig(error, "param") or ""))
+    if status == 403:
+        return final("denied access", f"check what {endpoint.key_variable} may use")
+    return final("is no chat server at this address", "check --lats-base-url")
+
+
+def _asked_wait(headers: Mapping[str, str], error: str) -> float | None:
+    number = r"\d+(?:\.\d+)?"
+    if re.fullmatch(number, milliseconds := headers.get("retry-after-ms", "")):
+        return float(milliseconds) / 1000
+    if re.fullmatch(number, after := headers.get("retry-after", "")):
+        return float(after)
+    if date := parsedate_tz(after):
+        return max(0.0, mktime_tz(date) - time.time())
+    delay = re.search(rf'"retryDelay": "({number})s"', error)
+    return float(delay[1]) if delay else None
+
+
+def one_line(text: str, endpoint: Endpoint) -> str:
+    """A server's words, made short and safe for a terminal or a report."""
+    text = redact(_without_key(text[:10_000], endpoint))
+    words = "".join(char if char.isprintable() else " " for char in text).split()
+    return " ".join(words)[:240].rstrip(". ")
+
+
+def _without_key(text: str, endpoint: Endpoint) -> str:
+    # A shorter key is a placeholder, such as "none", which code may hold by chance.
+    return text.replace(endpoint.key, HIDDEN) if len(endpoint.key) >= 12 else text

@@ -1,0 +1,168 @@
+"""The caps on tokens, seconds and dollars, which hold with requests in flight."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+from pytest_lats.errors import Stop, StopReason
+from pytest_lats.result import Usage
+
+T = TypeVar("T")
+Price = tuple[float, float]  # dollars per million prompt and completion tokens
+
+# A signal handler may take no lock, so `cancel` only sets a flag and every wait looks at it.
+_POLL = 0.05
+
+
+def cost_of(prompt: int, completion: int, price: Price | None) -> float | None:
+    return None if price is None else (prompt * price[0] + completion * price[1]) / 1e6
+
+
+class Budget:
+    """What a run, or one share of it, may still spend. Thread-safe."""
+
+    def __init__(self, max_tokens: int, max_time: float, max_cost: float | None = None) -> None:
+        self._max_tokens = max_tokens
+        self._max_time = max_time
+        self._max_cost = math.inf if max_cost is None else max_cost
+        self._started = time.monotonic()
+        self._cancelled = False
+        self._usage = Usage()
+        self._held: list[tuple[int, float]] = []  # the tokens and dollars of requests in flight
+        self._line = [self]  # this budget, then its ancestors
+        self._changed = threading.Condition()
+
+    def share(self, fraction: float) -> "Budget":
+        """A child that may use ``fraction`` of what is left now, and charges this budget too."""
+        cost = None if math.isinf(self._cost_left) else self._cost_left * fraction
+        child = Budget(int(self.tokens_left * fraction), self.seconds_left * fraction, cost)
+        child._line += self._line
+        child._changed = self._changed
+        return child
+
+    @property
+    def usage(self) -> Usage:
+        return self._usage
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, min(budget._max_time - budget.seconds for budget in self._line))
+
+    @property
+    def tokens_left(self) -> int:
+        return max(0, min(budget._max_tokens - budget.usage.tokens for budget in self._line))
+
+    @property
+    def _cost_left(self) -> float:
+        return max(0.0, min(budget._max_cost - (budget.usage.cost or 0) for budget in self._line))
+
+    def cancel(self) -> None:
+        """End the waits of this budget and of its shares. A signal handler may call it."""
+        self._cancelled = True
+
+    def check(self) -> None:
+        """Raise ``Stop`` if the budget was cancelled or a cap is reached."""
+        self._check_clock()
+        if not self.tokens_left:
+            raise _reached(StopReason.MAX_TOKENS)
+        if not self._cost_left:
+            raise _reached(StopReason.MAX_COST)
+
+    def charge(self, usage: Usage) -> None:
+        with self._changed:
+            for budget in self._line:
+                budget._usage = _sum(budget._usage, usage)
+
+    @contextmanager
+    def reserve(self, prompt: int, least: int, most: int, price: Price | None) -> Iterator[int]:
+        """Hold room for one request, and give its completion limit, from ``least`` to ``most``.
+
+        Charge what it used before leaving the block. Room that only other requests hold is waited
+        for, so the limit does not depend on what else is in flight.
+        """
+        with self._changed:
+            while True:
+                self._check_clock()
+                limit = self._room(prompt, least, most, price)
+                hold = (prompt + limit, cost_of(prompt, limit, price) or 0.0)
+                if all(budget._admits(*hold) for budget in self._line):
+                    break
+                self._changed.wait(_POLL)
+            for budget in self._line:
+                budget._held.append(hold)
+        try:
+            yield limit
+        finally:
+            with self._changed:
+                for budget in self._line:
+                    budget._held.remove(hold)
+                self._changed.notify_all()
+
+    def sleep(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            self._check_clock()
+            time.sleep(min(left, _POLL))
+
+    def wait_for(self, work: Callable[[], T]) -> T:
+        """Do ``work`` on a thread that is abandoned on a cancel or at the cap on time."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        self._check_clock()
+        threading.Thread(target=run, daemon=True).start()  # an executor's thread would block exit
+        while not wait([future], _POLL).done:
+            self._check_clock()
+        return future.result()
+
+    def _check_clock(self) -> None:
+        if any(budget._cancelled for budget in self._line):
+            raise Stop(StopReason.INTERRUPTED, "The search was interrupted.")
+        if not self.seconds_left:
+            raise _reached(StopReason.MAX_TIME)
+
+    def _room(self, prompt: int, least: int, most: int, price: Price | None) -> int:
+        limit = min(most, self.tokens_left - prompt)
+        if limit < least:
+            raise _reached(StopReason.MAX_TOKENS)
+        if price:
+            spare = self._cost_left * 1e6 - prompt * price[0]
+            if spare < least * price[1]:
+                raise _reached(StopReason.MAX_COST)
+            if spare < limit * price[1]:
+                return int(spare / price[1])
+        return limit
+
+    def _admits(self, tokens: int, cost: float) -> bool:
+        tokens += self.usage.tokens + sum(held for held, _ in self._held)
+        cost += (self.usage.cost or 0) + sum(held for _, held in self._held)
+        # With nothing held, `_room` has decided, and rounding must not make the request wait.
+        return not self._held or (tokens <= self._max_tokens and cost <= self._max_cost)
+
+
+def _reached(cap: StopReason) -> Stop:
+    return Stop(cap, f"Too little of --lats-{cap.value} is left to go on.")
+
+
+def _sum(first: Usage, second: Usage) -> Usage:
+    costs = [usage.cost for usage in (first, second) if usage.cost is not None]
+    return Usage(
+        first.requests + second.requests,
+        first.prompt_tokens + second.prompt_tokens,
+        first.completion_tokens + second.completion_tokens,
+        first.cached_replies + second.cached_replies,
+        sum(costs) if costs else None,
+    )

@@ -1,0 +1,120 @@
+"""Start and stop the embedded model's process."""
+
+import contextlib
+import importlib.util
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from pytest_lats.errors import SettingsError, Stop, StopReason
+from pytest_lats.llm.endpoint import Endpoint
+from pytest_lats.redact import model_key_variables
+
+WINDOW = 4096
+INSTALL = "pip install 'pytest-lats[local]'"
+
+
+def installed() -> bool:
+    return all(map(importlib.util.find_spec, ("xllamacpp", "huggingface_hub", "gguf")))
+
+
+def checked_source(source: str) -> str:
+    """What follows ``local:``, as a GGUF file's absolute path or a name on the hub."""
+    file = Path(os.path.expanduser(source))  # noqa: PTH111 - leaves an unknown ~user alone
+    if source and os.path.isfile(file):  # noqa: PTH113 - false for a name that is too long
+        try:
+            with file.open("rb") as weights:
+                if weights.read(4) == b"GGUF":
+                    return str(file.absolute())
+        except OSError as error:
+            raise SettingsError(f"--lats-model names {file}: {error.strerror}.") from None
+        raise SettingsError(f"--lats-model names {file}, which is not a GGUF file; name one.")
+    on_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+(?<!\.gguf)(/[\w./-]+\.gguf)?", source)
+    if source and not on_hub:
+        raise SettingsError(
+            f"--lats-model names {source!r}, which is no file here; after local: give a GGUF "
+            "file's path, or OWNER/REPOSITORY or OWNER/REPOSITORY/FILE.gguf on Hugging Face."
+        )
+    return source
+
+
+class Embedded:
+    """One child process, which ends when this process does, however that happens."""
+
+    def __init__(
+        self, source: str, window: int, cache: Path, notify: Callable[[str], None]
+    ) -> None:
+        # -P keeps the project's own modules from shadowing the libraries.
+        self._command = [sys.executable, "-P", "-m", "pytest_lats.llm.serve", "--tethered"]
+        self._command += [f"--window={window}", f"--cache-dir={cache}", "--", source]
+        self._notify = notify
+        self._process: subprocess.Popen[bytes] | None = None
+        self._outcome: Endpoint | str | None = None
+        self._closed = False
+        self._starting = threading.Lock()
+        self._spawning = threading.Lock()
+
+    def start(self) -> Endpoint:
+        """Wait until the server is up, which on first use includes a download."""
+        with self._starting:
+            self._outcome = self._outcome or self._launch()
+        if isinstance(self._outcome, str):
+            raise Stop(StopReason.MODEL_ERROR, self._outcome)
+        self.check()
+        return self._outcome
+
+    def check(self) -> None:
+        if self._process and self._process.poll() is not None:
+            raise Stop(StopReason.MODEL_ERROR, _ended(self._process.returncode))
+
+    def close(self) -> None:
+        with self._spawning:
+            self._closed = True
+        if self._process and self._process.stdin:
+            self._process.kill()
+            self._process.wait()
+            self._process.stdin.close()
+
+    def _launch(self) -> Endpoint | str:
+        # Without a key, any web page or other user of this machine could use the server.
+        key = secrets.token_hex(16)
+        hidden = model_key_variables(os.environ)
+        with self._spawning:
+            if self._closed:
+                return "The embedded model was closed."
+            process = self._process = subprocess.Popen(
+                self._command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                bufsize=0,
+                env={name: value for name, value in os.environ.items() if name not in hidden},
+                # Ctrl-C is the run's to handle.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+            assert process.stdin and process.stdout
+            with contextlib.suppress(BrokenPipeError):  # its exit status will say why
+                process.stdin.write(f"{key}\n".encode())
+        with process.stdout:
+            for line in process.stdout:
+                message = json.loads(line) if line.startswith(b'{"') else {}
+                if "url" in message:
+                    return Endpoint(message["url"], message["name"], key)
+                if "error" in message:
+                    return str(message["error"])
+                if "note" in message:
+                    self._notify(message["note"])
+        return _ended(process.wait())
+
+
+def _ended(status: int) -> str:
+    return (
+        f"The embedded model's process ended with status {status}; if memory is short, "
+        "lower --lats-window or choose a smaller model."
+    )

@@ -1,0 +1,38 @@
+"""What is sent to a model, and what comes back."""
+
+from dataclasses import dataclass
+
+from pytest_lats.errors import Stop, StopReason
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """``prefill`` and ``stop`` are ignored unless ``Model.prefills``.
+
+    Inside code, end a prefill without whitespace: a model reads a line break and the indentation
+    after it as one token, and indents wrongly after half of it.
+    """
+
+    text: str
+    prefill: str = ""
+    stop: tuple[str, ...] = ()
+    max_tokens: int = 1024
+    temperature: float = 0.8
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str  # begins with the prefill, where one was sent
+    cut: bool = False  # the model did not finish
+    cached: bool = False  # it cost nothing
+
+
+class TooLong(Stop):
+    """The prompt does not fit. ``Model.window`` now says what to trim it to."""
+
+    def __init__(self, tokens: int, window: int) -> None:
+        super().__init__(
+            StopReason.MODEL_ERROR,
+            f"A prompt of about {tokens:,} tokens and its reply do not fit the model's window of "
+            f"{window:,}; enlarge the server's window and set --lats-window.",
+        )

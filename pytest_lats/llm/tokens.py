@@ -1,0 +1,12 @@
+"""Count tokens without a tokenizer."""
+
+import re
+
+# Digits and signs are a token each in small vocabularies, so a table of numbers is several times
+# as dense as prose. A line break takes its indentation with it, and a space joins what follows.
+_PIECE = re.compile(r" ?[A-Z]?[a-z]{1,6}| ?[A-Z]{1,2}|\n[ \t]{0,16}| {2,16}| ?[^\s\d]|[\s\d]")
+
+
+def estimate_tokens(text: str) -> int:
+    """About as many tokens as a model will count in ``text``, and seldom fewer."""
+    return _PIECE.subn("", text)[1] + len(text.encode(errors="replace")) - len(text)
