@@ -21,6 +21,7 @@ class Failure:
     frames: tuple[Frame, ...] = ()  # outermost first
     # What an ImportError, AttributeError or NameError looked for: (module or path, qualname).
     missing: tuple[str, str] | None = None
+    output: str = ""  # an excerpt of what the test printed
 
 
 @dataclass(frozen=True)

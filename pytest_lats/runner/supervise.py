@@ -1,0 +1,87 @@
+"""Watch a candidate's processes from its worker, and end every one of them."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+MAX_PROCESSES = 256
+_POLL_SECONDS = 0.1
+
+
+def supervise(
+    child: int, alive: int, lifeline: int, timeout: float, megabytes: int, *, own_pids: bool
+) -> tuple[str, int]:
+    """Wait for ``child``. Returns the limit it broke, or "", and its exit status.
+
+    ``alive`` is a pipe that closes when the child ends; ``lifeline`` one that closes when the
+    controller does.
+    """
+    deadline = time.monotonic() + timeout
+    broke = ""
+    while not broke:
+        wait = max(0.0, min(_POLL_SECONDS, deadline - time.monotonic()))
+        ready = select.select([alive, lifeline], [], [], wait)[0]
+        if lifeline in ready:
+            broke = "cancelled"
+            break
+        # The pipe closes a moment before the status is there, and a grandchild may hold it open.
+        for _ in range(100 if ready else 1):
+            pid, status = os.waitpid(child, os.WNOHANG)
+            if pid:
+                _end_all(child, own_pids)
+                return "", os.waitstatus_to_exitcode(status)
+            time.sleep(0.0005 if ready else 0)
+        family = _descendants()
+        if time.monotonic() >= deadline:
+            broke = "timeout"
+        elif len(family) > MAX_PROCESSES:
+            broke = "processes"
+        elif max(family.values(), default=0) > megabytes * 2**20:
+            broke = "memory"
+    _end_all(child, own_pids)
+    return broke, -signal.SIGKILL
+
+
+def _end_all(child: int, own_pids: bool) -> None:
+    with suppress(ChildProcessError):  # raised once we have no children left
+        while True:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child, signal.SIGKILL)
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            # For process 1 of a namespace, -1 means the rest of that namespace and nothing else.
+            for pid in [-1] if own_pids and os.getpid() == 1 else _descendants():
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, signal.SIGKILL)
+            os.waitpid(-1, 0)
+
+
+def _descendants() -> dict[int, int]:
+    """The resident bytes of each process below this one."""
+    children = defaultdict(list)
+    if sys.platform == "linux":
+        me = int(Path("/proc/self").readlink().name)
+        for file in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError, IndexError):
+                fields = file.read_bytes().rpartition(b")")[2].split()
+                size = int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
+                children[int(fields[1])].append((int(file.parent.name), size))
+    else:
+        me = os.getpid()
+        with subprocess.Popen(["ps", "-Ao", "pid=,ppid=,rss="], stdout=subprocess.PIPE) as ps:
+            for line in ps.communicate()[0].splitlines():
+                pid, parent, kilobytes = map(int, line.split())
+                if pid != ps.pid:
+                    children[parent].append((pid, kilobytes * 1024))
+    family, queue = {}, [me]
+    while queue:
+        for pid, size in children.pop(queue.pop(), []):
+            family[pid] = size
+            queue.append(pid)
+    return family
