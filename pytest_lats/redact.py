@@ -41,7 +41,8 @@ def redact(text: str) -> str:
     secrets = frozenset(_secrets(os.environ))
     if not secrets:
         return text
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end in sorted(_spans(text, secrets)):
         if start > done or not pieces:
             pieces += [text[done:start], HIDDEN]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import tempfile
 import threading
 from collections import Counter
@@ -56,7 +57,7 @@ def write(file: Path, entry: Entry) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     handle, name = tempfile.mkstemp(dir=file.parent, suffix=".partial")
     try:
-        with open(handle, "w", encoding="utf-8") as partial:
+        with os.fdopen(handle, "w", encoding="utf-8") as partial:
             json.dump({"version": _VERSION, "reply": asdict(entry)}, partial)
         Path(name).replace(file)
     finally:

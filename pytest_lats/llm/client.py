@@ -15,6 +15,8 @@ from pytest_lats.llm.endpoint import Endpoint
 
 MAX_REPLY_BYTES = 2 * 2**20
 _QUICK = 5.0  # seconds to connect, or to answer a question that needs no model
+# The package reads the last one back from the request.
+_KEPT_HEADERS = {"host", "content-length", "content-type", "x-stainless-raw-response"}
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class Client:
     def _set_headers(self, request: httpx2.Request) -> None:
         # The package adds OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and more, whatever the server.
         if self.endpoint.provider != "OPENAI_API_KEY":
-            for name in set(request.headers) - {"host", "content-length", "content-type"}:
+            for name in set(request.headers) - _KEPT_HEADERS:
                 del request.headers[name]
             request.headers.update({"accept": "application/json", "user-agent": "pytest-lats"})
         if self.endpoint.key:
@@ -139,8 +141,8 @@ class Client:
         if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
             what = f"no connection ({self._said(error)}; is it running at --lats-base-url?)"
             return Passing(what, tries=6 if self._reached else 3)
-        what = "no answer in time" if isinstance(error, httpx2.TimeoutException) else None
-        return Passing(what or self._said(error), tries=3, billable=True)
+        late = isinstance(error, httpx2.TimeoutException)
+        return Passing("no answer in time" if late else self._said(error), tries=3, billable=True)
 
     def _said(self, error: BaseException) -> str:
         return answers.one_line(str(error) or type(error).__name__, self.endpoint)

@@ -75,7 +75,7 @@ def _end_with(parent: int) -> None:
 
 
 def _start(file: Path, name: str, key: str, options: argparse.Namespace) -> Any:
-    import xllamacpp
+    import xllamacpp  # type: ignore[import-untyped]
 
     params = xllamacpp.CommonParams()
     params.model.path = str(file)
