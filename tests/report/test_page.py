@@ -1,0 +1,172 @@
+"""The page, in headless Chromium."""
+
+import os
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from pytest_lats.report.page import render
+from pytest_lats.result import CheckResult, NodeResult, Result, Suspect, TaskResult, Verdict
+from tests.benchmarks.screenshot import CHROMIUM, chromium
+
+pytestmark = pytest.mark.skipif(not (CHROMIUM or os.environ.get("CI")), reason="needs Chromium")
+
+DIFF = "--- a/m.py\n+++ b/m.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n"
+CHECKS = (CheckResult("t.py::t", "assert f(1)", True), CheckResult("t.py::t", "assert f(2)", False))
+NODES = (
+    NodeResult(0, None, 0.0, 7, 0.3, origin="start"),
+    NodeResult(1, 0, 0.25, 1, 0.25, tokens=100),
+    NodeResult(2, 0, 0.5, 2, 0.7, "Off by one.", tokens=200, checks=CHECKS, traceback="E  boom"),
+    *(NodeResult(n, 0, 0.0, 1, 0.0, origin="edit", note=f"e{n}", tokens=200) for n in (3, 4, 5)),
+    NodeResult(6, 2, 1.0, 1, 1.0, origin="edit", tokens=400, diff=DIFF),
+)
+TASK = TaskResult(("m.py::f",), (), Verdict.SOLVED, "It passes.", winner=6, nodes=NODES, diff=DIFF)
+CONTRAST = """element => {
+  const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((c) => (c / 255) ** 2.2)
+    .reduce((sum, c, at) => sum + c * [0.2126, 0.7152, 0.0722][at], 0.05);
+  const style = getComputedStyle(element);
+  const ratio = light(style.color) / light(style.backgroundColor);
+  return Math.max(ratio, 1 / ratio);
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page, and fails the test if it logs an error or asks for anything else."""
+    context = browser.new_context(offline=True)
+    page, file, events = context.new_page(), tmp_path / "page.html", []
+    page.on("pageerror", events.append)
+    page.on("console", events.append)
+    page.on("request", lambda request: events.append(request.url))
+
+    def visit(*tasks, **fields):
+        file.write_text(render(Result(**{"model": "tiny", "tasks": tasks} | fields)), "utf-8")
+        page.goto(file.as_uri())
+        return page
+
+    yield visit
+    context.close()
+    assert events == [file.as_uri()]
+
+
+def ids(page, selector):
+    return page.locator(selector).evaluate_all("all => all.map((node) => +node.dataset.id)")
+
+
+def test_the_winning_path_is_marked_and_the_winner_is_open(visit):
+    page = visit(replace(TASK, suspects=(Suspect("m.py::f", 0.9, "in the traceback"),)))
+    assert ids(page, ".node.won") == [0, 2, 6]
+    expect(page.locator(".panel .add")).to_have_text("+x = 2")
+    expect(page.locator(".panel .mark")).to_have_text("winner")
+    expect(page.locator(".suspects li")).to_have_text("m.py::f 0.90in the traceback")
+
+
+def test_a_node_opens_to_its_checks_traceback_and_reflection(visit):
+    page = visit(TASK)
+    page.click('[data-id="2"]')
+    expect(page.locator(".panel .passed code")).to_have_text("assert f(1)")
+    expect(page.locator(".panel .failed code")).to_have_text("assert f(2)")
+    expect(page.locator(".panel pre")).to_have_text("E  boom")
+    expect(page.locator(".panel blockquote")).to_have_text("Off by one.")
+
+
+def test_the_keyboard_walks_the_tree_and_unfolds_idle_edits(visit):
+    page = visit(TASK)
+    assert ids(page, "[data-id]") == [0, 2, 6, 1]
+    for key, title in [
+        ("Tab", "#6"),
+        ("ArrowLeft", "#2"),
+        ("ArrowDown", "#1"),
+        ("ArrowDown", "3 small edits"),
+        ("Enter", "3 small edits"),
+        ("ArrowRight", "#3"),
+        ("ArrowDown", "#4"),
+        ("Home", "#0"),
+        ("ArrowUp", "#0"),
+        ("End", "#6"),
+    ]:
+        page.keyboard.press(key)
+        expect(page.locator(".panel .title")).to_contain_text(title)
+        expect(page.locator('[aria-selected="true"]')).to_be_focused()
+    assert ids(page, "[data-id]") == [0, 2, 6, 1, 3, 4, 5]
+    page.click(".fold")
+    assert ids(page, "[data-id]") == [0, 2, 6, 1]
+
+
+@pytest.mark.parametrize(
+    ("paid", "label", "line"),
+    [
+        (True, "400 tokens spent", "M34 110H124V85H214V60H394V10H394"),
+        (False, "6 candidates scored", "M34 110H94V85H154V60H394V10H394"),
+    ],
+)
+def test_the_chart_steps_up_where_the_best_reward_rose(visit, paid, label, line):
+    page = visit(replace(TASK, nodes=tuple(replace(n, tokens=n.tokens * paid) for n in NODES)))
+    expect(page.get_by_role("img")).to_have_accessible_name(f"Best reward 1.00 within {label}")
+    expect(page.locator(".chart .best")).to_have_attribute("d", line)
+
+
+def test_markup_stays_text_and_secrets_stay_out(visit, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "correct-horse-battery-staple")
+    text = "</script><!--<script><em onclick='x'>\"&amp; $style</em>"
+    odd = f"{text}\u202e\udcff correct-horse-battery-staple"
+    checks = (CheckResult(odd, odd, False),)
+    node = NodeResult(0, None, 0, 1, 0, odd, odd, odd, 0, odd, checks, odd)
+    task = TaskResult((odd,), (odd,), Verdict.SUSPECT, odd, diff=text, patch=text, nodes=(node,))
+    task = replace(task, evidence=(odd,), suggested_tests=(odd,), suspects=(Suspect(odd, 1, odd),))
+    page = visit(task, task, model=odd, notes=(odd,), error=odd)
+    assert (page.locator("em").count(), page.locator("script").count()) == (0, 2)
+    for selector in ("h2", ".reason", "blockquote", ".test", ".failed", ".panel .diff", ".error"):
+        expect(page.locator(selector).first).to_contain_text(text + r"\u202e\xff")
+    assert "horse" not in page.content()
+
+
+def test_the_policy_allows_only_the_page_s_own_script(browser):
+    page = browser.new_page()
+    added = "<script>document.title = 'changed'</script></body>"
+    page.set_content(render(Result("tiny")).replace("</body>", added))
+    assert page.title() == "pytest-lats: Nothing to fix or fill"
+    page.close()
+
+
+def test_what_is_not_a_fix_says_so(visit):
+    partial = replace(TASK, verdict=Verdict.PARTIAL, winner=2, nodes=NODES[:-1], patch="p.patch")
+    page = visit(partial, TaskResult((), ("t.py::flaky",), Verdict.SKIPPED, "It is flaky."))
+    expect(page.locator("h1")).to_contain_text("1 partial, 1 skipped")
+    expect(page.locator(".panel .mark")).to_have_text("best attempt")
+    expect(page.locator("#task-1 summary")).to_contain_text("Not a fix")
+    expect(page.locator("#task-2 h2")).to_have_text("skipped t.py::flaky")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_rewards_differ_in_colour_and_can_be_read(visit, scheme):
+    page = visit(TASK)
+    page.emulate_media(color_scheme=scheme)
+    nodes = page.locator("[data-id]").all()
+    fill = "element => getComputedStyle(element).backgroundColor"
+    assert len({node.evaluate(fill) for node in nodes}) == 4
+    assert min(node.evaluate(CONTRAST) for node in nodes) >= 4.5
+    red = int(page.locator("body").evaluate(fill).removeprefix("rgb(").split(",")[0])
+    assert (red < 128) == (scheme == "dark")
+
+
+@pytest.mark.parametrize("branching", [1, 5, 499])
+def test_500_nodes_do_not_overlap_or_widen_a_narrow_page(visit, branching):
+    nodes = [NodeResult(n, (n - 1) // branching, n / 499, 1, 0, tokens=n) for n in range(1, 500)]
+    page = visit(replace(TASK, targets=("long_" * 50,), nodes=(NODES[0], *nodes), winner=499))
+    page.set_viewport_size({"width": 360, "height": 700})
+    corners = page.locator(".node").evaluate_all(
+        "all => all.map((n) => [n.offsetLeft, n.offsetTop])"
+    )
+    assert len({(x // 92, y // 26) for x, y in corners}) == 500
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.keyboard.press("Tab")
+    page.keyboard.press("End")
+    expect(page.locator('[data-id="499"]')).to_be_in_viewport()

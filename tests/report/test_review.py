@@ -1,0 +1,106 @@
+"""Review, answered through a real pseudo-terminal."""
+
+import json
+import pickle
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from pytest_lats.result import TaskResult, Verdict
+from tests.support.pseudo_terminal import pytest_in_terminal
+
+PROMPT = "[q]uit? "
+CONFTEST = """
+import json, pickle
+from pathlib import Path
+from pytest_lats.report import review, terminal
+
+def pytest_sessionfinish(session):
+    plugins = session.config.pluginmanager
+    plugins.get_plugin("capturemanager").suspend_global_capture(in_=True)
+    display = terminal.Display(plugins.get_plugin("terminalreporter"))
+    tasks = pickle.loads(Path("tasks").read_bytes())
+    accepted = review.choose(display, tasks) if review.has_terminal() else None
+    Path("accepted").write_text(json.dumps(accepted))
+"""
+
+
+def change(value):
+    return f"--- a/m.py\n+++ b/m.py\n@@ -1 +1 @@\n-x = 0\n+x = {value}\n"
+
+
+FIRST = TaskResult(("m.py::f",), (), Verdict.SOLVED, "It passes.", diff=change(1))
+TASKS = (
+    replace(FIRST, evidence=("40 other tests pass.",), alternatives=(change(2),)),
+    replace(FIRST, targets=("m.py::cheat",), verdict=Verdict.SUSPECT),
+    replace(FIRST, targets=("m.py::g",), verdict=Verdict.PLAUSIBLE, diff=change("'\x1b[2J'")),
+)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    (tmp_path / "conftest.py").write_text(CONFTEST)
+    (tmp_path / "tasks").write_bytes(pickle.dumps(TASKS))
+    return tmp_path
+
+
+def accepted(project):
+    return json.loads((project / "accepted").read_text())
+
+
+@pytest.mark.parametrize("arguments", [(), ("-p", "no:terminal")])
+def test_each_change_comes_with_its_own_evidence(project, arguments):
+    with pytest_in_terminal(project, *arguments) as terminal:
+        winner = terminal.expect(PROMPT)
+        terminal.type(b"n\n")
+        other = terminal.expect(PROMPT)
+        terminal.type(b"a\n")
+        last = terminal.expect(PROMPT)
+        terminal.type(b"a\n")
+        assert "cheat" not in terminal.finish()
+    assert all(text in winner for text in ("change 1 of 2", "40 other tests", "+x = 1", "[n]ext"))
+    assert "+x = 2" in other
+    assert "40 other tests" not in other
+    assert r"+x = '\x1b[2J'" in last
+    assert "[n]ext" not in last
+    assert accepted(project) == {"0": change(2), "2": TASKS[2].diff}
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        ([b"s\n", b"skip\n"], {}),
+        ([b"n\n", b"next\n", b" Apply \n", b"s\n"], {"0": change(1)}),
+        ([b"a\n", b"q\n"], {"0": change(1)}),
+        ([b"a\n", b"\x04"], {"0": change(1)}),
+        ([b"a\n", b"\x03"], {"0": change(1)}),
+        ([b"\x03"], {}),
+    ],
+)
+def test_only_what_was_accepted_is_returned(project, answers, expected):
+    with pytest_in_terminal(project) as terminal:
+        for keys in answers:
+            terminal.expect(PROMPT)
+            terminal.type(keys)
+        terminal.finish()
+    assert accepted(project) == expected
+
+
+def test_an_unclear_answer_is_asked_again(project):
+    with pytest_in_terminal(project) as terminal:
+        terminal.expect(PROMPT)
+        for keys in (b"\n", b"as\n", "ф\n".encode()):
+            terminal.type(keys)
+            terminal.expect("Type one of a, s, n, q: ")
+        terminal.type(b"\xff\nq\n")
+        terminal.finish()
+    assert accepted(project) == {}
+
+
+def test_a_pipe_is_not_a_terminal(project):
+    command = [sys.executable, "-m", "pytest"]
+    subprocess.run(command, cwd=project, input=b"a\na\n", capture_output=True)
+    assert accepted(project) is None
