@@ -1,9 +1,11 @@
 """A result made fit to leave the process: no secrets in it, and as JSON."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields, is_dataclass, replace
 from enum import Enum
+from functools import cache
 from typing import Any
 
 from pytest_lats.redact import redact
@@ -29,7 +31,8 @@ def redacted(result: Result) -> Result:
     kept = replace(result, diff=_exact(result.diff), tasks=tuple(map(_exact_diffs, result.tasks)))
     if kept != result:
         kept = replace(kept, notes=(*kept.notes, _WITHHELD))
-    masked: Result = _masked(kept)
+    # The nodes of a tree repeat the same test names and checks.
+    masked: Result = _masked(kept, cache(redact))
     return masked
 
 
@@ -38,11 +41,11 @@ def visible(text: str) -> str:
 
     Tabs and line ends stay.
     """
-    return "".join(map(_spelled, text.replace("\r\n", "\n")))
+    return re.sub(r"[^ -~\n\t]", lambda found: _spelled(found[0]), text.replace("\r\n", "\n"))
 
 
 def _spelled(char: str) -> str:
-    if char.isprintable() or char in "\n\t":
+    if char.isprintable():
         return char
     if "\udc80" <= char <= "\udcff":  # a byte that was not UTF-8
         return f"\\x{ord(char) - 0xDC00:02x}"
@@ -58,17 +61,17 @@ def _exact_diffs(task: TaskResult) -> TaskResult:
     return replace(task, diff=_exact(task.diff), alternatives=alternatives)
 
 
-def _masked(value: Any) -> Any:
+def _masked(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, Enum):
         return value
     if isinstance(value, str):
-        return redact(value)
+        return mask(value)
     if isinstance(value, tuple | list):
-        return tuple(map(_masked, value))
+        return tuple(_masked(item, mask) for item in value)
     if isinstance(value, Mapping):
-        return {_masked(key): _masked(item) for key, item in value.items()}
+        return {_masked(key, mask): _masked(item, mask) for key, item in value.items()}
     if is_dataclass(value) and not isinstance(value, type):
         # Programs follow these to a file or a commit, and a folder may share a password's name.
         names = (field.name for field in fields(value) if field.name not in ("patch", "git"))
-        return replace(value, **{name: _masked(getattr(value, name)) for name in names})
+        return replace(value, **{name: _masked(getattr(value, name), mask) for name in names})
     return value

@@ -1,7 +1,7 @@
 "use strict";
 
 // The tree's grid, in pixels.
-const COLUMN = 124, ROW = 34, WIDTH = 92, HEIGHT = 26, MARGIN = 14;
+const COLUMN = 116, ROW = 34, WIDTH = 92, HEIGHT = 26, MARGIN = 14;
 const ORIGINS = {
   start: "Starting code", model: "Model's try", edit: "Small edit", hook: "Project's proposal",
 };
@@ -52,26 +52,34 @@ function grow(task) {
   const idle = (n) => n.origin === "edit" && !n.won && n.reward < 1
     && n.children.every((child) => child.edits || idle(child));
   for (const node of nodes.values()) {
-    node.children.sort((a, b) => b.won - a.won);
-    const edits = node.children.filter(idle);
-    if (edits.length < 2) continue;
-    const fold = {edits: edits.sort((a, b) => b.reward - a.reward), above: node, children: []};
-    node.children = [...node.children.filter((child) => !idle(child)), fold];
-    for (const edit of edits) edit.above = fold;
+    const edits = node.children.filter(idle).sort((a, b) => b.reward - a.reward);
+    if (edits.length > 1) {
+      const fold = {edits, above: node, children: [], won: false};
+      node.children = [...node.children.filter((child) => !idle(child)), fold];
+      for (const edit of edits) edit.above = fold;
+    }
+    // Leaves go before branches, which would push them far down from their parent.
+    node.children.sort((a, b) => b.won - a.won || !b.children.length - !a.children.length);
   }
   return {roots, winner: nodes.get(task.path.at(-1))};
 }
 
-// A node sits level with its first child, which makes the winning path the top row.
+// A node sits level with its first child, which makes the winning path the top row, and as high
+// in its column as that allows.
 function place(roots) {
-  const placed = [];
-  let row = 0;
-  const visit = (node, depth) => {
-    placed.push(Object.assign(node, {depth, x: MARGIN + depth * COLUMN, y: MARGIN + row * ROW}));
-    for (const child of node.children) visit(child, depth + 1);
-    if (!node.children.length) row += 1;
+  const placed = [], free = [];
+  const visit = (node, depth, least) => {
+    placed.push(node);
+    let row = Math.max(least, free[depth] ?? 0);
+    node.children.forEach((child, at) => {
+      const below = visit(child, depth + 1, row);
+      if (at === 0) row = below;
+    });
+    free[depth] = row + 1;
+    Object.assign(node, {depth, x: MARGIN + depth * COLUMN, y: MARGIN + row * ROW});
+    return row;
   };
-  for (const root of roots) visit(root, 0);
+  for (const root of roots) visit(root, 0, 0);
   return placed;
 }
 
@@ -145,8 +153,8 @@ function explorer(task) {
   function draw() {
     placed = place(roots);
     const width = placed.reduce((most, node) => Math.max(most, node.x), 0) + WIDTH + MARGIN;
-    const height = placed.at(-1).y + HEIGHT + MARGIN;
-    const edges = (won) => placed.filter((n) => n.above && !!n.won === won).map(edge).join("");
+    const height = placed.reduce((most, node) => Math.max(most, node.y), 0) + HEIGHT + MARGIN;
+    const edges = (won) => placed.filter((n) => n.above && n.won === won).map(edge).join("");
     tree.replaceChildren(svg("svg", {width, height, "aria-hidden": true},
       svg("path", {d: edges(false)}), svg("path", {d: edges(true), class: "won"})));
     for (const node of placed) {
@@ -204,7 +212,8 @@ function explorer(task) {
     task.nodes.some((node) => node.origin === "edit")
       && html("span", {}, html("i", {class: "square"}), "small edit"),
     html("span", {}, "Arrow keys move", winner && `, End goes to the ${best}`));
-  return html("div", {class: "explorer"}, html("div", {class: "map"}, tree, legend), panel);
+  const size = placed.some((node) => node.depth > 4) ? "explorer deep" : "explorer";
+  return html("div", {class: size}, html("div", {class: "map"}, tree, legend), panel);
 }
 
 function chart(task) {
@@ -227,10 +236,10 @@ function chart(task) {
       ]),
       [...new Set([0, Math.floor(most / 2), most])].map((spent) =>
         svg("text", {x: x(spent), y: 129, "text-anchor": "middle"}, number(spent))),
-      svg("path", {class: "best", d: `${line}H${x(most)}`}),
       points.map(({node, spent}) => tinted(
         svg("circle", {cx: x(spent), cy: y(node.reward), r: points.length > 60 ? 2 : 4},
-          svg("title", {}, `#${node.id}, reward ${node.score}`)), node.reward))));
+          svg("title", {}, `#${node.id}, reward ${node.score}`)), node.reward)),
+      svg("path", {class: "best", d: `${line}H${x(most)}`})));
 }
 
 function suspects(all) {

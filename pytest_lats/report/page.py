@@ -28,7 +28,7 @@ def render(result: Result) -> str:
 
 
 def _run(result: Result) -> dict[str, object]:
-    patch = result.patch and f"{'Applied' if result.applied else 'Not applied'}: {result.patch}"
+    patch = result.patch and f"{result.patch} ({'applied' if result.applied else 'not applied'})"
     facts = {
         "Model": wording.spending(result),
         "Strategy": result.strategy,
