@@ -53,6 +53,8 @@ def counted_calls(body: Body) -> Iterator[str]:
     answers = {answer for case in own for answer in case.answers}
 
     def counts(test: ast.expr) -> bool:
+        if isinstance(test, ast.BoolOp):
+            return any(map(counts, test.values))
         parts = [part for node in ast.walk(test) for part in ast.walk(_through(body, node))]
         used = {part.id for part in parts if isinstance(part, ast.Name)}
         arguments = {argument.arg for argument in body.node.args.args[:given]}
