@@ -59,18 +59,18 @@ def enclosing(file: SourceFile, line: int) -> Definition | None:
 
 def source_of(file: SourceFile, definition: Definition) -> str:
     """The definition's text, moved to the left margin."""
-    return _dedented(file.lines[definition.first - 1 : definition.last])
+    return layout.at_margin(file.lines[definition.first - 1 : definition.last])
 
 
 def header_of(file: SourceFile, definition: Definition) -> str:
     """The decorators, the signature and the docstring, moved to the left margin."""
     node = definition.node
     if has_docstring(node):
-        return _dedented(file.lines[definition.first - 1 : layout.last_line(node.body[0])])
+        return layout.at_margin(file.lines[definition.first - 1 : layout.last_line(node.body[0])])
     lines = file.lines[definition.first - 1 : signature_end(file, node)]
     if signature := layout.before(file.lines, node.body[0]).strip() and lines[-1]:
         lines[-1] = signature.encode()[: node.body[0].col_offset].decode().rstrip()
-    return _dedented(lines)
+    return layout.at_margin(lines)
 
 
 def signature_end(file: SourceFile, node: Node) -> int:
@@ -119,11 +119,6 @@ def last_name(expression: ast.expr) -> str:
         case ast.Call(inner) | ast.Subscript(inner):
             return last_name(inner)
     return ""
-
-
-def _dedented(lines: list[str]) -> str:
-    text = "".join(layout.shifted(lines, layout.indent_of(lines[0]), ""))
-    return text.removesuffix("\n") + "\n"
 
 
 def _by_name(file: SourceFile) -> dict[str, Definition]:

@@ -68,7 +68,8 @@ class SourceFile:
         return self.data.splitlines(keepends=True)
 
     @cached_property
-    def _newline(self) -> bytes:
+    def newline(self) -> bytes:
+        """The commonest line end."""
         crlf = self.data.count(b"\r\n")
         counts = {end: self.data.count(end) - crlf for end in (b"\n", b"\r")} | {b"\r\n": crlf}
         return max(counts, key=counts.__getitem__)
@@ -82,7 +83,7 @@ class SourceFile:
         parts, done = [mark], 0
         for start, end, new_start, new_end in changes(old, new):
             added = "".join(new[new_start:new_end]).encode(encoding, "backslashreplace")
-            parts += [*raw[done:start], added.replace(b"\n", self._newline)]
+            parts += [*raw[done:start], added.replace(b"\n", self.newline)]
             done = end
         result = SourceFile(self.path, b"".join([*parts, *raw[done:]]))
         if len(result.data) > MAX_BYTES:
@@ -93,6 +94,13 @@ class SourceFile:
                 "Use ASCII in names and raw strings."
             )
         return result
+
+    def with_lines(self, start: int, end: int, lines: Sequence[str]) -> "SourceFile":
+        """This file with ``lines`` in place of ``self.lines[start:end]``."""
+        head = "".join(self.lines[:start])
+        if head and not head.endswith("\n"):
+            head += "\n"
+        return self.with_text("".join([head, *lines, *self.lines[end:]]))
 
 
 def split_lines(text: str) -> list[str]:
@@ -119,13 +127,13 @@ def changes(old: Sequence[object], new: Sequence[object]) -> list[tuple[int, int
 
 def parse(text: str) -> ast.Module:
     """``ast.parse`` with no warnings, and with SyntaxError as its only failure."""
-    with _quietly():
+    with quietly():
         return ast.parse(text)
 
 
 def check_compiles(text: str) -> None:
     """Raise SyntaxError also for what only the compiler sees, such as a stray ``break``."""
-    with _quietly():
+    with quietly():
         compile(text, "<candidate>", "exec", dont_inherit=True)
 
 
@@ -134,7 +142,8 @@ def explain(error: SyntaxError) -> str:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
+    """For calls into the compiler: no warnings, and no failure but SyntaxError."""
     # Warning filters are global, so two threads must not save and restore them at once.
     with _COMPILER, warnings.catch_warnings(action="ignore"):
         try:

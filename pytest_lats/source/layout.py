@@ -3,15 +3,149 @@
 import ast
 import re
 import tokenize
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+SPACES = "    "
 
 # Python 3.12 and later split f-strings and t-strings into several tokens.
 _OPENS = {kind for kind, name in tokenize.tok_name.items() if name.endswith("STRING_START")}
 _CLOSES = {kind for kind, name in tokenize.tok_name.items() if name.endswith("STRING_END")}
+_SILENT = {tokenize.COMMENT, tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}
+
+
+@dataclass(frozen=True)
+class Line:
+    """A logical line: its physical ``rows``, after a ``lead`` of comments and blank lines.
+
+    ``depth`` counts the blocks around it, and ``unit`` is one level of its source's indentation.
+    """
+
+    lead: Sequence[str]
+    rows: Sequence[str]
+    depth: int = 0
+    unit: str = SPACES
+
+    @property
+    def indent(self) -> str:
+        return indent_of(self.rows[0])
+
+    @property
+    def text(self) -> str:
+        return "".join(self.rows)
+
+    def at(self, indent: str, unit: str) -> "Line":
+        """The same line with another indentation."""
+        # Rows under an open bracket hang by levels; other rows are aligned with spaces.
+        hangs = self.rows[0].partition("#")[0].rstrip().endswith(("(", "[", "{"))
+        units = (self.unit, unit) if hangs and unit != self.unit else None
+        lead = shifted(self.lead, self.indent, indent)
+        return Line(lead, shifted(self.rows, self.indent, indent, units), self.depth, unit)
+
+
+def logical_lines(lines: Sequence[str]) -> list[Line]:
+    """Valid code as logical lines. Comments after the last of them are left out."""
+    found: list[Line] = []
+    widths: list[int] = []
+    done, start = 0, None
+    for token in tokens(lines):
+        start = token.start[0] - 1 if start is None else start
+        if token.type == tokenize.NEWLINE:
+            rows = [row.removesuffix("\n") + "\n" for row in lines[start : token.start[0]]]
+            width = len(indent_of(rows[0]).expandtabs())
+            widths = [*(outer for outer in widths if outer < width), width]
+            found.append(Line(lines[done:start], rows, len(widths) - 1))
+            done, start = token.start[0], None
+    inner = (line.indent.removeprefix(found[0].indent) for line in found if line.depth == 1)
+    unit = next(inner, SPACES)
+    return [replace(line, unit=unit) for line in found]
+
+
+def rows_of(lines: Iterable[Line]) -> list[str]:
+    return [row for line in lines for row in (*line.lead, *line.rows)]
+
+
+def placed(lines: Sequence[str], indent: str, unit: str) -> list[str]:
+    """Valid code moved to ``indent``, with ``unit`` for each level within it."""
+    return rows_of(line.at(indent + unit * line.depth, unit) for line in logical_lines(lines))
+
+
+def at_margin(lines: Sequence[str]) -> str:
+    """Code with its first statement at the left margin, and a final newline."""
+    first = next((line for line in lines if line.strip()[:1] not in ("", "#")), "")
+    return "".join(shifted(lines, indent_of(first), "")).removesuffix("\n") + "\n"
+
+
+def shifted(
+    lines: Sequence[str], old: str, new: str, units: tuple[str, str] | None = None
+) -> list[str]:
+    """Lines moved from the indentation ``old`` to ``new``.
+
+    With ``units``, each further level changes from the first of them to the second.
+    """
+    if old == new and not units:
+        return list(lines)
+    data = inside_strings(lines)
+    moved = []
+    for index, line in enumerate(lines):
+        if index in data or (line.strip() and not line.startswith(old)):
+            moved.append(line)
+        elif not line.strip():
+            moved.append("\n")
+        else:
+            rest = line.removeprefix(old)
+            if units and (levels := re.match(f"(?:{units[0]})+", rest)):
+                rest = levels[0].replace(*units) + rest[levels.end() :]
+            moved.append(new + rest)
+    return moved
+
+
+def inside_strings(lines: Sequence[str]) -> set[int]:
+    """Indexes of the lines that start inside a string, where indentation is data.
+
+    A docstring's lines are not among them: they move with the code.
+    """
+    inside: set[int] = set()
+    found = list(tokens(lines))
+    kinds = [tokenize.NEWLINE, *(token.type for token in found), tokenize.NEWLINE]
+    for index, token in enumerate(found):
+        if token.type == tokenize.STRING and {kinds[index], kinds[index + 2]} != {tokenize.NEWLINE}:
+            inside.update(range(token.start[0], token.end[0]))
+    return inside
+
+
+def tokens(lines: Sequence[str]) -> Iterator[tokenize.TokenInfo]:
+    """A fragment's tokens as far as they can be read, less comments, with each f-string as one.
+
+    Only their kinds and places count. Columns start after each line's indentation.
+    """
+    # With no indentation, a fragment that starts deep and steps back out is no error.
+    flat = (line.lstrip(" \t") for line in lines)
+    opened = []
+    try:
+        for token in tokenize.generate_tokens(flat.__next__):
+            if token.type in _OPENS:
+                opened.append(token.start)
+            elif token.type in _CLOSES:
+                token = token._replace(type=tokenize.STRING, start=opened.pop())
+            if not opened and token.type not in _SILENT:
+                yield token
+    except (tokenize.TokenError, SyntaxError, ValueError):
+        return
 
 
 def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def unit_of(lines: Sequence[str], nodes: Iterable[ast.stmt]) -> str:
+    """One level of indentation, from the first of ``nodes`` that has an indented body."""
+    for node in nodes:
+        body = getattr(node, "body", None)
+        if body and not before(lines, body[0]).strip():
+            outer = indent_of(lines[node.lineno - 1])
+            return indent_of(lines[body[0].lineno - 1]).removeprefix(outer) or SPACES
+    return SPACES
 
 
 def first_line(lines: Sequence[str], node: ast.stmt) -> int:
@@ -29,53 +163,10 @@ def last_line(node: ast.stmt | ast.expr) -> int:
     return node.end_lineno or node.lineno
 
 
+def lines_of(lines: Sequence[str], node: ast.stmt) -> Sequence[str]:
+    return lines[first_line(lines, node) - 1 : last_line(node)]
+
+
 def before(lines: Sequence[str], node: ast.stmt) -> str:
     """What precedes a statement on its line. The tree's columns count UTF-8 bytes."""
     return lines[node.lineno - 1].encode()[: node.col_offset].decode()
-
-
-def tokens(lines: Sequence[str]) -> Iterator[tokenize.TokenInfo]:
-    """The tokens of a fragment, as far as they can be read.
-
-    Columns count from each line's first character that is not indentation.
-    """
-    # With no indentation, a fragment that starts deep and steps back out is no error.
-    flat = (line.lstrip(" \t") for line in lines)
-    try:
-        yield from tokenize.generate_tokens(flat.__next__)
-    except (tokenize.TokenError, SyntaxError, ValueError):
-        return
-
-
-def inside_strings(lines: Sequence[str]) -> set[int]:
-    """Indexes of the lines that start inside a string, where indentation is data."""
-    inside: set[int] = set()
-    opened: list[int] = []
-    for token in tokens(lines):
-        if token.type in _OPENS:
-            opened.append(token.start[0])
-        elif token.type in _CLOSES:
-            inside.update(range(opened.pop(), token.end[0]))
-        elif token.type == tokenize.STRING:
-            inside.update(range(token.start[0], token.end[0]))
-    return inside
-
-
-def shifted(lines: Sequence[str], old: str, new: str, units: tuple[str, str] = ("", "")) -> list[str]:
-    """Lines moved from the indentation ``old`` to ``new``.
-
-    With ``units``, each further level changes from the first of them to the second.
-    """
-    data = inside_strings(lines)
-    moved = []
-    for index, line in enumerate(lines):
-        if index in data or (line.strip() and not line.startswith(old)):
-            moved.append(line)
-        elif not line.strip():
-            moved.append("\n")
-        else:
-            rest = line.removeprefix(old)
-            levels = re.match(f"(?:{units[0]})*", rest) if units[0] else None
-            depth = levels.end() // len(units[0]) if levels else 0
-            moved.append(new + units[1] * depth + rest[depth * len(units[0]) :])
-    return moved
