@@ -96,12 +96,20 @@ def _spans(text: str, secrets: frozenset[str]) -> Iterator[tuple[int, int]]:
     for at in range(len(text) - _FRAGMENT + 1):
         if text[at : at + _FRAGMENT] in fragments:
             yield at, at + _FRAGMENT
-    sizes = range(_FRAGMENT, 0, -1)
     for gap in _ELISION.finditer(text):
         start, end = gap.span()
+        before, after = text[max(0, start - _FRAGMENT) : start], text[end : end + _FRAGMENT]
         for form in forms:
-            head = next((n for n in sizes if text.endswith(form[:n], 0, start)), 0)
-            tail = next((n for n in sizes if text.startswith(form[-n:], end)), 0)
-            head, tail = min(head, len(form)), min(tail, len(form))
+            head, tail = _opening(before[::-1], form[::-1]), _opening(after, form)
             if head + tail >= 4:
                 yield start - head, end + tail
+
+
+def _opening(text: str, secret: str) -> int:
+    """How much of the start of ``text`` may be what an elision left of ``secret``.
+
+    That is its end, or a longer piece of its middle: pytest shortens a line twice for its summary.
+    """
+    pieces = (text[:size] for size in range(len(text), 0, -1))
+    found = (p for p in pieces if secret.endswith(p) or (len(p) >= 5 and p in secret))
+    return len(next(found, ""))

@@ -73,6 +73,7 @@ class Model:
             self._price, self.name = (0.0, 0.0), f"local:{where}".rstrip(":")
         self.seconds = 0.0  # spent on replies, those replayed from the cache included
         self._cache = cache.Cache(settings.cache_home)
+        self._closed = False
         self._client: Client | None = None
         self._sampler: Sampler | None = None
         self._connecting, self._lock = threading.Lock(), threading.Lock()
@@ -101,6 +102,7 @@ class Model:
             self._connect()
 
     def close(self) -> None:
+        self._closed = True
         if isinstance(self._place, embedded.Embedded):
             self._place.close()
         if self._client:
@@ -136,7 +138,7 @@ class Model:
 
     def _known(self) -> "Sampler | None":
         # The embedded server's traits are known beforehand, and its start may be a long download.
-        if self._sampler is None and isinstance(self._place, Endpoint):
+        if self._sampler is None and isinstance(self._place, Endpoint) and not self._closed:
             self.warm()
         return self._sampler
 
@@ -160,6 +162,8 @@ class Model:
         tries = 0
         while True:
             tries += 1
+            if self._closed:
+                raise Stop(StopReason.INTERRUPTED, "The model was closed.")
             try:
                 return attempt()
             except Passing as fault:
