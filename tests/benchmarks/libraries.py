@@ -29,11 +29,14 @@ def fetch(folder, name):
 def _prepare(root):
     # These need two timing plugins, and check nothing.
     (root / "tests/test_benchmarks.py").unlink(missing_ok=True)
+    settings, table = root / "pyproject.toml", "[tool.pytest]\n"
+    text = settings.read_text("utf-8")
+    # Where warnings are errors, pytest-asyncio from our own environment stops pytest.
+    text = text.replace("addopts = [", 'addopts = ["-p", "no:asyncio",')
     if (root / "src").is_dir():  # stands in for an editable install
-        settings, table = root / "pyproject.toml", "[tool.pytest]\n"
-        text = settings.read_text("utf-8")
         text += "" if table in text else f"\n{table}"
-        settings.write_text(text.replace(table, f'{table}pythonpath = ["src"]\n'), "utf-8")
+        text = text.replace(table, f'{table}pythonpath = ["src"]\n')
+    settings.write_text(text, "utf-8")
 
 
 def is_library_code(path):
