@@ -1,0 +1,1 @@
+"""``pytest-lats propose``: publish a report on GitHub without trusting it."""

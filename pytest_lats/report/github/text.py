@@ -1,0 +1,78 @@
+"""Keep text from tests, candidates and models as text, in Markdown and in a job's log."""
+
+import re
+
+from pytest_lats.redact import redact
+
+# Controls, invisible or reordering characters, and bytes that were not UTF-8.
+_HIDDEN = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff"
+    r"\U000e0000-\U000e007f\ud800-\udfff]"
+)
+_WORD = re.compile(r"\(?([A-Za-z]+([-'][a-z]+)*|[0-9]+([.,][0-9]+)*%?)\)?[,.;:]?")
+
+
+def visible(text: str) -> str:
+    return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shown(text: str) -> str:
+    """``text`` with no secret, and with nothing that a reader cannot see."""
+    return visible(redact(text))
+
+
+def line(text: str, limit: int = 300) -> str:
+    # Cut well past the limit first: it bounds the work, and a secret at the limit is still whole.
+    words = " ".join(shown(text[: limit + 10_000].replace("\r", " ")).split())
+    return words if len(words) <= limit else f"{words[: limit - 1]}…"
+
+
+def code(text: str) -> str:
+    """A code span. GitHub makes no mention, link or markup inside one."""
+    words = line(text, 200) or " "
+    ticks = _ticks(words, 1)
+    return f"{ticks} {words} {ticks}" if "`" in words else f"`{words}`"
+
+
+def prose(text: str) -> str:
+    """A sentence in which all but ordinary words and numbers is set as code.
+
+    Backslashes would not do: GitHub finds mentions and links after it has removed them.
+    """
+    return " ".join(word if _WORD.fullmatch(word) else code(word) for word in line(text).split())
+
+
+def fence(text: str, language: str) -> str:
+    """A block that ``text``, which is empty or ends with a newline, cannot close."""
+    ticks = _ticks(text, 3)
+    return f"{ticks}{language}\n{text}{ticks}"
+
+
+def for_log(text: str) -> str:
+    """The runner obeys ``::`` at the start of a line, and the older ``##[`` anywhere in one."""
+    text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", visible(text))
+    return text.replace("##[", "## [")
+
+
+def annotation(level: str, message: str, **properties: object) -> str:
+    def escape(text: str) -> str:
+        return for_log(text).replace("%", "%25").replace("\n", "%0A")
+
+    pairs = ",".join(
+        f"{name}={escape(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in {"title": "pytest-lats", **properties}.items()
+    )
+    return f"::{level} {pairs}::{escape(clipped(shown(message), 4000))}"
+
+
+def clipped(text: str, size: int) -> str:
+    """At most ``size`` bytes of ``text``, which is within a limit however GitHub counts."""
+    return text.encode()[:size].decode(errors="ignore")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
