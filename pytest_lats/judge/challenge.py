@@ -92,7 +92,7 @@ def _run(
 ) -> Run:
     if not tests:
         return runner.call(
-            files, Probe("pytest_lats.judge.trial:from_hints", payload), timeout=timeout
+            files, Probe("pytest_lats.judge.probes:from_hints", payload), timeout=timeout
         )
-    probe = Probe("pytest_lats.judge.trial:after_tests", payload)
+    probe = Probe("pytest_lats.judge.probes:AfterTests", payload)
     return runner.run(files, tests[:_MOST_TESTS], timeout=timeout, probe=probe)

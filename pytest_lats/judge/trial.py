@@ -1,4 +1,4 @@
-"""The child's side of the challenge: record the tests' calls, draw more, and compare programs.
+"""The child's side of the challenge: draw calls like the tests' own, and compare the programs.
 
 It emits ``{"running": index}`` before a program's turn, so that the controller knows which one
 took the process down, and then ``{"findings": [...]}`` or ``{"note": text}``. Findings are
@@ -12,14 +12,14 @@ import time
 import types
 import typing
 import warnings
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-import pytest
 from hypothesis import HealthCheck, Phase, find, settings
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample, Unsatisfiable
+from hypothesis.internal.conjecture import providers
 
 from pytest_lats.judge import showing
 from pytest_lats.judge.domains import hints
@@ -27,10 +27,8 @@ from pytest_lats.judge.evidence import Evidence, Point, Row, size
 from pytest_lats.judge.findings import Finding, ranking
 from pytest_lats.judge.inputs import Call, arguments
 from pytest_lats.judge.programs import Guard, Program, Reply, describe
-from pytest_lats.judge.recording import Frozen, Recorder
+from pytest_lats.judge.recording import Frozen
 from pytest_lats.runner.alarm import Timeout, cpu_limit
-
-Emit = Callable[[Any], None]
 
 _DRAWS = 80
 _BATCH = 16
@@ -55,56 +53,33 @@ class _Enough(BaseException):
     """Leaves Hypothesis, which has no limit on its time as a whole."""
 
 
-class _Plugin:
-    def __init__(self, trial: "_Trial", recorder: Recorder) -> None:
-        self._trial, self._recorder = trial, recorder
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self) -> Generator[None]:
-        with self._recorder.watching():
-            return (yield)
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self) -> Generator[None, object, object]:
-        result = yield
-        self._trial.hold(list(self._recorder.calls.values()), reached=self._recorder.reached)
-        return result
-
-
-def after_tests(payload: Mapping[str, Any], emit: Emit) -> object:
-    """A probe for a pytest session, whose calls are the examples."""
-    name = payload["qualname"].removesuffix(".setter").removesuffix(".getter")
-    return _Plugin(_Trial(payload, emit), Recorder(payload["path"], name))
-
-
-def from_hints(payload: Mapping[str, Any], emit: Emit) -> None:
-    """A probe for a function that has no tests."""
-    _Trial(payload, emit).hold([], reached=False)
-
-
-class _Trial:
-    def __init__(self, payload: Mapping[str, Any], emit: Emit) -> None:
-        self._payload, self._emit = payload, emit
-        self._deadline = time.monotonic() + payload["seconds"]
+class Trial:
+    def __init__(
+        self, payload: Mapping[str, Any], emit: Callable[[Any], None], deadline: float
+    ) -> None:
+        self._payload, self._emit, self._deadline = payload, emit, deadline
         self._programs: list[Program | None] = []
         self._hangs = [0] * len(payload["programs"])
         self._limit = 1.0  # CPU seconds for a call
 
-    def hold(self, recorded: Sequence[Frozen], *, reached: bool) -> None:
+    def hold(self, recorded: Sequence[Frozen]) -> None:
         try:
             with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(None):
-                self._hold(recorded, reached)
+                self._hold(recorded)
         except _Unfit as reason:
             self._emit({"note": str(reason)})
         except Exception as error:
             self._emit({"note": f"the challenge failed with {type(error).__name__}"})
 
-    def _hold(self, recorded: Sequence[Frozen], reached: bool) -> None:
+    def _hold(self, recorded: Sequence[Frozen]) -> None:
+        # Hypothesis would parse every loaded module of the project for constants to draw, which
+        # is slow and makes the inputs depend on the candidate. It has no setting for this.
+        vars(providers)["is_local_module_file"] = lambda _: False
         first = self._load()
         with first.installed():
             examples = [_without_defaults(call.thaw(), first.function) for call in recorded]
             tested = self._tested(examples)
-            if reached and not tested:
+            if recorded and not tested:
                 raise _Unfit("the tests' calls cannot be made again outside the tests")
             strategy = arguments(first.function, [row.call for row in tested])
             if strategy is None:
