@@ -91,7 +91,7 @@ def _doctests(docstring: str, name: str) -> tuple[list[Example], str]:
         # An example that needs an earlier line's variable does not stand alone.
         if name not in _called(node) or names & bound - {name} or part.options.get(doctest.SKIP):
             continue
-        example = _doctest(node, part)
+        example = from_doctest(node, part)
         if example.expected or example.raises:
             found.append(example)
         else:
@@ -113,7 +113,8 @@ def _called(node: ast.expr) -> set[str]:
     return {getattr(f, "id", None) or getattr(f, "attr", "") for f in calls}
 
 
-def _doctest(node: ast.expr, part: doctest.Example) -> Example:
+def from_doctest(node: ast.expr, part: doctest.Example) -> Example:
+    """What one doctest claims of its expression, ``node``."""
     call, want = ast.unparse(node), part.want.strip()
     if part.exc_msg:
         kind = re.match(r"[\w.]+", part.exc_msg)

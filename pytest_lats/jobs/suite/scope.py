@@ -1,0 +1,138 @@
+"""What ``PATH[::NAME]`` asks for: the things to call, the code to measure, and its mutants."""
+
+import ast
+import difflib
+import random
+from bisect import bisect_right
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+
+from pytest_lats.errors import LatsError, SettingsError
+from pytest_lats.jobs.suite.cases import Mutant, line_of
+from pytest_lats.propose.edits import mutants
+from pytest_lats.source.definitions import Definition, definitions, find, is_empty
+from pytest_lats.source.files import SourceFile
+
+MAX_SUBJECTS = 200
+MAX_MUTANTS = 2000  # beyond it, a seeded sample
+
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+
+
+@dataclass(frozen=True)
+class Scope:
+    file: SourceFile
+    name: str | None
+
+    @cached_property
+    def units(self) -> list[Definition]:
+        """The functions and methods that are measured, private ones included."""
+        return [
+            found
+            for found in definitions(self.file)
+            if not isinstance(found.node, ast.ClassDef)
+            and not (found.typing_only or is_empty(found.node) or _is_local(found))
+            and (self.name is None or f"{found.qualname}.".startswith(f"{self.name}."))
+        ]
+
+    @cached_property
+    def subjects(self) -> dict[str, Definition]:
+        """What the tests call. A class stands for its constructor."""
+        subjects = {}
+        for unit in self.units:
+            found = unit.parent if unit.parent and unit.node.name in _CONSTRUCTORS else unit
+            parts = found.qualname.split(".")
+            named = len(self.name.split(".")) if self.name else 0
+            hidden = any(p.startswith("_") and not p.endswith("__") for p in parts[named:])
+            odd = "#" in found.qualname or len(parts) > 2 or (not named and parts == ["main"])
+            if not hidden and not odd:
+                subjects[found.qualname] = found
+        return subjects
+
+    def goals(self, of_file: Set[str]) -> frozenset[str]:
+        lines = {line for unit in self.units for line in body_lines(unit)}
+        return frozenset(goal for goal in of_file if line_of(goal) in lines)
+
+    def mutants(self, goals: Set[str]) -> list[Mutant]:
+        """In a seeded random order, so that those judged before time runs out are a fair sample."""
+        found = [mutant for unit in self.units for mutant in self._mutants(unit, goals)]
+        random.Random(0).shuffle(found)
+        return [Mutant(at, *fields) for at, fields in enumerate(found[:MAX_MUTANTS])]
+
+    def _mutants(
+        self, unit: Definition, goals: Set[str]
+    ) -> Iterator[tuple[str, int, str, int, str, list[str]]]:
+        text, offsets = self.file.text, [0, *accumulate(map(len, self.file.lines))]
+        first, last = offsets[unit.first - 1], offsets[unit.last]
+        starts = sorted({node.lineno for node in _statements(unit.node)})
+        owner = f"{unit.parent.qualname}." if unit.parent else ""
+        inner = (d for d in definitions(self.file) if d.qualname.startswith(f"{unit.qualname}."))
+        names = [unit.qualname, *(d.qualname for d in inner if _is_local(d))]
+        edits = {(e.span, e.text): e for name in names for e in mutants(self.file, name)}
+        at = min((each.lineno for each in unit.node.decorator_list), default=unit.node.lineno)
+        for ((start, end), new), edit in edits.items():
+            low, high = (bisect_right(offsets, place) for place in (start, max(start, end - 1)))
+            touched = starts[max(0, bisect_right(starts, low) - 1) : bisect_right(starts, high)]
+            if statements := [str(line) for line in touched if str(line) in goals]:
+                source = text[first:start] + new + text[end:last]
+                yield owner + unit.node.name, at, source, edit.line, edit.description, statements
+
+
+def body_lines(definition: Definition) -> range:
+    return range(definition.node.body[0].lineno, definition.last + 1)
+
+
+def _statements(top: ast.AST) -> Iterator[ast.stmt | ast.ExceptHandler | ast.pattern]:
+    for node in ast.walk(top):
+        if isinstance(node, ast.match_case):
+            yield node.pattern
+        elif isinstance(node, ast.stmt | ast.ExceptHandler):
+            yield node
+
+
+def _is_local(found: Definition) -> bool:
+    parent = found.parent
+    return parent is not None and (not isinstance(parent.node, ast.ClassDef) or _is_local(parent))
+
+
+def split_spec(spec: str, start: Path) -> tuple[Path, str | None]:
+    path, _, name = spec.strip().partition("::")
+    name = name.strip().replace("::", ".").removesuffix("()")
+    return (start / Path(path).expanduser()).resolve(), name or None
+
+
+def check_spec(spec: str, start: Path) -> None:
+    """Raise SettingsError unless ``spec`` names something that a suite can be made for."""
+    path, name = split_spec(spec, start)
+    shown = spec.partition("::")[0]
+    if not path.is_file() or path.suffix != ".py":
+        fault = "is not a Python file" if path.exists() else "does not exist"
+        raise SettingsError(
+            f"--lats-suite: {shown!r} {fault}; give PATH[::NAME], such as src/cart.py::Cart."
+        )
+    if path.name == "conftest.py" or path.stem.startswith("test_") or path.stem.endswith("_test"):
+        raise SettingsError(f"--lats-suite: {shown} holds tests; name the code to be tested.")
+    if not path.stem.isidentifier():
+        raise SettingsError(f"--lats-suite: a test cannot import {shown}; rename it as a module.")
+    try:
+        file = SourceFile(shown, path.read_bytes())
+        names = [found.qualname for found in definitions(file) if not _is_local(found)]
+    except OSError as error:
+        raise SettingsError(f"--lats-suite: {shown} cannot be read ({error.strerror}).") from None
+    except LatsError as error:
+        raise SettingsError(f"--lats-suite: {error}") from None
+    if name and name not in names:
+        close = [n for n in names if n.endswith(f".{name}")] or difflib.get_close_matches(
+            name, names
+        )
+        remedy = f"did you mean {close[0]}?" if close else "name a function, class or method in it."
+        if find(file, name):
+            raise SettingsError(f"--lats-suite: {name} is local; name the function that holds it.")
+        raise SettingsError(f"--lats-suite: {shown} does not define {name}; {remedy}")
+    if len(Scope(file, name).subjects) > MAX_SUBJECTS:
+        raise SettingsError(
+            f"--lats-suite: {spec} has over {MAX_SUBJECTS} functions; name one part, as PATH::NAME."
+        )
