@@ -14,6 +14,7 @@ from pytest_lats.source.splice import as_file, invalid, versions
 MAX_CHARACTERS = 200_000
 
 _THINK = r"(?:think|thinking|thought|reasoning)"
+_QUOTES = ("```", '"""', "'''")
 _NOT_PYTHON = re.compile(r"(?:toml|ini|cfg|ya?ml|json|bash|sh|shell|console|output)\b", re.I)
 _FILE_LABEL = re.compile(r"[\W_]*(?:\w+:? )?[`*]*(?:[\w.-]+/)*([\w.-]+\.py)[\W_]*")
 _TEST_FILE = re.compile(r"conftest\.py|test_\w*\.py|\w*_test\.py")
@@ -37,7 +38,7 @@ _RATINGS = (
     rf"{_NUMBER} ?(?:/|out of) ?(10|ten)\b(?! (?:test|case|assert|check))",
     rf"\b(?:scores?|rating|rated?|grade|give)(?: {_FILLER})*:?\s+{_NUMBER}(?:{_OUT_OF})?",
     rf"^ ?(?:\w+: )?{_NUMBER}(?:{_OUT_OF})?[.!]? ?$",
-    rf"\A{_NUMBER}(?:{_OUT_OF})?(?: ?[-\u2013\u2014:,(]|\.(?![\s\S]*\n ?2\.) )",
+    rf"\A(?=\d){_NUMBER}(?:{_OUT_OF})?(?: ?[-\u2013\u2014:,(]|\.(?![\s\S]*\n ?2\.) )",
 )
 
 
@@ -49,7 +50,7 @@ def without_thinking(text: str) -> str:
     """The answer, less any reasoning that came with it. Such tags in its code stay."""
     kept, start, thinking = "", 0, False
     for tag in re.finditer(rf"^[ \t]*<{_THINK}>|(</{_THINK}>)(?![\"'\\)])", text, re.M | re.I):
-        if not thinking and text.count("```", start, tag.start()) % 2:
+        if not thinking and any(text.count(mark, start, tag.start()) % 2 for mark in _QUOTES):
             continue
         if not tag[1]:
             kept += "" if thinking else text[start : tag.start()]
@@ -91,7 +92,7 @@ def read_code(text: str, names: Sequence[str], cut: bool = False) -> str:
         raise invalid(errors[-1])
     if stub:
         raise Rejected(f"The code leaves {wanted} unwritten. Write the whole definition.")
-    if any(_TEST_CHANGE.search("".join(b.lines)) for b in found if b.fence or len(found) == 1):
+    if _TEST_CHANGE.search(text):
         raise Rejected(
             f"Tests, conftest.py and the configuration may not be changed. Change only {wanted}."
         )

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pytest_lats.errors import Rejected
 from pytest_lats.source import layout
-from pytest_lats.source.files import changes, parse
+from pytest_lats.source.files import changes, parse, split_lines
 from pytest_lats.source.layout import Line
 from pytest_lats.source.retouch import DOCSTRING, likeness, meaning, retouched
 
@@ -74,8 +74,11 @@ def refuse_elisions(
     known = {row.strip() for row in layout.rows_of(old)}
     rows = [*_leads(new), *after, *(line.text for line in new if len(line.rows) == 1)]
     marks = [row.strip() for row in rows if row.strip() not in known and _elides(row.strip())]
+    if not marks:
+        return
     # "# existing code" is also written above code that is all there.
-    if marks and (not old or any(theirs is None for _, theirs in _aligned(old, new))):
+    is_label = old and not any(map(_elides, after)) and not re.search(r"\.\.\.|…", "".join(marks))
+    if not is_label or any(theirs is None for _, theirs in _aligned(old, new)):
         raise Rejected(f"`{marks[0][:80]}` stands in for code. Write all of `{name}`.")
 
 
@@ -131,20 +134,33 @@ def _paired(old: Sequence[Line], new: Sequence[Line]) -> list[_Pair]:
 
 def _refolded(old: Sequence[Line], new: Sequence[Line]) -> Iterator[Line]:
     """``new``, with ``if x: y`` and ``a; b`` on one line or on several, as the user has them."""
-    spelt = {(key, len(lines)): lines for key, _, lines in _phrases(old)}
-    lengths = Counter(key for key, _ in spelt)
-    theirs = {key: lines for (key, _), lines in spelt.items() if lengths[key] == 1}
-    swaps = {
-        start: (len(lines), theirs[key])
-        for key, start, lines in _phrases(new)
-        if key in theirs and len(theirs[key]) != len(lines)
-    }
+    ours, theirs = list(_phrases(old)), list(_phrases(new))
+    lengths = Counter(key for key, _ in {(key, len(lines)) for key, _, lines in ours})
+    spelt = {key: lines for key, _, lines in ours if lengths[key] == 1}
+    kept = {key for key, _, _ in theirs}
+    changed = [lines[0] for key, _, lines in ours if len(lines) == 1 and key not in kept]
+    swaps: dict[int, tuple[int, Sequence[Line]]] = {}
+    for key, start, lines in theirs:
+        if key in spelt and len(spelt[key]) != len(lines):
+            swaps[start] = (len(lines), spelt[key])
+        elif key not in lengths and len(lines) > 1:
+            first, *rest = (line.text.strip() for line in lines)
+            joint = " " if lines[1].depth > lines[0].depth else "; "
+            row = f"{lines[0].indent}{first}{joint}{'; '.join(rest)}\n"
+            folded = replace(lines[0], rows=split_lines(row))
+            like = (line for line in changed if _shape(line) == _shape(folded))
+            if any(likeness(line, folded) >= 0.7 for line in like) and _joined([folded]) == key:
+                swaps[start] = (len(lines), [folded])
     index = 0
     while index < len(new):
         length, lines = swaps.get(index, (1, new[index : index + 1]))
         offset = new[index].depth - lines[0].depth
         yield from (replace(line, depth=line.depth + offset) for line in lines)
         index += length
+
+
+def _shape(line: Line) -> tuple[str, int]:
+    return line.text.split()[0], line.text.count(";")
 
 
 def _phrases(lines: Sequence[Line]) -> Iterator[tuple[str, int, Sequence[Line]]]:

@@ -4,6 +4,7 @@ import ast
 import importlib
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePosixPath
@@ -77,6 +78,13 @@ def forgotten(name: str, attributes: set[str]) -> Import | None:
     if name in _MODULES.split() and attributes & {*dir(importlib.import_module(name))}:
         return Import(name)
     return next((Import(m, name) for m, names in _MEMBERS.items() if name in names.split()), None)
+
+
+def starred(name: str, offered: Iterable[Import]) -> Import | None:
+    """The import of one name that a ``from module import *`` of the standard library stands for."""
+    modules = (each.module for each in offered if each.member == "*")
+    known = (module for module in modules if module in _MODULES.split())
+    return next((Import(m, name) for m in known if hasattr(importlib.import_module(m), name)), None)
 
 
 def is_of_itself(file: SourceFile, wanted: Import) -> bool:

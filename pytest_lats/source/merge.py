@@ -29,7 +29,7 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     try:
         file = _without_repeats(SourceFile("", data), trees)
         wanted = {each for line in imports.values() for each in line}
-        return file and with_imports(file, wanted - _imports(file)).data
+        return with_imports(file, wanted - _imports(file)).data if file else None
     except LatsError:
         return None
 
@@ -92,10 +92,13 @@ def _without_repeats(file: SourceFile, trees: Sequence[ast.Module]) -> SourceFil
             if [*map(ast.dump, ours[name])] != [*map(ast.dump, theirs[name])]:
                 return None
             repeats += statements[len(ours[name]) :]
-    spans = {(layout.first_line(file.lines, s) - 1, layout.last_line(s)) for s in repeats}
     dropped: set[int] = set()
-    for start, end in spans:
-        while start and not file.lines[start - 1].strip():
+    for statement in repeats:
+        start, end = layout.first_line(file.lines, statement) - 1, layout.last_line(statement)
+        # A helper came with the blank lines that part it from its user; a method, from the last.
+        while not statement.col_offset and file.lines[end : end + 1] == ["\n"]:
+            end += 1
+        while end == layout.last_line(statement) and file.lines[start - 1 : start] == ["\n"]:
             start -= 1
         dropped.update(range(start, end))
     return file.with_text("".join(row for at, row in enumerate(file.lines) if at not in dropped))

@@ -24,7 +24,8 @@ def with_needs(file: SourceFile, targets: Sequence[Definition], reply: SourceFil
             nodes
         )
 
-    offered = {i.name: i for s in _running(reply.tree.body) for i in imports_in(s)}
+    theirs = [each for statement in reply.tree.body for each in imports_in(statement)]
+    offered = {each.name: each for each in theirs}
     helpers: set[ast.stmt] = set()
     wanted: set[Import] = set()
     queue, seen = sorted(used), set()
@@ -42,8 +43,11 @@ def with_needs(file: SourceFile, targets: Sequence[Definition], reply: SourceFil
             queue += [needed for statement in making for needed in _globals(reply, statement)]
         elif name in offered and not imports.is_of_itself(file, offered[name]):
             wanted.add(offered[name])
-        elif not _may_come_from_star(file, name, targets):
-            wanted.update(filter(None, [imports.forgotten(name, _attributes(name, nodes))]))
+        elif name not in vars(builtins) and not _may_come_from_star(file, name, targets):
+            meant = imports.starred(name, theirs) or imports.forgotten(
+                name, _attributes(name, nodes)
+            )
+            wanted.update([meant] if meant else [])
 
     _refuse_shadows(file, targets, {each.name for each in wanted}.union(*map(bound, helpers)))
     present = {each for statement in file.tree.body for each in imports_in(statement)}
@@ -171,9 +175,8 @@ def _mutates(statement: ast.stmt, name: str) -> bool:
 
 def _may_come_from_star(file: SourceFile, name: str, targets: Sequence[Definition]) -> bool:
     stars = [i for s in file.tree.body for i in imports_in(s) if i.member == "*"]
-    meant = imports.forgotten(name, set())
-    return any(meant and meant.module == star.module for star in stars) or (
-        bool(stars) and name in _mentioned_elsewhere(file, targets)
+    return bool(
+        stars and (imports.starred(name, stars) or name in _mentioned_elsewhere(file, targets))
     )
 
 

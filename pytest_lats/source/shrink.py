@@ -48,7 +48,8 @@ def _single_lines(old: list[str], new: list[str], start: int) -> Iterator[_Edit]
             same_place = old[index : index + 1] if len(old) == len(new) else []
             for was in same_place + difflib.get_close_matches(line, old, n=1):
                 yield start + index, start + index + 1, [was]
-            yield start + index, start + index + 1, []
+            if len(new) > len(old):
+                yield start + index, start + index + 1, []
     for index, line in enumerate(old):
         if line.strip() and len(old) > len(new):
             for place in sorted({min(index, len(new)), max(len(new) - len(old) + index + 1, 0)}):

@@ -88,7 +88,8 @@ def _plain(qualname: str) -> str:
 def _chosen(file: SourceFile, qualnames: Sequence[str], reply: SourceFile) -> dict[str, Definition]:
     """The reply's definition for each target that it supplies."""
     claims = []
-    for qualname in dict.fromkeys(_creatable(file, name) for name in qualnames):
+    qualnames = [*dict.fromkeys(_creatable(file, name) for name in qualnames)]
+    for qualname in qualnames:
         old = find(file, qualname)
         claims += [(_fit(qualname, old, new), qualname, new) for new in versions(reply, qualname)]
     chosen: dict[str, Definition] = {}
