@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from pytest_lats.propose.naturalness import Naturalness
 from pytest_lats.propose.operators import expressions, leaves, statements
@@ -14,6 +15,8 @@ from pytest_lats.source.definitions import find
 from pytest_lats.source.files import SourceFile, check_compiles, parse
 
 MAX_EDITS = 2500  # for one function; past it, the least likely kinds of edit are left out
+_LONG = 200  # characters
+_ROWS = ast.List | ast.Tuple | ast.Set | ast.Dict | ast.Call
 
 _Found = tuple[Change, ast.expr | None]  # with the whole expression that holds it, if one does
 
@@ -89,8 +92,22 @@ def _changes(site: Site, scope: Scope, lines: Collection[int] | None) -> Iterato
             whole = None if isinstance(getattr(root, "ctx", None), ast.Store | ast.Del) else root
             for node in ast.walk(root):
                 if isinstance(node, ast.expr) and _is_located(site, node):
+                    unit = whole and _unit(site, node, whole)
                     for operators in (expressions, leaves):
-                        yield from ((each, whole) for each in operators.changes(site, scope, node))
+                        yield from ((each, unit) for each in operators.changes(site, scope, node))
+
+
+def _unit(site: Site, node: ast.expr, root: ast.expr) -> ast.expr:
+    """What to compile: in a long table or call, the one item that holds the node."""
+    for item, parent in pairwise([node, *site.ancestors(node)]):
+        if item is root:
+            break
+        if isinstance(parent, _ROWS) and isinstance(item, ast.expr):
+            start, end = site.span(parent)
+            stands_alone = not isinstance(item, ast.Starred | ast.Slice | ast.GeneratorExp)
+            if end - start > _LONG and stands_alone and item is not getattr(parent, "func", None):
+                return item
+    return root
 
 
 def _is_located(site: Site, node: ast.expr) -> bool:

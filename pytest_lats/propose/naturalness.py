@@ -118,6 +118,8 @@ def _odd_expression(node: ast.expr) -> float:
             return 0.7
         case ast.Call(ast.Name("range"), [ast.Constant(0), _]) | ast.Slice(ast.Constant(0)):
             return 0.25
+        case ast.Call(ast.Name("range"), [start, _]):
+            return 0.4 * _is_signed(start)
         case ast.Slice(None, None, None) | ast.Slice(step=ast.Constant(1)):
             return 0.3
         case ast.Call(ast.Name("min" | "max" | "zip" | "range"), [one, other]):

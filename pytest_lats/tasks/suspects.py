@@ -146,7 +146,7 @@ def _symptom(files: Files, outcome: Outcome) -> object:
     inside = [frame for frame in failure.frames if frame.path in files] if failure else []
     if failure and inside:
         return failure.kind, inside[-1]
-    covered = any(path in files for path in outcome.lines)
+    covered = any(_places(files, outcome))
     return outcome.id if covered else outcome.id.partition("[")[0]
 
 

@@ -92,6 +92,7 @@ WRAPPERS = {
     "{atom}[-1]": 0.11,
     "{atom}()": 0.2,
 }
+FOR_NUMBERS = ("abs({})", "int({})", "str({})", "float({})", "round({})", "bool({})", "max({}, 0)")
 
 # Optional arguments that get forgotten, by the name of what is called.
 ARGUMENTS = {

@@ -22,6 +22,7 @@ from pytest_lats.propose.operators.site import (
 from pytest_lats.source.definitions import last_name
 
 _VALUES = ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.BinOp
+_TABLE = 40  # a longer row of items is data, and keeps its order
 _SWAP_ALL_PAIRS = 4  # in a longer row of items, only neighbours change places
 
 
@@ -45,7 +46,7 @@ def changes(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
             yield _swapped(site, node, body, orelse, 0.6)
             for branch in (body, orelse):
                 yield site.put(node, "drop-term", 0.3, site.text(branch))
-        case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+        case ast.Tuple(items) | ast.List(items) | ast.Set(items) if len(items) <= _TABLE:
             yield from _reordered(site, node, items)
             if len(items) > 1 + isinstance(node, ast.Tuple):
                 yield from _shortened(site, node, items, 0.35)
@@ -151,6 +152,10 @@ def _call(site: Site, scope: Scope, node: ast.Call) -> Iterator[Change]:
     for extra, weight in extras.items():
         text = f", {extra}" if given else extra
         yield site.within(node, "add-argument", weight, ((after, after), text))
+    if name == "range" and len(given) == 2:
+        yield site.within(
+            node, "constant", 0.7, ((site.outer(given[0])[0], site.outer(given[1])[0]), "")
+        )
     if name == "range" and len(given) == 1:
         start = site.outer(given[0])[0]
         for first, weight in (("1, ", 0.55), ("2, ", 0.25)):
@@ -215,7 +220,8 @@ def _additions(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
         argument, receiver = site.text(node, LAMBDA), site.text(node, ATOM)
         if isinstance(node, ast.GeneratorExp):
             argument = argument[1:-1]
-        for template, weight in confusions.WRAPPERS.items():
+        for template in confusions.FOR_NUMBERS if scope.is_number(node) else confusions.WRAPPERS:
+            weight = confusions.WRAPPERS[template]
             yield site.put(node, "add-call", weight, template.format(argument, atom=receiver))
     if not isinstance(node, _VALUES) or isinstance(parent, ast.Attribute):
         return

@@ -104,7 +104,8 @@ def _substitutes(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
     if isinstance(node, ast.Constant | ast.Subscript | ast.Attribute | ast.Call):
         for name in nearest(each for each in scope.variables(node) if each != "self"):
             yield site.put(node, "name", 0.25 if isinstance(node, ast.Constant) else 0.2, name)
-    if variable and not isinstance(parent, ast.Attribute):
+    indexed = isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is node
+    if variable and not indexed and not site.is_condition(node):
         for number in nearest([0, 1, 2, *scope.numbers]):
             yield site.put(node, "constant", 0.2 if number in (0, 1) else 0.12, repr(number))
     if isinstance(parent, ast.Return) and isinstance(

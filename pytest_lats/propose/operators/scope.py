@@ -34,6 +34,8 @@ class Scope:
         self.locals = set(self.bindings)
         self.unused = {name for name in self.locals if not self.reads[name]} - {"self", "cls"}
         self.unused -= {name for name in self.unused if name.startswith("_")}
+        self._numeric = Counter[str]()
+        self._count_numbers()
         body = [each for statement in site.statements() for each in own_nodes(statement)]
         self._terms = [each for each in body if _is_term(each)]
         literals = [each.value for each in body if isinstance(each, ast.Constant)]
@@ -109,6 +111,37 @@ class Scope:
             term for term in found[: _NEAREST * 3] if absent.isdisjoint(reads(ast.walk(term)))
         )
         return nearest(map(ast.unparse, usable))
+
+    def is_number(self, node: ast.expr) -> bool:
+        """Whether the expression is plainly a number, so that no method of text or lists fits."""
+        match node:
+            case ast.Name(name):
+                return self._numeric[name] == self.bindings[name] > 0
+            case ast.Constant(value):
+                return isinstance(value, int | float)
+            case ast.Call(ast.Name(name)):
+                return name in ("len", "int", "float", "abs", "round", "ord")
+            case ast.UnaryOp(ast.USub(), operand) | ast.BinOp(operand, ast.Mod()):
+                return self.is_number(operand)
+            case ast.BinOp(left, ast.Mult(), right):
+                return self.is_number(left) and self.is_number(right)
+            case ast.BinOp(left, _, right):
+                return self.is_number(right) or self.is_number(left)
+        return False
+
+    def _count_numbers(self) -> None:
+        for node in ast.walk(self._site.outermost):
+            match node:
+                case (
+                    ast.arg(name, ast.Name("int" | "float"))
+                    | ast.For(ast.Name(name), ast.Call(ast.Name("range")))
+                    | ast.comprehension(ast.Name(name), ast.Call(ast.Name("range")))
+                ):
+                    self._numeric[name] += 1
+                case ast.Assign([ast.Name(name)], value):
+                    self._numeric[name] += self.is_number(value)
+                case ast.AugAssign(ast.Name(name)):
+                    self._numeric[name] += 1  # it keeps the kind that its other bindings gave it
 
     def is_defined(self, name: str) -> bool:
         known = (self.locals, self.functions, self.constants, vars(builtins))

@@ -1,0 +1,156 @@
+"""How often the faulty function is found: python -m tests.benchmarks.localise FOLDER
+
+A seeded script plants one bug at a time in released libraries: it draws a function, then one of
+its standard mutants, and keeps the bug if the library's own tests catch it. The ranking gets no
+signal from recent changes. Surveys are saved in FOLDER, so a second run only ranks.
+"""
+
+import argparse
+import gzip
+import pickle
+import random
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_lats.propose.edits import mutants
+from pytest_lats.runner.outcomes import Outcome
+from pytest_lats.source.definitions import Function, definitions, enclosing
+from pytest_lats.source.files import SourceFile
+from pytest_lats.tasks import suspects
+from tests.benchmarks import libraries
+from tests.support.projects import runner_for
+
+
+@dataclass
+class Survey:
+    targets: list[str]
+    descriptions: list[str]
+    sources: dict[str, bytes]
+    failing: list[Outcome]
+    passing: list[Outcome]
+    caught_by: list[set[str]]  # for each bug, the tests that fail with it alone
+
+    @property
+    def files(self):
+        return {path: SourceFile(path, data) for path, data in self.sources.items()}
+
+
+def plant(root, seed, count, pairs):
+    """Surveys of ``count`` single bugs, then of up to ``pairs`` pairs that no test shares."""
+    chance = random.Random(f"{root.name} {seed}")
+    with runner_for(root, workers=1) as runner:
+        sources = {p: d for p, d in runner.project.sources.items() if libraries.is_library_code(p)}
+        clean = runner.run({}, None, timeout=300, coverage=True)
+        assert clean.having("passed") and not clean.having("failed"), clean.output
+        runs = [clean.import_lines, *(outcome.lines for outcome in clean.outcomes.values())]
+        reached = {(path, line) for run in runs for path in run for line in run[path]}
+
+        def survey(changed, targets, descriptions, caught_by=None):
+            run = runner.run(changed, None, timeout=300, patience=3, coverage=True)
+            failing, passing = (
+                [run.outcomes[test] for test in run.having(status)]
+                for status in ("failed", "passed")
+            )
+            caught_by = caught_by or [set(run.having("failed"))]
+            return Survey(targets, descriptions, sources | changed, failing, passing, caught_by)
+
+        singles, bugs = [], _bugs(sources, reached, chance)
+        while len(singles) < count:
+            file, qualname, edit = next(bugs)
+            target = f"{file.path}::{qualname}"
+            found = survey({file.path: edit.apply(file).data}, [target], [edit.description])
+            singles += [found] if found.failing else []
+        doubles = []
+        for one, other in _independent(singles, chance)[:pairs]:
+            changed = {_path(each): each.sources[_path(each)] for each in (one, other)}
+            descriptions = one.descriptions + other.descriptions
+            caught_by = one.caught_by + other.caught_by
+            doubles.append(survey(changed, one.targets + other.targets, descriptions, caught_by))
+    return singles + doubles
+
+
+def _bugs(sources, reached, chance):
+    files = [SourceFile(path, data) for path, data in sorted(sources.items())]
+    functions = [(f, d) for f in files for d in definitions(f) if isinstance(d.node, Function)]
+    chance.shuffle(functions)
+    while True:
+        for file, definition in functions:
+            # No test can catch a change to a line that never runs.
+            edits = [
+                edit
+                for edit in mutants(file, definition.qualname)
+                if (file.path, edit.line) in reached and enclosing(file, edit.line) == definition
+            ]
+            if edits:
+                yield file, definition.qualname, chance.choice(edits)
+
+
+def _path(survey):
+    return survey.targets[0].partition("::")[0]
+
+
+def _independent(singles, chance):
+    pairs = [
+        (one, other)
+        for one in singles
+        for other in singles
+        if _path(one) < _path(other)
+        and not one.caught_by[0] & other.caught_by[0]
+        and all(outcome.collected for outcome in one.failing + other.failing)
+    ]
+    return chance.sample(pairs, len(pairs))
+
+
+def surveys(folder, name, seed, count, pairs):
+    saved = Path(folder, f"{name}-seed{seed}-{count}-{pairs}.pickle.gz")
+    if not saved.exists():
+        planted = plant(libraries.fetch(folder, name), seed, count, pairs)
+        saved.write_bytes(gzip.compress(pickle.dumps([vars(each) for each in planted]), 1))
+    return [Survey(**fields) for fields in pickle.loads(gzip.decompress(saved.read_bytes()))]
+
+
+def score(survey):
+    files, started = survey.files, time.process_time()
+    groups = suspects.group(files, survey.failing, survey.passing)
+    if len(survey.targets) > 1:
+        ids = [{outcome.id for outcome in each} for each in groups]
+        apart = not any(all(each & caught for caught in survey.caught_by) for each in ids)
+        return Counter({"pairs": 1, "apart": apart})
+    ranked = [each.target for each in suspects.rank(files, survey.failing, survey.passing, {})]
+    seconds, [target] = time.process_time() - started, survey.targets
+    if target not in ranked[:5]:
+        place = ranked.index(target) + 1 if target in ranked else "none"
+        print(f"  rank {place}: {target}, {survey.descriptions[0]}")
+    first, five, whole = target in ranked[:1], target in ranked[:5], len(groups) == 1
+    return Counter(bugs=1, first=first, five=five, whole=whole, seconds=seconds)
+
+
+def show(name, tally):
+    bugs = tally["bugs"]
+    print(
+        f"{name}: {bugs} bugs, first {tally['first']} ({tally['first'] / bugs:.0%}), "
+        f"in five {tally['five']} ({tally['five'] / bugs:.0%}), one group {tally['whole']}, "
+        f"pairs apart {tally['apart']} of {tally['pairs']}, {tally['seconds'] / bugs:.2f} s a bug"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--bugs", type=int, default=25, help="for each library")
+    parser.add_argument("--pairs", type=int, default=5, help="for each library")
+    options = parser.parse_args()
+    total = Counter()
+    for name in libraries.VERSIONS:
+        planted = surveys(options.folder, name, options.seed, options.bugs, options.pairs)
+        tally = sum(map(score, planted), Counter())
+        show(name, tally)
+        total += tally
+    show("all", total)
+
+
+if __name__ == "__main__":
+    main()
