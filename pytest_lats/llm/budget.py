@@ -70,7 +70,7 @@ class Budget:
 
     def check(self) -> None:
         """Raise ``Stop`` if the budget was cancelled or a cap is reached."""
-        self._check_clock()
+        self.check_clock()
         if not self.tokens_left:
             raise _reached(StopReason.MAX_TOKENS)
         if not self._cost_left:
@@ -90,7 +90,7 @@ class Budget:
         """
         with self._changed:
             while True:
-                self._check_clock()
+                self.check_clock()
                 limit = self._room(prompt, least, most, price)
                 hold = (prompt + limit, cost_of(prompt, limit, price) or 0.0)
                 if all(budget._admits(*hold) for budget in self._line):
@@ -109,7 +109,7 @@ class Budget:
     def sleep(self, seconds: float) -> None:
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
-            self._check_clock()
+            self.check_clock()
             time.sleep(min(left, _POLL))
 
     def wait_for(self, work: Callable[[], T]) -> T:
@@ -122,13 +122,13 @@ class Budget:
             except BaseException as error:
                 future.set_exception(error)
 
-        self._check_clock()
+        self.check_clock()
         threading.Thread(target=run, daemon=True).start()  # an executor's thread would block exit
         while not wait([future], _POLL).done:
-            self._check_clock()
+            self.check_clock()
         return future.result()
 
-    def _check_clock(self) -> None:
+    def check_clock(self) -> None:
         if any(budget._cancelled for budget in self._line):
             raise Stop(StopReason.INTERRUPTED, "The search was interrupted.")
         if not self.seconds_left:

@@ -42,7 +42,7 @@ class Outcome:
     seconds: float = 0.0
     collected: bool = True
     marked: bool = False  # skipped or xfailed by a mark, so not by the code under test
-    place: Frame | None = None  # where the test is defined
+    place: Frame | None = None  # where it is defined; with no function for a doctest or the like
     lines: Lines = field(default_factory=dict)  # only where coverage was asked for
 
 

@@ -110,14 +110,15 @@ class Runner:
         with self._slot() as slot:
             slot.spare = slot.spare or self._start(slot, warm=False)
 
-    def agrees(self, files: Files, tests: Sequence[str], before: Run, timeout: float) -> bool:
-        """Whether the tests still end as in ``before``, which preloading imports could change."""
-        if _same(self.run(files, tests, timeout=timeout), before):
-            return True
-        if self._modules:
-            self._modules = None
-            return self.agrees(files, tests, before, timeout)
-        return False
+    def rerun(
+        self, files: Files, tests: Sequence[str], before: Run, *, timeout: float, patience: float
+    ) -> Run:
+        """Run tests again, and give up preloading imports if that is what makes them differ."""
+        run = self.run(files, tests, timeout=timeout, patience=patience)
+        if _same(run, before) or not self._modules:
+            return run
+        self._modules = None
+        return self.run(files, tests, timeout=timeout, patience=patience)
 
     def can_share(self, run: Callable[[], Run], before: Run) -> bool:
         """Make every worker do ``run`` at once, and go on with one if they trip over each other."""
@@ -227,7 +228,7 @@ def _request(tests: Tests, timeout: float, probe: Probe | None, **more: object) 
         "tests": tests if tests is None or isinstance(tests, str) else list(tests),
         "timeout": timeout,
         "probe": probe and (probe.entry, probe.payload),
-        **{"instrument": True, "coverage": False, "patience": None, "list_modules": False},
+        "instrument": True, "coverage": False, "patience": None, "list_modules": False,
         **more,
     }
 

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 # Options that would stop early, spread out, wait for a person, write elsewhere or search again.
 _OVERRIDES: dict[str, object] = {
     **dict.fromkeys(["lf", "failedfirst", "stepwise", "stepwise_skip", "stepwise_reset"], False),
-    **dict.fromkeys(["usepdb", "trace", "looponfail", "distload", "lats_fill"], False),
+    **dict.fromkeys(["usepdb", "trace", "looponfail", "distload"], False),
+    **dict.fromkeys(["lats_fill", "lats_apply", "lats_review"], False),
     **dict.fromkeys(["xmlpath", "basetemp", "pastebin", "htmlpath", "lats_suite"], None),
     **dict.fromkeys(["report_log", "log_file", "debug", "cov_source"], None),
     "numprocesses": 0,
@@ -135,7 +136,8 @@ class Recorder:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         file, line, _ = item.reportinfo()
-        place = self._relative(os.fspath(file)), (line or 0) + 1, item.name
+        name = item.name if isinstance(item, pytest.Function) else ""
+        place = self._relative(os.fspath(file)), (line or 0) + 1, name
         test = self._test = {"id": self._id(item.nodeid), "place": place, "seconds": 0.0}
         self._emit(start=test["id"])
         result = yield

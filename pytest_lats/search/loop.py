@@ -19,13 +19,17 @@ class Child(Generic[T]):
     state: T | None  # None where the answer held no candidate
     key: Hashable = None  # equal for candidates that are the same; None where all differ
     free: bool = False  # it cost nothing, so it does not use up an iteration
+    replayed: bool = False  # free only because an earlier run has paid for it
 
 
 class Problem(Protocol[T]):
     """What the loop needs from a job. Any method may raise ``Stop``."""
 
     def expand(self, node: Node[T], n: int) -> Generator[Child[T], None, None]:
-        """Up to ``n`` paid children and any free ones. The loop closes it once it has enough."""
+        """Up to ``n`` paid children and any free ones. The loop closes it once it has enough.
+
+        A child that was paid for is at once expanded with ``n`` 0, for its free children.
+        """
 
     def evaluate(self, state: T) -> float:
         """The reward, in [0, 1]."""
@@ -65,9 +69,12 @@ class Search(Generic[T]):
                 new = self._add(node, child)
                 if new and self.problem.accept(new):
                     raise Stop(StopReason.SOLVED)
-                if not self.policy.record(node, new, paid=not child.free):
+                goes_on = self.policy.record(node, new, paid=not child.free)
+                if new and n and (child.replayed or not child.free):
+                    self._expand(new, 0)
+                if not goes_on:
                     break
-        if not answered and not self.policy.give_up_on(node):
+        if n and not answered and not self.policy.give_up_on(node):
             raise Stop(StopReason.EXHAUSTED)
 
     def _add(self, parent: Node[T], child: Child[T]) -> Node[T] | None:

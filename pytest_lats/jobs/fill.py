@@ -1,0 +1,333 @@
+"""The fill job: survey the failures, then take one task after another.
+
+Each task starts from the changes accepted so far and is verified with them, so the patch is
+verified as a whole.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from pytest_lats.errors import LatsError, Stop, StopReason
+from pytest_lats.jobs.arena import Arena, Candidate
+from pytest_lats.jobs.attempt import Attempt, Judge
+from pytest_lats.jobs.context import Context
+from pytest_lats.jobs.documented import Consensus
+from pytest_lats.jobs.editing import Editor
+from pytest_lats.jobs.winners import Winners
+from pytest_lats.judge.reward import Frozen
+from pytest_lats.judge.verify import Gate
+from pytest_lats.llm.budget import Budget
+from pytest_lats.result import TaskResult, Verdict
+from pytest_lats.runner.outcomes import Outcome, Run
+from pytest_lats.runner.pool import Files
+from pytest_lats.source.diff import patched
+from pytest_lats.source.merge import merge
+from pytest_lats.tasks.changes import recent_lines
+from pytest_lats.tasks.plan import Planner
+from pytest_lats.tasks.task import Sources, Target, Task
+
+_MOST_PASSING, _MOST_PASSING_SECONDS = 50, 2.0  # frozen beside the failing tests; the gate has all
+_FLAKY_RERUNS, _FLAKY_SECONDS = 5, 1.5
+_FINAL = (StopReason.MODEL_ERROR, StopReason.RUNNER_ERROR, StopReason.INTERRUPTED)
+_OPT_OUTS = (
+    "if it needs more than the sandbox gives, see --lats-allow-network and --lats-allow-write"
+)
+
+
+@dataclass(frozen=True)
+class FirstRun:
+    """What the user's own pytest run showed."""
+
+    failed: Collection[str]
+    passed: Collection[str]
+    narrowed: bool  # it selected less than the whole suite
+    scope: Collection[str] | None  # the files in which to look for untested stubs; None for all
+
+
+@dataclass
+class Fill:
+    context: Context
+    first: FirstRun
+    named: Sequence[Target]
+    results: list[TaskResult] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    offered: dict[str, bytes] = field(default_factory=dict)  # model-written test files
+    error: str | None = None
+    gate: Gate | None = None
+    _handled: set[str] = field(default_factory=set)  # failing tests that have had their task
+    _declined: bool = False
+    _done: set[Target] = field(default_factory=set)
+    _blind: list[Outcome] = field(default_factory=list)  # pass for the user, but not in the copy
+
+    @property
+    def files(self) -> Files:
+        """Every accepted change."""
+        return self.gate.files if self.gate else {}
+
+    @property
+    def is_clean(self) -> bool:
+        """Whether, with those changes, nothing is left failing or unfilled."""
+        failing = set(self.gate.selected.having("failed") if self.gate else self.first.failed)
+        failing -= {outcome.id for outcome in self._blind}
+        return not (failing or self._declined) and all(r.verdict.applies for r in self.results)
+
+    def keep_only(self, accepted: Mapping[int, str]) -> None:
+        """After a review: keep these diffs, by the index of their task, if they hold together."""
+        assert self.gate
+        offered = {at: r.diff for at, r in enumerate(self.results) if r.verdict.applies}
+        if accepted == offered:
+            return
+        self._declined = accepted.keys() != offered.keys()
+        settings, original = self.context.settings, self.context.runner.project.sources
+        # The time that the user took to read is not the search's.
+        self.gate.start_over(Budget(settings.max_tokens, settings.max_time))
+        files = _combined(original, accepted.values())
+        tests = [test for at in accepted for test in self.results[at].tests]
+        problem = "They change the same lines." if files is None else None
+        if files:
+            verification = self.gate.check(files, Frozen(dict.fromkeys(tests, 1)))
+            if not (problem := verification.problem):
+                self.gate.accept(files, verification)
+        if problem:
+            self.error = f"The accepted changes do not hold together, so none is written. {problem}"
+        for at, chosen in accepted.items():
+            if chosen != offered[at]:
+                self.results[at] = replace(self.results[at], diff=chosen, winner=None, evidence=())
+
+    def run(self) -> None:
+        try:
+            self._run()
+        except Stop as stop:
+            self.error = stop.detail or "The search was interrupted."
+        except LatsError as error:
+            self.error = str(error)
+
+    def _run(self) -> None:
+        planner = self._planner(Run("finished"))
+        if not self.first.failed and not planner.unreached(self.first.scope, ()):
+            return
+        survey = self._survey()
+        budget = self.context.budget
+        self.gate = Gate(self.context.runner, survey, self.first.narrowed, budget)
+        self._compare_with_first_run(survey)
+        planner = self._planner(survey)
+        while True:
+            failing = [
+                outcome
+                for outcome in planner.survey.outcomes.values()
+                if outcome.status == "failed" and outcome.id not in self._handled
+            ]
+            tasks = planner.tasks(failing) or planner.unreached(self.first.scope, self._done)
+            if not tasks:
+                return
+            task, before = tasks[0], self.gate.files
+            self._handled.update(task.failing)
+            self._done.update(task.targets)
+            searches = sum(not other.skipped for other in tasks)
+            # A task may take half as much again as an even share; what it leaves goes to the rest.
+            share = budget.share(min(1.0, 1.5 / max(searches, 1)))
+            self._take(task, planner, replace(self.context, budget=share))
+            if self.gate.files is not before:
+                left = set(self.gate.selected.having("failed")) - self._handled
+                self._credit(planner.survey)
+                planner = self._planner(self._survey()) if left else self._settled(planner)
+
+    def _survey(self) -> Run:
+        context = self.context
+        context.budget.check_clock()
+        patience = context.settings.timeout or context.settings.max_time / 4
+        run = context.runner.run(
+            self.files,
+            "selected",
+            timeout=context.budget.seconds_left,
+            patience=patience,
+            coverage=True,
+        )
+        context.budget.check_clock()
+        if run.ending != "finished" or (self.first.failed and not run.outcomes):
+            last = [*run.outcomes][-1:] or run.output.strip().split("\n")[-1:]
+            raise LatsError(
+                f"The tests did not finish in a copy of the project ({run.ending}, at {last[0]}); "
+                "deselect that test, or see --lats-max-memory and --lats-allow-write."
+            )
+        return run
+
+    def _planner(self, survey: Run) -> Planner:
+        project = self.context.runner.project
+        # A module with doctests is still source.
+        places = [outcome.place for outcome in survey.outcomes.values() if outcome.place]
+        tests = {place.path for place in places if place.function}
+        sources = Sources({**project.sources, **self.files}, tests)
+        recent = recent_lines(project.root) if survey.having("failed") else {}
+        return Planner(project, sources, survey, self.named, recent)
+
+    def _settled(self, planner: Planner) -> Planner:
+        """The planner for what is left once no test fails: a new survey only if it is needed."""
+        if planner.unreached(self.first.scope, self._done):
+            return self._planner(self._survey())
+        self._handled.update(planner.survey.outcomes)
+        return planner
+
+    def _compare_with_first_run(self, survey: Run) -> None:
+        flaky = [test for test in self.first.failed if test in survey.having("passed")]
+        if flaky:
+            why = "It failed, then passed on the same code: it is flaky, or it needs an order."
+            self._skip(Task("repair", (), tuple(flaky)), why)
+        self._blind = [
+            survey.outcomes[t] for t in survey.having("failed") if t in self.first.passed
+        ]
+        self._handled.update(outcome.id for outcome in self._blind)
+        if self._blind:
+            self.notes.append(
+                f"{len(self._blind)} of your passing tests, such as {self._blind[0].id}, failed in "
+                f"the private copy, so no patch is checked against them; {_OPT_OUTS}."
+            )
+        self.notes += [
+            f"Your tests import an installed copy of {name}: install it again after applying."
+            for name in self.context.runner.project.installation.copies
+        ]
+
+    def _credit(self, survey: Run) -> None:
+        """A fix may also mend failures that looked like another task's."""
+        assert self.gate
+        mended = set(self.gate.selected.having("passed")) - self._handled
+        also = [test for test in survey.having("failed") if test in mended]
+        self.results[-1] = replace(self.results[-1], tests=(*self.results[-1].tests, *also))
+
+    def _take(self, task: Task, planner: Planner, context: Context) -> None:
+        assert self.gate
+        asks = context.model or context.proposes
+        if task.skipped:
+            return self._skip(task, task.skipped)
+        if not asks and (task.kind != "repair" or context.settings.no_edits):
+            return self._skip(task, "Writing new code takes a model: set --lats-model.")
+        if blind := self._unverifiable(task, planner):
+            return self._skip(task, f"{blind} uses it, but fails in the private copy; {_OPT_OUTS}.")
+        judge: Judge
+        editor = None
+        try:
+            if task.kind == "docstring":
+                judge = consensus = Consensus(context, task, planner.sources, self.gate)
+                if not consensus.has_checks:
+                    return self._skip(task, "Nothing checks it: add an example to its docstring.")
+                arena = consensus.arena
+            else:
+                made = self._arena(task, planner, context)
+                if isinstance(made, str):
+                    return self._skip(task, made)
+                arena, judge = made, Winners(made, self.gate)
+                editor = None if context.settings.no_edits else _editor(arena, planner)
+        except Stop as stop:
+            self._skip(task, stop.detail or "The search was interrupted.")
+            return self._end_if_final(stop)
+        result, winner, stop = Attempt(arena, judge, editor).run()
+        if isinstance(judge, Consensus):
+            result = replace(result, details=judge.details)
+            self.offered |= judge.offer
+        self.results.append(result)
+        if winner:
+            self.gate.accept(arena.program(winner.candidate), winner.verification)
+        return self._end_if_final(stop)
+
+    def _arena(self, task: Task, planner: Planner, context: Context) -> Arena | str:
+        """Freeze the task's tests, or say why they cannot judge it."""
+        runner, survey = context.runner, planner.survey
+        tests = [*task.failing, *_quickest(planner.reaching(task.targets))]
+        seconds = sum(survey.outcomes[test].seconds for test in tests)
+        patience = context.settings.timeout or 5 + 10 * seconds
+        context.budget.check_clock()
+        limits = {"timeout": context.budget.seconds_left, "patience": patience}
+        runs = [runner.rerun(self.files, tests, survey, **limits)]
+        while task.kind == "repair" and len(runs) < _FLAKY_RERUNS:
+            if sum(run.seconds for run in runs) > _FLAKY_SECONDS:
+                break
+            runs.append(runner.run(self.files, tests, timeout=limits["timeout"], patience=patience))
+        context.budget.check_clock()
+        fickle = {test for run in runs for test in run.having("passed") if test in task.failing}
+        if fickle:
+            self._handled -= set(task.failing) - fickle  # the others get a task of their own
+            return "It failed, then passed on the same code: it is flaky, or it needs an order."
+        if not self._imports_the_copy(task, tests, runs[0], planner.sources, context):
+            return "The tests import another copy of this code; install the project as editable."
+        steady = [
+            t for t in tests if t in task.failing or all(t in r.having("passed") for r in runs)
+        ]
+        frozen = Frozen.of(survey.outcomes[test] for test in steady)
+        start = Candidate({}, task.branches[0], "start", run=runs[0], reward=frozen.reward(runs[0]))
+        return Arena(context, task, planner.sources, self.files, frozen, start)
+
+    def _imports_the_copy(
+        self, task: Task, tests: list[str], before: Run, sources: Sources, context: Context
+    ) -> bool:
+        """Force a failure: a module that cannot be imported must change how the tests end."""
+        path = task.targets[0].path
+        files = {**self.files, path: b"raise ImportError('forced by pytest-lats')\n"}
+        run = context.runner.run(files, tests, timeout=5 + 3 * before.seconds)
+        return path not in sources or _endings(run) != _endings(before)
+
+    def _unverifiable(self, task: Task, planner: Planner) -> str | None:
+        """A test that guards the task's code for the user, but that cannot do so for us."""
+        names = re.compile("|".join(rf"\b{re.escape(t.name)}\b" for t in task.targets).encode())
+        for outcome in self._blind:
+            source = planner.sources[planner.project.test_path(outcome.id)]
+            test = (
+                outcome.place
+                and planner.sources.definitions(source.path)
+                and next(
+                    (
+                        d
+                        for d in reversed(planner.sources.definitions(source.path))
+                        if d.first <= outcome.place.line <= d.last
+                    ),
+                    None,
+                )
+            )
+            text = b"\n".join(source.data.splitlines()[test.first - 1 : test.last]) if test else b""
+            if planner.runs(outcome, task.targets) or names.search(text):
+                return outcome.id
+        return None
+
+    def _skip(self, task: Task, reason: str) -> None:
+        targets = tuple(map(str, task.branches[0] if task.branches else ()))
+        tests = tuple(test for test in task.failing if test in self._handled) or task.failing
+        self.results.append(TaskResult(targets, tests, Verdict.SKIPPED, reason, kind=task.kind))
+
+    def _end_if_final(self, stop: Stop) -> None:
+        if stop.reason in _FINAL:
+            raise stop
+
+
+def _combined(original: Files, diffs: Iterable[str]) -> Files | None:
+    files: dict[str, bytes] = {}
+    for path, data in (change for diff in diffs for change in patched(original, diff).items()):
+        base = original.get(path, b"")
+        if (merged := merge(base, files.get(path, base), data)) is None:
+            return None
+        files[path] = merged
+    return files
+
+
+def _editor(arena: Arena, planner: Planner) -> Editor:
+    lines: dict[str, frozenset[int]] = {}
+    for test in arena.task.failing:
+        for path, numbers in planner.survey.outcomes[test].lines.items():
+            if planner.sources.editable(path):
+                lines[path] = lines.get(path, frozenset()) | numbers
+    return Editor(arena, lines or planner.survey.import_lines, at_import=not lines)
+
+
+def _quickest(passing: Sequence[Outcome]) -> list[str]:
+    chosen, seconds = set(), 0.0
+    for outcome in sorted(passing, key=lambda each: each.seconds)[:_MOST_PASSING]:
+        seconds += outcome.seconds
+        if seconds <= _MOST_PASSING_SECONDS:
+            chosen.add(outcome.id)
+    return [outcome.id for outcome in passing if outcome.id in chosen]
+
+
+def _endings(run: Run) -> Mapping[str, object]:
+    return {
+        test: (outcome.status, outcome.failure and (outcome.failure.kind, outcome.failure.frames))
+        for test, outcome in run.outcomes.items()
+    }

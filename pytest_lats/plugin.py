@@ -1,0 +1,89 @@
+"""The pytest11 entry point. A run with no ``--lats`` job loads only this. PYTEST_DONT_REWRITE"""
+
+import os
+import sys
+from collections.abc import Generator
+
+import pytest
+
+from pytest_lats import hookspecs
+
+# Each with its value's name, or None for a switch. Values are checked in settings.py.
+_OPTIONS = {
+    "fill": (None, "search for code that makes the failing tests pass, and save it as a patch"),
+    "suite": ("PATH[::NAME]", "generate tests for a module, a class or a function"),
+    "apply": (None, "also write the result into the source"),
+    "review": (None, "ask about each change, then write those that you accept"),
+    "target": ("PATH::QUALNAME", "what may be edited or created; repeatable"),
+    "model": ("NAME", "a model on the server, local, local:REPO_OR_PATH, or none"),
+    "base-url": ("URL", "an OpenAI-compatible server"),
+    "window": ("TOKENS", "the model's context window, where the server does not tell"),
+    "price": ("IN,OUT", "dollars per million prompt and completion tokens"),
+    "cache": ("MODE", "on (default), off, or replay to count stored replies against the caps"),
+    "cache-dir": ("PATH", "where replies and converted weights are kept"),
+    "strategy": ("NAME", "lats (default), sample, reflexion or greedy"),
+    "n": ("N", "children per expansion (default 5)"),
+    "iterations": ("N", "expansions (default 8)"),
+    "c": ("WEIGHT", "exploration weight (default 1.0)"),
+    "max-tokens": ("N", "cap on prompt plus completion tokens (default 50000)"),
+    "max-time": ("SECONDS", "cap on time (default 600)"),
+    "max-cost": ("DOLLARS", "cap on cost; needs --lats-price"),
+    "timeout": ("SECONDS", "time for one candidate (default: scaled from the tests' own time)"),
+    "workers": ("N", "candidates evaluated at once (default 2)"),
+    "max-memory": ("MB", "memory for one candidate (default 4096)"),
+    "allow-network": (None, "let tests reach the network and servers on this machine"),
+    "allow-write": ("PATH", "let tests write here too; repeatable"),
+    "no-edits": (None, "turn small edits off"),
+    "no-challenge": (None, "take a winner without trying generated inputs on it"),
+    "patch": ("PATH", "where the patch goes (default: in .lats/)"),
+    "report": ("PATH", "where the JSON report goes (default .lats/report.json)"),
+    "html": ("PATH", "write a page that shows the search"),
+}
+_REPEATABLE = ("target", "allow-write")
+_START = pytest.StashKey[tuple[dict[str, str], tuple[str, ...]]]()
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("lats", "test-driven program search")
+    for name, (value, text) in _OPTIONS.items():
+        if value is None:
+            group.addoption(f"--lats-{name}", action="store_true", default=None, help=text)
+        else:
+            action = "append" if name in _REPEATABLE else "store"
+            group.addoption(f"--lats-{name}", action=action, metavar=value, help=text)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
+    options = early_config.known_args_namespace
+    if not options.lats_fill and options.lats_suite is None:
+        return (yield)
+    early_config.stash[_START] = dict(os.environ), tuple(sys.path)
+    try:
+        return (yield)
+    except pytest.UsageError:
+        raise
+    except Exception:
+        # A conftest.py may call a stub. Collection meets the error again, as a failure to fix.
+        return None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    option = config.option
+    if option.help or not (option.lats_fill or option.lats_suite is not None):
+        typed = config.invocation_params.args
+        for flag, given in (("apply", option.lats_apply), ("review", option.lats_review)):
+            if given and f"--lats-{flag}" in typed and not option.help:
+                raise pytest.UsageError(
+                    f"--lats-{flag} needs a job: add --lats-fill or --lats-suite."
+                )
+        return
+    from pytest_lats import session
+
+    environ, sys_path = config.stash.get(_START, (dict(os.environ), tuple(sys.path)))
+    session.register(config, environ, sys_path)

@@ -1,0 +1,191 @@
+"""The parts of a project that a model needs for a task, each with how useful it is."""
+
+import ast
+import copy
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from pytest_lats.runner.outcomes import Outcome
+from pytest_lats.runner.project import Project
+from pytest_lats.source import definitions as defs
+from pytest_lats.source.definitions import Definition
+from pytest_lats.source.files import SourceFile
+from pytest_lats.tasks.examples import examples
+from pytest_lats.tasks.task import Branch, Sources, Target
+
+_SHORT = 12  # lines: a definition up to this long is shown whole
+_MAX_TESTS = 8
+_MAX_TEST_LINES = 40
+
+Rank = Callable[..., int | None]  # of whatever binds these names; None leaves it out
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    path: str
+    text: str
+    rank: int  # 0 is needed most, and the highest is the first to be trimmed
+    is_test: bool = False
+
+
+def excerpts(
+    branch: Branch, failing: Sequence[Outcome], sources: Sources, project: Project
+) -> list[Excerpt]:
+    """Everything but the targets themselves, in reading order."""
+    found = [(sources[target.path], sources.find(target)) for target in branch]
+    own = " ".join(defs.source_of(file, it) for file, it in found if it)
+    tests = list(_tests(branch, failing, sources, project))
+    used = set(re.findall(r"\w+", own))
+    mentioned = set(re.findall(r"\w+", " ".join(test.text for test in tests)))
+    writing = any(it is None or defs.is_empty(it.node) for _, it in found)
+
+    def rank(*names: str) -> int | None:
+        # What a body that is not written yet will use can only be guessed.
+        if used.intersection(names):
+            return 1
+        return 3 if mentioned.intersection(names) else 5 if writing else None
+
+    context = []
+    for path in dict.fromkeys(target.path for target in branch):
+        qualnames = [target.qualname for target in branch if target.path == path]
+        context += _module(sources[path], qualnames, rank)
+        context += _imported(sources[path], sources, project, rank)
+    return context + tests
+
+
+def _module(file: SourceFile, qualnames: Sequence[str], rank: Rank) -> Iterator[Excerpt]:
+    for node in file.tree.body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = [alias.asname or alias.name.partition(".")[0] for alias in node.names]
+            if level := rank(*names):
+                yield Excerpt(file.path, ast.unparse(node), min(level, 2))
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            names = [part.id for part in ast.walk(node) if isinstance(part, ast.Name)][:1]
+            if (level := rank(*names)) and names != ["__all__"]:
+                text = ast.unparse(node)
+                yield Excerpt(file.path, text[:600] + "..." * (len(text) > 600), min(level, 4))
+    for definition in defs.definitions(file):
+        if definition.parent or definition.qualname in qualnames:
+            continue
+        if any(name.startswith(f"{definition.qualname}.") for name in qualnames):
+            yield from _owner(file, definition, qualnames, rank)
+        elif level := rank(definition.node.name):
+            yield Excerpt(file.path, _outline(file, definition, whole=level < 5), level + 1)
+
+
+def _owner(
+    file: SourceFile, owner: Definition, qualnames: Sequence[str], rank: Rank
+) -> Iterator[Excerpt]:
+    """The class or the function that holds a target."""
+    if not isinstance(owner.node, ast.ClassDef):
+        yield Excerpt(file.path, _outline(file, owner, whole=True, short=60), 1)
+        return
+    fields = [n for n in owner.node.body if isinstance(n, ast.Assign | ast.AnnAssign)]
+    lines = [_signature(owner.node), *(_indented(ast.unparse(n)[:200]) for n in fields)]
+    yield Excerpt(file.path, "\n".join(lines), 0)
+    for member in defs.definitions(file):
+        if member.parent is owner and member.qualname not in qualnames:
+            level = 1 if member.node.name == "__init__" else (rank(member.node.name) or 5) + 1
+            text = _outline(file, member, whole=level < 6, short=30 if level == 1 else _SHORT)
+            yield Excerpt(file.path, _indented(text), level)
+
+
+def _imported(
+    file: SourceFile, sources: Sources, project: Project, rank: Rank
+) -> Iterator[Excerpt]:
+    """What the file takes from the project's other modules."""
+    for node in file.tree.body:
+        if not isinstance(node, ast.ImportFrom):
+            continue
+        here = PurePosixPath(file.path)
+        base = (
+            here.parents[node.level - 1 :][:1] if node.level else [project.import_base(file.path)]
+        )
+        stems = [folder / (node.module or "").replace(".", "/") for folder in base]
+        for path in (each for stem in stems for each in (f"{stem}.py", f"{stem}/__init__.py")):
+            for alias in node.names if sources.editable(path) else ():
+                definition = sources.find(Target(path, alias.name))
+                if definition and (level := rank(alias.asname or alias.name)):
+                    yield Excerpt(path, _outline(sources[path], definition, whole=False), level + 2)
+
+
+def _outline(file: SourceFile, definition: Definition, *, whole: bool, short: int = _SHORT) -> str:
+    """A short definition as it is, and a long one as its signature and summary."""
+    node = definition.node
+    if whole and definition.last - definition.first < short:
+        return defs.source_of(file, definition).rstrip()
+    lines = [_signature(node)]
+    for member in node.body if isinstance(node, ast.ClassDef) else ():
+        if isinstance(member, ast.AnnAssign | ast.Assign):
+            lines.append(_indented(ast.unparse(member)[:200]))
+        elif isinstance(member, defs.Function) and not re.match("_[^_]", member.name):
+            lines.append(_indented(_signature(member)))
+    return "\n".join(lines)
+
+
+def _signature(node: defs.Node) -> str:
+    summary = (ast.get_docstring(node) or "").partition("\n")[0].strip()
+    bare = copy.copy(node)
+    bare.body = [ast.Expr(ast.Constant(summary or ...))]
+    return ast.unparse(bare)
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(text, "    ")
+
+
+def _tests(
+    branch: Branch, failing: Sequence[Outcome], sources: Sources, project: Project
+) -> Iterator[Excerpt]:
+    """The failing tests and their fixtures, less the asserts that a docstring shows already."""
+    nodes = [it.node for target in branch if (it := sources.find(target))]
+    docs = [
+        (node.name, ast.get_docstring(node) or "", [each.arg for each in node.args.args])
+        for node in nodes
+        if isinstance(node, defs.Function)
+    ]
+    shown = {e.call for name, doc, args in docs for e in examples(doc, name, args)}
+    names = {target.name for target in branch}
+    chosen: dict[tuple[str, Definition], None] = {}
+    for outcome in failing:
+        path = outcome.place.path if outcome.place else project.test_path(outcome.id)
+        for definition in [] if sources.editable(path) else sources.definitions(path):
+            if isinstance(definition.node, ast.ClassDef):
+                continue
+            if outcome.place and definition.first <= outcome.place.line <= definition.last:
+                chosen[path, definition] = None
+                break
+            words = set(re.findall(r"\w+", defs.source_of(sources[path], definition)))
+            if not outcome.place and names & words:
+                chosen[path, definition] = None
+    seen = set(chosen)
+    for number, (path, test) in enumerate(list(chosen)[:_MAX_TESTS]):
+        body = test.node.body
+        if all(_repeats(statement, shown) for statement in body):
+            continue
+        text = _test_text(test, shown)
+        words = {*re.findall(r"\w+", text), "setUp", "setup_method"}
+        conftests = [str(up / "conftest.py") for up in PurePosixPath(path).parents]
+        for home in (path, *conftests):
+            for helper in sources.definitions(home):
+                related = helper.parent in (None, test.parent) and helper.node.name in words
+                if related and (home, helper) not in seen:
+                    seen.add((home, helper))
+                    outline = _outline(sources[home], helper, whole=True, short=25)
+                    yield Excerpt(path, outline, 3, is_test=True)
+        yield Excerpt(path, text, min(number, 4), is_test=True)
+
+
+def _test_text(test: Definition, shown: set[str]) -> str:
+    node = copy.copy(test.node)
+    node.body = [statement for statement in node.body if not _repeats(statement, shown)]
+    lines = [line[:300] for line in ast.unparse(node).split("\n")]
+    return "\n".join(lines[:_MAX_TEST_LINES] + ["    ..."] * (len(lines) > _MAX_TEST_LINES))
+
+
+def _repeats(statement: ast.stmt, shown: set[str]) -> bool:
+    calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
+    return isinstance(statement, ast.Assert) and any(ast.unparse(call) in shown for call in calls)
