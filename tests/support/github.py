@@ -5,85 +5,23 @@ The rules that the description leaves out, on diffs, sizes and pages, are writte
 """
 
 import base64
-import functools
 import itertools
 import json
 import os
 import re
-import shutil
 import subprocess
-import tarfile
-import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-import pytest
 from markdown_it import MarkdownIt
-from openapi_schema_validator import OAS30Validator
 
-PACKAGE = "@octokit/openapi@24.0.0"
-CACHE = Path(__file__).parents[2] / ".pytest_cache" / "d" / "github-openapi-24.0.0.json"
+from tests.support.github_openapi import description, followed, routes, validate
+
 REPOSITORY = "octo/shop"
 TOKEN = "loopback-Zq7Xw2Kv9Rt4Mn6"
 BOT = "github-actions[bot]"
 ROOT = "/api/v3"  # as on an Enterprise server
-
-
-@functools.cache
-def description():
-    if not CACHE.exists():
-        if not shutil.which("npm") and not os.environ.get("CI"):
-            pytest.skip("npm is needed to fetch GitHub's OpenAPI description")
-        CACHE.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE.parent) as folder:
-            subprocess.run(["npm", "pack", "--silent", PACKAGE], cwd=folder, check=True)
-            with tarfile.open(next(Path(folder).glob("*.tgz"))) as archive:
-                data = archive.extractfile("package/generated/api.github.com.json").read()
-            Path(folder, "whole").write_bytes(data)
-            Path(folder, "whole").replace(CACHE)
-    return json.loads(CACHE.read_bytes())
-
-
-def _followed(node):
-    while "$ref" in node:
-        node = functools.reduce(dict.get, node["$ref"].split("/")[1:], description())
-    return node
-
-
-def _strict(schema, value, *, partial):
-    """``schema``, refusing fields that it does not name. It is unfolded as deep as ``value``."""
-    schema = dict(_followed(schema))
-    schema.pop("discriminator", None)
-    if partial:
-        schema.pop("required", None)
-    if options := schema.pop("oneOf", None) or schema.pop("anyOf", None):
-        schema["anyOf"] = [_strict(option, value, partial=partial) for option in options]
-    if "properties" in schema:
-        fields = value if isinstance(value, dict) else {}
-        schema["additionalProperties"] = False
-        schema["properties"] = {
-            name: _strict(field, fields[name], partial=partial)
-            for name, field in schema["properties"].items()
-            if name in fields
-        }
-    return schema
-
-
-def _validate(schema, value, *, partial=False):
-    schema = _strict(schema, value, partial=partial)
-    shallow = {key: rule for key, rule in schema.items() if key != "items"}
-    if "properties" in schema:
-        shallow["properties"] = {name: {"nullable": True} for name in schema["properties"]}
-    if value is not None or not schema.get("nullable"):
-        OAS30Validator(shallow).validate(value)
-    if isinstance(value, list) and "items" in schema:
-        for item in value:
-            _validate(schema["items"], item, partial=partial)
-    if isinstance(value, dict):
-        for name, field in schema.get("properties", {}).items():
-            _validate(field, value[name], partial=partial)
 
 
 class Answer(Exception):
@@ -209,7 +147,7 @@ class GitHub:
             if method != "GET":
                 arguments["body"] = json.loads(data)
                 schema = operation["requestBody"]["content"]["application/json"]["schema"]
-                _validate(schema, arguments["body"])
+                validate(schema, arguments["body"])
                 scope = "contents" if name.startswith("git/") else "pull-requests"
                 _require(scope in self.writable, "Resource not accessible by integration", 403)
             if self.before.get(name):
@@ -221,8 +159,8 @@ class GitHub:
                     extra["Link"] = f'<{self.url}{target[len(ROOT) :]}&page={page + 1}>; rel="next"'
                 answer = answer[size * (page - 1) : size * page]
             status = min(int(code) for code in operation["responses"])
-            content = _followed(operation["responses"][str(status)])["content"]
-            _validate(content["application/json"]["schema"], answer, partial=True)
+            content = followed(operation["responses"][str(status)])["content"]
+            validate(content["application/json"]["schema"], answer, partial=True)
         except Answer as refusal:
             status, answer, extra = refusal.status, {"message": refusal.message}, refusal.headers
         except Exception as error:
@@ -234,16 +172,16 @@ class GitHub:
     def _route(self, method, target):
         parts = urlsplit(target)
         assert parts.path.startswith(ROOT)
-        for pattern, operation in _routes(method):
+        for pattern, operation in routes(method):
             if found := pattern.fullmatch(parts.path[len(ROOT) :]):
-                known = {p["name"]: p for p in map(_followed, operation.get("parameters", ()))}
+                known = {p["name"]: p for p in map(followed, operation.get("parameters", ()))}
                 arguments = {name: unquote(value) for name, value in found.groupdict().items()}
                 query = dict(parse_qsl(parts.query))
                 for values in (arguments, query):
                     for name, value in values.items():
-                        schema = _followed(known[name]["schema"])
+                        schema = followed(known[name]["schema"])
                         values[name] = int(value) if schema.get("type") == "integer" else value
-                        _validate(schema, values[name])
+                        validate(schema, values[name])
                 if "owner" in arguments:
                     repository = f"{arguments.pop('owner')}/{arguments.pop('repo')}"
                     _require(repository == REPOSITORY, "Not Found", 404)
@@ -405,21 +343,6 @@ class GitHub:
         return (
             self.git("commit-tree", tree, *options, "-m", message, author=author).decode().strip()
         )
-
-
-@functools.cache
-def _routes(method):
-    # A path's fixed words come before its variables: pulls/comments/1 is no pull request.
-    paths = sorted(description()["paths"].items(), key=lambda item: item[0].count("{"))
-    return [
-        (re.compile(re.sub(r"\{(\w+)\}", _variable, path)), operations[method.lower()])
-        for path, operations in paths
-        if method.lower() in operations and path.startswith(("/repos/", "/user"))
-    ]
-
-
-def _variable(found):
-    return f"(?P<{found[1]}>{'.+' if found[1] == 'ref' else '[^/]+'})"
 
 
 def _right_side(patch):

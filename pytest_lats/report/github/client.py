@@ -86,7 +86,7 @@ class Client:
     def write(self, method: str, path: str, **body: object) -> Any:
         if self._rehearse:
             self._rehearse(f"{method} {self._place(path)}", body)
-            return {"sha": "(new)", "html_url": "(dry run)"}
+            return {"sha": "(new)", "html_url": "(its address)"}
         if len(self._writes) == _WRITES_A_MINUTE:
             self._sleep(max(0, self._writes[0] + 60 - time.monotonic()))
         self._writes.append(time.monotonic())

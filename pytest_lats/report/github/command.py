@@ -71,8 +71,9 @@ def _propose(args: argparse.Namespace) -> None:
         if not _in_actions() or (args.dry_run and not _token()):
             _log(f"{text}\n")
         outcome = f"Nothing was posted: {silence}."
-    if args.dry_run:
-        outcome = f"Dry run. {outcome}"
+    else:
+        if args.dry_run:
+            outcome = f"Dry run, so nothing was posted. A real run would say: {outcome}"
     _summarize("\n\n" + fence(f"{line(outcome, 1000)}\n", "text"))
     _log(outcome)
     if proposal.changes:

@@ -169,8 +169,7 @@ def _suggestions(
         if not some:
             return []
         found += some
-    fits = all(len(each.text.encode()) < render.COMMENT_LIMIT // 4 for each in found)
-    return found if fits and len(found) <= MAX_SUGGESTIONS else []
+    return found if len(found) <= MAX_SUGGESTIONS else []
 
 
 def _how(suggestions: list[Suggestion]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from pytest_lats.redact import redact
 from pytest_lats.report.github.reading import Proposal
-from pytest_lats.report.github.text import clipped, code, fence, plural, prose, shown, visible
+from pytest_lats.report.github.text import clipped, code, fence, opening, plural, prose, visible
 from pytest_lats.result import Result, TaskResult, Verdict
 
 COMMENT_LIMIT = 65_536
@@ -57,29 +57,31 @@ def description(proposal: Proposal, *notes: str) -> str:
 def with_patch(head: str, proposal: Proposal, file: str, limit: int) -> str:
     """``head``, then the patch and its command, in ``limit`` bytes. ``file`` names its copy."""
     patch = proposal.patch
-    readable = shown(patch.replace("\r\n", "\n"))
-    intro = "To apply it, run this from the repository's root:"
-    if redact(patch) != patch:
+    why = "The patch is too long to show whole."
+    if len(patch) <= limit and redact(patch) != patch:
         why = "The patch holds what looks like a secret, which is hidden here."
-    else:
-        why = "The patch is too long to show whole."
-        if visible(patch) == patch:
-            # No line of a checked diff can equal the word that ends the here-document.
-            parts = [intro, fence(f"git apply <<'PATCH'\n{patch}PATCH\n", "diff")]
-        else:
-            # Copying from a page would lose carriage returns and bytes that are not UTF-8.
-            encoded = base64.encodebytes(patch.encode(errors="surrogateescape")).decode()
-            command = f"base64 -d <<'END_PATCH' | git apply\n{encoded}END_PATCH\n"
-            parts = [fence(readable, "diff"), intro, fence(command, "sh")]
-        if len((whole := "\n\n".join([head, *parts])).encode()) <= limit:
-            return whole
+    elif len(patch) <= limit and len((whole := f"{head}\n\n{_command(patch)}").encode()) <= limit:
+        return whole
     head += (
         f"\n\n{why} Download {code(file)} from this run's artifacts, and run "
         f"{code(f'git apply {file}')} from the repository's root.\n\n"
     )
     # A third of the room, as a run of backticks would need two fences as long as itself.
-    start = clipped(readable, (limit - len(head.encode()) - 20) // 3)
+    size = min(limit - len(head.encode()) - 20, COMMENT_LIMIT) // 3
+    start = clipped(opening(patch.replace("\r\n", "\n"), size), size)
     return head + fence(start[: start.rfind("\n") + 1], "diff")
+
+
+def _command(patch: str) -> str:
+    intro = "To apply it, run this from the repository's root:\n\n"
+    if visible(patch) == patch:
+        # No line of a checked diff can equal the word that ends the here-document.
+        return intro + fence(f"git apply <<'PATCH'\n{patch}PATCH\n", "diff")
+    # Copying from a page would lose carriage returns and bytes that are not UTF-8.
+    encoded = base64.encodebytes(patch.encode(errors="surrogateescape")).decode()
+    command = fence(f"base64 -d <<'END_PATCH' | git apply\n{encoded}END_PATCH\n", "sh")
+    readable = fence(visible(patch.replace("\r\n", "\n")), "diff")
+    return f"{readable}\n\n{intro}{command}"
 
 
 def _fixed(task: TaskResult) -> str:

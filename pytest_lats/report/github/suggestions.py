@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pytest_lats.report.github.patch import Edit, FileChange
 from pytest_lats.report.github.text import shown
 
+MAX_SIZE = 16_000  # characters: at four bytes each, still within a comment
 _NEAR = 6  # edits with no more than this many lines between them take one click
 
 
@@ -60,4 +61,4 @@ def _anchored(edit: Edit, hunk: range, lines: list[str]) -> Edit | None:
 
 def _exact(edit: Edit, lines: list[str]) -> bool:
     whole_lines = lines[edit.stop - 1].endswith("\n") and edit.text[-1:] in ("", "\n")
-    return whole_lines and shown(edit.text) == edit.text
+    return whole_lines and len(edit.text) <= MAX_SIZE and shown(edit.text) == edit.text

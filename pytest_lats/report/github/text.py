@@ -21,9 +21,14 @@ def shown(text: str) -> str:
     return visible(redact(text))
 
 
+def opening(text: str, size: int) -> str:
+    """The start of ``text`` as shown: over ``size`` characters where it has that many."""
+    # Redaction is slow, so cut first, but late enough that a secret at the limit is whole.
+    return shown(text[: size + 10_000])[: size + 1000]
+
+
 def line(text: str, limit: int = 300) -> str:
-    # Cut well past the limit first: it bounds the work, and a secret at the limit is still whole.
-    words = " ".join(shown(text[: limit + 10_000].replace("\r", " ")).split())
+    words = " ".join(opening(text.replace("\r", " "), limit).split())
     return words if len(words) <= limit else f"{words[: limit - 1]}…"
 
 
@@ -62,7 +67,7 @@ def annotation(level: str, message: str, **properties: object) -> str:
         f"{name}={escape(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for name, value in {"title": "pytest-lats", **properties}.items()
     )
-    return f"::{level} {pairs}::{escape(clipped(shown(message), 4000))}"
+    return f"::{level} {pairs}::{escape(clipped(opening(message, 4000), 4000))}"
 
 
 def clipped(text: str, size: int) -> str:
