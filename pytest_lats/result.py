@@ -107,6 +107,7 @@ class Result:
     strategy: str = "lats"
     confinement: str = ""
     seconds: float = 0.0
+    model_seconds: float = 0.0  # spent on replies, as first received
     notes: tuple[str, ...] = ()
     error: str | None = None  # a fault that ended the run early
     git: Checkout | None = None

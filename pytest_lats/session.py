@@ -150,6 +150,7 @@ class Session:
             model=model.name if model else "none",
             usage=budget.usage,
             seconds=budget.seconds,
+            model_seconds=model.seconds if model else 0.0,
             git=checkout(self._root),
         )
         result = outputs.save_reports(result)

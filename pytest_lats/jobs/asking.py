@@ -112,6 +112,7 @@ class Asker:
             failure="" if is_stub else arena.traceback(parent, limit=1),
             reflections=list(dict.fromkeys([*self.lessons[-2:], *reflections])),
             retry=parent is not arena.start,
+            first=self._tries.total() == 1,
         )
 
     def _reply(self, branch: Branch, request: prompts.Request, budget: Budget) -> Reply | None:

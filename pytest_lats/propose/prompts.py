@@ -43,6 +43,7 @@ _IMPROVE = "Write a better answer to the task. Reply with the answer alone."
 _END_OF_CODE = ("\n```", "\nprint(", "\nassert ", "\nif __name__", "\n# ", "\ndef test")
 _REPLY_TOKENS = 400  # for each definition, beyond the length that it has now
 _LEAST_ROOM = 200
+_TEMPERATURE = 0.8
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Request:
     failure: str = ""  # of ``code``, where it is more than a stub
     reflections: Sequence[str] = ()
     retry: bool = False
+    first: bool = False  # the first try takes the model's likeliest answer
 
 
 def for_code(request: Request, *, prefills: bool, allowance: int, window: int) -> Prompt:
@@ -70,7 +72,7 @@ def for_code(request: Request, *, prefills: bool, allowance: int, window: int) -
     room = window - max(_LEAST_ROOM, min(wanted, window // 3)) - estimate_tokens(prefill)
     kept = list(request.excerpts)
     size = estimate_tokens(_text(request, kept, prefills))
-    for excerpt in sorted(reversed(kept), key=lambda excerpt: -excerpt.rank):
+    for excerpt in sorted(kept, key=lambda excerpt: excerpt.rank)[::-1]:
         if size <= (min(allowance, room) if excerpt.rank else room):
             break
         kept.remove(excerpt)
@@ -81,7 +83,8 @@ def for_code(request: Request, *, prefills: bool, allowance: int, window: int) -
             f"{', '.join(request.names)} does not fit the model's window of {window:,} tokens; "
             "use a model with a larger one, and say so with --lats-window."
         )
-    return Prompt(text, prefill, _END_OF_CODE if request.opening else _END_OF_CODE[:1], wanted)
+    stop = _END_OF_CODE if request.opening else _END_OF_CODE[:1]
+    return Prompt(text, prefill, stop, wanted, 0.0 if request.first else _TEMPERATURE)
 
 
 def _text(request: Request, excerpts: Sequence[Excerpt], prefills: bool) -> str:

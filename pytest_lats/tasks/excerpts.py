@@ -187,5 +187,8 @@ def _test_text(test: Definition, shown: set[str]) -> str:
 
 
 def _repeats(statement: ast.stmt, shown: set[str]) -> bool:
+    """Whether a statement is an assert that tells a reader of the docstring nothing."""
+    if not isinstance(statement, ast.Assert):
+        return False
     calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
-    return isinstance(statement, ast.Assert) and any(ast.unparse(call) in shown for call in calls)
+    return isinstance(statement.test, ast.Constant) or any(ast.unparse(c) in shown for c in calls)

@@ -1,0 +1,146 @@
+"""Right answers for each strategy at one cap on tokens.
+
+Each task is searched on its docstring's examples through the real command, and the program that
+the command leaves is graded once on the hidden tests. Results are appended to a file, so a run
+resumes where it stopped. Replies are replayed from the cache wherever the request is the same,
+and still count against the cap.
+"""
+
+import argparse
+import json
+import queue
+import random
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.benchmarks import humaneval, plot
+
+PLAIN = ["--lats-no-edits", "--lats-no-challenge"]
+ARMS = {
+    "greedy": ["--lats-strategy=greedy", *PLAIN],
+    "sample": ["--lats-strategy=sample", *PLAIN],
+    "reflexion": ["--lats-strategy=reflexion", *PLAIN],
+    "sample+edits": ["--lats-strategy=sample"],
+    "lats-edits": ["--lats-no-edits"],
+    "lats-challenge": ["--lats-no-challenge"],
+    "lats": [],
+}
+
+
+def half(task):
+    return "held-out" if humaneval.number(task) % 4 else "tuning"
+
+
+def attempt(task, arm, options, url):
+    with tempfile.TemporaryDirectory() as folder:
+        humaneval.write_project(folder, task, None, "example_test")
+        started = time.monotonic()
+        report = humaneval.run_fill(
+            folder,
+            *ARMS[arm],
+            *([f"--lats-base-url={url}"] if url else []),
+            *["--lats-apply", "--lats-cache=replay", "--lats-max-time=3600", "--lats-workers=1"],
+            *[f"--lats-model={options.model}", f"--lats-max-tokens={options.tokens}"],
+            "--disable-plugin-autoload",
+            *["-p", "pytest_lats.plugin"],
+        )
+        seconds = time.monotonic() - started
+        source = Path(folder, "solution.py").read_text("utf-8")
+    if report["error"]:
+        raise RuntimeError(f"{task['task_id']}: {report['error']}")
+    [result] = report["tasks"]
+    claimed = result["verdict"] == "solved"
+    nodes = result["nodes"]
+    return {
+        **{"task": task["task_id"], "half": half(task), "arm": arm, "claimed": claimed},
+        "right": claimed and humaneval.passes_hidden(task, source),
+        "tokens": report["usage"]["prompt_tokens"] + report["usage"]["completion_tokens"],
+        "seconds": seconds,
+        "model_seconds": report["model_seconds"],
+        "origin": nodes[result["winner"]]["origin"] if claimed else None,
+        "result": result,
+    }
+
+
+def run(options, rows):
+    done = {(row["task"], row["arm"]) for row in rows}
+    tasks = queue.SimpleQueue()
+    for task in humaneval.load(options.data):
+        if task["example_test"].strip() and options.half in ("both", half(task)):
+            tasks.put(task)
+
+    def work(url):
+        while not tasks.empty():
+            task = tasks.get()
+            for arm in options.arms:
+                if (task["task_id"], arm) not in done:
+                    rows.append(row := attempt(task, arm, options, url))
+                    with options.results.open("a") as file:
+                        file.write(json.dumps(row) + "\n")
+
+    urls = options.base_url or [None]
+    with ThreadPoolExecutor(len(urls)) as threads:
+        list(threads.map(work, urls))
+
+
+def paired_interval(differences):
+    """A 95% bootstrap interval for the mean of the differences between two arms, by task."""
+    draw = random.Random(0)
+    count = len(differences)
+    means = sorted(sum(draw.choices(differences, k=count)) / count for _ in range(10_000))
+    return means[250], means[9749]
+
+
+def table(rows, part):
+    by_arm = {
+        arm: {row["task"]: row for row in rows if row["arm"] == arm and row["half"] == part}
+        for arm in ARMS
+    }
+    print(
+        f"\n{part}\n| arm | tasks | right | wrong claims | tokens a task | model s a task |", end=""
+    )
+    print(" points against `sample` (95%) |\n" + "|---" * 7 + "|")
+    for arm, mine in by_arm.items():
+        if not mine:
+            continue
+        right, claimed, tokens, seconds = (
+            sum(row[key] for row in mine.values())
+            for key in ("right", "claimed", "tokens", "model_seconds")
+        )
+        base = by_arm["sample"]
+        gains = [100 * (mine[t]["right"] - base[t]["right"]) for t in mine if t in base]
+        against = ""
+        if gains and arm != "sample":
+            low, high = paired_interval(gains)
+            against = f"{sum(gains) / len(gains):+.0f} ({low:+.0f} to {high:+.0f})"
+        print(
+            f"| `{arm}` | {len(mine)} | {right} | {claimed - right} of {claimed} "
+            f"| {tokens / len(mine):,.0f} | {seconds / len(mine):.0f} | {against} |"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("results", type=Path, help="a file of JSON lines, to create or resume")
+    parser.add_argument("--model", default="local")
+    parser.add_argument("--base-url", action="append", help="repeat it to share out the tasks")
+    parser.add_argument("--tokens", type=int, default=3000)
+    parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
+    parser.add_argument("--half", choices=["tuning", "held-out", "both"], default="both")
+    parser.add_argument("--plot", type=Path, help="an SVG of the held-out half")
+    options = parser.parse_args()
+    options.results.touch()
+    rows = [json.loads(line) for line in options.results.read_text().splitlines()]
+    run(options, rows)
+    for part in ("held-out", "tuning"):
+        table(rows, part)
+    if options.plot:
+        held_out = [row for row in rows if row["half"] == "held-out"]
+        options.plot.write_text(plot.right_against_tokens(held_out, options.tokens))
+
+
+if __name__ == "__main__":
+    main()
