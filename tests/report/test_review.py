@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -104,3 +105,60 @@ def test_a_pipe_is_not_a_terminal(project):
     command = [sys.executable, "-m", "pytest"]
     subprocess.run(command, cwd=project, input=b"a\na\n", capture_output=True)
     assert accepted(project) is None
+
+
+BUGS = "def last(items):\n    return items[-2]\n\n\ndef double(n):\n    return n * 3\n"
+TESTS = """
+from m import double, last
+
+def test_last():
+    assert last([1, 2, 3]) == 3
+    assert last("ab") == "b"
+
+def test_double():
+    assert double(2) == 4
+"""
+REVIEW = ("--lats-fill", "--lats-review", "--lats-model=none", "--color=no")
+
+
+@pytest.fixture
+def buggy(tmp_path):
+    (tmp_path / "pytest.ini").touch()
+    (tmp_path / "m.py").write_text(BUGS)
+    (tmp_path / "test_m.py").write_text(TESTS)
+    return tmp_path
+
+
+def test_the_command_writes_the_candidate_that_was_accepted_and_no_other(buggy):
+    with pytest_in_terminal(buggy, *REVIEW) as terminal:
+        for _ in range(2):
+            winner = terminal.expect(PROMPT).rpartition(" of 2 --")[2]
+            assert (buggy / "m.py").read_text() == BUGS
+            if "m.py::double" in winner:
+                terminal.type(b"n\n")
+                (line,) = re.findall(r"^\+(    return .*)\r", terminal.expect(PROMPT), re.M)
+                assert line not in winner
+            terminal.type(b"a\n" if "m.py::double" in winner else b"s\n")
+        assert "Applied" in terminal.finish()
+        assert terminal.process.returncode == 1  # test_last still fails
+    assert (buggy / "m.py").read_text() == BUGS.replace("    return n * 3", line)
+
+
+@pytest.mark.parametrize(("answers", "status"), [([b"a\n", b"a\n"], 0), ([b"\x03"], 1)])
+def test_the_command_s_status_is_what_pytest_says_afterwards(buggy, answers, status):
+    with pytest_in_terminal(buggy, *REVIEW) as terminal:
+        for keys in answers:
+            terminal.expect(PROMPT)
+            terminal.type(keys)
+        assert "Traceback" not in terminal.finish()
+        assert terminal.process.returncode == status
+    assert ((buggy / "m.py").read_text() == BUGS) == bool(status)
+    command = [sys.executable, "-m", "pytest"]
+    assert subprocess.run(command, cwd=buggy, capture_output=True).returncode == status
+
+
+def test_the_command_asks_for_a_terminal_before_any_test_runs(buggy):
+    command = [sys.executable, "-m", "pytest", *REVIEW]
+    done = subprocess.run(command, cwd=buggy, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.strip()) == (4, "")
+    assert "--lats-review needs a terminal" in done.stderr
