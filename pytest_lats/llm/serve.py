@@ -75,6 +75,9 @@ def _end_with(parent: int) -> None:
 
 
 def _start(file: Path, name: str, key: str, options: argparse.Namespace) -> Any:
+    # By default OpenMP's threads spin long while they wait for each other. Tests run on the same
+    # cores, so a spinning thread takes the time of the very thread that it waits for.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     import xllamacpp  # type: ignore[import-untyped]
 
     params = xllamacpp.CommonParams()
