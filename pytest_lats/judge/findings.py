@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+_NOISE = 0.05  # in agreement: two or three inputs, which should not overturn the caller's order
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -19,9 +21,11 @@ class Finding:
 
 def ranking(findings: Sequence[Finding]) -> list[int]:
     """Indices, best first. The caller's order breaks ties."""
+    best = max((found.agreement or 0 for found in findings if not found.doubt), default=0)
 
     def key(at: int) -> tuple[float, ...]:
         found = findings[at]
-        return (not found.inputs, found.doubt is not None, found.faults, -(found.agreement or 0))
+        behind = max(best - (found.agreement or 0), 0) // _NOISE
+        return (not found.inputs, found.doubt is not None, found.faults, behind)
 
     return sorted(range(len(findings)), key=key)

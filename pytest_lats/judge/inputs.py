@@ -128,7 +128,10 @@ def _shared(calls: Sequence[_Named]) -> list[str]:
 
 
 def _matched_lengths(calls: Sequence[_Named]) -> list[tuple[str, str]]:
-    names = [n for n in _shared(calls) if all(type(call[n]) in _SEQUENCES for call in calls)]
+    def can_be_cut(value: Any) -> bool:  # Text with punctuation may have a format to keep.
+        return type(value) in (list, tuple) or (type(value) is str and f"{value}a".isalnum())
+
+    names = [name for name in _shared(calls) if all(can_be_cut(call[name]) for call in calls)]
     pairs = combinations(names, 2)
     return [(a, b) for a, b in pairs if all(len(call[a]) == len(call[b]) for call in calls)]
 

@@ -197,3 +197,4 @@ def test_no_time_gives_a_note(runner):
 def test_the_callers_order_breaks_ties():
     fine, doubted = Finding(50), Finding(50, doubt="It hangs.")
     assert ranking([doubted, fine, fine]) == [1, 2, 0]
+    assert ranking([Finding(50, agreement=share) for share in (0.5, 0.88, 0.9)]) == [1, 2, 0]
