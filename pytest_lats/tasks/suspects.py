@@ -22,7 +22,8 @@ from pytest_lats.source.files import SourceFile
 Files = Mapping[str, SourceFile]
 Place = tuple[str, int]  # a path and a line
 
-_SHARPNESS = 4.0  # the power of Ochiai: a slightly better line is a much better suspect
+_SHARPNESS = 16.0  # the power of Ochiai: a slightly better line is a much better suspect
+_BULK = 0.1  # the power of the amount of code, which does little more than break ties
 _FAULT_COST = 3.0  # the evidence, in nats, that it takes to believe in one more fault
 _UNSEEN = 0.3  # stands for Ochiai where a function is named or in a traceback but has no coverage
 
@@ -57,21 +58,25 @@ def rank(
         traced.update(set(stack))
         called.update(_called(outcome))
         named.update(_named(outcome))
+
+    def mentions(target: str) -> tuple[int, int]:
+        names = _names(target)
+        return max(named[_plain(each)] for each in names), max(called[each] for each in names)
+
     # Code that ran only on import, or in a test that hung, leaves no lines.
-    unseen = [t for t in owners.every() if _names(t) & (called.keys() | named)] if not ran else []
+    unseen = [t for t in owners.every() if any(mentions(t))] if not ran else []
     found = []
     for target in dict.fromkeys([*ran, *traced, *unseen]):
         places, (path, definition) = ran.get(target, []), owners.definitions[target]
         changed = recent.get(path, ())
         touched = any(line in changed for line in range(definition.first, definition.last + 1))
-        name = max((named[each] for each in _names(target)), default=0)
-        call = max((called[each] for each in _names(target)), default=0)
+        name, call = mentions(target)
         clues = (
             (raised[target] / len(failing), 2.0, "raised the exception"),
             ((traced[target] - raised[target]) / len(failing), 0.5, "is in the traceback"),
-            (call / len(failing), 1.0, "is called by a failing check"),
+            (call / len(failing), 0.5, "is called by a failing check"),
             (name / len(failing), 1.0, "has a failing test named after it"),
-            (touched, 3.0, "changed recently"),
+            (touched, 50.0, "changed recently"),
         )
         weight = _suspicion(files, spectrum, places)
         weight *= math.prod(1 + share * strength for share, strength, _ in clues)
@@ -119,18 +124,33 @@ def group(
     for index, outcome in enumerate(failing):
         alike[_symptom(files, outcome)].add(index)
     costs |= {frozenset(tests): _FAULT_COST + 1 for tests in alike.values()}
+    causes = _cover(costs, len(failing))
+    # Greed picks the cheap parts of one cause first, so see whether a wider cause does better.
+    for tests, cost in sorted(costs.items(), key=lambda item: (len(item[0]), item[1])):
+        parts = Counter(causes[index] for index in tests)
+        whole = [part for part, count in parts.items() if count == len(part[0])]
+        if sum(paid for _, paid in whole) > cost:
+            merged = frozenset().union(*(part for part, _ in whole))
+            causes.update(dict.fromkeys(merged, (merged, cost)))
+    groups = sorted(sorted(tests) for tests, _ in set(causes.values()))
+    return [[failing[index] for index in each] for each in groups]
+
+
+def _cover(
+    costs: Mapping[frozenset[int], float], count: int
+) -> dict[int, tuple[frozenset[int], float]]:
+    """For each failure, the failures that share its cause, and what that cause costs."""
     heap = [(cost / len(tests), sorted(tests), cost) for tests, cost in costs.items()]
     heapq.heapify(heap)
-    left, groups = set(range(len(failing))), []
-    while left:
+    causes: dict[int, tuple[frozenset[int], float]] = {}
+    while len(causes) < count:
         _, explained, cost = heapq.heappop(heap)
-        remaining = [index for index in explained if index in left]
+        remaining = [index for index in explained if index not in causes]
         if remaining == explained:
-            groups.append(explained)
-            left.difference_update(explained)
+            causes.update(dict.fromkeys(explained, (frozenset(explained), cost)))
         elif remaining:
             heapq.heappush(heap, (cost / len(remaining), remaining, cost))
-    return [[failing[index] for index in each] for each in sorted(groups)]
+    return causes
 
 
 def _surprise(failed: int, passed: int) -> float:
@@ -166,13 +186,13 @@ def _places(files: Files, outcome: Outcome) -> Iterator[Place]:
 
 
 def _suspicion(files: Files, spectrum: _Spectrum, places: list[Place]) -> float:
-    """A function is as likely as its lines together, and a longer line has more to go wrong."""
+    """A function is as likely as its best line, and slightly more where much code is as good."""
     if not places:
         return float(_UNSEEN**_SHARPNESS)
-    return sum(
-        spectrum.ochiai((path, line)) ** _SHARPNESS * _size(files[path].lines[line - 1])
-        for path, line in places
-    )
+    odds = {place: spectrum.ochiai(place) ** _SHARPNESS for place in places}
+    best = max(odds.values())
+    code = sum(odds[path, line] * _size(files[path].lines[line - 1]) for path, line in places)
+    return float(best * (code / best) ** _BULK)
 
 
 def _size(line: str) -> int:
@@ -194,7 +214,7 @@ def _stack(owners: "_Owners", outcome: Outcome) -> list[str]:
 
 def _called(outcome: Outcome) -> set[str]:
     texts = (check.text for check in outcome.checks if not check.passed and check.message)
-    return {_plain(name) for text in texts for name in re.findall(r"\w+(?=\()|(?<=\.)\w+", text)}
+    return {name for text in texts for name in re.findall(r"\w+(?=\()|(?<=\.)\w+", text)}
 
 
 def _named(outcome: Outcome) -> set[str]:
@@ -209,7 +229,7 @@ def _names(target: str) -> set[str]:
     """What a test would call this function: a constructor goes by the name of its class."""
     parts = re.sub(r"#\d+|\.(setter|getter|deleter)$", "", target.partition("::")[2]).split(".")
     constructor = parts[-1] in ("__init__", "__new__", "__post_init__")
-    return {_plain(part) for part in parts[-1 - constructor :]}
+    return set(parts[-1 - constructor :])
 
 
 def _plain(name: str) -> str:

@@ -46,9 +46,10 @@ def plant(root, seed, count, pairs):
         assert clean.having("passed") and not clean.having("failed"), clean.output
         runs = [clean.import_lines, *(outcome.lines for outcome in clean.outcomes.values())]
         reached = {(path, line) for run in runs for path in run for line in run[path]}
+        patience = 3 + 3 * max(outcome.seconds for outcome in clean.outcomes.values())
 
         def survey(changed, targets, descriptions, caught_by=None):
-            run = runner.run(changed, None, timeout=300, patience=3, coverage=True)
+            run = runner.run(changed, None, timeout=300, patience=patience, coverage=True)
             failing, passing = (
                 [run.outcomes[test] for test in run.having(status)]
                 for status in ("failed", "passed")
