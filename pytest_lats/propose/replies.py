@@ -3,6 +3,8 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 
 from pytest_lats.errors import Rejected
 from pytest_lats.source import layout
@@ -12,6 +14,8 @@ from pytest_lats.source.markdown import Block, blocks, pieces
 from pytest_lats.source.splice import as_file, invalid, versions
 
 MAX_CHARACTERS = 200_000
+# Past this many tags, blocks, pieces of a broken block or asserts, a model is stuck in a loop.
+_MAX_PARTS = 500
 
 _THINK = r"(?:think|thinking|thought|reasoning)"
 _QUOTES = ("```", '"""', "'''")
@@ -19,10 +23,11 @@ _NOT_PYTHON = re.compile(r"(?:toml|ini|cfg|ya?ml|json|bash|sh|shell|console|outp
 _FILE_LABEL = re.compile(r"[\W_]*(?:\w+:? )?[`*]*(?:[\w.-]+/)*([\w.-]+\.py)[\W_]*")
 _TEST_FILE = re.compile(r"conftest\.py|test_\w*\.py|\w*_test\.py")
 _TEST_CHANGE = re.compile(
-    r"def (?:test|pytest)_|@pytest\.|conftest\.py|\[(?:tool[.:])?pytest|addopts|^\s*assert\b", re.M
+    r"def (?:test|pytest)_|@pytest\.|conftest\.py|\[(?:tool[.:])?pytest|addopts|^[ \t]*assert\b",
+    re.M,
 )
 _CONTRADICTION = re.compile(r"^[ \t*_#>`-]*(?:CONTRADICTION|Contradiction)[*_`]*:[*_`]*", re.M)
-_ASSERT = re.compile(r"\s*(?:[-*]\s|\d+[.)]\s|>>>\s)?\s*(`?)(assert\b.*)")
+_ASSERT = re.compile(r"\s*+(?:[-*]\s|\d+[.)]\s|>>>\s)?\s*(`?)(assert\b.*)")
 _MAX_ASSERT_LINES = 40
 
 _WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -49,7 +54,8 @@ class Contradiction(Exception):
 def without_thinking(text: str) -> str:
     """The answer, less any reasoning that came with it. Such tags in its code stay."""
     kept, start, thinking = "", 0, False
-    for tag in re.finditer(rf"^[ \t]*<{_THINK}>|(</{_THINK}>)(?![\"'\\)])", text, re.M | re.I):
+    tags = re.finditer(rf"^[ \t]*<{_THINK}>|(</{_THINK}>)(?![\"'\\)])", text, re.M | re.I)
+    for tag in islice(tags, _MAX_PARTS):
         if not thinking and any(text.count(mark, start, tag.start()) % 2 for mark in _QUOTES):
             continue
         if not tag[1]:
@@ -69,7 +75,7 @@ def read_code(text: str, names: Sequence[str], cut: bool = False) -> str:
     if len(text) > MAX_CHARACTERS:
         raise Rejected(f"The reply is over {MAX_CHARACTERS:,} characters. Send only the code.")
     text = without_thinking(text)
-    found = blocks(text)
+    found = blocks(text)[:_MAX_PARTS]
     usable = [block for block in _of_source(found) if block.closed or not cut]
     errors: list[SyntaxError] = []
     stub = ""
@@ -109,8 +115,9 @@ def read_asserts(text: str, cut: bool = False) -> list[str]:
         if (cut or len(text) > MAX_CHARACTERS) and not block.closed:
             # `assert f(1) == 12` may be the start of `== 123`.
             lines = [line for line in lines if line.endswith("\n")]
-        for statement, source in _asserts(lines):
-            found.setdefault(ast.unparse(statement), source)
+        for statement, source in islice(_asserts(lines), _MAX_PARTS):
+            with suppress(RecursionError, ValueError):
+                found.setdefault(ast.dump(statement), source)
     return list(found.values())
 
 
@@ -152,7 +159,7 @@ def _code(block: Block, names: Sequence[str], errors: list[SyntaxError]) -> str:
         lines = [re.sub(r"^[+ ]", "", line) for line in kept]
     words = "|".join(re.escape(word) for name in names for word in re.split(r"[.#]", name))
     good = []
-    for piece, error in pieces(lines):
+    for piece, error in islice(pieces(lines), _MAX_PARTS):
         if not error:
             good.append(piece)
         elif re.search(rf"^[ \t]*(?:async def|def|class) (?:{words})\b", piece, re.M):

@@ -32,7 +32,7 @@ def filled(old: Sequence[Line], new: Sequence[Line], indent: str, unit: str) -> 
     """The rows that replace a stub's placeholder."""
     lead = [row for row in _leads(old) if not _says(row, _TO_DO)]
     placed = [line.at(indent + unit * (line.depth - 1), unit) for line in new]
-    first, *rest = (_without(line, _leads(old)) for line in placed)
+    first, rest = _without(placed[0], _leads(old)), placed[1:]
     return lead + layout.rows_of([replace(first, lead=[*filter(str.strip, first.lead)]), *rest])
 
 
@@ -176,9 +176,9 @@ def _phrases(lines: Sequence[Line]) -> Iterator[tuple[str, int, Sequence[Line]]]
 
 def _joined(run: Sequence[Line]) -> str:
     text = "".join(" " * (line.depth - run[0].depth) + line.text.lstrip() for line in run)
-    for frame in ("", "if _: pass\n", "try: pass\n"):
+    for frame in ("{}", "if _: pass\n{}", "try: pass\n{}", "{}finally: pass"):
         try:
-            return frame + ast.dump(parse(frame + text))
+            return frame + ast.dump(parse(frame.format(text)))
         except SyntaxError:
             continue
     return ""

@@ -43,7 +43,7 @@ class _Words:
 
     @property
     def keys(self) -> list[str]:
-        return [meaning(f"_={word}") if word[-1:] in ("'", '"') else word for word in self.words]
+        return [meaning(f"_=({word})") if word[-1:] in ("'", '"') else word for word in self.words]
 
 
 @lru_cache(maxsize=4096)
@@ -68,7 +68,7 @@ def meaning(text: str) -> str:
 
 def likeness(one: Line, other: Line) -> float:
     """The share of tokens that two lines have in common."""
-    old, new = set(_words(one).words), set(_words(other).words)
+    old, new = set(_words(one).keys), set(_words(other).keys)
     return 2 * len(old & new) / (len(old) + len(new))
 
 
@@ -78,36 +78,61 @@ def retouched(old: Line, new: Line) -> Line:
     if meaning(old.text) == wanted:
         return old
     ours, theirs = _words(old), _words(new)
-    edits = changes(ours.keys, theirs.keys)
+    texts = [_edited(ours, theirs, [(0, len(ours.words), 0, len(theirs.words))])]
+    if likeness(old, new) >= 0.5:
+        for whole in (False, True):
+            ours, theirs = _words(old, whole), _words(new, whole)
+            texts[:0] = _patches(ours, _bracketed(ours, theirs, wanted), wanted)
+    options = (split_lines(text) for text in texts)
+    return replace(old, rows=min(options, key=lambda rows: len({*rows} ^ {*old.rows})))
 
-    def enough(some: Sequence[_Edit]) -> bool:
-        return meaning(_edited(ours, theirs, some)) == wanted
 
-    if len(edits) > _MAX_EDITS or likeness(old, new) < 0.5 or not enough(edits):
-        edits = [(0, len(ours.words), 0, len(theirs.words))]
+def _patches(old: _Words, new: _Words, wanted: str) -> list[str]:
+    """The user's text after the fewest of the edits that give it the wanted meaning, if any do."""
+    edits = changes(old.keys, new.keys)
+    if len(edits) > _MAX_EDITS:
+        return []
     # Redundant brackets can go only in pairs, and a trailing comma goes alone.
-    brackets = [
-        e for e in edits if set(ours.words[e[0] : e[1]] + theirs.words[e[2] : e[3]]) <= {*"()"}
-    ]
+    brackets = [e for e in edits if {*old.words[e[0] : e[1]], *new.words[e[2] : e[3]]} <= {*"()"}]
     for needless in (brackets, *([edit] for edit in edits)):
         rest = [edit for edit in edits if edit not in needless]
-        edits = rest if enough(rest) else edits
-    return replace(old, rows=split_lines(_edited(ours, theirs, edits)))
+        edits = rest if meaning(_edited(old, new, rest)) == wanted else edits
+    text = _edited(old, new, edits)
+    return [text] if meaning(text) == wanted else []
 
 
-def _words(line: Line) -> _Words:
+def _bracketed(old: _Words, new: _Words, wanted: str) -> _Words:
+    """``new``, with the brackets that let the user's expression run over several rows."""
+    differing = (
+        i for i, pair in enumerate(zip(old.keys, new.keys, strict=False)) if len({*pair}) > 1
+    )
+    start, end = next(differing, 0), len(new.words) - (new.words[-1] == ":")
+    if old.words[start] != "(" or start >= end:
+        return new
+    words = [*new.words[:start], "(", *new.words[start:end], ")", *new.words[end:]]
+    gaps = [*new.gaps[: start + 1], "", *new.gaps[start + 1 : end], "", *new.gaps[end:]]
+    wrapped = _Words(words, gaps)
+    return wrapped if meaning(_edited(wrapped, wrapped, [])) == wanted else new
+
+
+def _words(line: Line, whole_strings: bool = False) -> _Words:
+    """With ``whole_strings``, adjacent string literals are one word."""
     text, starts = line.text, [0, *accumulate(map(len, line.rows))]
 
     def offset(row: int, column: int) -> int:
         return starts[row - 1] + len(layout.indent_of(line.rows[row - 1])) + column
 
-    words, gaps, done = [], [], 0
+    words, gaps, done, previous = list[str](), [], 0, None
     for token in layout.tokens(line.rows):
-        if token.type != tokenize.NEWLINE:
-            start, end = offset(*token.start), offset(*token.end)
+        if token.type == tokenize.NEWLINE:
+            break
+        start, end = offset(*token.start), offset(*token.end)
+        if whole_strings and previous == token.type == tokenize.STRING:
+            words[-1] += text[done:end]
+        else:
             gaps.append(text[done:start])
             words.append(text[start:end])
-            done = end
+        done, previous = end, token.type
     return _Words(words, [*gaps, text[done:]])
 
 

@@ -104,6 +104,21 @@ def test_a_repair_changes_only_what_was_wrong(old, new):
         ("def f(a, b): return a\n", "def f(b, a): return a", "def f(b, a): return a\n"),
         ("def f(x): return x\n", "async def f(x): return x", "async def f(x): return x\n"),
         ("@a(1)\n@b\ndef f(): g()\n", "@a(2)\ndef f(): g()", "@a(2)\n@b\ndef f(): g()\n"),
+        (
+            "def f(a):\n  return (a > 1\n          and g(a))\n",
+            "def f(a): return a > 1 and g(a, 2)",
+            "def f(a):\n  return (a > 1\n          and g(a, 2))\n",
+        ),
+        (
+            'def f(a):\n  g(a,\n    "one "\n    "two")\n',
+            "def f(a): g(-a, 'one two')",
+            'def f(a):\n  g(-a,\n    "one "\n    "two")\n',
+        ),
+        (
+            'def f(a):\n  return a in ("p", "q", "r",\n    "s", "t", "u", "v", "w")\n',
+            "def f(a): return a not in ('p', 'q', 'r', 's', 't', 'u', 'v', 'w')",
+            'def f(a):\n  return a not in ("p", "q", "r",\n    "s", "t", "u", "v", "w")\n',
+        ),
         ("def f(s): g()\n", "@property\ndef f(s): g()", "@property\ndef f(s): g()\n"),
         (
             'def f(x):\n\t# Say it.\n\tsay("a")  # aloud\n',
