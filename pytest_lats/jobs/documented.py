@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from pytest_lats.jobs.arena import Arena, Candidate
 from pytest_lats.jobs.context import Context
+from pytest_lats.jobs.freezing import Unfit
 from pytest_lats.jobs.winners import Winner, accusation_of, verified
 from pytest_lats.judge import agreement
 from pytest_lats.judge.reward import Frozen
@@ -29,14 +30,15 @@ import pytest
 
 sys.path.append(os.path.join(os.path.dirname(__file__), {base!r}))
 _module = importlib.import_module({module!r})
-globals().update({{k: v for k, v in vars(_module).items() if not k.lower().startswith(("__", "test"))}})
+_names = (name for name in vars(_module) if not name.lower().startswith(("__", "test")))
+globals().update({{name: getattr(_module, name) for name in _names}})
 """
 _DOCTEST = """\
 test = doctest.DocTestParser().get_doctest({docstring!r}, dict(vars(_module)), "", "", 0)
 assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed
 """
 _OFFER = '''\
-"""Model-written tests of {name}. They agree with the accepted code; review them before you trust them."""
+"""Model-written tests of {name}. Review them before you trust them."""
 
 {imports}
 
@@ -67,6 +69,8 @@ class Consensus:
             prompt = prompts.for_asserts(header, "" if definition.parent else f" {target.name}(")
             reply = context.model.ask(prompt, context.budget)
             asserts = agreement.usable(read_asserts(reply.text, reply.cut), target.name, shown)
+        if not firm and not asserts:
+            raise Unfit("Nothing checks it: add an example to its docstring, or a test.", ())
         self._target, self._gate = target, gate
         self._firm = {f"{_SCAFFOLD}::test_example_{n}": code for n, code in enumerate(firm)}
         self._asserts = {
@@ -91,10 +95,6 @@ class Consensus:
         self.arena.start.run = self.arena.execute(self.arena.start)
         self._winner: Winner | None = None
         self.offer: dict[str, bytes] = {}
-
-    @property
-    def has_checks(self) -> bool:
-        return bool(self._firm or self._asserts)
 
     @property
     def details(self) -> dict[str, object]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pytest_lats.jobs.arena import Arena, Candidate
 from pytest_lats.propose.edits import Edit, small_edits
-from pytest_lats.runner.outcomes import Lines
+from pytest_lats.runner.outcomes import Run
 from pytest_lats.runner.screen import PASSED, screen
 from pytest_lats.source.definitions import find
 from pytest_lats.tasks.task import Branch, Target
@@ -28,9 +28,15 @@ class _Screened:
 
 
 class Editor:
-    def __init__(self, arena: Arena, lines: Lines, at_import: bool) -> None:
-        """``lines``: what the failing tests ran, or with ``at_import`` what their imports did."""
-        self._arena, self._lines, self._at_import = arena, lines, at_import
+    def __init__(self, arena: Arena, survey: Run) -> None:
+        self._arena = arena
+        ran: dict[str, frozenset[int]] = {}
+        for test in arena.task.failing:
+            for path, lines in survey.outcomes[test].lines.items():
+                if arena.sources.editable(path):
+                    ran[path] = ran.get(path, frozenset()) | lines
+        # Tests that run none of the project's code check what their imports have computed.
+        self._lines, self._at_import = ran or survey.import_lines, not ran
         self._can_share: bool | None = None
         self.screened = 0
 

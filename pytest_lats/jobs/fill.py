@@ -4,16 +4,15 @@ Each task starts from the changes accepted so far and is verified with them, so 
 verified as a whole.
 """
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pytest_lats.errors import LatsError, Stop, StopReason
-from pytest_lats.jobs.arena import Arena, Candidate
-from pytest_lats.jobs.attempt import Attempt, Judge
+from pytest_lats.jobs.attempt import Attempt
 from pytest_lats.jobs.context import Context
 from pytest_lats.jobs.documented import Consensus
 from pytest_lats.jobs.editing import Editor
+from pytest_lats.jobs.freezing import FLAKY, Unfit, freeze
 from pytest_lats.jobs.winners import Winners
 from pytest_lats.judge.reward import Frozen
 from pytest_lats.judge.verify import Gate
@@ -27,8 +26,6 @@ from pytest_lats.tasks.changes import recent_lines
 from pytest_lats.tasks.plan import Planner
 from pytest_lats.tasks.task import Sources, Target, Task
 
-_MOST_PASSING, _MOST_PASSING_SECONDS = 50, 2.0  # frozen beside the failing tests; the gate has all
-_FLAKY_RERUNS, _FLAKY_SECONDS = 5, 1.5
 _FINAL = (StopReason.MODEL_ERROR, StopReason.RUNNER_ERROR, StopReason.INTERRUPTED)
 _OPT_OUTS = (
     "if it needs more than the sandbox gives, see --lats-allow-network and --lats-allow-write"
@@ -91,6 +88,8 @@ class Fill:
                 self.gate.accept(files, verification)
         if problem:
             self.error = f"The accepted changes do not hold together, so none is written. {problem}"
+        for at in offered.keys() - accepted.keys():
+            self.notes.append(f"{', '.join(self.results[at].targets)} was skipped in the review.")
         for at, chosen in accepted.items():
             if chosen != offered[at]:
                 self.results[at] = replace(self.results[at], diff=chosen, winner=None, evidence=())
@@ -170,10 +169,9 @@ class Fill:
         return planner
 
     def _compare_with_first_run(self, survey: Run) -> None:
-        flaky = [test for test in self.first.failed if test in survey.having("passed")]
+        flaky = [test for test in survey.having("passed") if test in self.first.failed]
         if flaky:
-            why = "It failed, then passed on the same code: it is flaky, or it needs an order."
-            self._skip(Task("repair", (), tuple(flaky)), why)
+            self._skip(Task("repair", (), tuple(flaky)), FLAKY)
         self._blind = [
             survey.outcomes[t] for t in survey.having("failed") if t in self.first.passed
         ]
@@ -197,30 +195,24 @@ class Fill:
 
     def _take(self, task: Task, planner: Planner, context: Context) -> None:
         assert self.gate
-        asks = context.model or context.proposes
-        if task.skipped:
-            return self._skip(task, task.skipped)
-        if not asks and (task.kind != "repair" or context.settings.no_edits):
-            return self._skip(task, "Writing new code takes a model: set --lats-model.")
-        if blind := self._unverifiable(task, planner):
-            return self._skip(task, f"{blind} uses it, but fails in the private copy; {_OPT_OUTS}.")
-        judge: Judge
+        if reason := self._reason_to_skip(task, planner):
+            return self._skip(task, reason)
+        judge: Consensus | Winners
         editor = None
         try:
             if task.kind == "docstring":
-                judge = consensus = Consensus(context, task, planner.sources, self.gate)
-                if not consensus.has_checks:
-                    return self._skip(task, "Nothing checks it: add an example to its docstring.")
-                arena = consensus.arena
+                judge = Consensus(context, task, planner.sources, self.gate)
+                arena = judge.arena
             else:
-                made = self._arena(task, planner, context)
-                if isinstance(made, str):
-                    return self._skip(task, made)
-                arena, judge = made, Winners(made, self.gate)
-                editor = None if context.settings.no_edits else _editor(arena, planner)
-        except Stop as stop:
-            self._skip(task, stop.detail or "The search was interrupted.")
-            return self._end_if_final(stop)
+                arena = freeze(task, planner, context, self.files)
+                judge = Winners(arena, self.gate)
+                editor = None if context.settings.no_edits else Editor(arena, planner.survey)
+        except Unfit as unfit:
+            self._handled -= set(task.failing) - set(unfit.tests)  # they get a task of their own
+            return self._skip(replace(task, failing=unfit.tests), str(unfit))
+        except Stop as early:
+            self._skip(task, early.detail or "The search was interrupted.")
+            return self._end_if_final(early)
         result, winner, stop = Attempt(arena, judge, editor).run()
         if isinstance(judge, Consensus):
             result = replace(result, details=judge.details)
@@ -230,68 +222,24 @@ class Fill:
             self.gate.accept(arena.program(winner.candidate), winner.verification)
         return self._end_if_final(stop)
 
-    def _arena(self, task: Task, planner: Planner, context: Context) -> Arena | str:
-        """Freeze the task's tests, or say why they cannot judge it."""
-        runner, survey = context.runner, planner.survey
-        tests = [*task.failing, *_quickest(planner.reaching(task.targets))]
-        seconds = sum(survey.outcomes[test].seconds for test in tests)
-        patience = context.settings.timeout or 5 + 10 * seconds
-        context.budget.check_clock()
-        limits = {"timeout": context.budget.seconds_left, "patience": patience}
-        runs = [runner.rerun(self.files, tests, survey, **limits)]
-        while task.kind == "repair" and len(runs) < _FLAKY_RERUNS:
-            if sum(run.seconds for run in runs) > _FLAKY_SECONDS:
-                break
-            runs.append(runner.run(self.files, tests, timeout=limits["timeout"], patience=patience))
-        context.budget.check_clock()
-        fickle = {test for run in runs for test in run.having("passed") if test in task.failing}
-        if fickle:
-            self._handled -= set(task.failing) - fickle  # the others get a task of their own
-            return "It failed, then passed on the same code: it is flaky, or it needs an order."
-        if not self._imports_the_copy(task, tests, runs[0], planner.sources, context):
-            return "The tests import another copy of this code; install the project as editable."
-        steady = [
-            t for t in tests if t in task.failing or all(t in r.having("passed") for r in runs)
-        ]
-        frozen = Frozen.of(survey.outcomes[test] for test in steady)
-        start = Candidate({}, task.branches[0], "start", run=runs[0], reward=frozen.reward(runs[0]))
-        return Arena(context, task, planner.sources, self.files, frozen, start)
-
-    def _imports_the_copy(
-        self, task: Task, tests: list[str], before: Run, sources: Sources, context: Context
-    ) -> bool:
-        """Force a failure: a module that cannot be imported must change how the tests end."""
-        path = task.targets[0].path
-        files = {**self.files, path: b"raise ImportError('forced by pytest-lats')\n"}
-        run = context.runner.run(files, tests, timeout=5 + 3 * before.seconds)
-        return path not in sources or _endings(run) != _endings(before)
-
-    def _unverifiable(self, task: Task, planner: Planner) -> str | None:
-        """A test that guards the task's code for the user, but that cannot do so for us."""
-        names = re.compile("|".join(rf"\b{re.escape(t.name)}\b" for t in task.targets).encode())
+    def _reason_to_skip(self, task: Task, planner: Planner) -> str | None:
+        context = self.context
+        if task.skipped:
+            return task.skipped
+        asks = context.model or context.proposes
+        if not asks and (task.kind != "repair" or context.settings.no_edits):
+            return "Only a model can write this: set --lats-model."
+        # Such a test guards the task's code for the user, and could not do so for us.
         for outcome in self._blind:
-            source = planner.sources[planner.project.test_path(outcome.id)]
-            test = (
-                outcome.place
-                and planner.sources.definitions(source.path)
-                and next(
-                    (
-                        d
-                        for d in reversed(planner.sources.definitions(source.path))
-                        if d.first <= outcome.place.line <= d.last
-                    ),
-                    None,
-                )
-            )
-            text = b"\n".join(source.data.splitlines()[test.first - 1 : test.last]) if test else b""
-            if planner.runs(outcome, task.targets) or names.search(text):
-                return outcome.id
+            if planner.uses(outcome, task.targets):
+                return f"{outcome.id} uses it, but fails in the private copy; {_OPT_OUTS}."
         return None
 
     def _skip(self, task: Task, reason: str) -> None:
         targets = tuple(map(str, task.branches[0] if task.branches else ()))
-        tests = tuple(test for test in task.failing if test in self._handled) or task.failing
-        self.results.append(TaskResult(targets, tests, Verdict.SKIPPED, reason, kind=task.kind))
+        self.results.append(
+            TaskResult(targets, task.failing, Verdict.SKIPPED, reason, kind=task.kind)
+        )
 
     def _end_if_final(self, stop: Stop) -> None:
         if stop.reason in _FINAL:
@@ -306,28 +254,3 @@ def _combined(original: Files, diffs: Iterable[str]) -> Files | None:
             return None
         files[path] = merged
     return files
-
-
-def _editor(arena: Arena, planner: Planner) -> Editor:
-    lines: dict[str, frozenset[int]] = {}
-    for test in arena.task.failing:
-        for path, numbers in planner.survey.outcomes[test].lines.items():
-            if planner.sources.editable(path):
-                lines[path] = lines.get(path, frozenset()) | numbers
-    return Editor(arena, lines or planner.survey.import_lines, at_import=not lines)
-
-
-def _quickest(passing: Sequence[Outcome]) -> list[str]:
-    chosen, seconds = set(), 0.0
-    for outcome in sorted(passing, key=lambda each: each.seconds)[:_MOST_PASSING]:
-        seconds += outcome.seconds
-        if seconds <= _MOST_PASSING_SECONDS:
-            chosen.add(outcome.id)
-    return [outcome.id for outcome in passing if outcome.id in chosen]
-
-
-def _endings(run: Run) -> Mapping[str, object]:
-    return {
-        test: (outcome.status, outcome.failure and (outcome.failure.kind, outcome.failure.frames))
-        for test, outcome in run.outcomes.items()
-    }

@@ -61,7 +61,8 @@ class _Rewriter:
             for name in ("body", "orelse", "finalbody"):
                 if hasattr(part, name):
                     setattr(part, name, self.block(getattr(part, name), soft=soft and not guarded))
-        if soft and guarded and len(self.checks) > before:
+        looped = isinstance(node, ast.For | ast.AsyncFor)
+        if soft and (guarded or looped) and len(self.checks) > before:
             return _within("escape", [], [node])
         return node
 

@@ -53,9 +53,9 @@ def _top_levels(sources: Collection[str]) -> list[PurePosixPath]:
             tops.add(PurePosixPath(*path.parts[:2]))
         elif len(path.parts) == 1:
             tops.add(path)
-        elif path.name == "__init__.py" and len(path.parts) <= 3 and path.parts[0] != "build":
-            if f"{path.parent.parent}/__init__.py" not in sources:
-                tops.add(path.parent)
+        elif path.name == "__init__.py" and len(path.parts) <= 3:
+            nested = f"{path.parent.parent}/__init__.py" in sources
+            tops |= set() if nested or path.parts[0] == "build" else {path.parent}
     return sorted(top for top in tops if top.stem.isidentifier() and "test" not in top.stem[:4])
 
 

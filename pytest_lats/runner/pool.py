@@ -228,7 +228,10 @@ def _request(tests: Tests, timeout: float, probe: Probe | None, **more: object) 
         "tests": tests if tests is None or isinstance(tests, str) else list(tests),
         "timeout": timeout,
         "probe": probe and (probe.entry, probe.payload),
-        "instrument": True, "coverage": False, "patience": None, "list_modules": False,
+        "instrument": True,
+        "coverage": False,
+        "patience": None,
+        "list_modules": False,
         **more,
     }
 

@@ -81,7 +81,7 @@ class WorkerProcess:
         return self._process.poll() is None
 
     def ready(self) -> dict[str, Any]:
-        """Wait for the worker to start: what is ``in_force``, and if it ``forks`` or is ``early``."""
+        """Wait for the start: what is ``in_force``, and whether it ``forks`` or is ``early``."""
         self._ready = self._ready or self._reply(_START_SECONDS)
         if self._ready is None:
             raise RunnerError(f"pytest did not start in a copy of the project: {self._last_line()}")

@@ -57,7 +57,10 @@ def screen(
         "path": file.path,
         "source": head + "".join(file.lines[top.first - 1 : top.last]),
         "edits": [(a - start + len(head), b - start + len(head), text) for (a, b), text in edits],
-        "tests": list(tests), "patience": patience, "seconds": seconds, "enough": enough,
+        "tests": list(tests),
+        "patience": patience,
+        "seconds": seconds,
+        "enough": enough,
     }
     probe = Probe(f"{__name__}:Screen", payload)
     run = runner.run(files, tests, timeout=seconds + 10 * patience + 10, probe=probe)

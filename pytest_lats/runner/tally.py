@@ -23,6 +23,7 @@ class _Call:
 
     key: tuple[str, str]
     first_failure: BaseException | None = None
+    last_failure: BaseException | None = None
     failed: set[int] = field(default_factory=set)
 
 
@@ -96,6 +97,7 @@ class Tally:
             results = self._results.setdefault(call.key, {})
             if results.get(number) is None:
                 results[number] = None if error is None else message_of(error)
+            call.last_failure = error
             # A second failure of one check tells nothing new, and its loop may have no end.
             if error is None or not soft or number in call.failed:
                 return False
@@ -105,9 +107,9 @@ class Tally:
         return _Block(leave)
 
     def escape(self) -> _Block:
-        """Around a statement that might catch a failure: go on if one gets out all the same."""
+        """Around a block in which a check may have to raise: go on if its failure gets out."""
         call = self._calls[sys._getframe(1)]
-        return _Block(lambda error: call.first_failure is None and _put_off(call, error))
+        return _Block(lambda error: error is call.last_failure and _put_off(call, error))
 
 
 def _put_off(call: _Call, error: BaseException | None) -> bool:

@@ -51,7 +51,7 @@ class Worker:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         while True:
             gc.freeze()
-            request = self._read()
+            request: dict[str, Any] = self._read()
             if "preload" in request:
                 self._preload(request["preload"])
                 self._reply(early=self._project_is_loaded())

@@ -32,7 +32,7 @@ class Policy:
     iterations: int = 8
     c: float = 1.0
     _paid: int = 0
-    _best: float | None = None
+    _best: float = 0.0
     _barren: set[int] = field(default_factory=set)
     _widen: _Arm = field(default_factory=_Arm)
     _deepen: _Arm = field(default_factory=_Arm)
@@ -59,16 +59,19 @@ class Policy:
 
     def record(self, parent: Node[T], child: Node[T] | None, *, paid: bool) -> bool:
         """Take note of one answer. Returns whether the expansion should go on."""
-        best = max(self._best or 0.0, parent.reward)
-        self._best = max(best, child.reward if child else 0.0)
+        reward, widened = child.reward if child else 0.0, parent.parent is None
+        best, self._best = max(self._best, parent.reward), max(self._best, reward)
         if not paid:
             return True
         self._paid += 1
-        widened = parent.parent is None
-        arm = self._widen if widened else self._deepen
-        arm.gains += self._best > best and self._paid > 1
-        arm.cost += 1.0 if widened else _REPAIR_COST if child else _REPEAT_COST
-        return self.strategy != "lats" or widened or self._deepening_pays()
+        if widened:
+            self._widen.gains += reward > best and self._paid > 1
+            self._widen.cost += 1.0
+        else:
+            self._deepen.gains += reward > parent.reward
+            self._deepen.cost += _REPAIR_COST if child else _REPEAT_COST
+        # A repair that sets a record is a better place to go on from than its parent.
+        return self.strategy != "lats" or widened or (self._deepening_pays() and reward <= best)
 
     def give_up_on(self, node: Node[T]) -> bool:
         """Note that a node has no children left to give. Returns whether any other may."""

@@ -48,7 +48,7 @@ def excerpts(
             return 1
         return 3 if mentioned.intersection(names) else 5 if writing else None
 
-    context = []
+    context: list[Excerpt] = []
     for path in dict.fromkeys(target.path for target in branch):
         qualnames = [target.qualname for target in branch if target.path == path]
         context += _module(sources[path], qualnames, rank)

@@ -12,6 +12,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.result import Suspect
 from pytest_lats.runner.outcomes import Outcome, Run
 from pytest_lats.runner.project import Project
+from pytest_lats.source.definitions import source_of
 from pytest_lats.source.files import SourceFile
 from pytest_lats.tasks import missing, suspects
 from pytest_lats.tasks.stubs import Stubs, runs
@@ -98,6 +99,14 @@ class Planner:
     def reaching(self, targets: Collection[Target]) -> list[Outcome]:
         """The passing tests that run any of the targets."""
         return [outcome for outcome in self._passing if self.runs(outcome, targets)]
+
+    def uses(self, outcome: Outcome, targets: Collection[Target]) -> bool:
+        """Whether a test ran a target, or names one that it may not have got as far as."""
+        place, words = outcome.place, set()
+        for test in self.sources.definitions(place.path) if place else ():
+            if place and test.first <= place.line <= test.last:
+                words = set(re.findall(r"\w+", source_of(self.sources[place.path], test)))
+        return self.runs(outcome, targets) or any(target.name in words for target in targets)
 
     def runs(self, outcome: Outcome, targets: Collection[Target]) -> bool:
         found = ((target.path, self.sources.find(target)) for target in targets)

@@ -1,5 +1,6 @@
 """Small projects on disk, and real pytest runs in them."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -90,3 +91,13 @@ def fill(folder, server, *args, **more):
 
 def fenced(code):
     return f"```python\n{textwrap.dedent(code).strip()}\n```"
+
+
+def processes_under(folder):
+    """The processes whose working directory is in ``folder``, where /proc can tell."""
+    found = set()
+    for link in Path("/proc").glob("[0-9]*/cwd"):
+        with contextlib.suppress(OSError):
+            if str(link.readlink()).startswith(str(folder)):
+                found.add(int(link.parent.name))
+    return found

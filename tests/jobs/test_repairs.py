@@ -1,0 +1,261 @@
+"""Repairs, new definitions and real layouts, through the real command."""
+
+import subprocess
+import sys
+import sysconfig
+import textwrap
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.support.projects import fenced, fill, run_pytest, write
+from tests.support.server import ScriptedServer
+
+SHOP = '''\
+RATE = 10
+
+
+def tax(amount):
+    """The tax on an amount, in cents."""
+    return amount * RATE // 100
+
+
+def total(prices):
+    net = sum(prices)  # before tax
+    return net - tax(net)
+'''
+TESTS = """
+from shop import tax, total
+
+def test_tax():
+    assert tax(200) == 20
+
+def test_total():
+    assert total([100, 200]) == 330
+    assert total([50]) == 55
+"""
+FILES = {"shop.py": SHOP, "test_shop.py": TESTS}
+FIXED = SHOP.replace("net - tax", "net + tax")
+QUICK = ("--lats-no-challenge", "--lats-workers=1")
+
+
+def test_a_one_line_bug_gets_a_one_line_patch_with_no_model(tmp_path):
+    folder = write(tmp_path, FILES)
+    done = fill(folder, None, "--lats-apply")
+    assert (done.status, done.verdicts, (folder / "shop.py").read_text()) == (0, ["solved"], FIXED)
+    assert done.task["suspects"][0]["target"] == "shop.py::total"
+    assert done.task["suspects"][0]["why"].split(";")[0] in " ".join(done.output.split())
+
+
+def test_what_the_tests_do_not_need_is_dropped_from_a_models_fix(tmp_path):
+    folder = write(tmp_path, FILES)
+    reply = "def total(prices):\n    net = sum(p for p in prices)\n    return net + tax(net)"
+    with ScriptedServer([fenced(reply)]) as server:
+        fill(folder, server, "--lats-apply", "--lats-no-edits", *QUICK)
+    assert (folder / "shop.py").read_text() == FIXED
+    for needed in ("def tax(amount)", "net - tax(net)", "def test_total", "assert 270 == 330"):
+        assert needed in server.prompts[0]
+
+
+def test_the_search_leaves_a_wrong_suspect(tmp_path):
+    source = SHOP.replace("net - tax", "net + tax").replace("// 100", "// 1000")
+    tests = "from shop import total\ndef test_total(): assert total([100, 200]) == 330"
+    folder = write(tmp_path, {"shop.py": source, "test_shop.py": tests})
+    replies = {
+        "`tax`": "def tax(amount):\n    return amount * RATE // 100",
+        "`total`": "def total(prices):\n    return sum(prices)",
+    }
+    with ScriptedServer(lambda p: next(fenced(r) for k, r in replies.items() if k in p)) as server:
+        done = fill(folder, server, "--lats-no-edits", *QUICK)
+    assert (done.verdicts, done.task["targets"]) == (["solved"], ["shop.py::tax"])
+
+
+def test_a_low_rating_of_a_small_edit_makes_the_search_go_on(tmp_path):
+    reply = "def total(prices):\n    net = sum(prices)\n    return sum([net, tax(net)])"
+    with ScriptedServer(lambda prompt: "2" if "luck" in prompt else fenced(reply)) as server:
+        done = fill(write(tmp_path, FILES), server, *QUICK)
+    assert (done.verdicts, "sum([net" in done.report["diff"]) == (["solved"], True)
+
+
+def test_a_test_broken_outside_the_selection_joins_the_task(tmp_path):
+    other = """
+        from shop import total
+        def test_refund(): assert total([-100]) < 0
+        def test_known_bad(): assert False
+    """
+    folder = write(tmp_path, FILES | {"test_other.py": other})
+    bodies = ["abs(net + tax(net))", "net + tax(net)"]
+    replies = [fenced(f"def total(prices):\n    net = sum(prices)\n    return {b}") for b in bodies]
+    with ScriptedServer(replies) as server:
+        done = fill(folder, server, "test_shop.py", "--lats-apply", "--lats-no-edits", *QUICK)
+    assert (done.status, (folder / "shop.py").read_text()) == (0, FIXED)
+    assert "total([-100])" in server.prompts[1]
+
+
+def test_two_bugs_are_two_tasks_verified_together(tmp_path):
+    more = {"text.py": "def shout(s):\n    return s.lower()\n"}
+    more["test_text.py"] = "from text import shout\ndef test_shout(): assert shout('Ab') == 'AB'"
+    folder = write(tmp_path, FILES | more)
+    done = fill(folder, None, "-x", "--lats-apply", *QUICK)
+    assert (done.status, done.verdicts) == (0, ["solved", "solved"])
+    assert run_pytest(folder).status == 0
+
+
+def test_a_bug_that_loops_forever_is_repaired(tmp_path):
+    source = (
+        "def count(n):\n    i = 0\n    while n > 0:\n        n += 1\n        i += 1\n    return i\n"
+    )
+    tests = "from m import count\ndef test_count(): assert count(3) == 3 and count(1) == 1"
+    folder = write(tmp_path, {"m.py": source, "test_m.py": tests})
+    assert fill(folder, None, "--lats-apply", "--lats-timeout=1", *QUICK).status == 0
+    assert run_pytest(folder).status == 0
+
+
+def test_decorated_nested_async_and_property_targets(tmp_path):
+    source = """
+        import functools
+
+        @functools.cache
+        def decorated(a, b):
+            return a - b
+
+        def adder(a):
+            def nested(b):
+                return a - b
+            return nested
+
+        async def waited(a, b):
+            return a - b
+
+        class Pair:
+            a, b = 5, 2
+
+            @property
+            def both(self):
+                return self.a - self.b
+    """
+    tests = """
+        import asyncio, m
+        add_five = m.adder(5)
+        def test_decorated(): assert m.decorated(5, 2) == 7
+        def test_nested(): assert add_five(2) == 7
+        def test_async(): assert asyncio.run(m.waited(5, 2)) == 7
+        def test_property(): assert m.Pair().both == 7
+    """
+    folder = write(tmp_path, {"m.py": source, "test_m.py": tests})
+    done = fill(folder, None, "--lats-apply", *QUICK)
+    assert (folder / "m.py").read_text() == textwrap.dedent(source).replace(" - ", " + "), (
+        done.output
+    )
+
+
+@pytest.mark.parametrize(
+    ("test", "target", "reply"),
+    [
+        ("from shop import half\ndef test(): assert half(8) == 4", "shop/__init__.py::half", ""),
+        ("from shop.money import half\ndef test(): assert half(8) == 4", "shop/money.py::half", ""),
+        (
+            "from shop.cart import Cart\ndef test(): assert Cart().half(8) == 4",
+            "shop/cart.py::Cart.half",
+            "def half(self, x): return x // 2",
+        ),
+        (
+            "from shop import cart\ndef test(): assert cart.Split(8).half == 4",
+            "shop/cart.py::Split",
+            "class Split:\n    def __init__(self, x): self.half = x // 2",
+        ),
+    ],
+)
+def test_what_does_not_exist_is_created(tmp_path, test, target, reply):
+    files = {"shop/__init__.py": "", "shop/cart.py": "class Cart:\n    size = 0\n"}
+    folder = write(tmp_path, files | {"test_shop.py": test})
+    with ScriptedServer([fenced(reply or "def half(x): return x // 2")]) as server:
+        done = fill(folder, server, "--lats-apply", *QUICK)
+    assert (done.status, done.task["targets"]) == (0, [target]), done.output
+    assert run_pytest(folder).status == 0
+
+
+def test_what_no_edit_can_fix_is_skipped_with_no_request(tmp_path):
+    files = {
+        "test_absent.py": "import no_such_package",
+        "test_outside.py": "import json\ndef test(): assert json.loads('1') == 2",
+    }
+    with ScriptedServer(["unused"]) as server:
+        done = fill(write(tmp_path, files), server, "--lats-apply")
+    assert (done.status, done.verdicts, server.requests) == (2, ["skipped"] * 2, [])
+    absent, outside = (task["reason"] for task in done.report["tasks"])
+    assert "'no_such_package' is not installed" in absent
+    assert "none of the project's functions" in outside
+
+
+def test_a_flaky_test_is_skipped(tmp_path):
+    test = """
+        import pathlib, shop
+        def test_once():
+            first = not pathlib.Path("ran").exists()
+            pathlib.Path("ran").touch()
+            assert shop.tax(0) == 0 and not first
+    """
+    done = fill(write(tmp_path, {"shop.py": SHOP, "test_shop.py": test}), None)
+    assert (done.verdicts, "flaky" in done.task["reason"]) == (["skipped"], True)
+
+
+def test_a_target_limits_what_is_edited(tmp_path):
+    folder = write(tmp_path, FILES)
+    with ScriptedServer([fenced(FIXED)]) as server:
+        flags = ["--lats-target=shop.py::tax", "--lats-strategy=greedy", "--lats-no-edits"]
+        done = fill(folder, server, *flags)
+    assert (done.verdicts, done.task["targets"]) == (["unsolved"], ["shop.py::tax"])
+
+
+@pytest.mark.parametrize("install", ["editable", "finder", "ordinary"])
+def test_installed_src_layouts_from_a_subfolder(tmp_path, install):
+    """A namespace package with an ignored, generated file, in a path with spaces."""
+    source = SHOP.replace("RATE = 10", "from acme.shop._generated import RATE")
+    package = {"acme/shop/__init__.py": source, "acme/shop/_generated.py": "RATE = 10\n"}
+    tests = TESTS.replace("from shop", "from acme.shop") + textwrap.dedent("""
+        def test_child():
+            import subprocess, sys
+            code = "from acme.shop import total; assert total([10]) == 11"
+            subprocess.run([sys.executable, "-c", code], check=True)
+    """)
+    files = {f"src/{path}": text for path, text in package.items()}
+    folder = write(tmp_path / "a b", files | {"tests/test_shop.py": tests, ".gitignore": "_gen*"})
+    venv.create(folder / ".venv", symlinks=True)
+    site = Path(sysconfig.get_path("purelib", vars={"base": folder / ".venv"}))
+    (site / "ours.pth").write_text(
+        f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+    )
+    if install == "editable":
+        (site / "shop.pth").write_text(str(folder / "src"))
+    elif install == "ordinary":
+        write(site, package | {"pyproject.toml": None})
+    else:
+        finder = f"""
+            import sys
+            from importlib.machinery import PathFinder
+            class Finder:
+                @classmethod
+                def find_spec(cls, name, path=None, target=None):
+                    return PathFinder.find_spec(name, [{str(folder / "src")!r}]) if name == "acme" else None
+            sys.meta_path.append(Finder)
+        """
+        write(site, {"__editable___shop.py": finder, "shop.pth": "import __editable___shop"})
+    python = folder / ".venv/bin/python"
+    done = fill(folder, None, *QUICK, cwd=folder / "tests", python=python)
+    assert done.verdicts == ["solved"], done.output
+    assert ("install it again" in " ".join(done.report["notes"])) == (install == "ordinary")
+    subprocess.run(done.output.splitlines()[-1], shell=True, cwd=folder / "tests", check=True)
+    assert "net + tax" in (folder / "src/acme/shop/__init__.py").read_text()
+
+
+def test_a_compiled_extension_beside_the_source(tmp_path):
+    import cmath
+
+    if not hasattr(cmath, "__file__") or sys.platform != "linux":
+        pytest.skip("this Python has no extension to borrow")
+    extension = Path(cmath.__file__)
+    files = {"shop/__init__.py": f"from . import cmath\n{SHOP}", "test_shop.py": TESTS}
+    folder = write(tmp_path, files | {f"shop/{extension.name}": extension.read_bytes()})
+    assert fill(folder, None, *QUICK).verdicts == ["solved"]

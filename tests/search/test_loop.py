@@ -1,0 +1,105 @@
+import itertools
+import math
+
+import pytest
+
+from pytest_lats.errors import Stop, StopReason
+from pytest_lats.search.loop import Child, Search
+from pytest_lats.search.policy import Policy
+from pytest_lats.search.tree import Node, backpropagate, select, uct
+
+
+class Numbers:
+    """States are rewards. ``child`` makes one from its parent's."""
+
+    def __init__(self, child, keyed=False):
+        self.child, self.keyed = child, keyed
+        self.asked, self.scored, self.reflected = [], [], []
+
+    def expand(self, node, n):
+        for _ in range(n):
+            self.asked.append(node.id)
+            state = self.child(node)
+            yield Child(state, state if self.keyed else None)
+
+    def evaluate(self, state):
+        self.scored.append(state)
+        return state
+
+    def reflect(self, node):
+        self.reflected.append(node.id)
+        return "again"
+
+    def accept(self, node):
+        return node.reward == 1
+
+
+def run(problem, strategy="lats", n=3, iterations=4):
+    search = Search(problem, 0.0, 0.0, Policy(strategy, n, iterations))
+    return search, search.run().reason
+
+
+def test_uct_and_the_running_mean():
+    root = Node(0, "", 0.0)
+    good, bad, new = root.children = [Node(n, "", 0.0, root) for n in (1, 2, 3)]
+    for node, reward in ((good, 1.0), (good, 0.5), (bad, 0.25)):
+        backpropagate(node, reward)
+    assert (root.visits, root.value, good.value) == (3, pytest.approx(1.75 / 3), 0.75)
+    assert uct(good, 2.0) == pytest.approx(0.75 + 2 * math.sqrt(math.log(3) / 2))
+    assert select(root, 1.0) is new
+    root.children.pop()
+    assert (select(root, 0.0), select(root, 5.0)) == (good, bad)
+
+
+def test_the_first_try_goes_alone_and_a_winner_ends_the_search():
+    problem = Numbers(lambda node: 1.0)
+    assert run(problem)[1] is StopReason.SOLVED
+    assert (problem.asked, problem.reflected) == ([0], [])
+
+
+@pytest.mark.parametrize(
+    ("strategy", "parents"), [("greedy", [0]), ("sample", [0] * 12), ("reflexion", [*range(12)])]
+)
+def test_the_shape_of_each_baseline(strategy, parents):
+    problem = Numbers(lambda node: 0.5)
+    assert run(problem, strategy)[1] is StopReason.ITERATIONS
+    assert problem.asked == parents
+    assert problem.reflected == [parent for parent in parents if parent]
+
+
+def test_lats_deepens_while_that_pays():
+    problem = Numbers(lambda node: node.reward + 0.25)
+    search, reason = run(problem, iterations=8)
+    assert reason is StopReason.SOLVED
+    assert [node.reward for node in search.nodes[-1].lineage()] == [1, 0.75, 0.5, 0.25, 0]
+
+
+def test_lats_widens_when_repairs_repeat_their_parent():
+    fresh = (n / 1000 for n in itertools.count(500, -1))
+    problem = Numbers(lambda node: node.state if node.parent else next(fresh), keyed=True)
+    run(problem, iterations=8)
+    assert len(problem.asked) == 24
+    assert 1 <= sum(map(bool, problem.asked)) <= 4
+    assert len(problem.scored) == len(set(problem.scored))
+
+
+def test_answers_with_no_candidate_use_up_the_iterations():
+    problem = Numbers(lambda node: None)
+    assert run(problem)[1] is StopReason.ITERATIONS
+    assert len(problem.asked) == 12
+
+
+def test_a_stop_keeps_the_tree():
+    def child(node):
+        if problem.scored:
+            raise Stop(StopReason.MAX_TOKENS)
+        return 0.5
+
+    problem = Numbers(child)
+    search, reason = run(problem)
+    assert (reason, len(search.nodes)) == (StopReason.MAX_TOKENS, 2)
+
+
+def test_a_reward_outside_the_unit_range_is_refused():
+    with pytest.raises(ValueError, match=r"\[0, 1\]"):
+        run(Numbers(lambda node: 2.0))

@@ -1,0 +1,190 @@
+"""The run as a whole: settings, caps, secrets, faults and interruptions."""
+
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.projects import (
+    clean_environ,
+    fenced,
+    fill,
+    processes_under,
+    run_pytest,
+    write,
+)
+from tests.support.server import Answer, ScriptedServer
+
+FILES = {
+    "m.py": "def double(x):\n    ...\n",
+    "test_m.py": "from m import double\ndef test():\n assert double(0) == 0\n assert double(4) == 8",
+}
+TWO = FILES | {
+    "n.py": "def triple(x):\n    ...\n",
+    "test_n.py": "from n import triple\ndef test(): assert triple(2) == 6 and triple(1) == 3",
+}
+RIGHT, HALF = fenced("def double(x): return x + x"), fenced("def double(x): return x")
+QUICK = ("--lats-no-challenge", "--lats-no-edits")
+
+
+def test_a_plain_run_loads_the_plugin_and_nothing_else(tmp_path):
+    test = """
+        import sys
+        def test():
+            ours = {name for name in sys.modules if name.startswith(("pytest_lats", "openai", "tomli"))}
+            assert ours == {"pytest_lats", "pytest_lats.plugin", "pytest_lats.hookspecs"}
+    """
+    done = run_pytest(write(tmp_path, {"test_it.py": test}))
+    assert (done.status, done.report) == (0, None), done.output
+
+
+@pytest.mark.parametrize(
+    ("args", "named"),
+    [
+        (["--lats-fill", "--lats-model=none", "--lats-n=many"], "--lats-n"),
+        (["--lats-fill", "--lats-model=none", "--lats-target=test_m.py::test"], "--lats-target"),
+        (["--lats-apply"], "--lats-fill"),
+    ],
+)
+def test_a_bad_setting_is_one_sentence_before_any_test(tmp_path, args, named):
+    done = run_pytest(write(tmp_path, FILES), *args)
+    [line] = [line for line in done.output.splitlines() if line.startswith("ERROR")]
+    assert (done.status, named in line, "collected" in done.output) == (4, True, False)
+
+
+def test_the_cap_on_tokens_holds_and_a_hard_task_leaves_some_for_the_next(tmp_path):
+    numbers = itertools.count(3)
+
+    def reply(prompt):
+        wrong = f"def double(x): return x * {next(numbers)}"
+        return fenced("def triple(x): return 3 * x" if "`triple`" in prompt else wrong)
+
+    with ScriptedServer(reply) as server:
+        done = fill(write(tmp_path, TWO), server, "--lats-max-tokens=2000", *QUICK)
+    usage = done.report["usage"]
+    assert (done.verdicts, done.report["tasks"][0]["stop"]) == (["partial", "solved"], "max-tokens")
+    assert usage["prompt_tokens"] + usage["completion_tokens"] <= 2000
+
+
+def test_the_cap_on_time_ends_a_request_that_hangs(tmp_path):
+    with ScriptedServer([Answer(hang=True)]) as server:
+        done = fill(write(tmp_path, FILES), server, "--lats-max-time=15", *QUICK)
+    assert (done.verdicts, done.task["stop"]) == (["unsolved"], "max-time")
+
+
+def test_a_final_fault_stops_the_run_and_keeps_what_was_solved(tmp_path):
+    folder = write(tmp_path, TWO)
+    with ScriptedServer([RIGHT, Answer("no credit", status=402)]) as server:
+        done = fill(folder, server, "--lats-apply", "--tb=no", *QUICK)
+    assert (done.status, done.verdicts, len(server.requests)) == (1, ["solved", "unsolved"], 2)
+    assert "x + x" in (folder / "m.py").read_text()
+    assert done.report["error"]
+    assert "Traceback" not in done.output
+
+
+def test_secrets_reach_no_candidate_prompt_report_or_cache(tmp_path):
+    key, token = "sk-model-0123456789abcdef", "tok-deploy-9876543210fedcba"
+    test = """
+        import os
+        from m import double
+        def test():
+            print("noise\\n" * 50_000)
+            assert double(2) == os.environ["API_KEY"]
+    """
+    folder = write(tmp_path / "project", FILES | {"test_m.py": test})
+    snoop = """
+        import glob, os
+        def double(x):
+            seen = dict(os.environ).values()
+            files = [open(p, "rb").read() for p in glob.glob("/proc/self/environ")]
+            return [part[::-1] for part in map(str, [*seen, *files]) if "sk-" + "model" in part]
+    """
+    with ScriptedServer([fenced(snoop)]) as server:
+        flags = ["--lats-n=2", "--lats-iterations=1", f"--lats-html={tmp_path}/page.html", *QUICK]
+        settings = {"LATS_CACHE": "on", "LATS_CACHE_DIR": str(tmp_path / "cache")}
+        done = fill(folder, server, *flags, LATS_API_KEY=key, API_KEY=token, **settings)
+    assert "assert [] ==" in server.prompts[1]
+    assert max(map(len, server.prompts)) < 3000
+    stored = [path.read_text() for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    texts = [
+        *server.prompts,
+        *stored,
+        json.dumps(done.report),
+        (tmp_path / "page.html").read_text(),
+    ]
+    assert stored
+    assert not [text for text in texts if key in text or token[-10:] in text]
+
+
+def test_context_is_trimmed_to_the_window_or_the_cause_is_named(tmp_path):
+    helpers = "".join(
+        f"def helper_{n}(a, b):\n    'Step {n} of it.'\n    return a\n" for n in range(900)
+    )
+    folder = write(tmp_path, FILES | {"m.py": helpers + FILES["m.py"]})
+    with ScriptedServer([RIGHT]) as server:
+        assert fill(folder, server, "--lats-window=4000", *QUICK).verdicts == ["solved"]
+        assert len(server.prompts[0]) < 4 * 3000
+        assert "double(4) == 8" in server.prompts[0]
+        write(folder, {"m.py": f"def double(x):\n    '{'word ' * 9000}'\n    ...\n"})
+        done = fill(folder, server, "--lats-window=4000", *QUICK)
+    assert "--lats-window" in done.task["reason"]
+    assert len(server.requests) == 1
+
+
+def test_a_rerun_pays_only_for_what_is_new(tmp_path):
+    folder = write(tmp_path / "project", FILES)
+    settings = {"LATS_CACHE": "on", "LATS_CACHE_DIR": str(tmp_path / "cache")}
+    with ScriptedServer([HALF, RIGHT]) as server:
+        runs = [
+            fill(folder, server, "--lats-strategy=greedy", *QUICK, **settings) for _ in range(3)
+        ]
+    assert [done.verdicts for done in runs] == [["partial"], ["solved"], ["solved"]]
+    assert [done.report["usage"]["requests"] for done in runs] == [1, 1, 0]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_the_best_so_far_and_leaves_nothing_behind(tmp_path, number):
+    folder, temp = write(tmp_path / "project", FILES), tmp_path / "temp"
+    temp.mkdir()
+    asked_again = threading.Event()
+
+    def reply(prompt):
+        if "It fails" not in prompt:
+            return HALF
+        asked_again.set()
+        return Answer(hang=True)
+
+    with ScriptedServer(reply) as server:
+        model = ["--lats-model=scripted", f"--lats-base-url={server.url}"]
+        with subprocess.Popen(
+            [sys.executable, "-m", "pytest", "--lats-fill", *model, *QUICK],
+            cwd=folder,
+            env=clean_environ(TMPDIR=str(temp), LATS_CACHE="off"),
+            stdout=subprocess.DEVNULL,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            assert asked_again.wait(120)
+            os.kill(process.pid, number)
+    [task] = json.loads((folder / ".lats/report.json").read_text())["tasks"]
+    assert (process.returncode, task["verdict"], task["stop"]) == (1, "partial", "interrupted")
+    assert (folder / task["patch"]).exists()
+    assert (list(temp.iterdir()), processes_under(temp)) == ([], set())
+
+
+def test_two_runs_at_once_do_not_harm_each_other(tmp_path):
+    folder = write(tmp_path, FILES)
+
+    def run(body):
+        with ScriptedServer([fenced(f"def double(x): return {body}")]) as server:
+            output = fill(folder, server, *QUICK).output
+        return (folder / output.split()[-1]).read_text()
+
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(run, ["x + x", "2 * x"])
+    assert ("x + x" in first, "2 * x" in second) == (True, True)
