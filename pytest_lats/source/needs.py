@@ -120,7 +120,8 @@ def _globals(file: SourceFile, statement: ast.stmt) -> set[str]:
     with quietly():
         text = "".join(layout.lines_of(file.lines, statement))
         tables = [symtable.symtable(text, file.path, "exec")]
-    names = set()
+    # From Python 3.14, the tables leave out the type hints of local variables.
+    names = _mentioned(_hints([statement]))
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():
