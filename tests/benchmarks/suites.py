@@ -19,6 +19,7 @@ from pathlib import Path
 from statistics import mean, median
 
 from pytest_lats.tasks.examples import examples
+from tests.support.projects import clean_environ
 
 MEMORY = 2 << 30  # several of the tasks allocate without end on some inputs
 
@@ -142,7 +143,7 @@ def main():
             f"--lats-suite=subject.py::{task['entry_point']}",
             f"--lats-max-time={options.seconds}",
         ]
-        subprocess.run(command, cwd=folder, capture_output=True)
+        subprocess.run(command, cwd=folder, env=clean_environ(), capture_output=True)
         return "".join(path.read_text("utf-8") for path in folder.rglob("test_subject.py"))
 
     measure(options, generate)

@@ -22,6 +22,8 @@ _BURDEN = {
 def cost(case: Case) -> float:
     text = case.key + (case.expected or "")
     clutter = 4 * text.count("\\") + sum(len(digits) for digits in re.findall(r"\d{3,}", text))
+    clutter += 6 * len(re.findall(r"  |' '|[(,] ?' |[^,] '[,)]", text))  # stray blanks in strings
+    clutter += 3 * len(re.findall(r"[a-z][A-Z]", case.key))
     slow = 50 * (case.seconds > 0.01)
     return (len(text) + clutter + slow + 10 * len(case.setup)) * _BURDEN[case.origin]
 

@@ -9,7 +9,6 @@ from pytest_lats.errors import SettingsError, Stop, StopReason
 from pytest_lats.jobs.context import Context, node_results
 from pytest_lats.jobs.suite import summary
 from pytest_lats.jobs.suite.cases import Case
-from pytest_lats.jobs.suite.choose import cost
 from pytest_lats.jobs.suite.lab import Lab, Unusable
 from pytest_lats.jobs.suite.place import destinations, names_in, written
 from pytest_lats.jobs.suite.problem import Suite, Suites
@@ -50,7 +49,7 @@ def generate(context: Context, spec: str) -> tuple[TaskResult, Files]:
 def _generate(context: Context, scope: Scope, bare: TaskResult) -> tuple[TaskResult, Files]:
     budget = context.budget
     lab = Lab(context.runner, scope, budget.seconds_left / 2)
-    start_up = budget.seconds  # a fair guess at what each fresh pytest will take
+    start_up = budget.seconds  # a fair guess at what a fresh pytest takes, the user's own too
     if tests := _existing_tests(context, lab):
         context.say(f"Measuring the existing tests against {len(lab.mutants)} mutants.")
         lab.measure_existing(tests, budget.seconds_left * 0.3)
@@ -59,12 +58,8 @@ def _generate(context: Context, scope: Scope, bare: TaskResult) -> tuple[TaskRes
     problem = Suites(context, lab, searching, bare.targets[0])
     search = Search(problem, Suite(), lab.score(()).reward, context.policy())
     stop = search.run()
-    # Scores are taken afresh: a mutant may have been set aside since a node was scored.
-    best = max(
-        search.nodes,
-        key=lambda node: (problem.evaluate(node.state), -sum(map(cost, node.state.cases))),
-    )
-    cases, files, checked = _verified(context, lab, best.state.cases, stop)
+    best = max(search.nodes, key=lambda node: problem.merit(node.state))
+    cases, files, checked = _verified(context, lab, best.state.cases, stop, start_up)
     evidence = [*summary.evidence(lab, cases), *checked]
     if problem.model_stop:
         evidence.append(f"The search went on without the model: {problem.model_stop}")
@@ -123,9 +118,7 @@ def _node_id(context: Context, path: str) -> str:
     return Path(os.path.relpath(project.root / path, project.command.rootdir)).as_posix()
 
 
-def _file(
-    context: Context, lab: Lab, cases: Sequence[Case]
-) -> tuple[SourceFile, list[Written]]:
+def _file(context: Context, lab: Lab, cases: Sequence[Case]) -> tuple[SourceFile, list[Written]]:
     """The test file with these cases, and the tests that were added to it."""
     for before in destinations(context.runner.project, lab.scope.file.path, context.collected):
         tests = render(lab.scope, cases, names_in(before) or ())
@@ -141,7 +134,7 @@ def _diff(context: Context, lab: Lab, cases: Sequence[Case]) -> str:
 
 
 def _verified(
-    context: Context, lab: Lab, cases: Sequence[Case], stop: Stop
+    context: Context, lab: Lab, cases: Sequence[Case], stop: Stop, start_up: float
 ) -> tuple[Sequence[Case], Files, list[str]]:
     """The cases whose tests pass in a fresh pytest, their file, and what was checked."""
     while cases:
@@ -150,8 +143,8 @@ def _verified(
         if stop.reason is StopReason.INTERRUPTED:
             return cases, files, []
         # The new tests go first, in case they leave something behind that breaks the others.
-        wanted = [*(f"{own}::{test.name}" for test in tests), *lab.tests]
-        timeout = max(context.budget.seconds_left - _SPARE / 2, 1)
+        wanted = [own, *lab.tests]
+        timeout = max(context.budget.seconds_left - min(start_up, _SPARE), 1)
         try:
             run = context.runner.verify(files, wanted, timeout=timeout, env={"PYTHONHASHSEED": "3"})
         except Stop:

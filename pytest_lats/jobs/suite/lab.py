@@ -55,6 +55,7 @@ class Lab:
             raise Unusable(f"importing {self.module} did not finish ({run.ending})")
         self.goals = scope.goals(set(goals[0]))
         self.mutants = {mutant.id: mutant for mutant in scope.mutants(self.goals)}
+        self.slips: dict[int, Mutant] = {}
         self.tests: list[str] = []  # the user's that pass and reach the code
         self.unrun = 0  # of the user's tests, for want of time
         self.unjudged = 0  # mutants left out for the same reason
@@ -100,7 +101,7 @@ class Lab:
         events = self._call("mutate:screen", seconds, cases=given, mutants=self._json(ids)).events
         for event in events:
             if "unfit" in event:
-                del self.mutants[event["unfit"]]
+                self.mutants.pop(event["unfit"], None)
                 self.dead.discard(event["unfit"])
             elif "mutant" in event:
                 self.tried.add(event["mutant"])
@@ -121,7 +122,8 @@ class Lab:
         return {goal for goal in self.goals if line_of(goal) in lines}
 
     def _json(self, ids: Iterable[int]) -> list[dict[str, Any]]:
-        return [self.mutants[id].to_json() for id in sorted(ids) if id in self.mutants]
+        known = self.mutants | self.slips
+        return [known[id].to_json() for id in sorted(ids) if id in known]
 
     def _payload(self, seconds: float, **more: object) -> dict[str, object]:
         # The child may start in a folder below the root, so the path goes from there.

@@ -18,7 +18,8 @@ def flat(code: ast.AST | str) -> str:
     for token in reversed(tokens):
         new = token.string
         if token.type == tokenize.NUMBER:
-            new = new.replace("e+", "e")
+            grouped = f"{int(new):_}" if new.isdigit() and len(new) > 6 else new
+            new = grouped.replace("e+", "e")
         elif token.type == tokenize.STRING and new.endswith("'") and '"' not in new:
             prefix, _, body = new[:-1].partition("'")
             new = new if body.startswith("''") else f'{prefix}"{body}"'

@@ -4,7 +4,7 @@ import ast
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from importlib.machinery import PathFinder
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path, PurePosixPath
 
 from pytest_lats.errors import LatsError
@@ -100,7 +100,24 @@ def written(file: SourceFile, tests: Sequence[Written], module: str) -> SourceFi
     blank = len(file.text) - len(file.text.rstrip("\n"))
     gap = "\n" * max(0, 3 - max(blank, 1))
     file = file.with_lines(len(file.lines), len(file.lines), [gap + note + text])
-    return _with_names(file, {each for each in wanted if each.name not in bound})
+    new = {each for each in wanted if each.name not in bound}
+    return _sectioned(_with_names(file, new), new, module)
+
+
+def _section(found: Import, module: str) -> int:
+    own = found.module.partition(".")[0] in (module.partition(".")[0], "")
+    return 9 if own else found.order[0]
+
+
+def _sectioned(file: SourceFile, new: set[Import], module: str) -> SourceFile:
+    """With a blank line where a new import meets one of another section, as isort has it."""
+    for above, below in reversed(list(pairwise(file.tree.body))):
+        first, second = imports_in(above), imports_in(below)
+        touching = first and second and above.end_lineno == below.lineno - 1
+        ours = new >= set(first) or new >= set(second)
+        if touching and ours and _section(first[0], module) != _section(second[0], module):
+            file = file.with_lines(below.lineno - 1, below.lineno - 1, ["\n"])
+    return file
 
 
 def _same(wanted: Import, present: Import | None) -> bool:
@@ -126,8 +143,7 @@ def _with_names(file: SourceFile, wanted: set[Import]) -> SourceFile:
 def _import_block(wanted: set[Import], module: str) -> str:
     sections: dict[int, dict[object, list[Import]]] = defaultdict(lambda: defaultdict(list))
     for each in sorted(wanted, key=lambda each: (each.order, each.name)):
-        own = each.module.partition(".")[0] == module.partition(".")[0]
-        sections[9 if own else each.order[0]][each.module if each.member else each].append(each)
+        sections[_section(each, module)][each.module if each.member else each].append(each)
     blocks = ("".join(map(_from, sections[rank].values())) for rank in sorted(sections))
     return "\n".join(blocks)
 

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.jobs.context import Context
 from pytest_lats.jobs.suite.cases import Case, Origin, line_of
-from pytest_lats.jobs.suite.choose import choose
+from pytest_lats.jobs.suite.choose import choose, cost
 from pytest_lats.jobs.suite.documented import documented
 from pytest_lats.jobs.suite.lab import Lab, Score
 from pytest_lats.jobs.suite.scope import body_lines
@@ -23,7 +23,7 @@ from pytest_lats.search.tree import Node
 
 _DRAWS, _NUDGES = 60, 200  # inputs for one subject in one expansion
 _PATIENCE = 2  # expansions in a row that gain nothing
-_EXAMPLES_KEPT = 8  # of an untested subject's, whether or not each adds to the score
+_EXAMPLES_KEPT = 5  # of an untested subject's, whether or not each adds to the score
 _REQUESTS = 10  # in one expansion
 
 
@@ -44,6 +44,7 @@ class Suites:
         self._asked: Counter[str] = Counter()
         self._rounds = self._idle = 0
         self._best = 0.0
+        self._drawn = False
 
     def expand(self, node: Node[Suite], n: int) -> Generator[Child[Suite], None, None]:
         for _ in range(n):
@@ -53,18 +54,26 @@ class Suites:
             # The root's children choose from all that is known, the others from their parent.
             inherited = node.state.cases if node.parent else tuple(self.pool.values())
             score = self.lab.score(inherited)
-            suggested = self._suggestions(score) if self._rounds else []
-            new = self._new_cases(inherited, score, suggested, widen=node.parent is None)
-            cases = self._chosen([*inherited, *new])
+            # The examples go alone first: they are quick, so a slow machine still gets a suite.
+            first = not self._rounds
+            alone = first and any(self.examples.values()) and self._has_more_tries()
+            suggested = (
+                self._suggestions(score) if self._drawn or not self._has_more_tries() else []
+            )
+            draw = not alone and bool(not self._drawn or node.parent is None or suggested)
+            new = self._new_cases(inherited, suggested, draw=draw, nudge=not alone)
+            self._drawn |= draw
+            cases = self._chosen(list(dict.fromkeys([*inherited, *new])))
             self._rounds += 1
             reward = self.lab.score(cases).reward
-            self._idle = 0 if reward > self._best else self._idle + 1
+            self._idle = 0 if reward > self._best or alone else self._idle + 1
             self._best = max(self._best, reward)
             spent = self.budget.usage.tokens
             self.context.progress(
                 Progress(self.title, self._best, self._rounds, spent, self.budget.seconds)
             )
-            suite = Suite(tuple(cases), "model" if suggested else "hypothesis", spent)
+            origin = "model" if suggested else "docstring" if alone else "hypothesis"
+            suite = Suite(tuple(cases), origin, spent)
             yield Child(suite if cases else None, frozenset(case.key for case in cases))
 
     def evaluate(self, state: Suite) -> float:
@@ -75,7 +84,17 @@ class Suites:
 
     def accept(self, node: Node[Suite]) -> bool:
         # Even a perfect suite reads better with the model's inputs, so it is asked once.
-        return node.reward == 1 and (self.context.model is None or self._rounds > 1)
+        unasked = self.context.model and not (self._asked or self.model_stop)
+        return node.reward == 1 and self._drawn and not unasked
+
+    def merit(self, state: Suite) -> tuple[float, int, float]:
+        """Of suites with one reward, the better kills more slips, or else is shorter."""
+        kills = set().union(*(self.lab.kills[case.key] for case in state.cases))
+        return self.evaluate(state), len(kills), -sum(map(cost, state.cases))
+
+    def _has_more_tries(self) -> bool:
+        policy = self.context.policy()
+        return policy.strategy != "greedy" and policy.n * policy.iterations > 1
 
     def _suggestions(self, score: Score) -> list[Case]:
         model, scope = self.context.model, self.lab.scope
@@ -111,20 +130,26 @@ class Suites:
         return sorted(lines & wanting)
 
     def _new_cases(
-        self, parents: Sequence[Case], score: Score, suggested: Sequence[Case], *, widen: bool
+        self, parents: Sequence[Case], suggested: Sequence[Case], *, draw: bool, nudge: bool
     ) -> list[Case]:
-        lab, first = self.lab, not self._rounds
+        lab, score, thorough = self.lab, self.lab.score(parents), not self._drawn
+        effort = {"draws": _DRAWS * draw, "nudges": _NUDGES * nudge}
         orders = [
-            self._order(name, parents, score, [c for c in suggested if c.subject == name], widen)
+            self._order(name, parents, score, [c for c in suggested if c.subject == name]) | effort
             for name in lab.scope.subjects
         ]
-        orders = [order for order in orders if first or order["focus"] or order["seeds"]]
-        found = lab.gather(orders, self._rounds, self.budget.seconds_left * (0.7 if first else 0.5))
+        orders = [order for order in orders if thorough or order["focus"] or order["seeds"]]
+        found = lab.gather(orders, self._rounds, self.budget.seconds_left * 0.7)
         found = [case for case in self._trusted(found) if case.key not in self.pool]
-        alive = {mutant.id for mutant in score.survivors}
-        found = lab.screen(found, alive, self.budget.seconds_left * (1 if first else 0.7))
-        # Only a case that might be chosen is worth running against the mutants already killed.
-        if rest := lab.mutants.keys() - lab.dead - alive:
+        if draw and thorough and found:
+            lab.slips = {slip.id: slip for slip in lab.scope.slips(self.untested, lab.goals)}
+        everything = (lab.mutants.keys() - lab.dead) | lab.slips.keys()
+        if thorough:
+            found = lab.screen([*self.pool.values(), *found], everything, self.budget.seconds_left)
+        else:
+            alive = {mutant.id for mutant in score.survivors}
+            found = lab.screen(found, alive, self.budget.seconds_left * 0.7)
+            # Only a case that might be chosen is worth running against the mutants already killed.
             found = [
                 case
                 for case in found
@@ -132,12 +157,12 @@ class Suites:
                 or case.covers & score.missed
                 or case.origin is Origin.MODEL
             ]
-            lab.screen(found, rest, self.budget.seconds_left)
+            lab.screen(found, everything - alive, self.budget.seconds_left)
         self.pool |= {case.key: case for case in found}
         return found
 
     def _order(
-        self, name: str, parents: Sequence[Case], score: Score, suggested: list[Case], widen: bool
+        self, name: str, parents: Sequence[Case], score: Score, suggested: list[Case]
     ) -> dict[str, Any]:
         """What the child is to look for, for one subject."""
         subjects = self.lab.scope.subjects
@@ -152,13 +177,11 @@ class Suites:
             "subject": name,
             "returns": any(returns),
             "lines": self._lines_around(name),
-            "focus": focus if self._rounds else [],
+            "focus": focus,
             "covered": sorted(self.lab.goals - score.missed - self.lab.covered),
-            "seeds": _json(suggested if self._rounds else self.examples[name]),
+            "seeds": _json(suggested if self._rounds else [*self.examples[name], *suggested]),
             "examples": _json(shown),
             "parents": _json([*(c for c in parents if c.subject == name), *near][:200]),
-            "draws": _DRAWS if widen or suggested else 0,
-            "nudges": _NUDGES,
         }
 
     def _lines_around(self, name: str) -> list[int]:

@@ -12,7 +12,7 @@ from pytest_lats.jobs.suite.layout import expression, fits, flat, laid_out, stat
 from pytest_lats.jobs.suite.scope import Scope
 from pytest_lats.source.definitions import Definition
 
-_TABLE_FROM = 5  # rows; fewer are shorter and clearer as plain asserts
+_TABLE_FROM = 5  # rows; fewer are shorter as plain asserts, unless they fit on one line
 _UNFIT = ("l", "I", "O", "request", "expected", "pytest", "result")  # as a column's name
 
 
@@ -70,16 +70,24 @@ def _values(subject: Definition, cases: Sequence[Case], title: str) -> Iterator[
     plain, tables = [], []
     for (call, columns), group in shapes.items():
         wide = len(group) > 1 and any(len(_assert(case)) > 1 for case in group)
-        if columns and (len(group) >= _TABLE_FROM or wide):
+        short = (
+            columns and len(group) > 2 and len(_table(subject, "", call, columns, group).table) < 2
+        )
+        if columns and (len(group) >= _TABLE_FROM or wide or short):
             tables.append((call, columns, group))
         else:
             plain += group
     common = set.intersection(*(set(columns) for _, columns in shapes)) if shapes else set()
+
+    def named(cases: Sequence[Case]) -> str:
+        columns = (column for case in cases for column in _shape(subject, case)[1])
+        extra = [column for column in dict.fromkeys(columns) if column not in common]
+        return f"{title}_with_{'_or_'.join(extra[:2])}" if extra and tables else title
+
     for call, columns, group in tables:
-        extra = "_and_".join(column for column in columns if column not in common)
-        yield _table(subject, f"{title}_with_{extra}" if extra else title, call, columns, group)
+        yield _table(subject, named(group), call, columns, group)
     if plain:
-        yield _Draft(title, plain, [line for case in plain for line in _assert(case)])
+        yield _Draft(named(plain), plain, [line for case in plain for line in _assert(case)])
 
 
 def _table(
@@ -151,8 +159,8 @@ def _parametrize(columns: Sequence[str], rows: Sequence[list[ast.expr]]) -> list
         items.append(named if label and fits(f"{'':8}{flat(named)},") else item)
     if fits(line := f"@pytest.mark.parametrize({header}, {flat(ast.List(items))})"):
         return [line]
-    lines = [line for item in items for line in laid_out(item, 8, after=",")]
-    return ["@pytest.mark.parametrize(", f"    {header},", "    [", *lines, "    ],", ")"]
+    lines = laid_out(ast.List(items), 4, after=",")
+    return ["@pytest.mark.parametrize(", f"    {header},", *lines, ")"]
 
 
 def _traits(columns: Sequence[str], row: Sequence[ast.expr]) -> list[str]:

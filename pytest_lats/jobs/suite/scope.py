@@ -4,7 +4,7 @@ import ast
 import difflib
 import random
 from bisect import bisect_right
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -12,13 +12,14 @@ from pathlib import Path
 
 from pytest_lats.errors import LatsError, SettingsError
 from pytest_lats.jobs.suite.cases import Mutant, line_of
-from pytest_lats.propose.edits import mutants
+from pytest_lats.propose.edits import Edit, mutants, small_edits
 from pytest_lats.source.definitions import Definition, definitions, find, is_empty
 from pytest_lats.source.files import SourceFile
 
 MAX_SUBJECTS = 200
 MAX_MUTANTS = 2000  # beyond it, a seeded sample
 
+_SLIPS = 60  # for one function
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
 
@@ -58,12 +59,28 @@ class Scope:
 
     def mutants(self, goals: Set[str]) -> list[Mutant]:
         """In a seeded random order, so that those judged before time runs out are a fair sample."""
-        found = [mutant for unit in self.units for mutant in self._mutants(unit, goals)]
+        found = [mutant for unit in self.units for mutant in self._mutants(unit, goals, mutants)]
         random.Random(0).shuffle(found)
         return [Mutant(at, *fields) for at, fields in enumerate(found[:MAX_MUTANTS])]
 
+    def slips(self, names: Sequence[str], goals: Set[str]) -> list[Mutant]:
+        """The likeliest other small edits of these functions, such as one name for another.
+
+        They make the choice of cases more demanding. They are no part of the score, since too many
+        of them change nothing.
+        """
+        share = min(_SLIPS, 4 * _SLIPS // max(len(names), 1))
+
+        def likeliest(file: SourceFile, name: str) -> list[Edit]:
+            standard = {(edit.span, edit.text) for edit in mutants(file, name)}
+            return [e for e in small_edits(file, name) if (e.span, e.text) not in standard][:share]
+
+        units = [unit for unit in self.units if unit.qualname in names and len(names) <= 20]
+        found = [slip for unit in units for slip in self._mutants(unit, goals, likeliest)]
+        return [Mutant(MAX_MUTANTS + at, *fields) for at, fields in enumerate(found)]
+
     def _mutants(
-        self, unit: Definition, goals: Set[str]
+        self, unit: Definition, goals: Set[str], make: Callable[[SourceFile, str], list[Edit]]
     ) -> Iterator[tuple[str, int, str, int, str, list[str]]]:
         text, offsets = self.file.text, [0, *accumulate(map(len, self.file.lines))]
         first, last = offsets[unit.first - 1], offsets[unit.last]
@@ -71,7 +88,7 @@ class Scope:
         owner = f"{unit.parent.qualname}." if unit.parent else ""
         inner = (d for d in definitions(self.file) if d.qualname.startswith(f"{unit.qualname}."))
         names = [unit.qualname, *(d.qualname for d in inner if _is_local(d))]
-        edits = {(e.span, e.text): e for name in names for e in mutants(self.file, name)}
+        edits = {(e.span, e.text): e for name in names for e in make(self.file, name)}
         at = min((each.lineno for each in unit.node.decorator_list), default=unit.node.lineno)
         for ((start, end), new), edit in edits.items():
             low, high = (bisect_right(offsets, place) for place in (start, max(start, end - 1)))

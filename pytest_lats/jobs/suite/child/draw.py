@@ -153,7 +153,7 @@ class Drawer:
             elif kind in (int, float):
                 values = [p.default + 1, p.default - 1]
             elif kind is str:
-                values = [*[word for word in self.known if type(word) is str][:8], "-"]
+                values = [word for word in self.known if type(word) is str][:16] or ["-"]
             else:
                 values = self._hinted(function, p.name) or self._kinds(function, p.name)[0]
             options += [{p.name: value} for value in values if value != p.default]

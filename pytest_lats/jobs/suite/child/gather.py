@@ -2,7 +2,9 @@
 
 import ast
 import functools
+import inspect
 import random
+import re
 import subprocess
 import time
 from collections import defaultdict
@@ -46,7 +48,7 @@ def gather(payload: Mapping[str, Any], emit: Emit) -> None:
     cases: dict[str, Case] = {}
     seen: dict[str, str] = {}
     wrong = []
-    finding_ends = time.time() + 0.6 * (until - time.time())
+    finding_ends = time.time() + 0.5 * (until - time.time())
     for at, order in enumerate(payload["orders"]):
         share = (finding_ends - time.time()) / (len(payload["orders"]) - at)
         work = functools.partial(_find, bench, meter, order, payload["seed"], time.time() + share)
@@ -79,8 +81,13 @@ def _find(
     function = getattr(bench.names.get(owner), name, None) if owner else bench.names.get(name)
     recorder = Recorder(bench, meter, function, order["returns"])
     tree = ast.parse(Path(str(bench.module.__file__)).read_bytes())
-    known = constants(tree, order["lines"])
-    near = constants(tree, [line - back for line in order["focus"] for back in (0, 1)]) or known
+    # A docstring often quotes the values that an option takes.
+    quoted = re.findall(r"[\"'`](\w{1,15})[\"'`]", inspect.getdoc(function) or "")
+    known = [*constants(tree, order["lines"]), *dict.fromkeys(quoted[:8])]
+    # A missed line is usually guarded by a condition on the line above it.
+    near = {
+        str(line): constants(tree, [line]) or constants(tree, [line - 1]) for line in order["focus"]
+    }
     parents = [Case.from_json(case) for case in order["parents"]]
     covered = set(order["covered"])
 
@@ -109,7 +116,9 @@ def _find(
     for _ in range(order["nudges"] if parents else 0):
         if time.time() > until or recorder.refusals["it takes too long"] > 20:
             break
-        if nudged := nudge(chance.choice(parents), chance.choice([known, near]), chance):
+        line = chance.choice([*near, *[""] * (1 + len(near) // 2)])
+        close = [case for case in parents if line in case.covers] or parents
+        if nudged := nudge(chance.choice(close), near.get(line) or known, chance):
             record(nudged)
     emit({"refusals": recorder.refusals})
 

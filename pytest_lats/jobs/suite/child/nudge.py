@@ -5,6 +5,7 @@ Hypothesis stays inside the domain of the examples. This finds its edges, and th
 
 import ast
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -111,15 +112,12 @@ def _text(old: str, known: Sequence[Any], chance: random.Random) -> str:
         *(old[:at] + letter + old[at + 1 :], old[:at], old[at:], old[:at] + old[at + 1 :]),
         *(old[:at] + old[at : at + 1].swapcase() + old[at + 1 :], old + old[::-1], old + old),
     ]
-    digits = [part for part in range(len(old)) if old[part] in "0123456789"]
+    fields = [found.span() for found in re.finditer(r"[0-9]+", old)]
     numbers = [n for n in known if type(n) is int and 0 <= n < 10**6]
-    if digits and numbers and chance.random() < 0.6:  # a field of a date or a version
-        start = end = chance.choice(digits)
-        while start - 1 in digits:
-            start -= 1
-        while end in digits:
-            end += 1
-        number = max(0, chance.choice(numbers) + chance.choice([-1, 0, 0, 1]))
+    if fields and numbers and chance.random() < 0.7:  # a field of a date or a version
+        start, end = chance.choice(fields)
+        near = max(numbers) if chance.random() < 0.4 else chance.choice(numbers)
+        number = max(0, near + chance.choice([-1, 0, 0, 1, 1]))
         return old[:start] + str(number).zfill(min(end - start, 2)) + old[end:]
     return chance.choice(options)
 

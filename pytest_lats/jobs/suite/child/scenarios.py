@@ -6,7 +6,7 @@ import keyword
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pytest_lats.jobs.suite.cases import Case, snake_case
+from pytest_lats.jobs.suite.cases import Case, Origin, snake_case
 from pytest_lats.jobs.suite.child import effects
 from pytest_lats.jobs.suite.child.draw import Drawer
 from pytest_lats.jobs.suite.child.measure import Meter
@@ -87,8 +87,22 @@ class Scenarios:
                 if _is_expression(last):
                     yield Case(self.subject, ast.unparse(ast.parse(last)), tuple(story))
                 story.append(last)
-            if looks and (method is None or method in steps):
+            if looks and method is None:
                 yield Case(self.subject, self.chance.choice(looks), tuple(story))
+            elif looks and method in steps:
+                yield self._aftermath(tuple(story), self.chance.sample(looks, len(looks)))
+
+    def _aftermath(self, story: tuple[str, ...], looks: list[str]) -> Case:
+        """A look at something that the story's last step changed, if there is anything."""
+        for look in looks[:6]:
+            with effects.watch(closely=False):
+                before, after = (
+                    self.bench.describe(self.bench.attempt(Case(self.subject, look, steps), QUICK))
+                    for steps in (story[:-1], story)
+                )
+            if before != after:
+                return Case(self.subject, look, story)
+        return Case(self.subject, looks[0], story, Origin.ODD)
 
     def _built(self, maker: str) -> Any:
         with effects.watch(closely=False):
