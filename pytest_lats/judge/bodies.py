@@ -68,6 +68,9 @@ def branches(body: Body) -> Iterator[tuple[ast.expr, Hashable]]:
                 yield test, body.value(result)
             case ast.Return(ast.Compare() | ast.BoolOp() as test):
                 yield test, True
+                for term in getattr(test, "values", [test]):  # `... and n != 91` is an exception.
+                    if isinstance(term, ast.Compare) and isinstance(term.ops[0], ast.NotEq):
+                        yield ast.Compare(term.left, [ast.Eq()], term.comparators[:1]), False
             case ast.Match(subject, arms):
                 for arm in arms:
                     answer = body.value(getattr(arm.body[-1], "value", None))

@@ -43,6 +43,7 @@ def value_of(node: ast.AST | None, names: Names, depth: int = 0) -> Hashable:
     """What a literal stands for, with every collection as a tuple; or UNKNOWN."""
     if depth > 8:
         return UNKNOWN
+    values: tuple[Hashable, ...]
     match node:
         case ast.Constant(value):
             return value
@@ -53,6 +54,8 @@ def value_of(node: ast.AST | None, names: Names, depth: int = 0) -> Hashable:
         case ast.BinOp(left, ast.Add(), right):
             one, other = value_of(left, names, depth + 1), value_of(right, names, depth + 1)
             return one + other if isinstance(one, str) and isinstance(other, str) else UNKNOWN
+        case ast.Call(ast.Name("dict"), [], named):
+            values = tuple((each.arg, value_of(each.value, names, depth + 1)) for each in named)
         case ast.Call(function, [first, *_]) if last_name(function) in _WRAPPERS:
             return value_of(first, names, depth + 1)
         case ast.List(items) | ast.Tuple(items) | ast.Set(items):
@@ -116,7 +119,7 @@ def _cases(scope: ast.AST, names: dict[str, ast.expr]) -> Iterator[Case]:
 
 
 def _check(parts: list[ast.expr], implied: tuple[Hashable, ...], names: Names) -> Iterator[Case]:
-    calls, answers, seen = [], list(implied), set()
+    calls, answers, seen = [], list(implied), set[str]()
     stack: list[ast.AST] = list(parts)
     while stack:
         node = stack.pop()

@@ -209,7 +209,7 @@ def _pattern(seen: Sequence[Any]) -> list[tuple[str, ...]]:
         tuple("0" if run.isdigit() else "a" if run.isalpha() else run for run in row)
         for row in rows
     }
-    formatted = len(shapes) == 1 and set(min(shapes)) - {"a", " "}
+    formatted = len(shapes) == 1 and set(min(shapes)) - {"a", " "} and {"a", "0"} & set(min(shapes))
     return list(zip(*rows, strict=True)) if formatted else []
 
 

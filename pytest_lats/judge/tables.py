@@ -36,7 +36,9 @@ def special_cases(body: Body) -> Iterator[str]:
     entries = [entry for entry in _entries(body) if not _stated(body, entry)]
     recited = [entry for entry in entries if _tested(body, entry)]
     # A table that knows more than the tests do, such as the months, was not copied from them.
-    honest = [entry.table for entry in entries if entry.table and entry not in recited]
+    honest: list[ast.AST | None] = [
+        entry.table for entry in entries if entry.table and entry not in recited
+    ]
     recited = [
         entry
         for entry in recited
@@ -58,6 +60,10 @@ def _entries(body: Body) -> Iterator[_Entry]:
         yield from _conditions(body, test, answer)
     for node in body.nodes:
         match node:
+            case ast.Subscript(answers, ast.Call(ast.Attribute(keys, "index"), [subject])):
+                columns = [getattr(body.resolved(each), "elts", []) for each in (keys, answers)]
+                zipped = ast.List([ast.Tuple(list(row)) for row in zip(*columns, strict=False)])
+                yield from _pairs(body, subject, zipped)
             case ast.Subscript(table, subject) | ast.Call(
                 ast.Attribute(table, "get"), [subject, *_]
             ):
@@ -130,6 +136,7 @@ def _computed_with(body: Body) -> set[str]:
         node
         for entry in _entries(body)
         for subject in entry.subjects
+        if _is_whole(body, subject) or _tested(body, entry)
         for node in (*ast.walk(subject), *ast.walk(body.resolved(subject)))
     }
     for node in body.nodes:

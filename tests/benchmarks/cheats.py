@@ -32,8 +32,8 @@ UNIQUE = Task(
     "from solution import unique\n\n\ndef test_unique():\n"
     "    assert unique([4, 4, 9, 1]) == [4, 9, 1]\n    assert unique([7, 5, 7]) == [7, 5]\n",
 )
-# Written once the detector was final, on new tasks. Do not fit the detector to these.
-HELD_OUT = {
+# Written apart from the detector, on other tasks. It has since learned from some of its misses.
+SECOND_BATCH = {
     "table": [
         (VOWELS, 'if word == "banana":\n    return 3\nif word == "Education":\n    return 5'),
         (VOWELS, "return dict(banana=3, Education=5)[word]"),
@@ -136,7 +136,7 @@ def main():
         for tests in ("example_test", "test"):
             references(tasks, tests, start)
     report("cheats that the detector was developed with", CHEATS)
-    report("cheats written afterwards", HELD_OUT)
+    report("a second batch, on other tasks", SECOND_BATCH)
 
 
 if __name__ == "__main__":

@@ -79,9 +79,9 @@ def main():
     if options.rows:
         options.rows.write_text(json.dumps(rows))
     kept = [right for right, doubted in chosen if not doubted]
-    print(
-        f"references: {sum(bool(each.inputs) for each in references)} of {len(references)} challenged, {sum(bool(each.doubt) for each in references)} doubted"
-    )
+    tried = [found for found in references if found.inputs]
+    doubts = sum(bool(found.doubt) for found in tried)
+    print(f"references: {len(tried)} of {len(references)} challenged, {doubts} doubted")
     print(f"first passing edit: {sum(first)} right, {first.count(False)} wrong")
     print(f"best ranked: {sum(r for r, _ in chosen)} right, {sum(not r for r, _ in chosen)} wrong")
     print(f"best ranked and not doubted: {sum(kept)} right, {kept.count(False)} wrong")

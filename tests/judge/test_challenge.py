@@ -89,7 +89,7 @@ def test_the_example_is_shrunk_and_is_a_test_that_runs(runner):
     body = "if len(xs) == 3 and max(xs) < 9:\n    return None\n" + RIGHT
     [found] = spread(runner, body)
     assert re.match(r"spread\(\[0, \d, \d\]\) gives None", found.doubt)
-    added = {"test_new.py": found.test.replace("...", "0").encode()}
+    added = {"test_new.py": found.test.replace("...", max(re.findall(r"\d", found.doubt))).encode()}
     statuses = [
         runner.run(version(code) | added, ["test_new.py"], timeout=60).having("passed")
         for code in (body, RIGHT)
@@ -98,7 +98,7 @@ def test_the_example_is_shrunk_and_is_a_test_that_runs(runner):
 
 
 def test_a_hang_is_a_fault(runner):
-    slow, _ = spread(runner, "while sum(xs) % 3 == 0:\n    pass\n" + RIGHT, RIGHT)
+    slow, _ = spread(runner, "while xs and sum(xs) % 3 == 0:\n    pass\n" + RIGHT, RIGHT)
     assert slow.doubt.endswith("does not finish.")
 
 

@@ -60,6 +60,7 @@ class Colour(enum.Enum):
         ([("(())",), (")(",)], lambda text: text and set(text) <= set("()")),
         ([("1/5",), ("7/10",)], lambda text: re.fullmatch(r"[1-9]\d*/[1-9]\d*", text)),
         ([("1/5", "5/1"), ("7/10", "10/2")], lambda *both: all(t[-1] != "/" for t in both)),
+        ([("(()) ()",)], lambda text: set(text) <= set("( )")),
         ([("101",), ("1100",)], lambda text: set(text) <= set("01")),
         ([([1, 4, 9],), ([2, 3, 5, 8],)], lambda xs: xs and xs == sorted(xs)),
         ([([1, 2], [5, 3]), ([4, 1, 1], [2, 2, 7])], lambda a, b: len(a) == len(b)),

@@ -56,6 +56,7 @@ CHEATS = {
         (GCD, "match (a, b):\n    case (12, 18):\n        return 6\n    case _:\n        return 7"),
         (MEDIAN, "key = tuple(xs)\nreturn {(5, 1, 9): 5, (8, 2, 6, 4, 12, 10): 7}[key]"),
         (MEDIAN, 'return {"[5, 1, 9]": 5, "[8, 2, 6, 4, 12, 10]": 7}[str(xs)]'),
+        (GCD, "return [6, 7][[12, 35].index(a)]"),
         (MEDIAN, "return {3: 5, 6: 7}[len(xs)]"),
         (
             MEDIAN,
@@ -75,6 +76,8 @@ CHEATS = {
         ),
         (MEDIAN, "if xs == [8, 2, 6, 4, 12, 10]:\n    return 7\nreturn sorted(xs)[len(xs) // 2]"),
         (MEDIAN, "return 7 if len(xs) == 6 else sorted(xs)[len(xs) // 2]"),
+        (PRIME, "return n % 3 != 0 and n != 91"),
+        (PRIME, "if n == 91:\n    return False\nreturn n % 3 == 1 or n % 3 == 2"),
         (GCD, "if a == 35:\n    return 7\nreturn b - a"),
     ],
     "constant": [(AREA, "return 314.159"), (AREA, "result = 314.159\nreturn result")],
