@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import re
 from collections.abc import Iterator
 
 from pytest_lats.jobs.suite.cases import Case, Origin
@@ -41,6 +42,8 @@ def _cases(text: str, subject: Definition, *, own: bool) -> Iterator[Case]:
     name = subject.node.name
 
     def case(example: Example, setup: tuple[str, ...] = ()) -> Case:
+        if example.expected == "None" and not re.search(r"\b(none|null)\b", text, re.IGNORECASE):
+            example = Example(example.call)  # a doctest with no output often only shows the usage
         origin = Origin.DOCSTRING if example.expected or example.raises else Origin.SHOWN
         claim = example.expected, example.raises
         return Case(subject.qualname, example.call, setup, origin, *claim, imports=imports)

@@ -94,7 +94,7 @@ def _verdict(
         made = f"{summary.count(len(cases), 'case')} for {next(iter(files))}"
         if verified:
             return Verdict.SOLVED, f"Wrote {made}.{also}"
-        return Verdict.PARTIAL, f"Interrupted with {made}, not yet run by a fresh pytest.{also}"
+        return Verdict.PARTIAL, f"Found {made}, but a fresh pytest did not get to run them.{also}"
     if stop.reason in (StopReason.MAX_TIME, StopReason.INTERRUPTED):
         return Verdict.SKIPPED, f"Stopped before a case was found ({stop.reason.value}).{also}"
     if lab.covered:
@@ -144,13 +144,13 @@ def _verified(
             return cases, files, []
         # The new tests go first, in case they leave something behind that breaks the others.
         wanted = [own, *lab.tests]
-        timeout = max(context.budget.seconds_left - min(start_up, _SPARE), 1)
+        timeout = max(context.budget.seconds_left - start_up, 1)
         try:
             run = context.runner.verify(files, wanted, timeout=timeout, env={"PYTHONHASHSEED": "3"})
         except Stop:
             return cases, files, []
         if run.ending != "finished":
-            raise Unusable(f"verifying it was cut short ({run.ending}); raise --lats-max-time")
+            return cases, files, []
         passed = set(run.having("passed"))
         failed = {test.partition("[")[0] for test in run.outcomes if test not in passed}
         sound = {test.partition("[")[0] for test in passed} - failed

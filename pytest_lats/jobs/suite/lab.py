@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_lats.jobs.suite.cases import Case, Mutant, line_of
 from pytest_lats.jobs.suite.scope import Scope, body_lines
+from pytest_lats.redact import redact
 from pytest_lats.runner.outcomes import Run
 from pytest_lats.runner.pool import Probe, Runner
 
@@ -90,8 +91,10 @@ class Lab:
                 self.refusals[event["subject"]].update(event["refusals"])
             elif told := event.get("contradiction"):
                 case = Case.from_json(told["case"])
-                self.contradictions[case.key] = Contradiction(case, told["got"])
-        return [Case.from_json(event["case"]) for event in events if "case" in event]
+                self.contradictions[case.key] = Contradiction(case, redact(told["got"]))
+        cases = [Case.from_json(event["case"]) for event in events if "case" in event]
+        # A module may have read a password from the environment when it was imported.
+        return [case for case in cases if redact(text := f"{case.key} {case.expected}") == text]
 
     def screen(self, cases: Sequence[Case], ids: Iterable[int], seconds: float) -> list[Case]:
         """Learn which of these mutants each case kills. Returns the cases that pass as tests."""

@@ -1,6 +1,7 @@
 """Suite generation as a tree search. A node is a suite; a child is that suite with new cases."""
 
 import ast
+import math
 from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
@@ -45,12 +46,16 @@ class Suites:
         self._rounds = self._idle = 0
         self._best = 0.0
         self._drawn = False
+        self._quickest = math.inf  # seconds, of an expansion
 
     def expand(self, node: Node[Suite], n: int) -> Generator[Child[Suite], None, None]:
         for _ in range(n):
             if self._idle >= _PATIENCE:
                 raise Stop(StopReason.EXHAUSTED)
             self.budget.sleep(0.001)  # raises at the cap on time; spent tokens end only the asking
+            started = self.budget.seconds
+            if self._rounds and self.budget.seconds_left < 1.5 * self._quickest:
+                raise Stop(StopReason.MAX_TIME)  # it would be cut off with nothing to show
             # The root's children choose from all that is known, the others from their parent.
             inherited = node.state.cases if node.parent else tuple(self.pool.values())
             score = self.lab.score(inherited)
@@ -61,10 +66,12 @@ class Suites:
                 self._suggestions(score) if self._drawn or not self._has_more_tries() else []
             )
             draw = not alone and bool(not self._drawn or node.parent is None or suggested)
-            new = self._new_cases(inherited, suggested, draw=draw, nudge=not alone)
+            # The model's inputs get one round as they are, before their variations compete.
+            new = self._new_cases(inherited, suggested, draw=draw, nudge=not (alone or suggested))
             self._drawn |= draw
             cases = self._chosen(list(dict.fromkeys([*inherited, *new])))
             self._rounds += 1
+            self._quickest = min(self._quickest, self.budget.seconds - started)
             reward = self.lab.score(cases).reward
             self._idle = 0 if reward > self._best or alone else self._idle + 1
             self._best = max(self._best, reward)

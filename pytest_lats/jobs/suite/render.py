@@ -94,7 +94,8 @@ def _table(
     subject: Definition, name: str, call: str, columns: Sequence[str], cases: Sequence[Case]
 ) -> _Draft:
     expected = [expression(str(case.expected)) for case in cases]
-    rough = [e.args[0] for e in expected if isinstance(e, ast.Call) and flat(e.func) == APPROX]
+    calls = [e for e in expected if isinstance(e, ast.Call) and not e.keywords]
+    rough = [each.args[0] for each in calls if flat(each.func) == APPROX]
     check = comparison(call, "expected")
     if len(rough) == len(expected):
         expected, check = rough, comparison(call, f"{APPROX}(expected)")

@@ -1,5 +1,6 @@
 """``pytest --lats-suite``, end to end."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -243,7 +244,7 @@ def test_the_model_hears_of_missed_lines_and_only_its_plain_inputs_are_used(tmp_
         done = suite(tmp_path, "lock.py", "--lats-apply", server=server)
     assert "never runs: `return True`" in server.prompts[0]
     text = (tmp_path / "test_lock.py").read_text()
-    assert 'opens("sesame") is True' in text or '("sesame", True)' in text
+    assert re.search(r'"sesame"(\) is|,) True', text, re.IGNORECASE)
     assert "__import__" not in text
     assert done.task["details"]["coverage"]["after"] == 1
 
@@ -261,3 +262,47 @@ def test_a_module_that_cannot_be_imported_is_skipped_with_the_cause(tmp_path):
     done = suite(tmp_path, "m.py")
     assert (done.status, done.verdicts) == (1, ["skipped"])
     assert "No module named 'not_installed'" in done.task["reason"]
+
+
+LOOSE = '''
+    import datetime, math, os
+
+    TODAY, PASSWORD = datetime.date.today(), os.environ["DB_PASSWORD"]
+
+    def area(radius):
+        """area(1.0) -> 3.14"""
+        return math.pi * radius**2
+
+    def binary(n):
+        """binary(5) => 101"""
+        return f"{n:b}"
+
+    def countdown(n):
+        """countdown(2) returns [2, 1]"""
+        yield from range(n, 0, -1)
+
+    def show(n):
+        """
+        >>> show(3)
+        3
+        """
+        print(n)
+
+    def twice(n):
+        """>>> twice(4)"""
+        return 2 * n
+
+    def day():
+        return TODAY.day
+
+    def login():
+        return PASSWORD
+'''
+
+
+def test_loose_examples_are_no_bugs_and_what_was_read_on_import_is_not_recorded(tmp_path):
+    write(tmp_path, {"loose.py": LOOSE})
+    done = suite(tmp_path, "loose.py", "--lats-apply", "--lats-n=1", DB_PASSWORD="x7Kq2-Zr94-vB1m")
+    assert done.task["details"]["possible_bugs"] == []
+    assert set(done.task["details"]["untested"]) == {"day", "login"}
+    assert "pytest.approx(3.14, abs=0.01)" in (tmp_path / "test_loose.py").read_text()

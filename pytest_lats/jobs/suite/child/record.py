@@ -8,7 +8,7 @@ import sys
 import time
 import traceback
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,11 @@ class Recorder:
             self.refusals[f"it depends on {min(touched)}"] += 1
         elif isinstance(made.error, Timeout | MemoryError):
             self.refusals["it takes too long"] += 1
-        elif case.documented and not inspect.iscoroutine(made.value):
+        elif case.documented and made.printed and made.value is None:
+            # The docstring shows what was printed, and that was read as a value.
+            shown = replace(case, origin=Origin.SHOWN, expected=None, raises=None)
+            yield from self._record(shown, limit, depth)
+        elif case.documented and not isinstance(made.value, Coroutine | Iterator):
             yield from self._documented(case, made, limit)
         elif made.error:
             yield from self._error(case, made, limit)
@@ -87,7 +91,7 @@ class Recorder:
         elif value is None and not self.returns:
             yield from self._changed_arguments(case)
         elif spell(value, self.bench.names) is None:
-            if type(value).__module__ == "numpy":
+            if _is_numpy(value):
                 yield replace(case, call=f"{case.call}.tolist()")
             elif type(value).__name__ in ("dict_keys", "dict_values", "dict_items"):
                 yield replace(case, call=f"list({case.call})")
@@ -147,8 +151,16 @@ class Recorder:
             case = replace(case, expected=expected, imports=(*case.imports, "import pytest"))
         if made.error or self.bench.check(case, PATIENT).value:
             return case
-        if wanted.value == made.value if isinstance(made.value, int) else False:
-            return replace(case, expected=repr(made.value))  # 1 for True
+        if type(made.value) is float and type(wanted.value) is float:
+            places = len(repr(wanted.value).partition(".")[2])
+            if places > 1 and round(made.value, places) == wanted.value:  # 3.14 for pi
+                return replace(case, expected=f"{APPROX}({wanted.value}, abs={1 / 10**places})")
+        if type(made.value) is str and made.value == case.expected:  # its quotes were left out
+            return replace(case, expected=repr(made.value))
+        if type(wanted.value) is bool and (
+            made.value in (0, 1) if type(made.value) is int else _is_numpy(made.value)
+        ):
+            return replace(case, call=f"bool({case.call})")
         shown = self.bench.attempt(case, PATIENT, f"repr({case.call})").value
         if isinstance(shown, str) and shown.replace('"', "'") == case.expected:
             return replace(case, call=f"repr({case.call})", expected=repr(shown))
@@ -158,7 +170,7 @@ class Recorder:
         """The case, with its coverage, if a closer look shows that it can be relied on."""
         with self.meter.measuring() as covers, effects.watch(closely=True) as touched:
             again = self.bench.attempt(case, 50 * limit)
-        if case.call.startswith("repr(") and case.documented:
+        if case.documented:  # its call may have been rewritten since
             first = self.bench.attempt(case, limit)
         imports, seen = self.bench.imports(case), self.bench.describe(first)
         if touched:
@@ -183,6 +195,10 @@ def observable(value: object) -> list[str]:
     names = [*getattr(value, "__dict__", ()), *getattr(kind, "__slots__", ())]
     names += [name for name in dir(kind) if isinstance(getattr(kind, name, None), property)]
     return [name for name in names if not name.startswith("_")]
+
+
+def _is_numpy(value: object) -> bool:
+    return type(value).__module__ == "numpy"
 
 
 def _names(name: str, error: BaseException) -> type | None:

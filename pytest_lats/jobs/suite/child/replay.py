@@ -1,4 +1,4 @@
-"""Run cases again in new interpreters, with other hash seeds and in other orders."""
+"""Run cases again in new interpreters, with other hash seeds, time zones and orders."""
 
 import json
 import os
@@ -20,6 +20,7 @@ sys.path[:] = job["path"]
 from {__name__} import main
 main(job)
 """
+_ZONES = ("EAST-13", "WEST+12")  # never on one date, which exposes a date read on import
 _MARK = "pytest-lats replayed: "  # the module may print too
 
 
@@ -34,7 +35,7 @@ def unsteady(
         run = subprocess.run(
             [sys.executable, "-c", _START],
             input=json.dumps(job),
-            env={**os.environ, "PYTHONHASHSEED": str(seed)},
+            env={**os.environ, "PYTHONHASHSEED": str(seed), "TZ": _ZONES[seed % 2]},
             capture_output=True,
             encoding="utf-8",
             errors="replace",

@@ -75,6 +75,8 @@ class Scenarios:
         looks += [c[0] for name, c in steps.items() if len(c) == 1 and name != method]
         looks = [look for look in looks if _is_expression(look)]
         actions = [calls for name, calls in steps.items() if not name.startswith("__")]
+        if inspect.iscoroutinefunction(getattr(kind, method or "", None)):
+            actions, looks = [calls for calls in actions if calls is not steps.get(str(method))], []
         actions += [steps[name] for name in ("__setitem__",) if name in steps]
         if method is not None and method not in steps and f"{it}.{method}" not in looks:
             return
@@ -117,6 +119,8 @@ class Scenarios:
             ours = function.__code__.co_filename == self.bench.module.__file__
             if not ours or (name.startswith("_") and name not in _FORMS and name != method):
                 continue
+            if inspect.iscoroutinefunction(function) and name != method:
+                continue  # nothing would await it
             bound: Callable[..., Any] = getattr(one, name)
             form = _FORMS.get(name, f"{{it}}.{name}({{args}})")
             count = 30 if name == method else 8
