@@ -19,11 +19,18 @@ _BURDEN = {
 }
 
 
+# What makes a string look like noise: an escape, a stray blank or capital, a run of one letter.
+_NOISE = re.compile(r"\\|  |' '|[(,] ?' |[^,] '[,)]|[a-z][A-Z]|([a-z])\1\1")
+
+
+def noise(case: Case) -> int:
+    generated = case.origin in (Origin.DRAWN, Origin.NUDGED, Origin.ODD)
+    return len(_NOISE.findall(case.key.replace(case.subject, ""))) if generated else 0
+
+
 def cost(case: Case) -> float:
     text = case.key + (case.expected or "")
-    clutter = 4 * text.count("\\") + sum(len(digits) for digits in re.findall(r"\d{3,}", text))
-    clutter += 6 * len(re.findall(r"  |' '|[(,] ?' |[^,] '[,)]", text))  # stray blanks in strings
-    clutter += 3 * len(re.findall(r"[a-z][A-Z]", case.key))
+    clutter = 5 * noise(case) + sum(len(digits) for digits in re.findall(r"\d{3,}", text))
     slow = 50 * (case.seconds > 0.01)
     return (len(text) + clutter + slow + 10 * len(case.setup)) * _BURDEN[case.origin]
 

@@ -16,7 +16,7 @@ def flat(code: ast.AST | str) -> str:
     text = code if isinstance(code, str) else ast.unparse(code)
     tokens = list(tokenize.generate_tokens(io.StringIO(text).readline))
     for token in reversed(tokens):
-        new = token.string
+        new = token.string.removeprefix("u") if token.type == tokenize.STRING else token.string
         if token.type == tokenize.NUMBER:
             grouped = f"{int(new):_}" if new.isdigit() and len(new) > 6 else new
             new = grouped.replace("e+", "e")

@@ -10,7 +10,7 @@ from typing import Any
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.jobs.context import Context
 from pytest_lats.jobs.suite.cases import Case, Origin, line_of
-from pytest_lats.jobs.suite.choose import choose, cost
+from pytest_lats.jobs.suite.choose import choose, cost, noise
 from pytest_lats.jobs.suite.documented import documented
 from pytest_lats.jobs.suite.lab import Lab, Score
 from pytest_lats.jobs.suite.scope import body_lines
@@ -218,6 +218,8 @@ class Suites:
             case.key: {*((case.covers & lab.goals) - lab.covered), *lab.kills[case.key]}
             for case in cases
         }
+        for case in filter(noise, cases):  # a slip is too little reason for an ugly case
+            gains[case.key] -= lab.slips.keys()
         fixed = []
         for name in self.untested:
             own = lab.own_goals(name)

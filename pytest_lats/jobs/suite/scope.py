@@ -4,6 +4,7 @@ import ast
 import difflib
 import random
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,8 +37,22 @@ class Scope:
             for found in definitions(self.file)
             if not isinstance(found.node, ast.ClassDef)
             and not (found.typing_only or is_empty(found.node) or _is_local(found))
+            and (self.name or not self._runs_only_on_import(found.qualname))
             and (self.name is None or f"{found.qualname}.".startswith(f"{self.name}."))
         ]
+
+    def _runs_only_on_import(self, name: str) -> bool:
+        """Whether it is a private function that only the module's top level calls."""
+        return name.startswith("_") and 0 < self._calls_on_import[name] == self._mentions[name]
+
+    @cached_property
+    def _calls_on_import(self) -> Counter[str]:
+        values = (getattr(statement, "value", None) for statement in self.file.tree.body)
+        return Counter(ast.unparse(value.func) for value in values if isinstance(value, ast.Call))
+
+    @cached_property
+    def _mentions(self) -> Counter[str]:
+        return Counter(node.id for node in ast.walk(self.file.tree) if isinstance(node, ast.Name))
 
     @cached_property
     def subjects(self) -> dict[str, Definition]:

@@ -34,6 +34,7 @@ def test_long_and_awkward_cases_are_left_as_ruff_would_format_them():
     words = repr([f"it's {n}" for n in range(14)])
     cases = [
         Case("mean", f"mean({words})", expected=words),
+        Case("mean", "len(mean(u'old'))", expected="10000000"),
         *(Case("mean", f"mean('\"', request={n}e20)", expected="None") for n in range(6)),
         *(Case("mean", f"mean({n})", raises="KeyError", message="isn't there") for n in (1, 2)),
     ]

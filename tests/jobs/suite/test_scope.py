@@ -58,3 +58,8 @@ def test_a_bad_spec_is_refused_with_its_remedy(tmp_path, spec, message):
     with pytest.raises(SettingsError) as caught:
         check_spec(spec, tmp_path)
     assert message in str(caught.value)
+
+
+def test_a_helper_that_runs_only_on_import_is_not_measured():
+    code = b"def _fill(): return 1\ndef _used(): return 2\nA = _fill()\nB = [_used]\n"
+    assert [unit.qualname for unit in Scope(SourceFile("m.py", code), None).units] == ["_used"]

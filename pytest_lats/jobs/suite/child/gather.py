@@ -83,7 +83,10 @@ def _find(
     tree = ast.parse(Path(str(bench.module.__file__)).read_bytes())
     # A docstring often quotes the values that an option takes.
     quoted = re.findall(r"[\"'`](\w{1,15})[\"'`]", inspect.getdoc(function) or "")
-    known = [*constants(tree, order["lines"]), *dict.fromkeys(quoted[:8])]
+    known = [
+        *constants(tree, order["lines"]),
+        *dict.fromkeys(w for w in quoted[:8] if w not in bench.names),
+    ]
     # A missed line is usually guarded by a condition on the line above it.
     near = {
         str(line): constants(tree, [line]) or constants(tree, [line - 1]) for line in order["focus"]

@@ -16,13 +16,14 @@ _STRANGE = ("None", "'abc'", "1.5", "-1", "[]", "float('inf')", "-float('inf')",
 
 
 def constants(tree: ast.AST, lines: Sequence[int] | range) -> list[Any]:
-    """The short numbers and strings on these lines, docstrings and error messages apart."""
+    """The short numbers and strings on these lines, but no docstring, message or regex."""
     found, wanted, stack = [], set(lines), [tree]
     while stack:
         node = stack.pop()
         if isinstance(node, ast.Constant) and node.lineno in wanted:
             short = type(node.value) in (int, float, str) and len(repr(node.value)) < 30
-            found += [node.value] * short
+            pattern = re.search(r"\(\?|\[\^|\\[a-zA-Z1-9]|[\])][+*$]", str(node.value))
+            found += [node.value] * (short and not pattern)
         elif not isinstance(node, ast.Raise) and not _is_docstring(node):
             stack += ast.iter_child_nodes(node)
     return list(dict.fromkeys(found))
