@@ -58,11 +58,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, args: list[str]
+) -> Generator[None, object, object]:
     options = early_config.known_args_namespace
     if not options.lats_fill and options.lats_suite is None:
         return (yield)
     early_config.stash[_START] = dict(os.environ), tuple(sys.path)
+    if options.lats_suite is not None and hasattr(options, "numprocesses"):
+        args.insert(args.index("--") if "--" in args else len(args), "-n0")  # it only collects
     try:
         return (yield)
     except pytest.UsageError:

@@ -138,7 +138,7 @@ class Session:
                 result, files, clean = job(context, result, outputs)
                 result = replace(result, confinement=runner.confinement)
                 result = outputs.save_patches(
-                    replace(result, diff=diff(runner.project.sources, files))
+                    replace(result, diff=diff(runner.project.sources, files, self._root))
                 )
                 if files and (settings.apply or settings.review):
                     apply(self._root, runner.project.sources, files)
@@ -178,7 +178,9 @@ class Session:
             with self._terminal():
                 accepted = review.choose(self._display, fill.results)
             fill.keep_only(accepted)
-        notes = fill.notes + ([outputs.offer(diff({}, fill.offered))] if fill.offered else [])
+        notes = fill.notes + (
+            [outputs.offer(diff({}, fill.offered, self._root))] if fill.offered else []
+        )
         result = replace(result, tasks=tuple(fill.results), notes=tuple(notes), error=fill.error)
         return result, fill.files, fill.is_clean
 

@@ -13,7 +13,7 @@ from pytest_lats.source.diff import diff
 from pytest_lats.source.files import SourceFile
 from pytest_lats.source.merge import merge
 from pytest_lats.source.splice import fingerprint
-from pytest_lats.tasks.task import Branch, Sources, Task
+from pytest_lats.tasks.task import Branch, Sources, Target, Task
 
 _MAX_CHECKS_SHOWN = 60
 
@@ -32,6 +32,10 @@ class Candidate:
     objection: str = ""  # what is wrong with it that no test shows
     cheats: bool = False
     tokens: int = 0
+
+    @property
+    def edited(self) -> set[Target]:
+        return {*self.branch, *self.parent.edited} if self.parent else set()
 
     @property
     def key(self) -> tuple[tuple[str, str], ...]:
@@ -55,17 +59,15 @@ class Arena:
     def program(self, candidate: Candidate) -> dict[str, bytes]:
         return {**self.accepted, **{path: file.data for path, file in candidate.files.items()}}
 
-    @property
-    def test_seconds(self) -> float:
-        """How long the tests take on the starting code, leaving out any that hang."""
-        outcomes = self.start.run.outcomes.values() if self.start.run else ()
-        return sum(o.seconds for o in outcomes if not (o.failure and o.failure.kind == "Timeout"))
+    def seconds_of(self, candidate: Candidate) -> float:
+        """How long the tests took on a candidate, leaving out any that hang."""
+        return sum(outcome.seconds for outcome in self.outcomes(candidate) if not outcome.hangs)
 
     @property
     def patience(self) -> float:
         """The processor time for one test. A stub fails at once, so its tests' cost is unknown."""
         least = 2.0 if self.task.kind == "repair" else 5.0
-        return self.context.settings.timeout or least + 10 * self.test_seconds
+        return self.context.settings.timeout or least + 10 * self.seconds_of(self.start)
 
     def execute(self, candidate: Candidate) -> Run:
         self.context.budget.check_clock()
@@ -93,20 +95,20 @@ class Arena:
             own[path] = alone
         return diff(original, own)
 
-    def failures(self, candidate: Candidate) -> Iterable[Outcome]:
+    def outcomes(self, candidate: Candidate) -> Iterable[Outcome]:
         return candidate.run.outcomes.values() if candidate.run else ()
 
     def traceback(self, candidate: Candidate, limit: int = 3) -> str:
-        return reflections.traceback_of(self.failures(candidate), self._line_at(candidate), limit)
+        return reflections.traceback_of(self.outcomes(candidate), self._line_at(candidate), limit)
 
     def reflection(self, candidate: Candidate) -> str:
-        found = reflections.reflect(self.failures(candidate), self._line_at(candidate))
+        found = reflections.reflect(self.outcomes(candidate), self._line_at(candidate))
         return candidate.objection or found
 
     def describe(self, candidate: Candidate, node: NodeResult) -> NodeResult:
         checks = [
             CheckResult(outcome.id, text, passed or outcome.status == "passed")
-            for outcome in self.failures(candidate)
+            for outcome in self.outcomes(candidate)
             for text, passed in [(c.text, c.passed) for c in outcome.checks] or [("", False)]
         ]
         return replace(

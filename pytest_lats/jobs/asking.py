@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import re
 from collections import Counter, deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,9 +15,11 @@ from pytest_lats.propose import prompts
 from pytest_lats.propose.replies import Contradiction, read_code
 from pytest_lats.search.loop import Child
 from pytest_lats.source import definitions as defs
+from pytest_lats.source.files import SourceFile
+from pytest_lats.source.needs import bound
 from pytest_lats.source.splice import fingerprint, splice
 from pytest_lats.tasks.excerpts import Excerpt, excerpts
-from pytest_lats.tasks.task import Branch
+from pytest_lats.tasks.task import Branch, Target
 
 # Prompt tokens beyond what is essential. A model on a CPU reads about 40 of them a second.
 _ALLOWANCE, _LOCAL_ALLOWANCE = 4000, 500
@@ -93,11 +96,19 @@ class Asker:
     ) -> prompts.Request:
         arena = self._arena
         if branch not in self._excerpts:
-            failing = [o for o in arena.failures(arena.start) if o.failure and not arena.scaffold]
+            failing = [o for o in arena.outcomes(arena.start) if o.failure and not arena.scaffold]
             project = arena.context.runner.project
             self._excerpts[branch] = excerpts(branch, failing, arena.sources, project)
         files = [arena.file(parent, target.path) for target in branch]
         found = [(f, defs.find(f, t.qualname)) for f, t in zip(files, branch, strict=True)]
+        helpers = [
+            (file, it)
+            for path, file in parent.files.items()
+            for it in defs.definitions(file)
+            if not it.parent
+            and (target := Target(path, it.qualname)) not in branch
+            and not arena.sources.find(target)
+        ]
         is_stub = parent is arena.start and arena.task.kind != "repair"
         opening = ""
         if len(found) == 1 and (only := found[0][1]) and not isinstance(only.node, ast.ClassDef):
@@ -105,7 +116,7 @@ class Asker:
         return prompts.Request(
             names=[target.qualname for target in branch],
             path=", ".join(dict.fromkeys(target.path for target in branch)),
-            code="\n".join(defs.source_of(file, it) for file, it in found if it),
+            code="\n".join(defs.source_of(file, it) for file, it in [*helpers, *found] if it),
             opening=opening,
             excerpts=self._excerpts[branch],
             is_stub=is_stub,
@@ -140,6 +151,15 @@ class Asker:
             request, prefills=model.prefills, allowance=allowance, window=model.window
         )
 
+    def _base(self, parent: Candidate, branch: Branch, path: str, code: str) -> SourceFile:
+        """A reply that stands alone replaces the failed try, with its helpers and imports."""
+        file, start = self._arena.file(parent, path), self._arena.sources[path]
+        borrowed = (bound(file.tree) - bound(start.tree)) - {branch[0].name}
+        borrowed = {
+            n for n in borrowed if n in code and not re.search(rf"(def|import) {n}\b", code)
+        }
+        return start if parent.edited == {*branch} and len(branch) == 1 and not borrowed else file
+
     def _child(self, parent: Candidate, branch: Branch, reply: Reply) -> Child[Candidate]:
         self.answers += 1
         files = dict(parent.files)
@@ -150,7 +170,7 @@ class Asker:
             for path in paths:
                 names = [target.qualname for target in branch if target.path == path]
                 try:
-                    files[path] = splice(self._arena.file(parent, path), names, code)
+                    files[path] = splice(self._base(parent, branch, path, code), names, code)
                 except Rejected as error:
                     refusals.append(error)
             if len(refusals) == len(paths):

@@ -15,7 +15,6 @@ from pytest_lats.result import Progress, TaskResult, Verdict
 from pytest_lats.runner.process import RunnerError
 from pytest_lats.search.loop import Child, Search
 from pytest_lats.search.tree import Node
-from pytest_lats.tasks.task import Target
 
 _REFLECTIONS_SHOWN = 3
 _STOPS = {
@@ -54,7 +53,7 @@ class Attempt:
         best = winner.node if winner else self._best()
         verdict, reason = (winner.verdict, winner.reason) if winner else self._miss(best, stop)
         shown = winner.candidate if winner else best
-        changed = [t for t in arena.task.targets if shown and t in _edited_targets(shown)]
+        changed = [t for t in arena.task.targets if shown and t in shown.edited]
         result = TaskResult(
             targets=tuple(map(str, changed or arena.task.branches[0])),
             tests=arena.task.failing,
@@ -185,10 +184,3 @@ class Attempt:
                 f"The best candidate passes {int(100 * best.reward)}% of the checks. {why}",
             )
         return Verdict.UNSOLVED, why
-
-
-def _edited_targets(candidate: Candidate) -> set[Target]:
-    above = (
-        _edited_targets(candidate.parent) if candidate.parent and candidate.parent.parent else set()
-    )
-    return {*candidate.branch, *above}

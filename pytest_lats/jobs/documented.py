@@ -23,6 +23,7 @@ from pytest_lats.tasks.task import Sources, Target, Task
 _SCAFFOLD = "test_lats_generated.py"
 _MAX_ASSERTS = 12
 _ENOUGH_TO_VOTE = 4  # candidates that pass the examples
+_SECONDS_TO_CONCLUDE = 60
 
 _PRELUDE = """\
 import doctest, importlib, math, os, sys
@@ -120,7 +121,8 @@ class Consensus:
         if best is None:
             return False
         clear = len(best) == len(self._asserts) or votes.count(best) > 1
-        return (clear or len(votes) >= _ENOUGH_TO_VOTE) and self.conclude() is not None
+        late = self.arena.context.budget.seconds_left < _SECONDS_TO_CONCLUDE
+        return (clear or late or len(votes) >= _ENOUGH_TO_VOTE) and self.conclude() is not None
 
     def conclude(self) -> Winner | None:
         while not self._winner and (eligible := self._eligible()):

@@ -1,20 +1,23 @@
 """Children that cost no tokens: small edits, screened so that few need a real run."""
 
+import ast
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_lats.jobs.arena import Arena, Candidate
 from pytest_lats.propose.edits import Edit, small_edits
 from pytest_lats.runner.outcomes import Run
 from pytest_lats.runner.screen import PASSED, screen
-from pytest_lats.source.definitions import find
+from pytest_lats.source.definitions import Function, definitions, find
+from pytest_lats.tasks.suspects import line_scores
 from pytest_lats.tasks.task import Branch, Target
 
 _ENOUGH = 6  # passing edits to choose among
 _NEAR_MISS_EDITS = 300
 _UNSCREENED = 30  # edits to run for real where screening cannot see the function
 _WORTH_SHARING = 100  # edits, below which a second worker costs more than it saves
+_LEAST_PATIENCE = 0.03  # seconds of processor time; many edits of a loop never end
 _ABOUT_AS_LIKELY = 0.8
 
 
@@ -30,13 +33,14 @@ class _Screened:
 class Editor:
     def __init__(self, arena: Arena, survey: Run) -> None:
         self._arena = arena
-        ran: dict[str, frozenset[int]] = {}
-        for test in arena.task.failing:
-            for path, lines in survey.outcomes[test].lines.items():
-                if arena.sources.editable(path):
-                    ran[path] = ran.get(path, frozenset()) | lines
+        failing = [survey.outcomes[test] for test in arena.task.failing]
+        passing = [survey.outcomes[test] for test in survey.having("passed")]
         # Tests that run none of the project's code check what their imports have computed.
-        self._lines, self._at_import = ran or survey.import_lines, not ran
+        self._at_import = not any(arena.sources.editable(p) for each in failing for p in each.lines)
+        if self._at_import:
+            failing = [replace(each, lines=survey.import_lines) for each in failing]
+        files = {target.path: arena.sources[target.path] for target in arena.task.targets}
+        self._lines = line_scores(files, failing, passing) if arena.task.kind == "repair" else {}
         self._can_share: bool | None = None
         self.screened = 0
 
@@ -71,7 +75,7 @@ class Editor:
         self, parent: Candidate, branch: Branch, score: float, limit: int | None, seconds: float
     ) -> list[_Screened]:
         found = []
-        for target in branch:
+        for target in self._functions(parent, branch):
             self._arena.context.budget.check_clock()
             file = self._arena.file(parent, target.path)
             lines = self._lines.get(target.path) if parent is self._arena.start else None
@@ -79,8 +83,25 @@ class Editor:
             results = self._results(parent, target, edits, seconds / len(branch)) if edits else []
             if results is None:
                 results = [(edit, PASSED) for edit in edits[:_UNSCREENED]] * (limit is None)
-            found += [_Screened(branch, target, e, n, e.prior * score) for e, n in results]
+            for edit, passed in results:
+                weight = edit.prior * score * (lines or {}).get(edit.line, 1.0) ** 0.5
+                found.append(_Screened(branch, target, edit, passed, weight))
         return found
+
+    def _functions(self, parent: Candidate, branch: Branch) -> Iterator[Target]:
+        """The targets that exist, with each class standing for its methods."""
+        for target in branch:
+            for each in definitions(self._arena.file(parent, target.path)):
+                owner = (
+                    each.parent if each.parent and each.parent.qualname == target.qualname else None
+                )
+                wanted = (
+                    isinstance(owner.node, ast.ClassDef)
+                    if owner
+                    else each.qualname == target.qualname
+                )
+                if wanted and isinstance(each.node, Function):
+                    yield Target(target.path, each.qualname)
 
     def _results(
         self, parent: Candidate, target: Target, edits: list[Edit], seconds: float
@@ -101,7 +122,7 @@ class Editor:
                 definition,
                 [(edit.span, edit.text) for edit in edits],
                 tests,
-                patience=0.15 + 3 * arena.test_seconds,
+                patience=_LEAST_PATIENCE + 3 * arena.seconds_of(parent),
                 seconds=seconds,
                 enough=-(-_ENOUGH // workers),
             )
@@ -117,9 +138,7 @@ class Editor:
     def _shares(self) -> bool:
         arena, runner = self._arena, self._arena.context.runner
         if self._can_share is None and runner.workers > 1 and arena.start.run:
-            hangs = any(
-                o.failure and o.failure.kind == "Timeout" for o in arena.failures(arena.start)
-            )
+            hangs = any(o.hangs for o in arena.outcomes(arena.start))
             self._can_share = not hangs and runner.can_share(
                 lambda: arena.execute(arena.start), arena.start.run
             )

@@ -207,6 +207,10 @@ class Fill:
                 arena = freeze(task, planner, context, self.files)
                 judge = Winners(arena, self.gate)
                 editor = None if context.settings.no_edits else Editor(arena, planner.survey)
+            context.runner.prepare_to_verify()
+            if context.model and not context.proposes:
+                # A first download draws its own progress bar, so it goes before our live line.
+                context.budget.wait_for(context.model.warm)
         except Unfit as unfit:
             self._handled -= set(task.failing) - set(unfit.tests)  # they get a task of their own
             return self._skip(replace(task, failing=unfit.tests), str(unfit))

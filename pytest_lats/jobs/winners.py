@@ -73,7 +73,6 @@ class Winners:
         return sorted(passing, key=lambda each: each.origin == "edit")[:_MOST_COMPARED]
 
     def _choose(self, passing: list[Candidate]) -> None:
-        self._arena.context.runner.prepare_to_verify()
         findings = self._challenge(passing)
         order = ranking(findings)
         best, finding = passing[order[0]], findings[order[0]]
@@ -115,7 +114,8 @@ class Winners:
             original=arena.task.kind == "repair",
             witnesses=[arena.program(c) for c in misses if c not in kin],
             seconds=min(
-                _CHALLENGE_SECONDS + 2 * arena.test_seconds, context.budget.seconds_left / 3
+                _CHALLENGE_SECONDS + 2 * arena.seconds_of(arena.start),
+                context.budget.seconds_left / 3,
             ),
         )
 

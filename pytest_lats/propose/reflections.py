@@ -9,7 +9,7 @@ _MAX_FAILURES = 3
 _MAX_LINES, _MAX_WIDTH = 12, 200
 # What differs from run to run would keep a cached reply from being found again.
 _VOLATILE = re.compile(r"(?<= at 0x)[0-9a-fA-F]+|\S*pytest-lats-\w+\S*?pytest-\d+")
-_COMPARED = re.compile(r"assert (.+?) (?:==|is) (.+)\n \+  where \1 = (.+)")
+_COMPARED = re.compile(r"assert (.+?) (?:==|is) (.+)")
 
 LineAt = Callable[[Frame], str]  # the source of a frame's line, or "" outside the edited files
 
@@ -47,11 +47,11 @@ def reflect(outcomes: Iterable[Outcome], line_at: LineAt) -> str:
 
 
 def _about(check: str, message: str) -> str:
-    if compared := _COMPARED.search(message):
-        got, wanted, call = (part[:_MAX_WIDTH] for part in compared.groups())
-        call = check.removeprefix("assert ").partition(" == ")[0] if " == " in check else call
-        return f"`{call[:_MAX_WIDTH]}` gives {got}, but it should give {wanted}."
     reason = message.partition("\n")[0].removeprefix("AssertionError: ")
+    source, values = _COMPARED.fullmatch(check), _COMPARED.search(message)
+    if source and values and source[1] != values[1] and not values[2].startswith("not "):
+        call, got, wanted = (text[:_MAX_WIDTH] for text in (source[1], *values.groups()))
+        return f"`{call}` gives {got}, but it should give {wanted}."
     return f"`{check[:_MAX_WIDTH]}` fails: {reason[:_MAX_WIDTH]}."
 
 

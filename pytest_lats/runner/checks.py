@@ -47,7 +47,7 @@ class _Rewriter:
 
     def _statement(self, node: ast.stmt, soft: bool) -> ast.stmt:
         if _is_check(node, self.helpers):
-            self.checks.append(" ".join(ast.unparse(node).split()))
+            self.checks.append(" ".join(map(str.strip, ast.unparse(node).split("\n"))))
             return _within("check", [len(self.checks) - 1, soft], [node])
         if isinstance(node, _Function | ast.ClassDef):
             return node

@@ -45,6 +45,10 @@ class Outcome:
     place: Frame | None = None  # where it is defined; with no function for a doctest or the like
     lines: Lines = field(default_factory=dict)  # only where coverage was asked for
 
+    @property
+    def hangs(self) -> bool:
+        return self.failure is not None and self.failure.kind == "Timeout"
+
 
 @dataclass(frozen=True)
 class Run:

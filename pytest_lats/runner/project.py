@@ -91,8 +91,6 @@ def find_root(rootdir: Path) -> Path:
     marked = next((up for up in folders if any((up / m).exists() for m in _MARKERS)), None)
     if marked in (Path.home(), Path(rootdir.anchor)):
         marked = None
-    if marked and (marked / ".git").exists() and not (rootdir / "pytest.ini").exists():
-        return marked
     root = rootdir
     for folder in folders:
         if folder == marked:

@@ -97,7 +97,7 @@ class Recorder:
             vars(options).update(doctest_continue_on_failure=True, assertmode="rewrite")
 
     def _whole_suite(self, config: pytest.Config) -> list[str]:
-        root = config.rootpath if config.inipath else Path(self._root)
+        root = config.rootpath
         patterns = config.getini("testpaths")
         found = [path for p in patterns for path in glob.glob(p, root_dir=root, recursive=True)]  # noqa: PTH207
         return [str(root / path) for path in found or ["."]]

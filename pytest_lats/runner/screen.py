@@ -114,7 +114,9 @@ class Screen:
             patience = self._payload["patience"]
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(math.ceil(5 * patience) + 2)
-            signal.setitimer(signal.ITIMER_PROF, patience)  # with no handler, it ends the process
+            signal.setitimer(
+                signal.ITIMER_VIRTUAL, patience
+            )  # with no handler, it ends the process
             codes = list(_codes(source, live[0][0].__code__.co_filename))
             for function, place in live:
                 old = function.__code__

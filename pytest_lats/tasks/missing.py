@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from pytest_lats.runner.outcomes import Outcome
 from pytest_lats.runner.project import Project
 from pytest_lats.source.definitions import last_name
+from pytest_lats.source.needs import bound
 from pytest_lats.tasks.task import Sources, Target, is_editable
 
 
@@ -30,8 +31,8 @@ def to_create(outcome: Outcome, sources: Sources, project: Project) -> list[Targ
         exists = sources.find(Target(path, owner))
         return [Target(path, qualname)] if name in called and exists else []
     names = [name, *_taken_from(tree, where if not qualname else project.module(path))]
-    bound = _bound(sources[path].tree)
-    return [Target(path, name) for name in dict.fromkeys(names) if name and name not in bound]
+    present = bound(sources[path].tree)
+    return [Target(path, name) for name in dict.fromkeys(names) if name and name not in present]
 
 
 def _new_module(module: str, asker: str, project: Project) -> str | None:
@@ -71,19 +72,4 @@ def _taken_from(tree: ast.Module, module: str) -> list[str]:
         match node:
             case ast.Call(ast.Attribute(owner, name)) if last_name(owner) in aliases:
                 names.append(name)
-    return names
-
-
-def _bound(tree: ast.Module) -> set[str]:
-    names = set()
-    queue: list[ast.AST] = list(tree.body)
-    for node in queue:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            names.add(node.name)
-            continue
-        if isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
-        queue += ast.iter_child_nodes(node)
     return names

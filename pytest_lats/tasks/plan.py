@@ -20,6 +20,7 @@ from pytest_lats.tasks.task import Sources, Target, Task
 
 MAX_SUSPECTS = 5
 _MIN_DOCSTRING_WORDS = 3
+_NOT_SHIPPED = ("docs/", "examples/")  # whose stubs are there to be read
 _OUTSIDE = re.compile(
     r"Connection(Refused)?Error|gaierror|Network is unreachable|Connection refused|name resolution"
 )
@@ -79,7 +80,8 @@ class Planner:
         tested = {t for each in self.survey.outcomes.values() for t in stubs.reached(each.lines)}
         tasks = []
         for target, definition in stubs.all.items():
-            if target in done or not self._allowed(target):
+            aside = paths is None and not self.named and target.path.startswith(_NOT_SHIPPED)
+            if aside or target in done or not self._allowed(target):
                 continue
             if target not in self.named and (
                 target in tested or stubs.deliberate(target, called=False)
@@ -87,6 +89,8 @@ class Planner:
                 continue
             words = (ast.get_docstring(definition.node) or "").split()
             usable = len(words) >= _MIN_DOCSTRING_WORDS and not words[0].startswith("TODO")
+            if definition.parent and not usable and not self.named:
+                continue  # such a method is most often one that its class does not support
             advice = "No failing test runs it: add one, or a docstring that says what it returns."
             tasks.append(Task("docstring", ((target,),), skipped=None if usable else advice))
         return tasks + [
@@ -129,6 +133,10 @@ class Planner:
     def _stubs(self) -> Stubs:
         return Stubs(self.sources, self._loaded)
 
+    @cached_property
+    def _tested_stubs(self) -> set[Target]:
+        return {target for each in self._passing for target in self._stubs.reached(each.lines)}
+
     def _with_lines(self, failing: Sequence[Outcome]) -> list[Outcome]:
         """A test that runs no code of the project's checks what the imports have run."""
         return [
@@ -142,7 +150,7 @@ class Planner:
         """The stubs to fill and the definitions to create before this test can pass."""
         targets = {
             *missing.to_create(outcome, self.sources, self.project),
-            *self._stubs.needed_by(outcome, self.survey.import_lines),
+            *self._stubs.needed_by(outcome, self.survey.import_lines, self._tested_stubs),
         }
         if not self.named:
             return targets

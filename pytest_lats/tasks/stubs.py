@@ -3,10 +3,10 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from pytest_lats.runner.outcomes import Lines, Outcome
-from pytest_lats.source.definitions import Definition, enclosing, is_stub, last_name
+from pytest_lats.source.definitions import Definition, Node, enclosing, is_stub, last_name
 from pytest_lats.tasks.task import Sources, Target
 
 _HOOK_NAME = re.compile(r"_*(on|before|after|pre|post|pytest)_|.*(hook|callback|no_?op)s?$", re.I)
@@ -71,50 +71,77 @@ class Stubs:
             if runs(definition, lines.get(target.path, ())):
                 yield target
 
-    def needed_by(self, outcome: Outcome, at_import: Lines) -> set[Target]:
-        """The stubs that a failing test ran, and those that it would have come to next."""
+    def needed_by(self, outcome: Outcome, at_import: Lines, tested: set[Target]) -> set[Target]:
+        """The stubs that a failing test ran, and those that it would have come to next.
+
+        ``tested`` are the stubs that passing tests run.
+        """
         frames = outcome.failure.frames if outcome.failure else ()
         raised = {frame.path: frozenset([frame.line]) for frame in frames[-1:]}
-        lines = outcome.lines if outcome.collected else at_import
-        ran = {*self.reached(lines), *self.reached(raised)}
-        if not any(self._sources.editable(path) for path in lines):
-            ran |= set(self.reached(at_import))  # the test checks what an import has computed
-        ran = {target for target in ran if not self.deliberate(target, called=True)}
-        return ran and ran | self._ahead(outcome, ran)
-
-    def _ahead(self, outcome: Outcome, ran: set[Target]) -> set[Target]:
-        """A stub stops its test, so what lies past it must be read from the source."""
-        places = [(frame.path, frame.line) for frame in getattr(outcome.failure, "frames", ())]
+        # A test that runs none of the project's code checks what an import has computed.
+        own = any(map(self._sources.editable, outcome.lines))
+        ran = {*self.reached(outcome.lines if own else at_import), *self.reached(raised)}
+        if not ran:
+            return ran
+        places = [(frame.path, frame.line) for frame in frames]
         places += [(path, line) for path, lines in outcome.lines.items() for line in lines]
-        queue: list[ast.AST] = []
-        for path, line in places:
-            if self._sources.definitions(path) and (found := enclosing(self._sources[path], line)):
-                queue.append(found.node)
-        owners = {self.all[target].parent for target in ran}
-        seen: set[ast.AST] = set()
+        functions = {
+            function: self._sources.editable(path)
+            for path, line in places
+            if self._sources.definitions(path)
+            and (function := enclosing(self._sources[path], line))
+        }
+        ran = {
+            target
+            for target in ran
+            if not self.deliberate(target, called=True)
+            and not _is_idle(self.all[target], functions, target in tested)
+        }
+        return ran and ran | self._ahead([function.node for function in functions], ran)
+
+    def _ahead(self, queue: list[Node], ran: set[Target]) -> set[Target]:
+        """A stub stops its test, so what lies past it must be read from the source."""
+        owners = {self.all[target].parent for target in ran} - {None}
+        names: set[str] = set()
         ahead = set()
-        while queue:
-            node = queue.pop()
-            if node in seen:
-                continue
-            seen.add(node)
+        for node in queue:
             for part in ast.walk(node):
                 name = last_name(part) if isinstance(part, ast.Name | ast.Attribute) else ""
-                for target, definition in self._named.get(name, ()):
+                namesakes = [] if name in names else self._named.get(name, [])
+                names.add(name)
+                for target, definition in namesakes if len(namesakes) == 1 else ():
                     if isinstance(definition.node, ast.ClassDef):
                         owners.add(definition)
-                    elif (definition.parent is None or isinstance(part, ast.Attribute)) and len(
-                        self._named[name]
-                    ) == 1:
+                    elif definition.parent is None:
                         queue.append(definition.node)
                         ahead.add(target)
-        # A class's methods share state that its tests reach by operators and builtins too.
-        ahead |= {t for t, stub in self.all.items() if stub.parent and stub.parent in owners}
-        return {
+        ahead = {t for t in ahead & self.all.keys() if not self.deliberate(t, called=False)}
+        # A class's methods share state, and tests reach some through operators and builtins.
+        return ahead | {
             target
-            for target in ahead & self.all.keys()
-            if not self.deliberate(target, called=self.all[target].parent in owners - {None})
+            for target, stub in self.all.items()
+            if stub.parent in owners
+            and (target.name in names or target.name.startswith("__"))
+            and not self.deliberate(target, called=True)
         }
+
+
+def _is_idle(stub: Definition, functions: Mapping[Definition, bool], tested: bool) -> bool:
+    """Whether a silent stub merely lies on a failing test's way, as ``def log(text): pass`` may.
+
+    ``functions`` are those that the test ran, each with whether it is the project's own.
+    """
+    if isinstance(stub.node.body[-1], ast.Raise):
+        return False
+    for function, ours in functions.items():
+        nodes = list(ast.walk(function.node))
+        dropped = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        calls = [n for n in nodes if isinstance(n, ast.Call) and last_name(n) == stub.node.name]
+        if any(not ours or call not in dropped for call in calls):
+            return False  # the test calls it, or its result is used
+    working = any(ours and not is_stub(function) for function, ours in functions.items())
+    unmarked = len(stub.node.body) == 1 and isinstance(stub.node.body[0], ast.Pass)
+    return working and (tested or unmarked)
 
 
 def runs(definition: Definition, lines: Collection[int]) -> bool:

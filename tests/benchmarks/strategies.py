@@ -15,6 +15,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from pytest_lats.source.diff import patched
 from tests.benchmarks import humaneval, plot
 
 PLAIN = ["--lats-no-edits", "--lats-no-challenge"]
@@ -24,13 +25,19 @@ ARMS = {
     "reflexion": ["--lats-strategy=reflexion", *PLAIN],
     "sample+edits": ["--lats-strategy=sample"],
     "lats-edits": ["--lats-no-edits"],
-    "lats-challenge": ["--lats-no-challenge"],
     "lats": [],
 }
 
 
 def half(task):
     return "held-out" if humaneval.number(task) % 4 else "tuning"
+
+
+def first_to_pass(task, nodes):
+    """The program that a search with no challenge and no ranking would have ended on."""
+    diff = next(node["diff"] for node in nodes if node["reward"] == 1)
+    stub = {"solution.py": (task["prompt"] + humaneval.STUB).encode()}
+    return patched(stub, diff)["solution.py"].decode()
 
 
 def attempt(task, arm, options, url):
@@ -54,8 +61,9 @@ def attempt(task, arm, options, url):
     claimed = result["verdict"] == "solved"
     nodes = result["nodes"]
     return {
-        **{"task": task["task_id"], "half": half(task), "arm": arm, "claimed": claimed},
+        "task": task["task_id"], "half": half(task), "arm": arm, "claimed": claimed,
         "right": claimed and humaneval.passes_hidden(task, source),
+        "first_right": claimed and humaneval.passes_hidden(task, first_to_pass(task, nodes)),
         "tokens": report["usage"]["prompt_tokens"] + report["usage"]["completion_tokens"],
         "seconds": seconds,
         "model_seconds": report["model_seconds"],
@@ -121,6 +129,14 @@ def table(rows, part):
         )
 
 
+def choosing(rows):
+    claims = [row for row in rows if row["arm"] == "lats" and row["claimed"]]
+    before, after = (sum(not row[key] for row in claims) for key in ("first_right", "right"))
+    lost = sum(row["first_right"] and not row["right"] for row in claims)
+    print(f"\nOf {len(claims)} solved by lats, the first program to pass is wrong in {before},")
+    print(f"and the one chosen is wrong in {after}. Right answers lost by choosing: {lost}.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -137,6 +153,7 @@ def main():
     run(options, rows)
     for part in ("held-out", "tuning"):
         table(rows, part)
+    choosing(rows)
     if options.plot:
         held_out = [row for row in rows if row["half"] == "held-out"]
         options.plot.write_text(plot.right_against_tokens(held_out, options.tokens))

@@ -93,6 +93,13 @@ def test_a_test_broken_outside_the_selection_joins_the_task(tmp_path):
     assert "total([-100])" in server.prompts[1]
 
 
+def test_a_no_op_on_the_way_is_not_taken_for_the_fault(tmp_path):
+    source = SHOP.replace("    return net", "    log(net)\n    return net")
+    folder = write(tmp_path, FILES | {"shop.py": f"{source}\n\ndef log(value):\n    pass\n"})
+    done = fill(folder, None, *QUICK)
+    assert (done.verdicts, done.task["targets"]) == (["solved"], ["shop.py::total"])
+
+
 def test_two_bugs_are_two_tasks_verified_together(tmp_path):
     more = {"text.py": "def shout(s):\n    return s.lower()\n"}
     more["test_text.py"] = "from text import shout\ndef test_shout(): assert shout('Ab') == 'AB'"

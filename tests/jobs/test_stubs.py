@@ -251,20 +251,19 @@ def test_the_model_may_find_a_contradiction(tmp_path):
 
 def test_a_winner_that_crashes_on_a_like_input_gives_way_to_a_better_one(tmp_path):
     files = {
-        "m.py": 'def initials(words: list[str]) -> str:\n    """Join first letters."""\n    ...\n',
+        "m.py": 'def top(xs: list[int]) -> int:\n    """The largest even one, or 0."""\n    ...\n',
         "test_m.py": """
-            from m import initials
-            def test_initials():
-                assert initials(["ab", "cd"]) == "ac"
-                assert initials(["x", "y", "z"]) == "xyz"
+            from m import top
+            def test_top():
+                assert top([1, 4, 3]) == 4
+                assert top([6, 7]) == 6
         """,
     }
-    brittle = "def initials(w):\n    return w[0][0] + w[1][0] + (w[2][0] if len(w) != 2 else '')"
-    sound = "def initials(words):\n    return ''.join(word[:1] for word in words)"
+    brittle = "def top(xs):\n    return max(x for x in xs if x % 2 == 0)"
+    sound = "def top(xs):\n    return max((x for x in xs if x % 2 == 0), default=0)"
     with ScriptedServer([fenced(brittle), fenced(sound)]) as server:
         done = fill(write(tmp_path, files), server, "--lats-no-edits")
-    assert done.verdicts == ["solved"]
-    assert "join" in done.report["diff"], done.output
+    assert (done.verdicts, "default=0" in done.report["diff"]) == (["solved"], True), done.output
 
 
 def test_a_project_may_propose_adjust_and_receive(tmp_path):

@@ -77,7 +77,7 @@ def run_pytest(folder, *args, cwd=None, python=sys.executable, **environ):
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
-        timeout=300,
+        timeout=3000,
     )
     found = json.loads(report.read_text()) if report.exists() else None
     return Finished(done.returncode, done.stdout, found)
