@@ -23,7 +23,12 @@ from tests.support.server import Answer, ScriptedServer
 
 FILES = {
     "m.py": "def double(x):\n    ...\n",
-    "test_m.py": "from m import double\ndef test():\n assert double(0) == 0\n assert double(4) == 8",
+    "test_m.py": """
+        from m import double
+        def test():
+            assert double(0) == 0
+            assert double(4) == 8
+    """,
 }
 TWO = FILES | {
     "n.py": "def triple(x):\n    ...\n",
@@ -37,7 +42,7 @@ def test_a_plain_run_loads_the_plugin_and_nothing_else(tmp_path):
     test = """
         import sys
         def test():
-            ours = {name for name in sys.modules if name.startswith(("pytest_lats", "openai", "tomli"))}
+            ours = {n for n in sys.modules if n.startswith(("pytest_lats", "openai", "tomli"))}
             assert ours == {"pytest_lats", "pytest_lats.plugin", "pytest_lats.hookspecs"}
     """
     done = run_pytest(write(tmp_path, {"test_it.py": test}))

@@ -47,7 +47,7 @@ def seconds(work, times=5):
 
 def candidates(folder, path, name):
     file = SourceFile(path, Path(folder, path).read_bytes())
-    return [{path: edit.apply(file).data} for edit in mutants(file, name)][:12] + [{}]
+    return [*({path: edit.apply(file).data} for edit in mutants(file, name)[:12]), {}]
 
 
 def statuses(run):

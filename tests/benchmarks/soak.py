@@ -1,6 +1,5 @@
 """A thousand good and bad candidates in one search: python -m tests.benchmarks.soak"""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -70,7 +69,7 @@ def main():
         early, late = map(int, log.read_text().split())
         print(f"{len(nodes)} candidates, {good} of them good")
         print(f"tree byte-identical: {snapshot(folder) == before}")
-        print(f"stray processes: {len(processes_under(temp))}; stray files: {os.listdir(temp)}")
+        print(f"stray processes: {len(processes_under(temp))}; stray files: {[*temp.iterdir()]}")
         print(f"memory: {early // 1024} MB after 100, {late / early - 1:+.0%} after 1,000")
 
 

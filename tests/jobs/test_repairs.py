@@ -245,7 +245,8 @@ def test_installed_src_layouts_from_a_subfolder(tmp_path, install):
             class Finder:
                 @classmethod
                 def find_spec(cls, name, path=None, target=None):
-                    return PathFinder.find_spec(name, [{str(folder / "src")!r}]) if name == "acme" else None
+                    if name == "acme":
+                        return PathFinder.find_spec(name, [{str(folder / "src")!r}])
             sys.meta_path.append(Finder)
         """
         write(site, {"__editable___shop.py": finder, "shop.pth": "import __editable___shop"})

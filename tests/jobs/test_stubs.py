@@ -249,7 +249,7 @@ def test_the_model_may_find_a_contradiction(tmp_path):
     assert "the test wants upper case" in done.task["reason"]
 
 
-def test_a_winner_that_crashes_on_a_like_input_gives_way_to_a_better_one(tmp_path):
+def test_a_winner_that_fails_on_a_like_input_gives_way_to_a_better_one(tmp_path):
     files = {
         "m.py": 'def top(xs: list[int]) -> int:\n    """The largest even one, or 0."""\n    ...\n',
         "test_m.py": """
@@ -259,7 +259,7 @@ def test_a_winner_that_crashes_on_a_like_input_gives_way_to_a_better_one(tmp_pat
                 assert top([6, 7]) == 6
         """,
     }
-    brittle = "def top(xs):\n    return max(x for x in xs if x % 2 == 0)"
+    brittle = "def top(xs):\n    return max((x for x in xs if x % 2 == 0), default=None)"
     sound = "def top(xs):\n    return max((x for x in xs if x % 2 == 0), default=0)"
     with ScriptedServer([fenced(brittle), fenced(sound)]) as server:
         done = fill(write(tmp_path, files), server, "--lats-no-edits")
