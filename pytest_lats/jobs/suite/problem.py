@@ -1,7 +1,6 @@
 """Suite generation as a tree search. A node is a suite; a child is that suite with new cases."""
 
 import ast
-import math
 from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
@@ -46,7 +45,7 @@ class Suites:
         self._rounds = self._idle = 0
         self._best = 0.0
         self._drawn = False
-        self._quickest = math.inf  # seconds, of an expansion
+        self._quickest = 4.0  # seconds, of an expansion; a longer one can be given less to do
 
     def expand(self, node: Node[Suite], n: int) -> Generator[Child[Suite], None, None]:
         for _ in range(n):

@@ -289,7 +289,7 @@ LOOSE = '''
         print(n)
 
     def twice(n):
-        """>>> twice(4)"""
+        """>>> twice(int(4))"""
         return 2 * n
 
     def day():
@@ -305,4 +305,6 @@ def test_loose_examples_are_no_bugs_and_what_was_read_on_import_is_not_recorded(
     done = suite(tmp_path, "loose.py", "--lats-apply", "--lats-n=1", DB_PASSWORD="x7Kq2-Zr94-vB1m")
     assert done.task["details"]["possible_bugs"] == []
     assert set(done.task["details"]["untested"]) == {"day", "login"}
-    assert "pytest.approx(3.14, abs=0.01)" in (tmp_path / "test_loose.py").read_text()
+    text = (tmp_path / "test_loose.py").read_text()
+    assert "pytest.approx(3.14, abs=0.01)" in text
+    assert "int(" not in text

@@ -34,6 +34,10 @@ def _is_docstring(node: ast.AST) -> bool:
 
 
 def nudge(case: Case, known: Sequence[Any], chance: random.Random) -> Case | None:
+    blank = replace(case, expected=None, raises=None, message="")
+    if len(case.setup) > 2 and not case.documented and chance.random() < 0.5:
+        at = chance.randrange(1, len(case.setup) - 1)  # a story often has a step too many
+        return replace(blank, setup=case.setup[:at] + case.setup[at + 1 :])
     tree = ast.parse("\n".join([*case.setup, case.call]))
     places = list(_literals(tree))
     if not places:
@@ -50,9 +54,7 @@ def nudge(case: Case, known: Sequence[Any], chance: random.Random) -> Case | Non
     swapped = _Swap(node, ast.parse(source, mode="eval").body).visit(tree)
     *setup, call = map(ast.unparse, swapped.body)
     origin = Origin.ODD if odd or case.origin is Origin.ODD else Origin.NUDGED
-    return replace(
-        case, setup=tuple(setup), call=call, origin=origin, expected=None, raises=None, message=""
-    )
+    return replace(blank, setup=tuple(setup), call=call, origin=origin)
 
 
 def _literals(node: ast.AST, weight: float = 1.0) -> Iterator[tuple[ast.AST, Any, float]]:

@@ -229,6 +229,8 @@ def _gist(error: BaseException) -> str:
         for start in range(len(words)):
             for end in range(start + 1, min(len(words), start + 6) + 1):
                 phrase = " ".join(words[start:end]).strip(" ,'")
-                if len(phrase) > len(best) and phrase.encode() in source:
+                # One word may be in the file by chance, so it must be in the statement.
+                spelt = phrase.encode() in source if " " in phrase else phrase in str(frame.line)
+                if len(phrase) > len(best) and spelt:
                     best = phrase
     return best if len(best) > 3 else ""

@@ -72,8 +72,8 @@ class Scenarios:
             return
         steps = self._steps(kind, built[good[0]], it, good, method)
         looks = [f"{it}.{name}" for name in observable(built[good[0]])]
-        looks += [c[0] for name, c in steps.items() if len(c) == 1 and name != method]
-        looks = [look for look in looks if _is_expression(look)]
+        bare = (calls[0] for name, calls in steps.items() if len(calls) == 1 and name != method)
+        looks += [call for call in bare if self._tells(call, f"{it} = {good[0]}")]
         actions = [calls for name, calls in steps.items() if not name.startswith("__")]
         if inspect.iscoroutinefunction(getattr(kind, method or "", None)):
             actions, looks = [calls for calls in actions if calls is not steps.get(str(method))], []
@@ -105,6 +105,12 @@ class Scenarios:
             if before != after:
                 return Case(self.subject, look, story)
         return Case(self.subject, looks[0], story, Origin.ODD)
+
+    def _tells(self, call: str, making: str) -> bool:
+        """Whether a method is a way to look at the object, as ``clear`` is not."""
+        with effects.watch(closely=False):
+            made = self.bench.attempt(Case(self.subject, call, (making,)), QUICK)
+        return _is_expression(call) and (made.error is not None or made.value is not None)
 
     def _built(self, maker: str) -> Any:
         with effects.watch(closely=False):
