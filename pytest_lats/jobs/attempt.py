@@ -131,7 +131,8 @@ class Attempt:
         if candidate.origin == "edit":  # a second edit, where the first has fixed a part
             return candidate.parent is arena.start and candidate.reward > arena.start.reward
         best = max(other.reward for other in (arena.start, *arena.candidates) if other.reward < 1)
-        return candidate.reward >= best
+        # Of hundreds of edits of a program that gets nothing right, some pass by luck alone.
+        return candidate.reward >= best and candidate.reward > 0
 
     def _run_together(self, batch: list[Candidate]) -> None:
         workers = self._editor.workers if self._editor else 1
