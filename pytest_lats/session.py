@@ -4,6 +4,7 @@ import importlib
 import json
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -73,6 +74,7 @@ class Session:
         self._failed: dict[str, None] = {}
         self._passed: set[str] = set()
         self._interrupted = False
+        self._started = time.monotonic() - time.process_time()
         if self._suite is not None:
             from pytest_lats.jobs.suite.job import check_spec
 
@@ -116,7 +118,9 @@ class Session:
 
     def _finish(self, session: pytest.Session) -> int:
         settings, model = self._settings, self._model
-        budget = Budget(settings.max_tokens, settings.max_time, settings.max_cost)
+        # The user's own test run is not ours to cap. A suite job has none, so all its time counts.
+        spent = 0.0 if self._suite is None else time.monotonic() - self._started
+        budget = Budget(settings.max_tokens, settings.max_time - spent, settings.max_cost)
         outputs = Outputs(self._root, settings)
         result, clean = Result("none", strategy=settings.strategy), False
         try:
@@ -166,7 +170,7 @@ class Session:
         if files and self._settings.review:
             with self._terminal():
                 files = files if review.choose(self._display, [task]) else {}
-        return replace(result, tasks=(task,)), files, task.verdict is not Verdict.SKIPPED
+        return replace(result, tasks=(task,)), files, task.verdict in (Verdict.SOLVED, Verdict.UNSOLVED)
 
     def _fill(
         self, context: Context, result: Result, outputs: Outputs

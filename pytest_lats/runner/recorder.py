@@ -33,6 +33,7 @@ _OVERRIDES: dict[str, object] = {
     "tbstyle": "no",
     "color": "no",
     "verbose": 0,
+    "no_header": True,
 }
 _MAX_OUTPUT = 1500
 

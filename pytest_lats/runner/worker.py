@@ -23,6 +23,9 @@ from typing import Any, NoReturn
 from pytest_lats.runner.confine import confine, limit_resources
 from pytest_lats.runner.supervise import MAX_PROCESSES, supervise
 
+# Plugins for options that a run never has. Every fork would search each of them for fixtures.
+_UNUSED = ("pastebin", "stepwise", "setuponly", "setupplan", "xdist.looponfail", "lats")
+
 
 class Worker:
     def __init__(self) -> None:
@@ -143,6 +146,8 @@ def main() -> None:
         def pytest_load_initial_conftests(
             self, early_config: pytest.Config
         ) -> Generator[None, object, object]:
+            for name in () if cold else _UNUSED:
+                early_config.pluginmanager.set_blocked(name)
             session = cold or start(worker.serve())
             return (yield from session.attach(early_config))
 
