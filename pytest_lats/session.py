@@ -170,7 +170,8 @@ class Session:
         if files and self._settings.review:
             with self._terminal():
                 files = files if review.choose(self._display, [task]) else {}
-        return replace(result, tasks=(task,)), files, task.verdict in (Verdict.SOLVED, Verdict.UNSOLVED)
+        finished = task.verdict in (Verdict.SOLVED, Verdict.UNSOLVED)  # or had nothing to add
+        return replace(result, tasks=(task,)), files, finished
 
     def _fill(
         self, context: Context, result: Result, outputs: Outputs

@@ -12,6 +12,7 @@ from pytest_lats.jobs.context import node_results
 from pytest_lats.jobs.editing import Editor
 from pytest_lats.jobs.winners import Winner
 from pytest_lats.result import Progress, TaskResult, Verdict
+from pytest_lats.runner.outcomes import OPT_OUTS
 from pytest_lats.runner.process import RunnerError
 from pytest_lats.search.loop import Child, Search
 from pytest_lats.search.tree import Node
@@ -169,6 +170,9 @@ class Attempt:
             why = "No small edit makes the tests pass; set --lats-model to search further."
         elif asker.refusal and not any(each.origin != "edit" for each in arena.candidates):
             why = f"{why} No reply held a candidate: {asker.refusal}"
+        outcomes = (outcome for each in arena.candidates for outcome in arena.outcomes(each))
+        if any(outcome.failure and outcome.failure.may_be_confinement for outcome in outcomes):
+            why = f"{why} A test was denied a file or a server; {OPT_OUTS}."
         objections = [each.objection for each in arena.candidates if each.objection]
         if best and best.cheats:
             return (

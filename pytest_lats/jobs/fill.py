@@ -18,7 +18,7 @@ from pytest_lats.judge.reward import Frozen
 from pytest_lats.judge.verify import Gate
 from pytest_lats.llm.budget import Budget
 from pytest_lats.result import TaskResult, Verdict
-from pytest_lats.runner.outcomes import Outcome, Run
+from pytest_lats.runner.outcomes import OPT_OUTS, Outcome, Run
 from pytest_lats.runner.pool import Files
 from pytest_lats.source.diff import patched
 from pytest_lats.source.merge import merge
@@ -27,9 +27,6 @@ from pytest_lats.tasks.plan import Planner
 from pytest_lats.tasks.task import Sources, Target, Task
 
 _FINAL = (StopReason.MODEL_ERROR, StopReason.RUNNER_ERROR, StopReason.INTERRUPTED)
-_OPT_OUTS = (
-    "if it needs more than the sandbox gives, see --lats-allow-network and --lats-allow-write"
-)
 
 
 @dataclass(frozen=True)
@@ -53,6 +50,7 @@ class Fill:
     error: str | None = None
     gate: Gate | None = None
     _handled: set[str] = field(default_factory=set)  # failing tests that have had their task
+    _flaky: set[str] = field(default_factory=set)
     _declined: bool = False
     _done: set[Target] = field(default_factory=set)
     _blind: list[Outcome] = field(default_factory=list)  # pass for the user, but not in the copy
@@ -107,9 +105,9 @@ class Fill:
         if not self.first.failed and not planner.unreached(self.first.scope, ()):
             return
         survey = self._survey()
-        budget = self.context.budget
-        self.gate = Gate(self.context.runner, survey, self.first.narrowed, budget)
         self._compare_with_first_run(survey)
+        survey, budget = self._steady(survey), self.context.budget
+        self.gate = Gate(self.context.runner, survey, self.first.narrowed, budget)
         planner = self._planner(survey)
         while True:
             failing = [
@@ -150,7 +148,7 @@ class Fill:
                 f"The tests did not finish in a copy of the project ({run.ending}, at {last[0]}); "
                 "deselect that test, or see --lats-max-memory and --lats-allow-write."
             )
-        return run
+        return self._steady(run)
 
     def _planner(self, survey: Run) -> Planner:
         project = self.context.runner.project
@@ -172,19 +170,28 @@ class Fill:
         flaky = [test for test in survey.having("passed") if test in self.first.failed]
         if flaky:
             self._skip(Task("repair", (), tuple(flaky)), FLAKY)
-        self._blind = [
-            survey.outcomes[t] for t in survey.having("failed") if t in self.first.passed
-        ]
+        self._flaky = set(flaky)
+        outcomes = survey.outcomes.values()
+        self._blind = [o for o in outcomes if o.status != "passed" and o.id in self.first.passed]
         self._handled.update(outcome.id for outcome in self._blind)
-        if self._blind:
-            self.notes.append(
-                f"{len(self._blind)} of your passing tests, such as {self._blind[0].id}, failed in "
-                f"the private copy, so no patch is checked against them; {_OPT_OUTS}."
-            )
+        self._note_unchecked([outcome.id for outcome in self._blind])
         self.notes += [
             f"Your tests import an installed copy of {name}: install it again after applying."
             for name in self.context.runner.project.installation.copies
         ]
+
+    def _note_unchecked(self, tests: Sequence[str]) -> None:
+        more = f" (and {len(tests) - 1} more)" if len(tests) > 1 else ""
+        for test in tests[:1]:
+            note = (
+                f"{test}{more} cannot pass in the private copy, so it checks no patch; {OPT_OUTS}."
+            )
+            self.notes += [note] * (note not in self.notes)
+
+    def _steady(self, survey: Run) -> Run:
+        """A flaky test neither judges a candidate nor blocks one."""
+        steady = {test: o for test, o in survey.outcomes.items() if test not in self._flaky}
+        return replace(survey, outcomes=steady)
 
     def _credit(self, survey: Run) -> None:
         """A fix may also mend failures that looked like another task's."""
@@ -224,6 +231,11 @@ class Fill:
         self.results.append(result)
         if winner:
             self.gate.accept(arena.program(winner.candidate), winner.verification)
+            whole = winner.verification.whole.outcomes.values()
+            unseen = [o for o in whole if o.id not in self.gate.selected.outcomes]
+            self._note_unchecked(
+                [o.id for o in unseen if o.failure and o.failure.may_be_confinement]
+            )
         return self._end_if_final(stop)
 
     def _reason_to_skip(self, task: Task, planner: Planner) -> str | None:
@@ -236,7 +248,7 @@ class Fill:
         # Such a test guards the task's code for the user, and could not do so for us.
         for outcome in self._blind:
             if planner.uses(outcome, task.targets):
-                return f"{outcome.id} uses it, but fails in the private copy; {_OPT_OUTS}."
+                return f"{outcome.id} uses it, but cannot pass in the private copy; {OPT_OUTS}."
         return None
 
     def _skip(self, task: Task, reason: str) -> None:

@@ -1,10 +1,17 @@
 """What comes back from running code in the runner."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 Lines = Mapping[str, frozenset[int]]  # executed lines, by path within the project
+
+# The system's own words, which a test that raises ConnectionError on purpose does not use.
+_UNREACHABLE = re.compile(r"\[Errno -?\d+\] (Connection refused|Network is unreach|.*[Nn]ame )")
+OPT_OUTS = (
+    "if it needs more than the sandbox gives, see --lats-allow-network and --lats-allow-write"
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,14 @@ class Failure:
     # What an ImportError, AttributeError or NameError looked for: (module or path, qualname).
     missing: tuple[str, str] | None = None
     output: str = ""  # an excerpt of what the test printed
+
+    @property
+    def found_no_server(self) -> bool:
+        return _UNREACHABLE.search(self.message) is not None
+
+    @property
+    def may_be_confinement(self) -> bool:
+        return self.found_no_server or "[Errno 13]" in self.message
 
 
 @dataclass(frozen=True)

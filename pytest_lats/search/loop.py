@@ -78,9 +78,10 @@ class Search(Generic[T]):
             raise Stop(StopReason.EXHAUSTED)
 
     def _add(self, parent: Node[T], child: Child[T]) -> Node[T] | None:
-        if child.state is None or child.key in self._seen:
-            # Asking here was wasted, which must make UCT less keen to ask here again.
-            backpropagate(parent, 0.0)
+        twin = self._seen.get(child.key)
+        if child.state is None or twin:
+            # It counts as a visit, so that UCT grows less keen to ask here again.
+            backpropagate(parent, twin.reward if twin else 0.0)
             return None
         reward = self.problem.evaluate(child.state)
         if not 0 <= reward <= 1:

@@ -21,9 +21,6 @@ from pytest_lats.tasks.task import Sources, Target, Task
 MAX_SUSPECTS = 5
 _MIN_DOCSTRING_WORDS = 3
 _NOT_SHIPPED = ("docs/", "examples/")  # whose stubs are there to be read
-_OUTSIDE = re.compile(
-    r"Connection(Refused)?Error|gaierror|Network is unreachable|Connection refused|name resolution"
-)
 
 
 @dataclass(frozen=True)
@@ -177,7 +174,7 @@ class Planner:
                 f"The module {failure.missing[0]!r} is not installed: install it, or, if it is "
                 "yours to write, name what belongs in it with --lats-target=PATH::NAME."
             )
-        if _OUTSIDE.search(failure.kind + failure.message.partition("\n")[0]):
+        if failure.found_no_server:
             return (
                 "It cannot reach a server: start that, and pass --lats-allow-network if it runs "
                 "outside the tests."

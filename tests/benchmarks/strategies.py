@@ -61,7 +61,10 @@ def attempt(task, arm, options, url):
     claimed = result["verdict"] == "solved"
     nodes = result["nodes"]
     return {
-        "task": task["task_id"], "half": half(task), "arm": arm, "claimed": claimed,
+        "task": task["task_id"],
+        "half": half(task),
+        "arm": arm,
+        "claimed": claimed,
         "right": claimed and humaneval.passes_hidden(task, source),
         "first_right": claimed and humaneval.passes_hidden(task, first_to_pass(task, nodes)),
         "tokens": report["usage"]["prompt_tokens"] + report["usage"]["completion_tokens"],

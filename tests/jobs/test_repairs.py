@@ -208,6 +208,37 @@ def test_a_flaky_test_is_skipped(tmp_path):
     assert (done.verdicts, "flaky" in done.task["reason"]) == (["skipped"], True)
 
 
+def test_a_connection_error_that_a_test_fakes_is_a_bug_like_any_other(tmp_path):
+    source = """
+        def retry(call, times):
+            for _ in range(times - 2):
+                try:
+                    return call()
+                except ConnectionError:
+                    pass
+            return call()
+    """
+    test = """
+        from unittest.mock import Mock
+        from m import retry
+        def test(): assert retry(Mock(side_effect=[ConnectionError, ConnectionError, 7]), 3) == 7
+    """
+    done = fill(write(tmp_path, {"m.py": source, "test_m.py": test}), None, *QUICK)
+    assert done.verdicts == ["solved"]
+
+
+def test_nothing_is_solved_that_a_test_unable_to_run_in_the_copy_might_dispute(tmp_path):
+    test = """
+        import os, pytest, shop
+        @pytest.mark.skipif(not os.path.exists(".git"), reason="needs a checkout")
+        def test_checkout(): assert shop.total([100]) == 90
+    """
+    folder = write(tmp_path, FILES | {"test_checkout.py": test, ".git/HEAD": ""})
+    done = fill(folder, None, "--lats-apply", *QUICK)
+    assert (done.status, done.verdicts) == (1, ["skipped"])
+    assert "test_checkout uses it" in done.task["reason"]
+
+
 def test_a_target_limits_what_is_edited(tmp_path):
     folder = write(tmp_path, FILES)
     with ScriptedServer([fenced(FIXED)]) as server:
