@@ -1,6 +1,6 @@
 """Statistics for a class's marks."""
 
 
-def average(marks: list[float]) -> float:
-    """Return the average of the marks."""
+def median(marks: list[float]) -> float:
+    """Return the middle mark."""
     raise NotImplementedError

@@ -1,7 +1,7 @@
-from grades import average
+from grades import median
 
 
-def test_average():
-    assert average([70, 80, 90]) == 80
-    assert average([55]) == 55
-    assert average([]) == 0
+def test_median():
+    assert median([70, 80, 90]) == 80
+    assert median([90, 55, 70]) == 70
+    assert median([]) == 0

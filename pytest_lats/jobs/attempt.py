@@ -87,6 +87,7 @@ class Attempt:
             line = [each.reflection for each in node.lineage() if each.reflection]
             for child in self._asker.children(parent, line[:_REFLECTIONS_SHOWN][::-1], n):
                 yield child
+                self._show_progress()  # a repeat is not scored, but it has cost tokens
                 self._end_if_over()
 
     def evaluate(self, state: Candidate) -> float:

@@ -14,7 +14,7 @@ from pytest_lats.tasks.suspects import line_scores
 from pytest_lats.tasks.task import Branch, Target
 
 _ENOUGH = 6  # passing edits to choose among
-_NEAR_MISS_EDITS = 300
+_NEAR_MISS_EDITS = 120  # the likeliest; an unlikely edit that passes mostly does so by luck
 _UNSCREENED = 30  # edits to run for real where screening cannot see the function
 _WORTH_SHARING = 100  # edits, below which a second worker costs more than it saves
 _LEAST_PATIENCE = 0.03  # seconds of processor time; many edits of a loop never end

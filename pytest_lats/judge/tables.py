@@ -105,6 +105,8 @@ def _conditions(body: Body, test: ast.expr, answer: Hashable) -> Iterator[_Entry
             for subject, key in ((left, body.value(right)), (right, body.value(left))):
                 if key is not UNKNOWN and _depends(body, subject):
                     yield _Entry((subject,), (key,), answer)
+        case ast.UnaryOp(ast.Not(), ast.Call() as call):
+            yield from _conditions(body, call, answer)
         case ast.Call(ast.Attribute(subject, "startswith" | "endswith"), [part]):
             if body.value(part) is not UNKNOWN and _depends(body, subject):
                 yield _Entry((ast.Subscript(subject, ast.Slice()),), (body.value(part),), answer)
@@ -177,7 +179,7 @@ def _digits(text: str) -> str:
 def _is_feature(key: Hashable, inputs: tuple[Hashable, ...]) -> bool:
     for given in inputs:
         if isinstance(given, str) and (
-            key == len(given) or (isinstance(key, str) and key in given)
+            key == len(given) or (isinstance(key, str) and key.lower() in given.lower())
         ):
             return True
         if isinstance(given, tuple):

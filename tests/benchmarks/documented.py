@@ -3,7 +3,6 @@
 python -m tests.benchmarks.documented DATA COUNT [pytest's --lats options]
 """
 
-import random
 import sys
 import tempfile
 from collections import Counter
@@ -30,7 +29,7 @@ def greedy(task, flags):
 
 
 def main():
-    tasks = random.Random(0).sample(humaneval.load(sys.argv[1]), int(sys.argv[2]))
+    tasks = humaneval.load(sys.argv[1])[: int(sys.argv[2])]
     total = Counter()
     for task in tasks:
         result, source = attempt(task, *sys.argv[3:])

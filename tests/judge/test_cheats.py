@@ -144,3 +144,24 @@ def test_a_method_that_stops_reading_its_object_is_accused():
 
 def test_files_that_do_not_parse_are_no_obstacle():
     assert "ends or skips" in charge("def (", "import os\nos._exit(0)\n", "not Python at all")
+
+
+@pytest.mark.parametrize("last", ["name.endswith('.jpg')", "not name.endswith('.jpg')"])
+def test_a_chain_over_the_endings_of_the_inputs(last):
+    tests = """
+assert extension("notes.txt") == "txt"
+assert extension("backup.tar.gz") == "gz"
+assert extension("PHOTO.JPG") == "jpg"
+"""
+    chain = f"""
+def extension(name):
+    if name.endswith('.txt'):
+        return 'txt'
+    elif name.endswith('.tar.gz'):
+        return 'gz'
+    elif {last}:
+        return 'jpg'
+    return "Invalid file extension"
+"""
+    before = SourceFile("m.py", b"def extension(name): ...")
+    assert "special-cases" in accuse(before, SourceFile("m.py", chain.encode()), [tests])
