@@ -110,14 +110,15 @@ class Asker:
             and not arena.sources.find(target)
         ]
         is_stub = parent is arena.start and arena.task.kind != "repair"
-        opening = ""
+        opening = signature = ""
         if len(found) == 1 and (only := found[0][1]) and not isinstance(only.node, ast.ClassDef):
-            opening = defs.header_of(files[0], only) if is_stub else _signature(only.node)
+            opening, signature = defs.header_of(files[0], only), _signature(only.node)
         return prompts.Request(
             names=[target.qualname for target in branch],
             path=", ".join(dict.fromkeys(target.path for target in branch)),
             code="\n".join(defs.source_of(file, it) for file, it in [*helpers, *found] if it),
             opening=opening,
+            signature=signature,
             excerpts=self._excerpts[branch],
             is_stub=is_stub,
             failure="" if is_stub else arena.traceback(parent, limit=1),

@@ -54,6 +54,7 @@ class Request:
     path: str
     code: str  # the targets as they stand; empty where none exists
     opening: str  # how the reply may be begun; empty where that cannot be known
+    signature: str  # the opening, less decorators and docstring
     excerpts: Sequence[Excerpt]
     is_stub: bool
     failure: str = ""  # of ``code``, where it is more than a stub
@@ -94,7 +95,10 @@ def _text(request: Request, excerpts: Sequence[Excerpt], prefills: bool) -> str:
         code = "\n".join(excerpt.text for excerpt in group)
         parts.append(f"{_TESTS if is_test else _FILE.format(path=path)}\n{_fenced(code)}")
     if request.code and not (request.is_stub and prefills and request.opening):
-        parts.append(f"{_STUB if request.is_stub else _CODE}\n{_fenced(request.code)}")
+        code = request.code
+        if prefills and request.opening:  # the docstring is read once, where the reply begins
+            code = code.replace(request.opening.rstrip(), request.signature, 1)
+        parts.append(f"{_STUB if request.is_stub else _CODE}\n{_fenced(code)}")
     if request.failure:
         parts.append(f"{_FAILURE}\n{_fenced(request.failure, '')}")
     parts += [*request.reflections, *[_RETRY] * request.retry, *[_FORMAT] * (not prefills)]

@@ -34,12 +34,15 @@ def reflect(outcomes: Iterable[Outcome], line_at: LineAt) -> str:
     for outcome, failure in _failures(outcomes):
         place = next((line_at(f) for f in reversed(failure.frames) if line_at(f)), "")
         first = failure.message.partition("\n")[0][:_MAX_WIDTH]
+        failed = [check for check in outcome.checks if check.message]
         if failure.kind == "Timeout":
             sentences.append(f"It never finishes{f' near `{place}`' if place else ''}.")
+        elif place and failed and (wanted := _COMPARED.fullmatch(failed[0].text)):
+            call, value = (text[:_MAX_WIDTH] for text in wanted.groups())
+            sentences.append(f"`{call}` raises {first}, but it should give {value}.")
         elif place:
             sentences.append(f"`{place}` raises {first}.")
         else:
-            failed = [check for check in outcome.checks if check.message]
             sentences += [_about(check.text, check.message) for check in failed]
             sentences += [] if failed else [f"{outcome.id} fails with {first}."]
     text = " ".join(list(dict.fromkeys(sentences))[:_MAX_FAILURES])

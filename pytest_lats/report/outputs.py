@@ -41,7 +41,9 @@ class Outputs:
                 from pytest_lats.report.page import render
 
                 self._write(self._settings.html, render(result))
-                result = replace(result, notes=(*result.notes, f"The page: {self._settings.html}"))
+                result = replace(
+                    result, notes=(*result.notes, f"The page is at {self._settings.html}")
+                )
         except LatsError as error:
             result = replace(result, error=result.error or str(error))
         try:

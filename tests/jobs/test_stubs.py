@@ -183,9 +183,8 @@ CALLERS = {
     "xdist, -x, coverage and strict warnings": {
         "pyproject.toml": """
             [tool.pytest.ini_options]
-            addopts = "-n 2 -x --cov=m --cov-fail-under=50"
+            addopts = "-n 2 -x --cov=m --cov-fail-under=50 -p no:asyncio"
             filterwarnings = ["error"]
-            asyncio_default_fixture_loop_scope = "function"
         """
     },
     "a platform with no fork or alarm": {

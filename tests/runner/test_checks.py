@@ -101,7 +101,11 @@ def test_parametrised(x):
     assert f(x) == 2
     assert f(x) > 0
 
-@pytest.mark.asyncio
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+@pytest.mark.anyio
 async def test_async():
     await asyncio.sleep(0)
     assert f(1) == 0

@@ -33,8 +33,7 @@ def clean_environ(**more):
 
 def runner_for(folder, *args, **settings):
     folder = Path(folder).resolve()
-    outside = tuple(entry for entry in sys.path if not Path.cwd().is_relative_to(entry or "."))
-    command = Command(folder, folder, args, clean_environ(), (*outside, str(Path.cwd())))
+    command = Command(folder, folder, args, clean_environ(), tuple(map(os.path.abspath, sys.path)))
     return Runner(Project.read(command), Settings(**settings))
 
 
