@@ -30,6 +30,7 @@ class Candidate:
     run: Run | None = None
     reward: float = 0.0
     objection: str = ""  # what is wrong with it that no test shows
+    doubt: str = ""  # the challenge's, which does not keep it from winning
     cheats: bool = False
     tokens: int = 0
 
@@ -103,7 +104,8 @@ class Arena:
 
     def reflection(self, candidate: Candidate) -> str:
         found = reflections.reflect(self.outcomes(candidate), self._line_at(candidate))
-        return candidate.objection or found
+        passes = "It passes these tests, but perhaps only by luck." * (candidate.reward == 1)
+        return candidate.objection or candidate.doubt or passes or found
 
     def describe(self, candidate: Candidate, node: NodeResult) -> NodeResult:
         checks = [

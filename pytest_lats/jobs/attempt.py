@@ -39,6 +39,7 @@ class Attempt:
         self._arena, self._judge, self._editor = arena, judge, editor
         self._asker = Asker(arena)
         self._edited: set[Candidate] = set()
+        self._passed: list[Node[Candidate]] = []
 
     def run(self) -> tuple[TaskResult, Winner | None, Stop]:
         arena = self._arena
@@ -107,8 +108,9 @@ class Attempt:
         return self._arena.reflection(node.state)
 
     def accept(self, node: Node[Candidate]) -> bool:
+        self._passed += [node] * (node.reward == 1)
         # Edits are judged a batch at a time, so that the best of those that pass is taken.
-        return node.state.origin != "edit" and self._judge.is_over(self._asker.answers)
+        return node.state.origin != "edit" and self._is_over()
 
     def _edits(self, parent: Candidate) -> Generator[Child[Candidate], None, None]:
         arena, editor = self._arena, self._editor
@@ -142,8 +144,17 @@ class Attempt:
             for candidate, run in zip(batch, threads.map(self._arena.execute, batch), strict=True):
                 candidate.run = run
 
+    def _is_over(self) -> bool:
+        over = self._judge.is_over(self._asker.answers)
+        for node in self._passed:
+            node.reward = node.state.reward  # lower where a test that it broke has joined the task
+            lesson = f"An earlier answer passed the tests, but: {node.state.doubt}"
+            if node.state.doubt and lesson not in self._asker.lessons:
+                self._asker.lessons.append(lesson)
+        return over
+
     def _end_if_over(self) -> None:
-        if self._judge.is_over(self._asker.answers):
+        if self._is_over():
             raise Stop(StopReason.SOLVED)
 
     def _show_progress(self) -> None:

@@ -76,6 +76,7 @@ class Winners:
         findings = self._challenge(passing)
         order = ranking(findings)
         best, finding = passing[order[0]], findings[order[0]]
+        best.doubt = finding.doubt or ""
         if self.winner and self.winner.node is best:
             written, verification = self.winner.candidate, self.winner.verification
         else:

@@ -34,13 +34,15 @@ def uct(node: Node[T], c: float) -> float:
 
 
 def select(root: Node[T], c: float) -> Node[T]:
-    """Walk down by UCT to a leaf, or to a node that is better than all its children."""
+    """Walk down by UCT to a leaf, or to a node that is better than all its children.
+
+    A node with the full reward has no failure to learn from, so it is passed over.
+    """
     node = root
-    while node.children:
-        child = max(node.children, key=lambda child: uct(child, c))
-        if node is not root and all(other.reward < node.reward for other in node.children):
+    while children := [child for child in node.children if child.reward < 1]:
+        if node is not root and all(child.reward < node.reward for child in children):
             break
-        node = child
+        node = max(children, key=lambda child: uct(child, c))
     return node
 
 

@@ -263,6 +263,7 @@ def test_a_winner_that_fails_on_a_like_input_gives_way_to_a_better_one(tmp_path)
     with ScriptedServer([fenced(brittle), fenced(sound)]) as server:
         done = fill(write(tmp_path, files), server, "--lats-no-edits")
     assert (done.verdicts, "default=0" in done.report["diff"]) == (["solved"], True), done.output
+    assert "An earlier answer passed the tests, but: top(" in server.prompts[1]
 
 
 def test_a_project_may_propose_adjust_and_receive(tmp_path):

@@ -51,6 +51,13 @@ def test_uct_and_the_running_mean():
     assert (select(root, 0.0), select(root, 5.0)) == (good, bad)
 
 
+def test_a_node_that_passes_is_not_selected():
+    root = Node(0, "", 0.0)
+    miss = Node(1, "", 0.5, root)
+    root.children, miss.children = [miss], [Node(2, "", 1.0, miss)]
+    assert select(root, 1.0) is miss
+
+
 def test_the_first_try_goes_alone_and_a_winner_ends_the_search():
     problem = Numbers(lambda node: 1.0)
     assert run(problem)[1] is StopReason.SOLVED
