@@ -38,12 +38,10 @@ class Stubs:
                     self.all[target] = definition
 
     def deliberate(self, target: Target, *, called: bool) -> bool:
-        """Whether a stub is a no-op, a hook or a base method. ``called``: by a failing test."""
+        """Whether a stub is a no-op, a hook or a base method. ``called``: a test may run it."""
         definition = self.all[target]
         node, owner = definition.node, definition.parent and definition.parent.node
         last = node.body[-1]
-        if isinstance(last, ast.Raise) and called:
-            return False
         words = " ".join(self._sources[target.path].lines[node.lineno - 1 : definition.last])
         if _ON_PURPOSE.search(words.replace(node.name, "")) or _HOOK_NAME.match(node.name):
             return True
@@ -94,8 +92,11 @@ class Stubs:
         ran = {
             target
             for target in ran
-            if not self.deliberate(target, called=True)
-            and not _is_idle(self.all[target], functions, target in tested)
+            if isinstance(self.all[target].node.body[-1], ast.Raise)
+            or not (
+                self.deliberate(target, called=True)
+                or _is_idle(self.all[target], functions, target in tested)
+            )
         }
         return ran and ran | self._ahead([function.node for function in functions], ran)
 
@@ -131,8 +132,6 @@ def _is_idle(stub: Definition, functions: Mapping[Definition, bool], tested: boo
 
     ``functions`` are those that the test ran, each with whether it is the project's own.
     """
-    if isinstance(stub.node.body[-1], ast.Raise):
-        return False
     for function, ours in functions.items():
         nodes = list(ast.walk(function.node))
         dropped = {node.value for node in nodes if isinstance(node, ast.Expr)}
