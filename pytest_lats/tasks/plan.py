@@ -5,6 +5,7 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from pytest_lats.runner.outcomes import Outcome, Run
 from pytest_lats.runner.project import Project
 from pytest_lats.source.definitions import source_of
 from pytest_lats.source.files import SourceFile
+from pytest_lats.source.needs import bound
 from pytest_lats.tasks import missing, suspects
 from pytest_lats.tasks.stubs import Stubs, runs
 from pytest_lats.tasks.task import Sources, Target, Task
@@ -59,7 +61,7 @@ class Planner:
     def repair(self, failing: Sequence[Outcome]) -> Task:
         ids = tuple(outcome.id for outcome in failing)
         ranked = suspects.rank(
-            self._suspect_files, self._with_lines(failing), self._passing, self.recent
+            self._suspect_files, [*map(self._with_imports, failing)], self._passing, self.recent
         )
         if self.named:
             ranked = [each for each in ranked if self._allowed(Target.parse(each.target))]
@@ -103,10 +105,7 @@ class Planner:
 
     def uses(self, outcome: Outcome, targets: Collection[Target]) -> bool:
         """Whether a test ran a target, or names one that it may not have got as far as."""
-        place, words = outcome.place, set()
-        for test in self.sources.definitions(place.path) if place else ():
-            if place and test.first <= place.line <= test.last:
-                words = set(re.findall(r"\w+", source_of(self.sources[place.path], test)))
+        words = self._words(outcome)
         return self.runs(outcome, targets) or any(target.name in words for target in targets)
 
     def runs(self, outcome: Outcome, targets: Collection[Target]) -> bool:
@@ -134,20 +133,44 @@ class Planner:
     def _tested_stubs(self) -> set[Target]:
         return {target for each in self._passing for target in self._stubs.reached(each.lines)}
 
-    def _with_lines(self, failing: Sequence[Outcome]) -> list[Outcome]:
-        """A test that runs no code of the project's checks what the imports have run."""
-        return [
-            outcome
-            if any(map(self.sources.editable, outcome.lines))
-            else replace(outcome, lines=self.survey.import_lines)
-            for outcome in failing
-        ]
+    def _with_imports(self, outcome: Outcome) -> Outcome:
+        """A test that runs no code of the project's may check what the imports have computed."""
+        if any(map(self.sources.editable, outcome.lines)):
+            return outcome
+        if outcome.place and not self._words(outcome) & self._globals:
+            return outcome
+        # Defining `def f(): ...` runs its only line, whether or not anything calls it.
+        text = b" ".join(self.sources[path].data for path in self._loaded)
+        lines = dict(self.survey.import_lines)
+        for target, stub in self._stubs.all.items():
+            if text.count(f"{target.name}(".encode()) < 2 and target.path in lines:
+                lines[target.path] -= set(range(stub.first, stub.last + 1))
+        return replace(outcome, lines=lines)
+
+    @cached_property
+    def _globals(self) -> set[str]:
+        """The names that the project and its tests define or assign on import."""
+        trees = []
+        for path in self._loaded:
+            with suppress(LatsError):
+                trees.append(self.sources[path].tree)
+        statements = (node for tree in trees for node in tree.body)
+        own = (node for node in statements if not isinstance(node, ast.Import | ast.ImportFrom))
+        return {name for node in own for name in bound(node) if not name.lower().startswith("test")}
+
+    def _words(self, outcome: Outcome) -> set[str]:
+        """Those of a test's own source."""
+        place, text = outcome.place, ""
+        for test in self.sources.definitions(place.path) if place else ():
+            if place and test.first <= place.line <= test.last:
+                text = source_of(self.sources[place.path], test)
+        return set(re.findall(r"\w+", text))
 
     def _to_write(self, outcome: Outcome) -> set[Target]:
         """The stubs to fill and the definitions to create before this test can pass."""
         targets = {
             *missing.to_create(outcome, self.sources, self.project),
-            *self._stubs.needed_by(outcome, self.survey.import_lines, self._tested_stubs),
+            *self._stubs.needed_by(self._with_imports(outcome), self._tested_stubs),
         }
         if not self.named:
             return targets

@@ -69,16 +69,14 @@ class Stubs:
             if runs(definition, lines.get(target.path, ())):
                 yield target
 
-    def needed_by(self, outcome: Outcome, at_import: Lines, tested: set[Target]) -> set[Target]:
+    def needed_by(self, outcome: Outcome, tested: set[Target]) -> set[Target]:
         """The stubs that a failing test ran, and those that it would have come to next.
 
         ``tested`` are the stubs that passing tests run.
         """
         frames = outcome.failure.frames if outcome.failure else ()
         raised = {frame.path: frozenset([frame.line]) for frame in frames[-1:]}
-        # A test that runs none of the project's code checks what an import has computed.
-        own = any(map(self._sources.editable, outcome.lines))
-        ran = {*self.reached(outcome.lines if own else at_import), *self.reached(raised)}
+        ran = {*self.reached(outcome.lines), *self.reached(raised)}
         if not ran:
             return ran
         places = [(frame.path, frame.line) for frame in frames]

@@ -100,6 +100,13 @@ def test_a_no_op_on_the_way_is_not_taken_for_the_fault(tmp_path):
     assert (done.verdicts, done.task["targets"]) == (["solved"], ["shop.py::total"])
 
 
+def test_a_bug_that_runs_only_on_import_is_repaired(tmp_path):
+    source = "def area(w, h):\n    return w + h\nFLOOR = area(3, 5)\n"
+    test = "import m\ndef test(): assert m.FLOOR == 15"
+    done = fill(write(tmp_path, {"m.py": source, "test_m.py": test}), None, *QUICK)
+    assert (done.verdicts, "w * h" in done.report["diff"]) == (["solved"], True)
+
+
 def test_two_bugs_are_two_tasks_verified_together(tmp_path):
     more = {"text.py": "def shout(s):\n    return s.lower()\n"}
     more["test_text.py"] = "from text import shout\ndef test_shout(): assert shout('Ab') == 'AB'"
@@ -186,7 +193,8 @@ def test_what_does_not_exist_is_created(tmp_path, test, target, reply):
 def test_what_no_edit_can_fix_is_skipped_with_no_request(tmp_path):
     files = {
         "test_absent.py": "import no_such_package",
-        "test_outside.py": "import json\ndef test(): assert json.loads('1') == 2",
+        "test_outside.py": "import json, m\ndef test(): assert json.loads('1') == 2",
+        "m.py": "def one():\n    return 1\nONE = one()\ndef _on_exit(): ...\ndef _later(): pass\n",
     }
     with ScriptedServer(["unused"]) as server:
         done = fill(write(tmp_path, files), server, "--lats-apply")

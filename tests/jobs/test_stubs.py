@@ -175,6 +175,9 @@ CALLERS = {
                 assert subprocess.check_output([sys.executable, "-c", {SCRIPT!r}]) == b"a-b\\n"
         """,
     },
+    "a body that is only a docstring": {
+        "m.py": STUB.replace("    raise NotImplementedError\n", "")
+    },
     "a doctest": {
         "m.py": STUB.replace('characters."""', '''\n\n    >>> slug("A b")\n    'a-b'\n    """'''),
         "test_m.py": None,

@@ -29,5 +29,5 @@ def test_a_stub_further_on_is_needed_but_an_overridden_base_method_is_not():
     files = {"m.py": SOURCE, "test_m.py": TEST}
     sources = Sources({path: text.encode() for path, text in files.items()}, ())
     outcome = Outcome("test_m.py::test", "failed", lines={"m.py": {2}, "test_m.py": {2}})
-    needed = Stubs(sources, None).needed_by(outcome, {}, set())
+    needed = Stubs(sources, None).needed_by(outcome, set())
     assert {target.qualname for target in needed} == {"key", "later"}
