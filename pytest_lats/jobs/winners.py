@@ -87,7 +87,9 @@ class Winners:
             return
         evidence = [*verified(verification), *_challenged(finding)]
         count = len(self._arena.task.failing)
-        reason = "The failing test now passes" if count == 1 else f"All {count} failing tests pass"
+        reason = (
+            "The failing test now passes" if count == 1 else f"The {count} failing tests now pass"
+        )
         self.winner = Winner(
             written,
             best,

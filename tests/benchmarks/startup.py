@@ -16,11 +16,13 @@ import pytest
 PAIRS = 100
 
 
-def milliseconds(folder, *args):
+def milliseconds(folder, plugins):
     started = time.perf_counter()
     if (child := os.fork()) == 0:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        os._exit(pytest.main([folder, "-q", "--disable-plugin-autoload", *args]))
+        # `-p` would also search the entry points, which a plain run does in any case.
+        os.environ["PYTEST_PLUGINS"] = plugins
+        os._exit(pytest.main([folder, "-q", "--disable-plugin-autoload"]))
     assert os.waitpid(child, 0)[1] == 0
     return 1000 * (time.perf_counter() - started)
 
@@ -31,7 +33,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_it.py").write_text("def test(): pass")
         pairs = [
-            (milliseconds(folder, "-p", "pytest_lats.plugin"), milliseconds(folder))
+            (milliseconds(folder, "pytest_lats.plugin"), milliseconds(folder, ""))
             for _ in range(PAIRS + 1)
         ][1:]
     later = [on - off for on, off in pairs]
