@@ -47,14 +47,27 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hookspecs)
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     group = parser.getgroup("lats", "test-driven program search")
+    # Declaring every option is most of what we would cost a plain run.
+    wanted = _is_mentioned(pluginmanager.get_plugin("pytestconfig"))
     for name, (value, text) in _OPTIONS.items():
+        if not wanted and name not in ("fill", "suite"):
+            continue
         if value is None:
             group.addoption(f"--lats-{name}", action="store_true", default=None, help=text)
         else:
             action = "append" if name in _REPEATABLE else "store"
             group.addoption(f"--lats-{name}", action=action, metavar=value, help=text)
+
+
+def _is_mentioned(config: pytest.Config | None) -> bool:
+    """Whether the command may use one of our options, or ask for help or completions."""
+    if config is None or "_ARGCOMPLETE" in os.environ:
+        return True
+    added = [*os.environ.get("PYTEST_ADDOPTS", "").split(), *config.getini("addopts")]
+    words = map(str, [*config.invocation_params.args, *added])
+    return any("--lats" in word or word.startswith(("@", "-h", "--help")) for word in words)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -80,9 +93,8 @@ def pytest_load_initial_conftests(
 def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     if option.help or not (option.lats_fill or option.lats_suite is not None):
-        typed = config.invocation_params.args
-        for flag, given in (("apply", option.lats_apply), ("review", option.lats_review)):
-            if given and f"--lats-{flag}" in typed and not option.help:
+        for flag in ("apply", "review"):
+            if f"--lats-{flag}" in config.invocation_params.args and not option.help:
                 raise pytest.UsageError(
                     f"--lats-{flag} needs a job: add --lats-fill or --lats-suite."
                 )

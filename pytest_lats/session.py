@@ -37,7 +37,7 @@ def register(config: pytest.Config, environ: Mapping[str, str], sys_path: tuple[
     names = (field.name for field in fields(configuration.Settings))
     try:
         settings = configuration.load(
-            {n: config.getoption(f"lats_{n}") for n in names}, config.rootpath
+            {n: config.getoption(f"lats_{n}", None) for n in names}, config.rootpath
         )
         config.pluginmanager.register(_HangGuard(settings.timeout or settings.max_time / 4))
         if not hasattr(config, "workerinput"):  # under xdist, only the controller searches
