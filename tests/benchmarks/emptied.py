@@ -15,7 +15,7 @@ from pytest_lats.source.definitions import Function, definitions, has_docstring
 from pytest_lats.source.files import SourceFile
 from tests.benchmarks import humaneval, libraries
 
-COUNTS = {"toolz": 9, "cachetools": 2, "humanize": 3}
+COUNTS = {"toolz": 9, "cachetools": 2, "humanize": 1}
 
 
 def emptiable(root):
