@@ -94,7 +94,9 @@ def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     if option.help or not (option.lats_fill or option.lats_suite is not None):
         for flag in ("apply", "review"):
-            if f"--lats-{flag}" in config.invocation_params.args and not option.help:
+            # A candidate's run has the user's arguments, with our switches turned off again.
+            typed = f"--lats-{flag}" in config.invocation_params.args
+            if typed and getattr(option, f"lats_{flag}") and not option.help:
                 raise pytest.UsageError(
                     f"--lats-{flag} needs a job: add --lats-fill or --lats-suite."
                 )
