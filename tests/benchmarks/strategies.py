@@ -8,11 +8,9 @@ and still count against the cap.
 
 import argparse
 import json
-import queue
 import random
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pytest_lats.source.diff import patched
@@ -33,21 +31,40 @@ def half(task):
     return "held-out" if humaneval.number(task) % 4 else "tuning"
 
 
+def tasks_of(data, part):
+    tasks = [task for task in humaneval.load(data) if task["example_test"].strip()]
+    return [task for task in tasks if part in ("both", half(task))]
+
+
+def load(results):
+    results.touch()
+    return [json.loads(line) for line in results.read_text().splitlines()]
+
+
+def keep(row, rows, results):
+    rows.append(row)
+    with results.open("a") as file:
+        file.write(json.dumps(row) + "\n")
+
+
+def program(task, node):
+    stub = {"solution.py": (task["prompt"] + humaneval.STUB).encode()}
+    return patched(stub, node["diff"])["solution.py"].decode()
+
+
 def first_to_pass(task, nodes):
     """The program that a search with no challenge and no ranking would have ended on."""
-    diff = next(node["diff"] for node in nodes if node["reward"] == 1)
-    stub = {"solution.py": (task["prompt"] + humaneval.STUB).encode()}
-    return patched(stub, diff)["solution.py"].decode()
+    return program(task, next(node for node in nodes if node["reward"] == 1))
 
 
-def attempt(task, arm, options, url):
+def attempt(task, arm, options):
     with tempfile.TemporaryDirectory() as folder:
         humaneval.write_project(folder, task, None, "example_test")
         started = time.monotonic()
         report = humaneval.run_fill(
             folder,
             *ARMS[arm],
-            *([f"--lats-base-url={url}"] if url else []),
+            *([f"--lats-base-url={options.base_url}"] if options.base_url else []),
             *["--lats-apply", "--lats-cache=replay", "--lats-max-time=3600", "--lats-workers=1"],
             *[f"--lats-model={options.model}", f"--lats-max-tokens={options.tokens}"],
             "--disable-plugin-autoload",
@@ -77,23 +94,10 @@ def attempt(task, arm, options, url):
 
 def run(options, rows):
     done = {(row["task"], row["arm"]) for row in rows}
-    tasks = queue.SimpleQueue()
-    for task in humaneval.load(options.data):
-        if task["example_test"].strip() and options.half in ("both", half(task)):
-            tasks.put(task)
-
-    def work(url):
-        while not tasks.empty():
-            task = tasks.get()
-            for arm in options.arms:
-                if (task["task_id"], arm) not in done:
-                    rows.append(row := attempt(task, arm, options, url))
-                    with options.results.open("a") as file:
-                        file.write(json.dumps(row) + "\n")
-
-    urls = options.base_url or [None]
-    with ThreadPoolExecutor(len(urls)) as threads:
-        list(threads.map(work, urls))
+    for task in tasks_of(options.data, options.half):
+        for arm in options.arms:
+            if (task["task_id"], arm) not in done:
+                keep(attempt(task, arm, options), rows, options.results)
 
 
 def paired_interval(differences):
@@ -104,15 +108,10 @@ def paired_interval(differences):
     return means[250], means[9749]
 
 
-def table(rows, part):
-    by_arm = {
-        arm: {row["task"]: row for row in rows if row["arm"] == arm and row["half"] == part}
-        for arm in ARMS
-    }
-    print(
-        f"\n{part}\n| arm | tasks | right | wrong claims | tokens a task | model s a task |", end=""
-    )
-    print(" points against `sample` (95%) |\n" + "|---" * 7 + "|")
+def table(rows, title):
+    by_arm = {arm: {r["task"]: r for r in rows if r["arm"] == arm} for arm in (*ARMS, "aider")}
+    print(f"\n{title}\n| arm | tasks | right | wrong claims | tokens a task |", end="")
+    print(" model s a task | points against `sample` (95%) |\n" + "|---" * 7 + "|")
     for arm, mine in by_arm.items():
         if not mine:
             continue
@@ -145,18 +144,18 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("results", type=Path, help="a file of JSON lines, to create or resume")
     parser.add_argument("--model", default="local")
-    parser.add_argument("--base-url", action="append", help="repeat it to share out the tasks")
+    parser.add_argument("--base-url")
     parser.add_argument("--tokens", type=int, default=3000)
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
     parser.add_argument("--half", choices=["tuning", "held-out", "both"], default="both")
     parser.add_argument("--plot", type=Path, help="an SVG of the held-out half")
     options = parser.parse_args()
-    options.results.touch()
-    rows = [json.loads(line) for line in options.results.read_text().splitlines()]
+    rows = load(options.results)
     run(options, rows)
     for part in ("held-out", "tuning"):
-        table(rows, part)
-    choosing(rows)
+        ours = [row for row in rows if row["half"] == part and row["arm"] in ARMS]
+        table(ours, part)
+        choosing(ours)
     if options.plot:
         held_out = [row for row in rows if row["half"] == "held-out"]
         options.plot.write_text(plot.right_against_tokens(held_out, options.tokens))
