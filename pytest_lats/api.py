@@ -1,5 +1,6 @@
 """The search as a library, for any task whose answers are text."""
 
+import math
 import numbers
 import warnings
 from collections.abc import Callable, Generator, Mapping
@@ -48,7 +49,7 @@ def run_lats(
     for name, value in (("n_expand", n_expand), ("iterations", iterations)):
         if value is not None and not (isinstance(value, int) and value > 0):
             raise ValueError(f"{name} must be a whole number above 0, not {value!r}")
-    if c is not None and not c >= 0:
+    if c is not None and not 0 <= c < math.inf:
         raise ValueError(f"c must be a number from 0 up, not {c!r}")
     return search(task, flags, lambda _: None, value_fn, propose_fn, solved_threshold)
 
@@ -78,7 +79,8 @@ def search(
             model.close()
     nodes = tree.nodes[1:]
     if not nodes:
-        raise LatsError(stop.detail or "The model gave no answer.")
+        who = "propose_fn" if propose_fn else "The model"
+        raise LatsError(stop.detail or f"{who} gave no answer.")
     if stop.reason is StopReason.MODEL_ERROR:
         warnings.warn(f"The search ended early: {stop.detail}", RuntimeWarning, stacklevel=3)
     best = max(nodes, key=lambda node: (node.value, node.reward))

@@ -78,8 +78,12 @@ def pytest_load_initial_conftests(
     if not options.lats_fill and options.lats_suite is None:
         return (yield)
     early_config.stash[_START] = dict(os.environ), tuple(sys.path)
+    # Only a failure that the user's own run has seen becomes a task, so it must not stop at one.
+    added = ["--maxfail=0"]
     if options.lats_suite is not None and hasattr(options, "numprocesses"):
-        args.insert(args.index("--") if "--" in args else len(args), "-n0")  # it only collects
+        added.append("-n0")  # it only collects
+    end = args.index("--") if "--" in args else len(args)
+    args[end:end] = added
     try:
         return (yield)
     except pytest.UsageError:
@@ -93,10 +97,10 @@ def pytest_load_initial_conftests(
 def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     if option.help or not (option.lats_fill or option.lats_suite is not None):
-        for flag in ("apply", "review"):
-            # A candidate's run has the user's arguments, with our switches turned off again.
-            typed = f"--lats-{flag}" in config.invocation_params.args
-            if typed and getattr(option, f"lats_{flag}") and not option.help:
+        typed = {str(arg).partition("=")[0] for arg in config.invocation_params.args}
+        for flag in ("apply", "review", "target"):
+            # A candidate's run has the user's arguments, with these turned off again.
+            if f"--lats-{flag}" in typed and getattr(option, f"lats_{flag}") and not option.help:
                 raise pytest.UsageError(
                     f"--lats-{flag} needs a job: add --lats-fill or --lats-suite."
                 )

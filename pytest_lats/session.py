@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import re
 import signal
 import threading
 import time
@@ -15,7 +16,8 @@ import pytest
 from pytest_lats import settings as configuration
 from pytest_lats.errors import LatsError, SettingsError, Stop
 from pytest_lats.jobs.context import Context
-from pytest_lats.jobs.fill import Fill, FirstRun
+from pytest_lats.jobs.fill import Fill
+from pytest_lats.jobs.first_run import FirstRun
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import open_model
 from pytest_lats.report import review
@@ -43,8 +45,9 @@ def register(config: pytest.Config, environ: Mapping[str, str], sys_path: tuple[
         if not hasattr(config, "workerinput"):  # under xdist, only the controller searches
             given = config.invocation_params
             command = Command(
-                given.dir, config.rootpath, tuple(map(str, given.args)), environ, sys_path
-            )
+                given.dir, config.rootpath, tuple(map(str, given.args)), environ, sys_path,
+                tuple(config.getini("python_files")), tuple(config.getini("testpaths")),
+            )  # fmt: skip
             config.pluginmanager.register(Session(config, settings, command), "lats-session")
     except SettingsError as error:
         raise pytest.UsageError(plain(str(error))) from None
@@ -71,8 +74,9 @@ class Session:
         self._root = find_root(command.rootdir)
         self._suite: str | None = config.option.lats_suite
         self._display = Display(config.pluginmanager.get_plugin("terminalreporter"))
-        self._failed: dict[str, None] = {}
+        self._failed: dict[str, str] = {}
         self._passed: set[str] = set()
+        self._skipped: set[str] = set()
         self._interrupted = False
         self._started = time.monotonic() - time.process_time()
         if self._suite is not None:
@@ -90,13 +94,19 @@ class Session:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._failed[report.nodeid or "."] = None
+            self._failed[report.nodeid or "."] = ""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        test = report.nodeid
+        if getattr(self._config.option, "dist", None) == "loadgroup":
+            test = re.sub(r"@[^\]/:]*$", "", test)  # xdist adds the name of its group
         if report.failed:
-            self._failed[report.nodeid] = None
-        elif report.passed and report.when == "call":
-            self._passed.add(report.nodeid)
+            crash = getattr(report.longrepr, "reprcrash", None)
+            self._failed.setdefault(test, crash.message if crash else "")
+        elif report.skipped:
+            self._skipped.add(test)
+        elif report.when == "call":
+            self._passed.add(test)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest reports errors in collection, and xdist a stop at -x, through subclasses.
@@ -105,6 +115,19 @@ class Session:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self) -> bool | None:
         return True if self._suite is not None else None  # the suite job runs them itself
+
+    @pytest.hookimpl(wrapper=True, specname="pytest_runtestloop")
+    def pytest_run_what_was_collected(
+        self, session: pytest.Session
+    ) -> Generator[None, object, object]:
+        """pytest would run no test after an error in collection, and we need their results."""
+        option = self._config.option
+        errors = 0 if option.continue_on_collection_errors else session.testsfailed
+        option.continue_on_collection_errors = True
+        result = yield
+        if errors and self._suite is None:
+            raise session.Interrupted(f"{errors} error{'s' * (errors > 1)} during collection")
+        return result
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -186,6 +209,7 @@ class Session:
         notes = fill.notes + (
             [outputs.offer(diff({}, fill.offered, self._root))] if fill.offered else []
         )
+        notes += self._unchecked() if fill.files else ()
         result = replace(result, tasks=tuple(fill.results), notes=tuple(notes), error=fill.error)
         return result, fill.files, fill.is_clean
 
@@ -199,7 +223,16 @@ class Session:
             paths = [] if filtered else project.sources
             scope = [p for p in paths if any(map((self._root / p).is_relative_to, places))]
         narrowed = filtered or typed or self._command.folder != self._root
-        return FirstRun(self._failed, self._passed - self._failed.keys(), narrowed, scope)
+        passed, skipped = (tests - self._failed.keys() for tests in (self._passed, self._skipped))
+        return FirstRun(self._failed, passed, skipped, narrowed, scope)
+
+    def _unchecked(self) -> Iterator[str]:
+        """What the user's options keep a verification from showing."""
+        option = self._config.option
+        if option.ignore or option.ignore_glob or option.deselect or option.markexpr[:4] == "not ":
+            yield "Tests that your options rule out were not run, so they did not check the patch."
+        if getattr(option, "cov_fail_under", None) and not getattr(option, "no_cov", False):
+            yield "Your threshold for coverage was not checked with the patch."
 
     def _status(self, result: Result, clean: bool, status: int) -> int:
         """It describes the tree as the command leaves it."""

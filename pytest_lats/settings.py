@@ -74,6 +74,9 @@ def load(flags: Mapping[str, object], start: Path) -> Settings:
             # An address may hold a password.
             got = "" if name == "base_url" else f", not {raw!r}"
             raise SettingsError(f"{origin} must be {wanted}{got}.") from None
+    outputs = [values[name] for name in ("patch", "report", "html") if name in values]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise SettingsError("--lats-patch, --lats-report and --lats-html each need their own file.")
     return Settings(**values)
 
 
@@ -133,6 +136,11 @@ def _count(raw: object) -> int:
     return int(number)
 
 
+def _up_to(parse: Callable[[object], float], most: float) -> Callable[[object], float]:
+    """Timers and memory limits overflow, and a huge number only means "no limit"."""
+    return lambda raw: min(parse(raw), most)
+
+
 def _switch(raw: object) -> bool:
     word = str(raw).strip().lower()
     _require(word in ("1", "true", "yes", "on", "0", "false", "no", "off"))
@@ -170,7 +178,7 @@ def _target(raw: object) -> str:
 
 
 def _path(raw: object) -> Path:
-    return Path(_text(raw)).expanduser()
+    return Path(os.path.expanduser(_text(raw)))  # noqa: PTH111 - `~x` may be a plain name
 
 
 def _output(raw: object) -> Path:
@@ -182,7 +190,7 @@ def _output(raw: object) -> Path:
 
 
 _COUNT = (_count, "a whole number above 0")
-_SECONDS = (_positive, "a number of seconds above 0")
+_SECONDS = (_up_to(_positive, 1e6), "a number of seconds above 0")
 _SWITCH = (_switch, "true or false")
 _OUTPUT = (_output, "the path of a file to write (no folder or .py file)")
 _KINDS: dict[str, tuple[Callable[[object], object], str]] = {
@@ -202,7 +210,7 @@ _KINDS: dict[str, tuple[Callable[[object], object], str]] = {
     "max_cost": (_positive, "a number of dollars above 0, such as 0.50"),
     "timeout": _SECONDS,
     "workers": _COUNT,
-    "max_memory": (_count, "a whole number of megabytes above 0"),
+    "max_memory": (_up_to(_count, 10**9), "a whole number of megabytes above 0"),
     "allow_network": _SWITCH,
     "allow_write": (_several(_path), "a path or a list of paths"),
     "no_edits": _SWITCH,

@@ -47,3 +47,12 @@ def test_a_bad_file_is_explained(tmp_path, line, message):
     (tmp_path / "pyproject.toml").write_text(f"[tool.pytest-lats]\n{line}\n")
     with pytest.raises(SettingsError, match=message):
         load({}, tmp_path)
+
+
+def test_two_outputs_cannot_share_a_file(tmp_path):
+    with pytest.raises(SettingsError, match="their own file"):
+        load({"patch": "out", "report": "./out"}, tmp_path)
+
+
+def test_a_path_may_start_with_a_tilde_that_names_nobody(tmp_path):
+    assert load({"patch": "~fix.patch"}, tmp_path).patch.name == "~fix.patch"

@@ -190,6 +190,8 @@ class Asker:
             fingerprint(file) == fingerprint(self._arena.sources[path])
             for path, file in files.items()
         )
+        if unchanged:
+            self.refusal = "It gave the code back unchanged."
         return Child(None if unchanged else candidate, candidate.key, reply.cached, reply.cached)
 
 

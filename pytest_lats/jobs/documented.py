@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import textwrap
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -17,7 +18,7 @@ from pytest_lats.propose import prompts
 from pytest_lats.propose.replies import read_asserts
 from pytest_lats.result import Verdict
 from pytest_lats.source.definitions import Function, header_of
-from pytest_lats.tasks.examples import Example, examples
+from pytest_lats.tasks.examples import Example, examples, has_steps
 from pytest_lats.tasks.task import Sources, Target, Task
 
 _SCAFFOLD = "test_lats_generated.py"
@@ -58,10 +59,14 @@ class Consensus:
         assert definition and isinstance(definition.node, Function)
         node, file = definition.node, sources[target.path]
         docstring = ast.get_docstring(node) or ""
-        shown = examples(docstring, target.qualname, [each.arg for each in node.args.args])
-        firm = [_check(example) for example in shown if example.expected or example.raises]
-        if not firm and ">>> " in docstring:
-            firm = [_DOCTEST.format(docstring=docstring)]
+        parameters = [each.arg for each in node.args.args]
+        shown = examples(docstring, target.qualname, parameters)
+        firm = _checks(shown)
+        if has_steps(docstring):  # those examples mean something only in their order
+            prose = re.sub(r"(?m)^\s*>>>.*(\n.*\S.*)*", "", docstring)
+            firm = _checks(examples(prose, target.qualname, parameters))
+        if has_steps(docstring) or (not firm and ">>> " in docstring):
+            firm.append(_DOCTEST.format(docstring=docstring))
         asserts = []
         if context.model:  # asked before there is any candidate to copy from
             header = header_of(file, definition)
@@ -159,6 +164,10 @@ class Consensus:
     def _passed(self, candidate: Candidate) -> agreement.Passed:
         passed = candidate.run.having("passed") if candidate.run else []
         return frozenset(self._asserts.keys() & passed)
+
+
+def _checks(shown: list[Example]) -> list[str]:
+    return [_check(example) for example in shown if example.expected or example.raises]
 
 
 def _check(example: Example) -> str:

@@ -4,7 +4,7 @@ Each task starts from the changes accepted so far and is verified with them, so 
 verified as a whole.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pytest_lats.errors import LatsError, Stop, StopReason
@@ -12,6 +12,7 @@ from pytest_lats.jobs.attempt import Attempt
 from pytest_lats.jobs.context import Context
 from pytest_lats.jobs.documented import Consensus
 from pytest_lats.jobs.editing import Editor
+from pytest_lats.jobs.first_run import FirstRun
 from pytest_lats.jobs.freezing import FLAKY, Unfit, freeze
 from pytest_lats.jobs.winners import Winners
 from pytest_lats.judge.reward import Frozen
@@ -27,16 +28,6 @@ from pytest_lats.tasks.plan import Planner
 from pytest_lats.tasks.task import Sources, Target, Task
 
 _FINAL = (StopReason.MODEL_ERROR, StopReason.RUNNER_ERROR, StopReason.INTERRUPTED)
-
-
-@dataclass(frozen=True)
-class FirstRun:
-    """What the user's own pytest run showed."""
-
-    failed: Collection[str]
-    passed: Collection[str]
-    narrowed: bool  # it selected less than the whole suite
-    scope: Collection[str] | None  # the files in which to look for untested stubs; None for all
 
 
 @dataclass
@@ -64,7 +55,7 @@ class Fill:
     def is_clean(self) -> bool:
         """Whether, with those changes, nothing is left failing or unfilled."""
         failing = set(self.gate.selected.having("failed") if self.gate else self.first.failed)
-        failing -= {outcome.id for outcome in self._blind}
+        failing -= {*self.first.skipped, *(outcome.id for outcome in self._blind)}
         return not (failing or self._declined) and all(r.verdict.applies for r in self.results)
 
     def keep_only(self, accepted: Mapping[int, str]) -> None:
@@ -167,26 +158,28 @@ class Fill:
         return planner
 
     def _compare_with_first_run(self, survey: Run) -> None:
-        flaky = [test for test in survey.having("passed") if test in self.first.failed]
-        if flaky:
-            self._skip(Task("repair", (), tuple(flaky)), FLAKY)
-        self._flaky = set(flaky)
-        outcomes = survey.outcomes.values()
-        self._blind = [o for o in outcomes if o.status != "passed" and o.id in self.first.passed]
-        self._handled.update(outcome.id for outcome in self._blind)
-        self._note_unchecked([outcome.id for outcome in self._blind])
+        unrepeated = self.first.unrepeated(survey)
+        for reason, tests in unrepeated.items():
+            self._skip(Task("repair", (), tuple(tests)), reason)
+            self._handled.update(tests)
+        self._flaky = set(unrepeated.get(FLAKY, ()))
+        self._blind, unseen = self.first.blind(survey), self.first.unseen(survey)
+        blind = [outcome.id for outcome in self._blind]
+        self._handled.update(blind, unseen)
+        self._note(blind, f"cannot pass in the private copy, so it checks no patch; {OPT_OUTS}.")
+        self._note(
+            [test for test in unseen if test not in blind and test not in self.first.skipped],
+            "fails in the private copy, but your own run did not reach it, so it is left alone.",
+        )
         self.notes += [
             f"Your tests import an installed copy of {name}: install it again after applying."
             for name in self.context.runner.project.installation.copies
         ]
 
-    def _note_unchecked(self, tests: Sequence[str]) -> None:
+    def _note(self, tests: Sequence[str], text: str) -> None:
         more = f" (and {len(tests) - 1} more)" if len(tests) > 1 else ""
-        for test in tests[:1]:
-            note = (
-                f"{test}{more} cannot pass in the private copy, so it checks no patch; {OPT_OUTS}."
-            )
-            self.notes += [note] * (note not in self.notes)
+        if tests and (note := f"{tests[0]}{more} {text}") not in self.notes:
+            self.notes.append(note)
 
     def _steady(self, survey: Run) -> Run:
         """A flaky test neither judges a candidate nor blocks one."""
@@ -231,10 +224,11 @@ class Fill:
         self.results.append(result)
         if winner:
             self.gate.accept(arena.program(winner.candidate), winner.verification)
-            whole = winner.verification.whole.outcomes.values()
-            unseen = [o for o in whole if o.id not in self.gate.selected.outcomes]
-            self._note_unchecked(
-                [o.id for o in unseen if o.failure and o.failure.may_be_confinement]
+            failed = winner.verification.whole.having("failed")
+            self._note(
+                [test for test in failed if test not in self.gate.selected.outcomes],
+                "is outside your selection, and fails in the private copy with or without the "
+                "patch. If it passes for you, it has not checked the patch: run it after applying.",
             )
         return self._end_if_final(stop)
 

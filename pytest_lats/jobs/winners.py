@@ -198,7 +198,7 @@ def verified(verification: Verification) -> list[str]:
     outcomes = {**verification.whole.outcomes, **verification.selected.outcomes}
     passed = sum(outcome.status == "passed" for outcome in outcomes.values())
     failed = sum(outcome.status == "failed" for outcome in outcomes.values())
-    rest = f", and {failed} failed as before" if failed else ""
+    rest = f", and {failed} failed with or without it" if failed else ""
     return [f"A fresh pytest on the whole suite: {passed} passed{rest}."]
 
 

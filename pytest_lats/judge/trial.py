@@ -97,7 +97,7 @@ class Trial:
             self._emit({"findings": [asdict(finding) for finding in findings]})
             best = ranking(findings)[0]  # Only its example is likely to be read.
             if point := points[best]:
-                smallest = self._shrunk(strategy, point, evidence.drawn)
+                smallest = self._shrunk(strategy, point, evidence)
                 findings[best] = self._finding(evidence, best, point, smallest)
                 self._emit({"findings": [asdict(finding) for finding in findings]})
 
@@ -185,11 +185,14 @@ class Trial:
         with contextlib.suppress(NoSuchExample, Unsatisfiable, _Enough):
             find(strategy, condition, settings=_SETTINGS, random=random.Random(0))
 
-    def _shrunk(self, strategy: st.SearchStrategy[Call], point: Point, drawn: Sequence[Row]) -> Row:
-        rows = {describe(row.call): row for row in drawn}
+    def _shrunk(self, strategy: st.SearchStrategy[Call], point: Point, evidence: Evidence) -> Row:
+        rows = {describe(row.call): row for row in evidence.drawn}
+        tested = {describe(row.call) for row in evidence.tested}
 
         def holds(call: Call) -> bool:
-            if (key := describe(call)) not in rows:
+            if (key := describe(call)) in tested:
+                return False
+            if key not in rows:
                 frozen = Frozen(call)
                 rows[key] = Row(
                     call, tuple(self._reply(at, frozen) for at in range(len(self._programs)))

@@ -1,10 +1,11 @@
 """The last gate: a fresh, uninstrumented pytest, on the user's selection and on everything."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from pytest_lats.judge.reward import Frozen
 from pytest_lats.llm.budget import Budget
-from pytest_lats.runner.outcomes import Outcome, Run
+from pytest_lats.runner.outcomes import Run
 from pytest_lats.runner.pool import Files, Runner, Tests
 
 _OK = (0, 5)  # pytest's statuses for "all passed" and "nothing to run"
@@ -38,7 +39,7 @@ class Gate:
             whole = self._run(files, None)
             # What already failed outside the selection is only worth finding out if anything does.
             unknown = whole.outcomes.keys() - self.selected.outcomes.keys()
-            doubtful = any(_is_unwell(whole.outcomes[test]) for test in unknown)
+            doubtful = any(whole.outcomes[test].status != "passed" for test in unknown)
             if self._whole is None and (doubtful or whole.ending != "finished"):
                 self._whole = self._run(self.files, None)
             broken = _broken(self._whole or self.selected, whole, absent=self._whole is not None)
@@ -64,17 +65,21 @@ class Gate:
         return run
 
 
-def _is_unwell(outcome: Outcome) -> bool:
-    return outcome.status != "passed" and not outcome.marked
-
-
 def _broken(before: Run, after: Run, *, absent: bool = True) -> list[str]:
     """The tests that passed and no longer do. With ``absent``, one that is gone counts too."""
     passed = before.having("passed")
     if after.ending != "finished":
         absent = False  # the test that was cut short is to blame, and not those that never began
-    gone = Outcome("", "failed" if absent else "passed")
-    return [test for test in passed if after.outcomes.get(test, gone).status != "passed"]
+    # A parameter made by chance gives its test a new id in every run.
+    new = Counter(t.partition("[")[0] for t in after.having("passed") if t not in before.outcomes)
+    gone = Counter(t.partition("[")[0] for t in passed if t not in after.outcomes)
+    lost = gone - new if absent else Counter()
+
+    def is_broken(test: str) -> bool:
+        outcome = after.outcomes.get(test)
+        return outcome.status != "passed" if outcome else test.partition("[")[0] in lost
+
+    return [*filter(is_broken, passed)]
 
 
 def _listed(tests: list[str]) -> str:

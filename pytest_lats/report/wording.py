@@ -63,7 +63,7 @@ def outcome(result: Result, root: Path) -> Iterator[Line]:
 
 
 def heading(task: TaskResult) -> Iterator[Line]:
-    names = task.targets or task.tests
+    names = task.targets or ["collection" if test == "." else test for test in task.tests]
     more = f" and {len(names) - 4} more" if len(names) > 4 else ""
     title = f"{task.verdict.upper()}  {', '.join(names[:4])}{more}"
     colour = _COLOURS.get(task.verdict, "yellow")

@@ -4,6 +4,7 @@ import glob
 import os
 import shutil
 import stat
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ class Copy:
         self.root = folder / "project" / project.root.name
         self.temp = folder / "tmp"
         self._stamps: dict[str, tuple[int, ...] | None] = {}
+        self._links: defaultdict[Path, set[Path]] = defaultdict(set)  # by what they point at
         self.root.mkdir(parents=True)
         self.temp.mkdir()
         for path in project.entries:
@@ -81,9 +83,9 @@ class Copy:
     def _discard(self, path: str) -> None:
         file = self.root / path
         remove(file)
-        if path.endswith(".py"):
+        for name in (file, *self._links.get(file, ())) if path.endswith(".py") else ():
             # Bytecode is trusted by size and whole seconds, which `a+b` and `a-b` share.
-            for bytecode in (file.parent / "__pycache__").glob(f"{glob.escape(file.stem)}.*"):
+            for bytecode in (name.parent / "__pycache__").glob(f"{glob.escape(name.stem)}.*"):
                 bytecode.unlink()
 
     def _fetch(self, path: str) -> None:
@@ -93,7 +95,8 @@ class Copy:
                 file.write_bytes(self.project.sources[path])
                 shutil.copymode(origin, file)
             elif origin.is_symlink():
-                file.symlink_to(self._link_target(origin))
+                file.symlink_to(target := self._link_target(origin))
+                self._links[target].add(file)
             elif origin.name == LINKED:
                 file.symlink_to(origin)
             elif origin.is_dir():

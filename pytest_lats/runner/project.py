@@ -30,6 +30,8 @@ class Command:
     args: tuple[str, ...] = ()
     environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
     sys_path: tuple[str, ...] = field(default_factory=lambda: tuple(sys.path))
+    python_files: tuple[str, ...] = ("test_*.py", "*_test.py")
+    testpaths: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ _OVERRIDES: dict[str, object] = {
     **dict.fromkeys(["usepdb", "trace", "looponfail", "distload"], False),
     **dict.fromkeys(["lats_fill", "lats_apply", "lats_review"], False),
     **dict.fromkeys(["xmlpath", "basetemp", "pastebin", "htmlpath", "lats_suite"], None),
-    **dict.fromkeys(["report_log", "log_file", "debug", "cov_source"], None),
+    **dict.fromkeys(["report_log", "log_file", "debug", "cov_source", "lats_target"], None),
     "numprocesses": 0,
     "maxfail": 0,
     "no_cov": True,

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import tokenize
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -26,11 +27,13 @@ _TO_DO = re.compile(
     r"(?:(?:todo|fixme) ?)?(?:implement(?: me| this| it)?(?: function| method)?"
     r"|(?:write )?your code (?:goes )?here)?"
 )
+_PRAGMA = re.compile(r"#\s*(?:noqa|nosec|(?:pragma|type|pylint|pyright|mypy|ruff|fmt):)")
 
 
 def filled(old: Sequence[Line], new: Sequence[Line], indent: str, unit: str) -> list[str]:
     """The rows that replace a stub's placeholder."""
-    lead = [row for row in _leads(old) if not _says(row, _TO_DO)]
+    remarks = [indent + text for text in map(_remark, old) if text and not _PRAGMA.match(text)]
+    lead = [row for row in (*_leads(old), *remarks) if not _says(row, _TO_DO)]
     placed = [line.at(indent + unit * (line.depth - 1), unit) for line in new]
     first, rest = _without(placed[0], _leads(old)), placed[1:]
     return lead + layout.rows_of([replace(first, lead=[*filter(str.strip, first.lead)]), *rest])
@@ -92,6 +95,13 @@ def _elides(row: str) -> bool:
 def _says(row: str, phrase: re.Pattern[str]) -> bool:
     words = " ".join(re.findall(r"\w+", row[:200].lower()))
     return bool(words and phrase.fullmatch(words))
+
+
+def _remark(line: Line) -> str:
+    """The comment at the end of a line."""
+    *_, last = (token for token in layout.tokens(line.rows) if token.type != tokenize.NEWLINE)
+    rest = line.rows[-1].lstrip(" \t")[last.end[1] :].lstrip(" \t")
+    return rest if rest.startswith("#") else ""
 
 
 def _leads(lines: Sequence[Line]) -> list[str]:

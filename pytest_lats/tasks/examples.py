@@ -58,6 +58,22 @@ def examples(docstring: str, name: str, parameters: Sequence[str] | None = None)
     return [e for e in dict.fromkeys(found) if e.expected or e.raises or e.call not in told]
 
 
+def has_steps(docstring: str) -> bool:
+    """Whether a doctest has statements, on which its later examples may build."""
+    try:
+        shown = doctest.DocTestParser().get_examples(docstring)
+    except ValueError:
+        return False
+    return any(_parse(each.source) is None and _is_statement(each.source) for each in shown)
+
+
+def _is_statement(source: str) -> bool:
+    try:
+        return len(source) <= _LONGEST and bool(ast.parse(source).body)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+
+
 def _parse(text: str) -> ast.expr | None:
     try:
         return ast.parse(text.strip(), mode="eval").body if len(text) <= _LONGEST else None

@@ -23,6 +23,10 @@ from pytest_lats.tasks.task import Sources, Target, Task
 MAX_SUSPECTS = 5
 _MIN_DOCSTRING_WORDS = 3
 _NOT_SHIPPED = ("docs/", "examples/")  # whose stubs are there to be read
+_NO_SUSPECT = (
+    "It runs no function that may be edited, so the fault lies in a test file, in the settings, "
+    "at the top level of a module, or outside the project."
+)
 
 
 @dataclass(frozen=True)
@@ -65,11 +69,10 @@ class Planner:
         )
         if self.named:
             ranked = [each for each in ranked if self._allowed(Target.parse(each.target))]
-        if not ranked and any(self.sources.find(target) for target in self.named):
+        if not ranked and self.named:
             return Task("repair", (), ids, skipped="It does not run what --lats-target names.")
         if not ranked:
-            why = "It runs none of the project's functions, so the fault lies in the test, at the"
-            return Task("repair", (), ids, skipped=f"{why} top level of a module, or outside.")
+            return Task("repair", (), ids, skipped=_NO_SUSPECT)
         top: list[Suspect] = ranked[:MAX_SUSPECTS]
         return Task("repair", tuple((Target.parse(each.target),) for each in top), ids, tuple(top))
 

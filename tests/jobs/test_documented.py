@@ -67,3 +67,12 @@ def test_a_target_settles_whether_a_hook_is_a_stub(tmp_path):
     with ScriptedServer(["none", fenced(RIGHT.replace("middle", "on_middle"))]) as server:
         assert fill(folder, server).report["tasks"] == []
         assert fill(folder, server, "--lats-target=m.py::on_middle").verdicts == ["plausible"]
+
+
+def test_examples_that_build_on_earlier_lines_are_firm_too(tmp_path):
+    steps = ">>> mixed = [9, 1, 5]\n    >>> middle(mixed)\n    5\n    >>> middle([1"
+    folder = write(tmp_path, {"m.py": STUB.replace(">>> middle([1", steps)})
+    with ScriptedServer([*map(fenced, ["assert middle([7]) == 7", UNSORTED, RIGHT])]) as server:
+        done = fill(folder, server, "--lats-apply", "--lats-no-edits")
+    assert done.verdicts == ["plausible"], done.output
+    assert run_pytest(folder, "--doctest-modules", "m.py").status == 0

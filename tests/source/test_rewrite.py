@@ -203,3 +203,17 @@ def test_the_result_means_exactly_what_the_reply_does(old, new, shared, ours, th
 def test_a_reply_that_only_rewords_changes_nothing(body, unit):
     source = function(body, unit)
     assert spliced(source, ast.unparse(ast.parse(source))) == source
+
+
+@pytest.mark.parametrize(
+    ("placeholder", "kept"),
+    [
+        ("raise NotImplementedError('#1')  # In cents.", "    # In cents.\n"),
+        ("...  # TODO", ""),
+        ("pass  # pragma: no cover", ""),
+    ],
+)
+def test_a_remark_beside_a_placeholder_stays(placeholder, kept):
+    assert spliced(f"def f():\n    {placeholder}\n", "def f(): return 1") == (
+        f"def f():\n{kept}    return 1\n"
+    )

@@ -51,7 +51,8 @@ def _generate(context: Context, scope: Scope, bare: TaskResult) -> tuple[TaskRes
     lab = Lab(context.runner, scope, budget.seconds_left / 2)
     start_up = budget.seconds  # a fair guess at what a fresh pytest takes, the user's own too
     if tests := _existing_tests(context, lab):
-        context.say(f"Measuring the existing tests against {len(lab.mutants)} mutants.")
+        mutants = summary.count(len(lab.mutants), "mutant")
+        context.say(f"Measuring the existing tests against {mutants}.")
         lab.measure_existing(tests, budget.seconds_left * 0.3)
     kept_back = min(_SPARE + 2 + 2 * start_up, budget.seconds_left / 2)
     searching = budget.share(1 - kept_back / max(budget.seconds_left, 1e-9))

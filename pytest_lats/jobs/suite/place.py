@@ -1,8 +1,10 @@
 """Where the tests go, and the file that holds them. What the file held before stays as it is."""
 
 import ast
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib.machinery import PathFinder
 from itertools import count, pairwise
 from pathlib import Path, PurePosixPath
@@ -11,7 +13,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.jobs.suite.layout import fits
 from pytest_lats.jobs.suite.render import Written
 from pytest_lats.runner.project import Project
-from pytest_lats.source.files import SourceFile, parse
+from pytest_lats.source.files import SourceFile, parse, split_lines
 from pytest_lats.source.imports import Import, imports_in, with_imports
 
 _NOTE = "not named for a docstring only record what the code does today."
@@ -20,14 +22,20 @@ _NOTE = "not named for a docstring only record what the code does today."
 def destinations(project: Project, path: str, collected: Sequence[str]) -> Iterator[SourceFile]:
     """The module's usual test file, whether or not it exists, and then other names for it."""
     tests = {project.test_path(test) for test in collected} | set(project.sources)
-    files = [file for file in map(PurePosixPath, sorted(tests)) if _is_test(file)]
+    globs = project.command.python_files
+    files = [file for file in map(PurePosixPath, sorted(tests)) if _is_test(file, globs)]
+    kept = [PurePosixPath(project.test_path(folder)) for folder in project.command.testpaths]
+    kept = [folder for folder in kept if (project.root / folder).is_dir()]
+    files = [file for file in files if not kept or any(map(file.is_relative_to, kept))]
     stem = project.module(path).rpartition(".")[2].strip("_")
-    suffixed = 2 * sum(file.stem.endswith("_test") for file in files) > len(files)
-    pattern = "{}_test.py" if suffixed else "test_{}.py"
+    usable = [glob for glob in globs if re.fullmatch(r"[\w-]*\*[\w-]*\.py", glob)]
+    usable = [glob.replace("*", "test_*") if glob == "*.py" else glob for glob in usable]
+    usual = max(usable, key=lambda glob: sum(f.match(glob) for f in files), default="test_*.py")
+    pattern = usual.replace("*", "{}")
     package = project.module(path).partition(".")[0]
     namesakes = [f for f in files if f.name == pattern.format(stem)]
     ours = [f for f in namesakes if package.encode() in project.sources.get(str(f), b"")]
-    folder = _nearest(ours, path).parent if ours else _folder(project, path, files)
+    folder = _nearest(ours or files, path).parent if files else _folder(project, path, kept)
     # pytest refuses two test files of one name, unless they are in packages.
     elsewhere = {file.name for file in files if file.parent != folder and file not in ours}
     for name in (f"{stem}{'_more' * (n > 1)}{f'_{n}' * (n > 2)}" for n in count(1)):
@@ -38,8 +46,8 @@ def destinations(project: Project, path: str, collected: Sequence[str]) -> Itera
             yield SourceFile(str(target), b"")
 
 
-def _is_test(file: PurePosixPath) -> bool:
-    named = file.name.startswith("test_") or file.stem.endswith("_test")
+def _is_test(file: PurePosixPath, globs: Sequence[str]) -> bool:
+    named = any(file.match(glob) for glob in globs if glob != "*.py") or file.match("test_*")
     return named and file.suffix == ".py" and not {"..", "build"} & set(file.parts)
 
 
@@ -49,9 +57,12 @@ def _nearest(files: Sequence[PurePosixPath], path: str) -> PurePosixPath:
     return max(files, key=lambda f: (len(around & set(f.parent.parts)), sizes[f.parent]))
 
 
-def _folder(project: Project, path: str, files: Sequence[PurePosixPath]) -> PurePosixPath:
-    if files:
-        return _nearest(files, path).parent
+def _folder(project: Project, path: str, testpaths: Sequence[PurePosixPath]) -> PurePosixPath:
+    """Where a project's first test file goes."""
+    if testpaths and not any(map(PurePosixPath(path).is_relative_to, testpaths)):
+        return testpaths[0]
+    if testpaths:
+        return PurePosixPath(path).parent
     kept = next((name for name in ("tests", "test") if name in project.entries), None)
     # The root is on sys.path under `python -m pytest`, but plain `pytest` must work too.
     places = list(project.command.sys_path)
@@ -88,6 +99,10 @@ def written(file: SourceFile, tests: Sequence[Written], module: str) -> SourceFi
         each for line in (*lines, "import pytest") for each in imports_in(parse(line).body[0])
     }
     wanted = {each for each in wanted if each.name in used}
+    # pytest would collect an imported `test_connection` or `TestResult` as a test.
+    alike = {each for each in wanted if each.name.startswith(("test", "Test")) and each.member}
+    wanted = wanted - alike | {replace(each, alias=f"_{each.name}") for each in alike}
+    text = _underscored(text, {each.name for each in alike})
     recorded = any(not case.documented for test in tests for case in test.cases)
     noted = recorded and _NOTE.encode() not in file.data
     if not file.data.strip():
@@ -102,6 +117,14 @@ def written(file: SourceFile, tests: Sequence[Written], module: str) -> SourceFi
     file = file.with_lines(len(file.lines), len(file.lines), [gap + note + text])
     new = {each for each in wanted if each.name not in bound}
     return _sectioned(_with_names(file, new), new, module)
+
+
+def _underscored(text: str, names: set[str]) -> str:
+    rows = [row.encode() for row in split_lines(text)]
+    found = (n for n in ast.walk(parse(text)) if isinstance(n, ast.Name) and n.id in names)
+    for line, column in sorted(((n.lineno - 1, n.col_offset) for n in found), reverse=True):
+        rows[line] = rows[line][:column] + b"_" + rows[line][column:]
+    return b"".join(rows).decode()
 
 
 def _section(found: Import, module: str) -> int:

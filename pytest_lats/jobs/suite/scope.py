@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import os
 import random
 from bisect import bisect_right
 from collections import Counter
@@ -133,7 +134,7 @@ def _is_local(found: Definition) -> bool:
 def split_spec(spec: str, start: Path) -> tuple[Path, str | None]:
     path, _, name = spec.strip().partition("::")
     name = name.strip().replace("::", ".").removesuffix("()")
-    return (start / Path(path).expanduser()).resolve(), name or None
+    return (start / os.path.expanduser(path)).resolve(), name or None  # noqa: PTH111
 
 
 def check_spec(spec: str, start: Path) -> None:

@@ -51,6 +51,7 @@ def description(proposal: Proposal, *notes: str) -> str:
         parts += ["**Not fixed**", "\n".join(_within(proposal.unfixed, _unfixed, 6000))]
     if result.error:
         parts.append(f"The run ended early: {prose(result.error)}")
+    parts += [note for note in map(prose, result.notes[:5]) if len(note.encode()) < 600]
     return "\n\n".join([*parts, _cost(result), *filter(None, notes)])
 
 

@@ -41,3 +41,27 @@ def test_an_existing_file_keeps_its_bytes_and_its_line_ends():
 @pytest.mark.parametrize("old", [b"def f(): ...\n", b"from other import f\n", b"def broken(\n"])
 def test_a_file_that_would_give_the_tests_another_meaning_is_left_alone(old):
     assert written(SourceFile("t.py", old), TESTS, "shop.cart") is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "path"),
+    [
+        ({"python_files": ("check_*.py",)}, "shop/check_cart.py"),
+        ({"python_files": ("*.py",), "testpaths": ("qa",)}, "qa/test_cart.py"),
+        ({"testpaths": ("qa",)}, "qa/test_cart.py"),
+        ({"testpaths": ("gone",)}, "shop/test_cart.py"),
+    ],
+)
+def test_the_file_goes_where_pytest_will_collect_it(tmp_path, settings, path):
+    write(tmp_path, {"shop/__init__.py": "", "shop/cart.py": "", "qa/conftest.py": ""})
+    project = Project.read(Command(tmp_path, tmp_path, sys_path=(str(tmp_path),), **settings))
+    assert next(destinations(project, "shop/cart.py", ())).path == path
+
+
+def test_a_function_named_like_a_test_is_imported_under_another_name():
+    case = Case("tested", "", origin=Origin.DOCSTRING, imports=("from shop import tested",))
+    test = Written("test_it", "def test_it():\n    assert 'é tested' == tested()\n", (case,))
+    assert written(SourceFile("t.py", b""), [test], "shop").text == (
+        "from shop import tested as _tested\n\n\n"
+        "def test_it():\n    assert 'é tested' == _tested()\n"
+    )

@@ -62,6 +62,12 @@ def test_the_least_report_of_the_contract_is_enough(job, github):
     assert job.after_command_in(github.comments[0]["body"])["other.py"] == b"x = 2\n"
 
 
+def test_what_went_unchecked_is_told_to_the_reviewer(job):
+    job.report({}, notes=["Some tests were not run, @someone."])
+    job.propose()
+    assert "Some tests were not run, `@someone.`" in job.summary
+
+
 def test_no_file_that_the_report_names_is_read(job, github):
     (job.folder / "private.patch").write_text("private words")
     job.report({}, patch="private.patch")

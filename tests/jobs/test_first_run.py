@@ -1,0 +1,107 @@
+"""Where the private copy and the user's own run differ, the user's run is right."""
+
+import pytest
+
+from tests.support.projects import fill, run_pytest, write
+
+QUICK = ("--lats-no-challenge", "--lats-workers=1", "--lats-apply")
+SOUND = "def big(n):\n    return n > 10\n"
+BUGGY = "def add(a, b):\n    return a - b\n"
+TEST_ADD = "from m import add\n\ndef test_add():\n    assert add(2, 3) == 5\n"
+ONLY_OUTSIDE_THE_COPY = "Path(__file__).with_name('.git').exists()"
+
+
+def project(folder, files):
+    return write(folder, {".git/keep": ""} | files)
+
+
+@pytest.mark.parametrize("stop", [["-x"], ["--maxfail=1"], []])
+def test_code_is_not_bent_to_fit_a_test_that_fails_only_in_the_copy(tmp_path, stop):
+    test = f"""
+        from pathlib import Path
+        from sound import big
+
+        def test_big():
+            assert big(10 + {ONLY_OUTSIDE_THE_COPY})
+    """
+    files = {"m.py": BUGGY, "test_a.py": TEST_ADD, "sound.py": SOUND, "test_b.py": test}
+    folder = project(tmp_path, files | ({} if stop else {"test_0.py": "import absent_package"}))
+    done = fill(folder, None, *QUICK, *stop)
+    assert (folder / "sound.py").read_text() == SOUND, done.output
+    assert "a + b" in (folder / "m.py").read_text()
+    assert "test_b.py::test_big cannot pass in the private copy" in done.report["notes"][0]
+
+
+def test_a_failure_that_the_copy_skips_is_not_forgotten(tmp_path):
+    test = f"""
+        from pathlib import Path
+        import pytest
+
+        @pytest.mark.skipif(not {ONLY_OUTSIDE_THE_COPY}, reason="needs git")
+        def test_history():
+            assert False
+    """
+    folder = project(tmp_path, {"m.py": BUGGY, "test_a.py": TEST_ADD, "test_b.py": test})
+    done = fill(folder, None, *QUICK)
+    assert (done.status, done.verdicts) == (1, ["skipped", "solved"]), done.output
+    assert "is skipped in the private copy" in done.report["tasks"][0]["reason"]
+
+
+def test_a_failure_for_want_of_a_file_in_the_copy_is_not_searched(tmp_path):
+    test = """
+        from pathlib import Path
+        from m import add
+
+        def test_add():
+            assert add(len(Path(".git/keep").read_text()), 1) == 1
+    """
+    done = fill(project(tmp_path, {"m.py": BUGGY, "test_a.py": test}), None, *QUICK)
+    assert (done.status, done.verdicts) == (1, ["skipped"]), done.output
+    assert "fails in another way (FileNotFoundError)" in done.task["reason"]
+
+
+def test_a_passing_test_with_a_new_id_in_every_run_blocks_no_patch(tmp_path):
+    test = """
+        import uuid
+        import pytest
+
+        @pytest.mark.parametrize("key", [uuid.uuid4().hex])
+        def test_key(key):
+            assert key
+    """
+    folder = write(tmp_path, {"m.py": BUGGY, "test_a.py": TEST_ADD, "test_b.py": test})
+    done = fill(folder, None, *QUICK)
+    assert (done.status, done.verdicts) == (0, ["solved"]), done.output
+
+
+def test_a_patch_may_not_turn_a_test_outside_the_selection_into_a_skip(tmp_path):
+    test = """
+        import pytest
+        from m import add
+
+        @pytest.mark.skipif(add(1, 1) != 0, reason="other sums")
+        def test_other():
+            assert add(1, 1) == 0
+    """
+    folder = write(tmp_path, {"m.py": BUGGY, "test_a.py": TEST_ADD, "test_b.py": test})
+    done = fill(folder, None, *QUICK, "test_a.py")
+    assert (done.status, (folder / "m.py").read_text()) == (1, BUGGY), done.output
+
+
+def test_tests_that_the_options_rule_out_are_owned_up_to(tmp_path):
+    folder = write(tmp_path, {"m.py": BUGGY, "test_a.py": TEST_ADD, "test_b.py": ""})
+    done = fill(folder, None, *QUICK, "--ignore=test_b.py")
+    assert done.verdicts == ["solved"]
+    assert "rule out were not run" in done.report["notes"][0]
+
+
+def test_a_group_of_xdist_does_not_change_a_tests_name(tmp_path):
+    grouped = TEST_ADD.replace("def ", "import pytest\n@pytest.mark.xdist_group('g')\ndef ")
+    folder = write(tmp_path, {"m.py": BUGGY, "test_a.py": grouped})
+    done = fill(folder, None, *QUICK, "-n1", "--dist=loadgroup")
+    assert (done.status, done.verdicts) == (0, ["solved"]), done.output
+
+
+def test_a_target_needs_a_job(tmp_path):
+    done = run_pytest(write(tmp_path, {"m.py": BUGGY}), "--lats-target=m.py::add")
+    assert (done.status, "--lats-target needs a job" in done.output) == (4, True)
