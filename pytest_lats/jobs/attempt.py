@@ -43,7 +43,10 @@ class Attempt:
 
     def run(self) -> tuple[TaskResult, Winner | None, Stop]:
         arena = self._arena
-        search = Search(self, arena.start, arena.start.reward, arena.context.policy())
+        policy, model = arena.context.policy(), arena.context.model
+        if model and arena.task.kind != "repair" and model.prefills:  # it runs on this machine
+            policy.expect_little_of_repairs()
+        search = Search(self, arena.start, arena.start.reward, policy)
         self._show_progress()
         try:
             stop = search.run()
@@ -191,6 +194,8 @@ class Attempt:
                 Verdict.SUSPECT,
                 f"{best.objection} {why if asker.contradictions else ''}".strip(),
             )
+        if best and best.reward == 1 and best.objection:
+            return Verdict.PARTIAL, f"The best candidate passes its tests. {best.objection} {why}"
         if objections:
             why = f"{why} One passed its tests and was set aside: {objections[-1]}"
         if best and best.reward == 1:

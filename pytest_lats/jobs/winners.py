@@ -1,8 +1,10 @@
 """From "its tests pass" to "solved": cheats, the challenge, a smaller diff and the gate."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from pytest_lats.errors import Stop
 from pytest_lats.jobs.arena import Arena, Candidate
 from pytest_lats.judge.challenge import Finding, challenge, ranking
 from pytest_lats.judge.cheats import accuse
@@ -19,6 +21,11 @@ _MOST_COMPARED = 8
 _CHALLENGE_SECONDS = 10.0
 _SHRINK_RUNS = 40
 _LOW_RATING = 0.5
+_BORNE_OUT = 0.9  # the share of new inputs on which the other tries agree with an edit
+_LUCKY = (
+    "It is one of many small edits of a failed try, and other tries behave differently, so it may "
+    "pass by luck. Read it, or add a test."
+)
 _QUICK_RUN = 1.0  # seconds, under which a winner's tests are repeated in case they pass by chance
 
 
@@ -55,17 +62,41 @@ class Winners:
 
     def is_over(self, answers: int) -> bool:
         """Whether there is a verified winner, and no reason left to look for a better one."""
-        while (passing := self._passing()) and passing != self._considered:
-            self._considered = passing
-            self._choose(passing)
+        self._consider()
         if self.winner is None or self._settled:
             return self._settled
         if self._doubted_at is None:
             self._doubted_at = answers
-        return answers - self._doubted_at >= self._arena.context.settings.n
+        if answers - self._doubted_at >= self._arena.context.settings.n:
+            self._settled = self._is_borne_out()
+        return self._settled
 
     def conclude(self) -> Winner | None:
+        with suppress(Stop):  # after an interrupt, a verified winner stands as it is
+            if self.winner and not self._settled and not self._is_borne_out():
+                self._consider()
         return self.winner
+
+    def _consider(self) -> None:
+        while (passing := self._passing()) and passing != self._considered:
+            self._considered = passing
+            self._choose(passing)
+
+    def _is_borne_out(self) -> bool:
+        """Set aside a small edit of a failed try if the model's other tries speak against it."""
+        arena, winner, passing = self._arena, self.winner, self._passing()
+        tries = sum(candidate.origin == "model" for candidate in arena.candidates)
+        if not winner or winner.node.origin != "edit" or arena.task.kind == "repair" or tries < 2:
+            return winner is not None
+        others = [candidate for candidate in passing if candidate is not winner.node]
+        agreement = self._challenge([winner.node, *others])[0].agreement
+        if agreement is None or agreement >= _BORNE_OUT:
+            return True
+        for candidate in arena.candidates:
+            if candidate.origin == "edit" and candidate.reward == 1:
+                candidate.objection = _LUCKY
+        self.winner, self._doubted_at = None, None
+        return False
 
     def _passing(self) -> list[Candidate]:
         passing = [c for c in self._arena.candidates if c.reward == 1 and not c.objection]

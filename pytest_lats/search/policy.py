@@ -11,6 +11,8 @@ T = TypeVar("T")
 _REPAIR_COST = 2.0
 # A model that hands a failed program back unchanged will most likely do so again.
 _REPEAT_COST = 6.0
+# A small model's repairs pass no more often than its fresh tries, so they wait until those stall.
+_SMALL_MODEL_DEBT = 5.0
 
 
 @dataclass
@@ -40,6 +42,9 @@ class Policy:
     @property
     def _tries(self) -> int:
         return 1 if self.strategy == "greedy" else self.n * self.iterations
+
+    def expect_little_of_repairs(self) -> None:
+        self._deepen.cost += _SMALL_MODEL_DEBT
 
     def has_iterations(self) -> bool:
         """Every strategy but ``greedy`` may pay for ``n * iterations`` tries."""

@@ -90,6 +90,13 @@ def test_lats_widens_when_repairs_repeat_their_parent():
     assert len(problem.scored) == len(set(problem.scored))
 
 
+def test_with_little_expected_of_repairs_they_wait_until_fresh_tries_stall():
+    problem, policy = Numbers(lambda node: 0.5), Policy("lats", 5, 2)
+    policy.expect_little_of_repairs()
+    Search(problem, 0.0, 0.0, policy).run()
+    assert [*map(bool, problem.asked[:7])] == [False] * 6 + [True]
+
+
 def test_answers_with_no_candidate_use_up_the_iterations():
     problem = Numbers(lambda node: None)
     assert run(problem)[1] is StopReason.ITERATIONS
