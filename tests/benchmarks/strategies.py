@@ -52,9 +52,10 @@ def program(task, node):
     return patched(stub, node["diff"])["solution.py"].decode()
 
 
-def first_to_pass(task, nodes):
-    """The program that a search with no challenge and no ranking would have ended on."""
-    return program(task, next(node for node in nodes if node["reward"] == 1))
+def first_is_right(task, nodes):
+    """Of the program that a search with no challenge and no ranking would have ended on."""
+    first = next((node for node in nodes if node["reward"] == 1), None)
+    return first and humaneval.passes_hidden(task, program(task, first))
 
 
 def attempt(task, arm, options):
@@ -83,7 +84,7 @@ def attempt(task, arm, options):
         "arm": arm,
         "claimed": claimed,
         "right": claimed and humaneval.passes_hidden(task, source),
-        "first_right": claimed and humaneval.passes_hidden(task, first_to_pass(task, nodes)),
+        "first_right": first_is_right(task, nodes),
         "tokens": report["usage"]["prompt_tokens"] + report["usage"]["completion_tokens"],
         "seconds": seconds,
         "model_seconds": report["model_seconds"],
@@ -132,11 +133,13 @@ def table(rows, title):
 
 
 def choosing(rows):
-    claims = [row for row in rows if row["arm"] == "lats" and row["claimed"]]
-    before, after = (sum(not row[key] for row in claims) for key in ("first_right", "right"))
-    lost = sum(row["first_right"] and not row["right"] for row in claims)
-    print(f"\nOf {len(claims)} solved by lats, the first program to pass is wrong in {before},")
-    print(f"and the one chosen is wrong in {after}. Right answers lost by choosing: {lost}.")
+    passed = [row for row in rows if row["arm"] == "lats" and row["first_right"] is not None]
+    claims = [row for row in passed if row["claimed"]]
+    before = sum(not row["first_right"] for row in passed)
+    after = sum(not row["right"] for row in claims)
+    lost = sum(row["first_right"] and not row["right"] for row in passed)
+    print(f"\nUnder lats, the first program to pass is wrong in {before} of {len(passed)},")
+    print(f"and a `solved` in {after} of {len(claims)}. Right answers lost by choosing: {lost}.")
 
 
 def main():
