@@ -12,7 +12,7 @@ from pytest_lats.settings import Settings
 from pytest_lats.source.apply import write_atomically
 
 _LABELS = {
-    Verdict.PARTIAL: "PARTIAL: not a fix. Better than the starting code, and not shown to be right.",
+    Verdict.PARTIAL: "PARTIAL: not a fix. Better than the starting code, but not proven.",
     Verdict.SUSPECT: "SUSPECT: not a fix. It passes by special-casing the tests.",
 }
 

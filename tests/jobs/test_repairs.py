@@ -201,7 +201,7 @@ def test_what_no_edit_can_fix_is_skipped_with_no_request(tmp_path):
     assert (done.status, done.verdicts, server.requests) == (2, ["skipped"] * 2, [])
     absent, outside = (task["reason"] for task in done.report["tasks"])
     assert "'no_such_package' is not installed" in absent
-    assert "none of the project's functions" in outside
+    assert "no function that may be edited" in outside
 
 
 def test_a_flaky_test_is_skipped(tmp_path):
