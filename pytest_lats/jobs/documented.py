@@ -62,10 +62,11 @@ class Consensus:
         parameters = [each.arg for each in node.args.args]
         shown = examples(docstring, target.qualname, parameters)
         firm = _checks(shown)
-        if has_steps(docstring):  # those examples mean something only in their order
+        stepwise = has_steps(docstring)
+        if stepwise:  # those examples mean something only in their order
             prose = re.sub(r"(?m)^\s*>>>.*(\n.*\S.*)*", "", docstring)
             firm = _checks(examples(prose, target.qualname, parameters))
-        if has_steps(docstring) or (not firm and ">>> " in docstring):
+        if stepwise or (not firm and ">>> " in docstring):
             firm.append(_DOCTEST.format(docstring=docstring))
         asserts = []
         if context.model:  # asked before there is any candidate to copy from

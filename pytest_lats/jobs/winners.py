@@ -68,12 +68,12 @@ class Winners:
         if self._doubted_at is None:
             self._doubted_at = answers
         if answers - self._doubted_at >= self._arena.context.settings.n:
-            self._settled = self._is_borne_out()
+            self._settled = self._is_borne_out(self.winner)
         return self._settled
 
     def conclude(self) -> Winner | None:
         with suppress(Stop):  # after an interrupt, a verified winner stands as it is
-            if self.winner and not self._settled and not self._is_borne_out():
+            if self.winner and not self._settled and not self._is_borne_out(self.winner):
                 self._consider()
         return self.winner
 
@@ -82,13 +82,13 @@ class Winners:
             self._considered = passing
             self._choose(passing)
 
-    def _is_borne_out(self) -> bool:
+    def _is_borne_out(self, winner: Winner) -> bool:
         """Set aside a small edit of a failed try if the model's other tries speak against it."""
-        arena, winner, passing = self._arena, self.winner, self._passing()
+        arena = self._arena
         tries = sum(candidate.origin == "model" for candidate in arena.candidates)
-        if not winner or winner.node.origin != "edit" or arena.task.kind == "repair" or tries < 2:
-            return winner is not None
-        others = [candidate for candidate in passing if candidate is not winner.node]
+        if winner.node.origin != "edit" or arena.task.kind == "repair" or tries < 2:
+            return True
+        others = [candidate for candidate in self._passing() if candidate is not winner.node]
         agreement = self._challenge([winner.node, *others])[0].agreement
         if agreement is None or agreement >= _BORNE_OUT:
             return True
