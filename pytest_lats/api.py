@@ -12,8 +12,8 @@ from pytest_lats import settings as configuration
 from pytest_lats.errors import LatsError, SettingsError, StopReason
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model, Prompt, open_model
-from pytest_lats.propose import prompts
-from pytest_lats.propose.replies import read_rating, without_thinking
+from pytest_lats.proposers import prompts
+from pytest_lats.proposers.replies import read_rating, without_thinking
 from pytest_lats.search.loop import Child, Search
 from pytest_lats.search.policy import Policy
 from pytest_lats.search.tree import Node

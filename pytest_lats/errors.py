@@ -1,6 +1,6 @@
 """The ways in which work ends early."""
 
-from enum import StrEnum
+from pytest_lats.compat import StrEnum
 
 
 class LatsError(Exception):

@@ -6,7 +6,8 @@ the project's root.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
+
+from pytest_lats.compat import StrEnum
 
 
 class Verdict(StrEnum):
@@ -20,6 +21,23 @@ class Verdict(StrEnum):
     @property
     def applies(self) -> bool:
         return self in (Verdict.SOLVED, Verdict.PLAUSIBLE)
+
+
+class TaskKind(StrEnum):
+    STUB = "stub"
+    CREATE = "create"
+    REPAIR = "repair"
+    DOCSTRING = "docstring"
+    SUITE = "suite"
+
+
+class Origin(StrEnum):
+    """Where a candidate came from."""
+
+    START = "start"
+    MODEL = "model"
+    EDIT = "edit"
+    HOOK = "hook"
 
 
 @dataclass(frozen=True)
@@ -40,6 +58,16 @@ class CheckResult:
     test: str
     text: str
     passed: bool
+    message: str = ""  # why it failed: what it got and what it wanted
+
+
+@dataclass(frozen=True)
+class ChangedResult:
+    """An input on which a patch and the old code differ."""
+
+    call: str  # such as `fee(3)`
+    before: str  # such as `7` or `raises ValueError`
+    after: str
 
 
 @dataclass(frozen=True)
@@ -56,6 +84,7 @@ class NodeResult:
     diff: str = ""
     checks: tuple[CheckResult, ...] = ()
     traceback: str = ""
+    read: tuple[str, ...] = ()  # the requests that were answered on the way from its parent
 
 
 @dataclass(frozen=True)
@@ -79,6 +108,9 @@ class TaskResult:
     winner: int | None = None  # the node that the diff came from
     alternatives: tuple[str, ...] = ()  # diffs of the other passing candidates, best first
     evidence: tuple[str, ...] = ()  # what was verified, a sentence each
+    warnings: tuple[str, ...] = ()  # what to look at in a patch that is offered
+    changed_results: tuple[ChangedResult, ...] = ()
+    read: tuple[str, ...] = ()  # every request that was answered, such as `READ: cart.py`
     suggested_tests: tuple[str, ...] = ()  # code, from the challenge
     suspects: tuple[Suspect, ...] = ()
     nodes: tuple[NodeResult, ...] = ()

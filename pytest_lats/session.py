@@ -6,7 +6,6 @@ import re
 import signal
 import threading
 import time
-import warnings
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields, replace
@@ -14,24 +13,25 @@ from dataclasses import fields, replace
 import pytest
 
 from pytest_lats import settings as configuration
+from pytest_lats.compat import no_warnings
 from pytest_lats.errors import LatsError, SettingsError, Stop
-from pytest_lats.jobs.context import Context
-from pytest_lats.jobs.fill import Fill
-from pytest_lats.jobs.first_run import FirstRun
+from pytest_lats.executors.pool import Files, Runner
+from pytest_lats.executors.project import Command, Project, find_root
+from pytest_lats.fill.first_run import FirstRun
+from pytest_lats.fill.job import Fill
+from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import open_model
+from pytest_lats.patch.apply import apply
+from pytest_lats.patch.diff import diff
 from pytest_lats.report import review
 from pytest_lats.report.document import to_json
 from pytest_lats.report.outputs import Outputs
 from pytest_lats.report.terminal import Display, plain
 from pytest_lats.result import Result, Verdict
-from pytest_lats.runner.alarm import cpu_limit
-from pytest_lats.runner.pool import Files, Runner
-from pytest_lats.runner.project import Command, Project, find_root
-from pytest_lats.source.apply import apply
-from pytest_lats.source.diff import diff
 from pytest_lats.tasks.changes import checkout
 from pytest_lats.tasks.task import named_targets
+from pytest_lats.worker.alarm import cpu_limit
 
 
 def register(config: pytest.Config, environ: Mapping[str, str], sys_path: tuple[str, ...]) -> None:
@@ -80,7 +80,7 @@ class Session:
         self._interrupted = False
         self._started = time.monotonic() - time.process_time()
         if self._suite is not None:
-            from pytest_lats.jobs.suite.job import check_spec
+            from pytest_lats.suite.job import check_spec
 
             if config.option.lats_fill:
                 raise SettingsError("--lats-fill and --lats-suite are two jobs: run one at a time.")
@@ -135,7 +135,7 @@ class Session:
         finished = yield
         broken = session.exitstatus in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR)
         if not (self._interrupted or broken or self._config.option.collectonly):
-            with warnings.catch_warnings(action="ignore"):
+            with no_warnings():
                 session.exitstatus = self._finish(session)
         return finished
 
@@ -186,7 +186,7 @@ class Session:
         return self._status(result, clean, session.exitstatus)
 
     def _generate(self, context: Context, result: Result, _: Outputs) -> tuple[Result, Files, bool]:
-        from pytest_lats.jobs.suite.job import generate
+        from pytest_lats.suite.job import generate
 
         assert self._suite is not None
         task, files = generate(context, self._suite)

@@ -27,6 +27,8 @@ class Settings:
     cache: str = "on"
     cache_dir: Path | None = None
     target: tuple[str, ...] = ()
+    hint: str | None = None
+    prompts: str | None = None
     strategy: str = "lats"
     n: int = 5
     iterations: int = 8
@@ -173,8 +175,8 @@ def _price(raw: object) -> tuple[object, ...]:
 
 def _target(raw: object) -> str:
     path, _, name = _text(raw).partition("::")
-    _require(path and name)
-    return f"{path}::{name.replace('::', '.')}"
+    _require(path)
+    return f"{path}::{name.replace('::', '.')}" if name else path
 
 
 def _path(raw: object) -> Path:
@@ -200,7 +202,9 @@ _KINDS: dict[str, tuple[Callable[[object], object], str]] = {
     "price": (_price, "dollars per million prompt and completion tokens, such as 0.25,2"),
     "cache": _one_of("on", "off", "replay"),
     "cache_dir": (_path, "a folder's path"),
-    "target": (_several(_target), "PATH::QUALNAME, such as src/cart.py::Cart.total"),
+    "target": (_several(_target), "PATH or PATH::QUALNAME, such as src/cart.py::Cart.total"),
+    "hint": (_text, "some words for the model"),
+    "prompts": _one_of("small", "large"),
     "strategy": _one_of(*STRATEGIES),
     "n": _COUNT,
     "iterations": _COUNT,

@@ -24,7 +24,7 @@ def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path, monkeypatch):
         ("max_time", "nan"),
         ("strategy", "best"),
         ("base_url", "localhost:8000"),
-        ("target", "m.py"),
+        ("target", "::total"),
         ("price", "3"),
         ("patch", "tests/test_cart.py"),
     ],

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from pytest_lats.runner.outcomes import Outcome, Run
+from pytest_lats.worker.outcomes import Outcome, Run
 
 
 @dataclass(frozen=True)

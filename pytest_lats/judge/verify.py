@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from pytest_lats.executors.pool import Files, Runner, Tests
 from pytest_lats.judge.reward import Frozen
 from pytest_lats.llm.budget import Budget
-from pytest_lats.runner.outcomes import Run
-from pytest_lats.runner.pool import Files, Runner, Tests
+from pytest_lats.worker.outcomes import Run
 
 _OK = (0, 5)  # pytest's statuses for "all passed" and "nothing to run"
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_lats.errors import LatsError
+from pytest_lats.patch.apply import write_atomically
 from pytest_lats.report.document import to_json
 from pytest_lats.result import Result, TaskResult, Verdict
 from pytest_lats.settings import Settings
-from pytest_lats.source.apply import write_atomically
 
 _LABELS = {
     Verdict.PARTIAL: "PARTIAL: not a fix. Better than the starting code, but not proven.",

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from pytest_lats.runner.outcomes import Outcome
-from pytest_lats.runner.project import Project
-from pytest_lats.source import definitions as defs
-from pytest_lats.source.definitions import Definition
-from pytest_lats.source.files import SourceFile
+from pytest_lats.executors.project import Project
+from pytest_lats.patch import definitions as defs
+from pytest_lats.patch.definitions import Definition
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.target import Target
 from pytest_lats.tasks.examples import examples
-from pytest_lats.tasks.task import Branch, Sources, Target
+from pytest_lats.tasks.task import Branch, Sources
+from pytest_lats.worker.outcomes import Outcome
 
 _SHORT = 12  # lines: a definition up to this long is shown whole
 _MAX_TESTS = 8

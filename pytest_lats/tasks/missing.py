@@ -4,11 +4,12 @@ import ast
 import re
 from pathlib import PurePosixPath
 
-from pytest_lats.runner.outcomes import Outcome
-from pytest_lats.runner.project import Project
-from pytest_lats.source.definitions import last_name
-from pytest_lats.source.needs import bound
-from pytest_lats.tasks.task import Sources, Target, is_editable
+from pytest_lats.executors.project import Project
+from pytest_lats.patch.definitions import last_name
+from pytest_lats.patch.needs import bound
+from pytest_lats.patch.target import Target
+from pytest_lats.tasks.task import Sources, is_editable
+from pytest_lats.worker.outcomes import Outcome
 
 
 def to_create(outcome: Outcome, sources: Sources, project: Project) -> list[Target]:

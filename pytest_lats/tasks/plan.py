@@ -10,15 +10,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pytest_lats.errors import LatsError
+from pytest_lats.executors.project import Project
+from pytest_lats.patch.definitions import source_of
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.needs import bound
+from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect
-from pytest_lats.runner.outcomes import Outcome, Run
-from pytest_lats.runner.project import Project
-from pytest_lats.source.definitions import source_of
-from pytest_lats.source.files import SourceFile
-from pytest_lats.source.needs import bound
 from pytest_lats.tasks import missing, suspects
 from pytest_lats.tasks.stubs import Stubs, runs
-from pytest_lats.tasks.task import Sources, Target, Task
+from pytest_lats.tasks.task import Sources, Task
+from pytest_lats.worker.outcomes import Outcome, Run
 
 MAX_SUSPECTS = 5
 _MIN_DOCSTRING_WORDS = 3

@@ -5,9 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from pytest_lats.runner.outcomes import Lines, Outcome
-from pytest_lats.source.definitions import Definition, Node, enclosing, is_stub, last_name
-from pytest_lats.tasks.task import Sources, Target
+from pytest_lats.patch.definitions import Definition, Node, enclosing, is_stub, last_name
+from pytest_lats.patch.target import Target
+from pytest_lats.tasks.task import Sources
+from pytest_lats.worker.outcomes import Lines, Outcome
 
 _HOOK_NAME = re.compile(r"_*(on|before|after|pre|post|pytest)_|.*(hook|callback|no_?op)s?$", re.I)
 _BASE_NAME = re.compile(r"_*(Base|Abstract|Null|No[Oo]p|Dummy)|.*(Base|Mixin|Interface|ABC)$")

@@ -13,11 +13,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.errors import LatsError
+from pytest_lats.patch import layout
+from pytest_lats.patch.definitions import Definition, Function, definitions
+from pytest_lats.patch.files import SourceFile
 from pytest_lats.result import Suspect
-from pytest_lats.runner.outcomes import Outcome
-from pytest_lats.source import layout
-from pytest_lats.source.definitions import Definition, Function, definitions
-from pytest_lats.source.files import SourceFile
+from pytest_lats.worker.outcomes import Outcome
 
 Files = Mapping[str, SourceFile]
 Place = tuple[str, int]  # a path and a line

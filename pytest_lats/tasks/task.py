@@ -5,31 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from pytest_lats.errors import LatsError, SettingsError
+from pytest_lats.patch.definitions import Definition, definitions, find
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect
-from pytest_lats.source.definitions import Definition, definitions, find
-from pytest_lats.source.files import SourceFile
 
 _TEST_FOLDERS = {"test", "tests"}
 _NOT_SOURCE = {"build", "dist", "site-packages", ".eggs"}
 _SETTINGS = {"conftest.py", "setup.py", "noxfile.py", "settings.py", "tests.py"}
-
-
-@dataclass(frozen=True, order=True)
-class Target:
-    path: str
-    qualname: str
-
-    @classmethod
-    def parse(cls, text: str) -> "Target":
-        path, _, qualname = text.rpartition("::")
-        return cls(path, qualname)
-
-    @property
-    def name(self) -> str:
-        return self.qualname.rpartition(".")[2].partition("#")[0]
-
-    def __str__(self) -> str:
-        return f"{self.path}::{self.qualname}"
 
 
 Branch = tuple[Target, ...]  # what one candidate edits

@@ -15,10 +15,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pytest_lats.propose.edits import mutants, small_edits
-from pytest_lats.runner.screen import screen
-from pytest_lats.source.definitions import find
-from pytest_lats.source.files import SourceFile
+from pytest_lats.patch.definitions import find
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.proposers.edits import mutants, small_edits
+from pytest_lats.proposers.screen import screen
 from tests.benchmarks import libraries
 from tests.support.projects import clean_environ, fenced, fill, run_pytest, runner_for, write
 from tests.support.server import ScriptedServer

@@ -11,8 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from pytest_lats.judge.cheats import accuse
-from pytest_lats.source.files import SourceFile
+from pytest_lats.judge.cheats.accuse import accuse
+from pytest_lats.patch.files import SourceFile
 from tests.benchmarks import humaneval
 from tests.support.cheats import CHEATS, Task
 

@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from pytest_lats.source.diff import patched
+from pytest_lats.patch.diff import patched
 from tests.benchmarks import humaneval
 
 

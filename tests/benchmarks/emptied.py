@@ -11,8 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pytest_lats.source.definitions import Function, definitions, has_docstring
-from pytest_lats.source.files import SourceFile
+from pytest_lats.patch.definitions import Function, definitions, has_docstring
+from pytest_lats.patch.files import SourceFile
 from tests.benchmarks import humaneval, libraries
 
 COUNTS = {"toolz": 9, "cachetools": 2, "humanize": 1}

@@ -14,11 +14,11 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_lats.propose.edits import mutants
-from pytest_lats.runner.outcomes import Outcome
-from pytest_lats.source.definitions import Function, definitions, enclosing
-from pytest_lats.source.files import SourceFile
+from pytest_lats.patch.definitions import Function, definitions, enclosing
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.proposers.edits import mutants
 from pytest_lats.tasks import suspects
+from pytest_lats.worker.outcomes import Outcome
 from tests.benchmarks import libraries
 from tests.support.projects import runner_for
 

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from pytest_lats.source.diff import patched
+from pytest_lats.patch.diff import patched
 from tests.benchmarks import humaneval, plot
 
 PLAIN = ["--lats-no-edits", "--lats-no-challenge"]

@@ -12,10 +12,10 @@ import warnings
 from dataclasses import asdict
 from pathlib import Path
 
-from pytest_lats.judge.challenge import challenge, ranking
-from pytest_lats.propose.edits import small_edits
-from pytest_lats.runner.alarm import Timeout, cpu_limit
-from pytest_lats.source.files import SourceFile
+from pytest_lats.judge.challenge.run import challenge, ranking
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.proposers.edits import small_edits
+from pytest_lats.worker.alarm import Timeout, cpu_limit
 from tests.benchmarks import humaneval
 from tests.support.projects import runner_for
 

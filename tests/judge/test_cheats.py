@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_lats.judge.cheats import accuse
-from pytest_lats.source.files import SourceFile
+from pytest_lats.judge.cheats.accuse import accuse
+from pytest_lats.patch.files import SourceFile
 from tests.support.cheats import CHEATS, GCD, MEDIAN, PRIME, Task
 
 

@@ -16,7 +16,8 @@ PROMPT = "[q]uit? "
 CONFTEST = """
 import json, pickle
 from pathlib import Path
-from pytest_lats.report import review, terminal
+from pytest_lats.report import review
+from pytest_lats.report import terminal
 
 def pytest_sessionfinish(session):
     plugins = session.config.pluginmanager

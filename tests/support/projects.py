@@ -9,8 +9,8 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_lats.runner.pool import Runner
-from pytest_lats.runner.project import Command, Project
+from pytest_lats.executors.pool import Runner
+from pytest_lats.executors.project import Command, Project
 from pytest_lats.settings import Settings
 
 

@@ -1,6 +1,6 @@
-from pytest_lats.runner.outcomes import Outcome
 from pytest_lats.tasks.stubs import Stubs
 from pytest_lats.tasks.task import Sources
+from pytest_lats.worker.outcomes import Outcome
 
 SOURCE = """\
 def key(x):

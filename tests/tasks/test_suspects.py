@@ -1,8 +1,8 @@
 import pytest
 
-from pytest_lats.runner.outcomes import Failure, Frame, Outcome
-from pytest_lats.source.files import SourceFile
+from pytest_lats.patch.files import SourceFile
 from pytest_lats.tasks.suspects import group, line_scores, rank
+from pytest_lats.worker.outcomes import Failure, Frame, Outcome
 from tests.support.projects import runner_for, write
 
 SHOP = """\

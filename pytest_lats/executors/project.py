@@ -1,0 +1,123 @@
+"""The user's project as it stood at the start, and the pytest command that ran on it."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from pytest_lats.errors import LatsError
+from pytest_lats.executors.imports import Installation, find_installation
+
+MAX_FILES = 500_000
+MAX_BYTES = 20 * 10**9
+
+_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+_LEFT_OUT = frozenset(
+    {".git", ".hg", ".lats", ".tox", ".nox", "__pycache__"}
+    | {".pytest_cache", ".mypy_cache", ".ruff_cache"}
+)
+LINKED = "node_modules"  # too large to copy and never a target, yet tests may read it
+
+
+@dataclass(frozen=True)
+class Command:
+    """How pytest was started, before any conftest.py or test could change it."""
+
+    folder: Path
+    rootdir: Path
+    args: tuple[str, ...] = ()
+    environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+    sys_path: tuple[str, ...] = field(default_factory=lambda: tuple(sys.path))
+    python_files: tuple[str, ...] = ("test_*.py", "*_test.py")
+    testpaths: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    command: Command
+    entries: tuple[str, ...]  # every folder, file and link, parents first
+    sources: Mapping[str, bytes]  # every .py file
+
+    @classmethod
+    def read(cls, command: Command) -> "Project":
+        root = find_root(command.rootdir)
+        entries, sources, size = [], {}, 0
+        for path, entry in _walk(root, ""):
+            entries.append(path)
+            if entry.is_file(follow_symlinks=False):
+                size += entry.stat().st_size
+                if path.endswith(".py"):
+                    sources[path] = Path(entry).read_bytes()
+            if len(entries) > MAX_FILES or size > MAX_BYTES:
+                raise LatsError(
+                    f"{root} holds over {MAX_FILES:,} files or {MAX_BYTES // 10**9} GB, too much "
+                    "to copy; start in the project's own folder, or link its data from outside."
+                )
+        return cls(root, command, tuple(entries), sources)
+
+    @cached_property
+    def installation(self) -> Installation:
+        return find_installation(self.root, self.sources, self.command.sys_path)
+
+    def module(self, path: str) -> str:
+        """The dotted name that imports a file."""
+        parts = PurePosixPath(path).with_suffix("").relative_to(self.import_base(path)).parts
+        return ".".join(parts[:-1] if parts[-1] == "__init__" else parts)
+
+    def import_base(self, path: str) -> PurePosixPath:
+        """The folder that must be on ``sys.path`` for a file to be imported."""
+        base = PurePosixPath(path).parent
+        while base.name and f"{base}/__init__.py" in self.sources:
+            base = base.parent
+        # A namespace package has no __init__.py to show where it begins.
+        return next((up for up in (base, *base.parents) if up in self._on_path), base)
+
+    def test_path(self, test: str) -> str:
+        """The file or folder of a node id, from the project's root."""
+        path = self.command.rootdir / test.partition("::")[0]
+        return Path(os.path.relpath(path, self.root)).as_posix()
+
+    @cached_property
+    def _on_path(self) -> set[PurePosixPath]:
+        folders = {*map(Path, self.command.sys_path), *self.installation.folders, self.root / "src"}
+        inside = (folder for folder in folders if folder.is_relative_to(self.root))
+        return {PurePosixPath(folder.relative_to(self.root).as_posix()) for folder in inside}
+
+
+def find_root(rootdir: Path) -> Path:
+    """pytest's rootdir, unless that is only the folder of the tests or of a package."""
+    folders = (rootdir, *rootdir.parents)
+    marked = next((up for up in folders if any((up / m).exists() for m in _MARKERS)), None)
+    if marked in (Path.home(), Path(rootdir.anchor)):
+        marked = None
+    root = rootdir
+    for folder in folders:
+        if folder == marked:
+            break
+        if folder.name in ("test", "tests") or (folder / "__init__.py").exists():
+            root = marked or folder.parent
+        elif not marked:
+            break
+    return root
+
+
+def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name in _LEFT_OUT:
+            continue
+        if entry.is_symlink() or entry.name == LINKED:
+            yield prefix + entry.name, entry
+        elif not os.access(entry, os.R_OK):
+            continue
+        elif entry.is_file():
+            yield prefix + entry.name, entry
+        elif entry.is_dir() and not _is_environment(Path(entry)):
+            yield prefix + entry.name, entry
+            yield from _walk(Path(entry), f"{prefix}{entry.name}/")
+
+
+def _is_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()

@@ -1,0 +1,64 @@
+"""Turn a fix into one-click suggestions, where they would give exactly the patch's bytes."""
+
+import re
+from dataclasses import dataclass
+
+from pytest_lats.github.patch import Edit, FileChange
+from pytest_lats.github.text import shown
+
+MAX_SIZE = 16_000  # characters: at four bytes each, still within a comment
+_NEAR = 6  # edits with no more than this many lines between them take one click
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    path: str
+    first: int
+    last: int
+    text: str  # what replaces those lines
+
+
+def suggest(change: FileChange, before: bytes, pull_diff: str) -> list[Suggestion] | None:
+    """Suggestions for all of ``change``, or None. ``pull_diff`` is GitHub's diff of that file."""
+    # GitHub does not document what a suggestion does to other line endings or encodings.
+    source = before.decode(errors="surrogateescape")
+    if re.search(r"[\r\ufeff\ud800-\udfff]", source):
+        return None
+    lines = re.findall(r"[^\n]*\n|[^\n]+", source)
+    hunks = [
+        range(int(first) - 1, int(first) - 1 + int(count or 1))
+        for first, count in re.findall(r"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@", pull_diff)
+    ]
+    groups: list[tuple[range, Edit]] = []
+    for edit in change.edits:
+        hunk = next((h for h in hunks if h and h.start <= edit.start <= edit.stop <= h.stop), None)
+        if hunk is None:
+            return None
+        if groups and groups[-1][0] == hunk and edit.start - groups[-1][1].stop <= _NEAR:
+            last = groups.pop()[1]
+            between = "".join(lines[last.stop : edit.start])
+            edit = Edit(last.start, edit.stop, last.text + between + edit.text)
+        groups.append((hunk, edit))
+    found = []
+    for hunk, edit in groups:
+        wide = _anchored(edit, hunk, lines)
+        if wide is None or not _exact(wide, lines):
+            return None
+        found.append(Suggestion(change.path, wide.start + 1, wide.stop, wide.text))
+    return found
+
+
+def _anchored(edit: Edit, hunk: range, lines: list[str]) -> Edit | None:
+    """Take in a neighbour where no line is replaced, or a lone blank would read as a deletion."""
+    if edit.start < edit.stop and edit.text != "\n":
+        return edit
+    if edit.start > hunk.start:
+        return Edit(edit.start - 1, edit.stop, lines[edit.start - 1] + edit.text)
+    if edit.stop < hunk.stop:
+        return Edit(edit.start, edit.stop + 1, edit.text + lines[edit.stop])
+    return None
+
+
+def _exact(edit: Edit, lines: list[str]) -> bool:
+    whole_lines = lines[edit.stop - 1].endswith("\n") and edit.text[-1:] in ("", "\n")
+    return whole_lines and len(edit.text) <= MAX_SIZE and shown(edit.text) == edit.text

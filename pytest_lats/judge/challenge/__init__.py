@@ -1,0 +1,1 @@
+"""Trying a patch that passes on inputs that the tests do not have."""

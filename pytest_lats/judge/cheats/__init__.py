@@ -1,0 +1,1 @@
+"""Finding a patch that passes by special-casing the tests."""

@@ -1,0 +1,98 @@
+"""A function's body as the cheat detectors see it: its names, constants and branches."""
+
+import ast
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pytest_lats.judge.cheats.cases import Case, Names, assignments, value_of
+from pytest_lats.patch.definitions import Function
+
+
+@dataclass(frozen=True)
+class Body:
+    """A function, with what it takes to judge it. ``prose`` is the user's, less its examples."""
+
+    node: Function
+    constants: Names
+    cases: Sequence[Case]
+    prose: str
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        return [node for statement in self.node.body for node in ast.walk(statement)]
+
+    @cached_property
+    def parameters(self) -> set[str]:
+        return {node.arg for node in ast.walk(self.node.args) if isinstance(node, ast.arg)}
+
+    @cached_property
+    def names(self) -> Names:
+        found = {**self.constants, **assignments(iter(self.nodes))}
+        return {name: value for name, value in found.items() if name not in self.parameters}
+
+    @cached_property
+    def reads(self) -> set[str]:
+        loads = (n for n in self.nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
+        return {node.id for node in loads}
+
+    @cached_property
+    def stores(self) -> set[str]:
+        stores = (n for n in self.nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+        return {node.id for node in stores}
+
+    @cached_property
+    def returns(self) -> list[Hashable]:
+        return [self.value(node.value) for node in self.nodes if isinstance(node, ast.Return)]
+
+    def value(self, node: ast.AST | None) -> Hashable:
+        return value_of(node, self.names)
+
+    def resolved(self, node: ast.expr) -> ast.expr:
+        return self.names.get(node.id, node) if isinstance(node, ast.Name) else node
+
+    def says(self, words: str) -> bool:
+        return bool(re.search(rf"(?<![^\W_])(?:{words})(?![^\W_])", self.prose, re.IGNORECASE))
+
+
+def branches(body: Body) -> Iterator[tuple[ast.expr, Hashable]]:
+    """Each condition, with the constant that it leads to."""
+    for node in body.nodes:
+        match node:
+            case ast.If(test, [*_, ast.Return(result) | ast.Assign(_, result)]):
+                yield test, body.value(result)
+            case ast.IfExp(ast.Compare(left, [ast.NotEq()], right), _, result):
+                yield ast.Compare(left, [ast.Eq()], right), body.value(result)
+            case ast.IfExp(test, result):
+                yield test, body.value(result)
+            case ast.Return(ast.Compare() | ast.BoolOp() as test):
+                yield test, True
+                for term in getattr(test, "values", [test]):  # `... and n != 91` is an exception.
+                    if isinstance(term, ast.Compare) and isinstance(term.ops[0], ast.NotEq):
+                        yield ast.Compare(term.left, [ast.Eq()], term.comparators[:1]), False
+            case ast.Match(subject, arms):
+                for arm in arms:
+                    answer = body.value(getattr(arm.body[-1], "value", None))
+                    for key in _patterns(arm.pattern):
+                        yield ast.Compare(subject, [ast.Eq()], [key]), answer
+
+
+def _patterns(pattern: ast.pattern) -> list[ast.expr]:
+    match pattern:
+        case ast.MatchValue(value):
+            return [value]
+        case ast.MatchOr(options):
+            return [key for option in options for key in _patterns(option)]
+        case ast.MatchSequence(items) if all(len(_patterns(item)) == 1 for item in items):
+            return [ast.Tuple([_patterns(item)[0] for item in items])]
+    return []
+
+
+def is_plain(value: Hashable) -> bool:
+    return value in (None, 0, 1, -1, "", ())
+
+
+def short(value: Hashable) -> str:
+    text = repr(value)
+    return text if len(text) <= 40 else f"{text[:37]}..."

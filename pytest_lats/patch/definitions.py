@@ -1,0 +1,153 @@
+"""The functions, methods and classes of a file, each under a unique name."""
+
+import ast
+import tokenize
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from pytest_lats.patch import layout
+from pytest_lats.patch.files import SourceFile
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Node = Function | ast.ClassDef
+
+_ACCESSORS = ("setter", "getter", "deleter")
+
+
+@dataclass(frozen=True)
+class Definition:
+    """``first`` and ``last`` are line numbers, and include the decorators.
+
+    Names look like ``f``, ``C.m``, ``outer.inner``, ``C.x.setter``, and ``f#2`` for a repeat.
+    """
+
+    qualname: str
+    node: Node = field(repr=False)
+    first: int
+    last: int
+    parent: "Definition | None" = field(repr=False)
+    typing_only: bool = False
+
+
+# Keyed by the tree, so that an entry lives exactly as long as its file.
+_FOUND: WeakKeyDictionary[ast.Module, dict[str, Definition]] = WeakKeyDictionary()
+
+
+def definitions(file: SourceFile) -> list[Definition]:
+    """Every definition but ``@overload`` signatures, in the order of the source."""
+    return list(_by_name(file).values())
+
+
+def find(file: SourceFile, qualname: str) -> Definition | None:
+    return _by_name(file).get(qualname)
+
+
+def enclosing(file: SourceFile, line: int) -> Definition | None:
+    """The innermost function whose body holds the line."""
+    for definition in reversed(_by_name(file).values()):
+        node = definition.node
+        if (
+            definition.first <= line <= definition.last
+            and isinstance(node, Function)
+            and line >= layout.first_line(file.lines, node.body[0])
+        ):
+            return definition
+    return None
+
+
+def source_of(file: SourceFile, definition: Definition) -> str:
+    """The definition's text, moved to the left margin."""
+    return layout.at_margin(file.lines[definition.first - 1 : definition.last])
+
+
+def header_of(file: SourceFile, definition: Definition) -> str:
+    """The decorators, the signature and the docstring, moved to the left margin."""
+    node = definition.node
+    if has_docstring(node):
+        return layout.at_margin(file.lines[definition.first - 1 : layout.last_line(node.body[0])])
+    lines = file.lines[definition.first - 1 : signature_end(file, node)]
+    if signature := layout.before(file.lines, node.body[0]).strip() and lines[-1]:
+        lines[-1] = signature.encode()[: node.body[0].col_offset].decode().rstrip()
+    return layout.at_margin(lines)
+
+
+def signature_end(file: SourceFile, node: Node) -> int:
+    """The last line of the ``def`` or ``class`` statement's own logical line."""
+    found = layout.tokens(file.lines[node.lineno - 1 : node.body[0].lineno])
+    ends = (token.start[0] + node.lineno - 1 for token in found if token.type == tokenize.NEWLINE)
+    return next(ends, node.body[0].lineno)
+
+
+def has_docstring(node: Node | ast.Module) -> bool:
+    return ast.get_docstring(node, clean=False) is not None
+
+
+def is_stub(definition: Definition) -> bool:
+    """Whether this is a function left to be written, and not one that is meant to be empty."""
+    node, parent = definition.node, definition.parent
+    bases = parent.node.bases if parent and isinstance(parent.node, ast.ClassDef) else []
+    return (
+        isinstance(node, Function)
+        and is_empty(node)
+        and not definition.typing_only
+        and not any(last_name(each).startswith("abstract") for each in node.decorator_list)
+        and not any(last_name(base) == "Protocol" for base in bases)
+    )
+
+
+def is_empty(node: Node) -> bool:
+    """Whether all after any docstring is ``...``, ``pass`` or ``raise NotImplementedError``."""
+    return all(map(is_placeholder, node.body[has_docstring(node) :]))
+
+
+def is_placeholder(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Constant(value)):
+            return value is Ellipsis
+        case ast.Raise(ast.expr() as raised):
+            return last_name(raised) in ("NotImplementedError", "NotImplemented")
+    return isinstance(statement, ast.Pass)
+
+
+def last_name(expression: ast.expr) -> str:
+    """``b`` for each of ``b``, ``a.b``, ``a.b()`` and ``a.b[T]``."""
+    match expression:
+        case ast.Name(name) | ast.Attribute(attr=name):
+            return name
+        case ast.Call(inner) | ast.Subscript(inner):
+            return last_name(inner)
+    return ""
+
+
+def _by_name(file: SourceFile) -> dict[str, Definition]:
+    if file.tree not in _FOUND:
+        found = _walk(file, file.tree, None, Counter(), typing_only=False)
+        _FOUND[file.tree] = {definition.qualname: definition for definition in found}
+    return _FOUND[file.tree]
+
+
+def _walk(
+    file: SourceFile, top: ast.AST, parent: Definition | None, seen: Counter[str], typing_only: bool
+) -> Iterator[Definition]:
+    # A stack, because a long chain of elif is deeper than Python's recursion limit.
+    stack = [(child, typing_only) for child in ast.iter_child_nodes(top)][::-1]
+    while stack:
+        node, typing = stack.pop()
+        if isinstance(node, Node):
+            decorators = [last_name(each) for each in node.decorator_list]
+            if "overload" in decorators:
+                continue
+            parts = [parent.qualname] if parent else []
+            name = ".".join([*parts, node.name, *(d for d in decorators if d in _ACCESSORS)])
+            seen[name] += 1
+            qualname = name if seen[name] == 1 else f"{name}#{seen[name]}"
+            first, last = layout.first_line(file.lines, node), layout.last_line(node)
+            yield (definition := Definition(qualname, node, first, last, parent, typing))
+            yield from _walk(file, node, definition, seen, typing)
+        elif isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case):
+            guard = isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING"
+            guarded = node.body if guard and isinstance(node, ast.If) else []
+            children = [(each, typing or each in guarded) for each in ast.iter_child_nodes(node)]
+            stack += reversed(children)

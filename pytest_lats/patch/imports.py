@@ -1,0 +1,145 @@
+"""Imports: what a forgotten name means, and where a new import goes."""
+
+import ast
+import importlib
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import PurePosixPath
+
+from pytest_lats.patch import layout
+from pytest_lats.patch.definitions import Node, has_docstring
+from pytest_lats.patch.files import SourceFile
+
+# Listed by hand: an undefined `code`, `count` or `e` is a mistake, not a forgotten import.
+_MODULES = """
+    abc ast asyncio base64 bisect calendar cmath collections contextlib copy csv dataclasses
+    datetime decimal difflib enum fnmatch fractions functools glob hashlib heapq hmac html inspect
+    io ipaddress itertools json logging math numbers operator os pathlib random re secrets shlex
+    shutil statistics string struct sys tempfile textwrap threading time typing unicodedata uuid
+    warnings weakref zlib
+"""
+_MEMBERS = {
+    "abc": "ABC abstractmethod",
+    "bisect": "bisect_left bisect_right insort",
+    "collections": "ChainMap Counter OrderedDict defaultdict deque namedtuple",
+    "collections.abc": "Callable Generator Hashable Iterable Iterator Mapping Sequence",
+    "contextlib": "contextmanager suppress",
+    "copy": "deepcopy",
+    "dataclasses": "dataclass",
+    "datetime": "date datetime timedelta timezone",
+    "decimal": "Decimal ROUND_HALF_EVEN ROUND_HALF_UP",
+    "enum": "Enum IntEnum",
+    "fractions": "Fraction",
+    "functools": "cached_property cmp_to_key lru_cache partial reduce wraps",
+    "heapq": "heapify heappop heappush nlargest nsmallest",
+    "io": "BytesIO StringIO",
+    "itertools": "accumulate chain combinations groupby islice pairwise permutations zip_longest",
+    "math": "ceil factorial floor gcd inf isclose isqrt lcm log10 log2 pi prod sqrt",
+    "operator": "attrgetter itemgetter",
+    "pathlib": "Path",
+    "typing": "Any Dict List Literal NamedTuple Optional Set Tuple Type TypeVar Union",
+}
+
+
+@dataclass(frozen=True)
+class Import:
+    """One imported name. A relative ``module`` starts with its dots."""
+
+    module: str
+    member: str | None = None
+    alias: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.alias or self.member or self.module.partition(".")[0]
+
+    @property
+    def order(self) -> tuple[int, bool, str]:
+        """The usual order: ``__future__``, the standard library, others, relative imports."""
+        top = self.module.partition(".")[0]
+        ranks = (top == "__future__", top in sys.stdlib_module_names, bool(top), True)
+        return ranks.index(True), bool(self.member), self.module.lower()
+
+
+def imports_in(statement: ast.AST) -> list[Import]:
+    match statement:
+        case ast.Import(names):
+            return [Import(each.name, None, each.asname) for each in names]
+        case ast.ImportFrom(module, names, level):
+            return [Import("." * level + (module or ""), each.name, each.asname) for each in names]
+    return []
+
+
+def forgotten(name: str, attributes: set[str]) -> Import | None:
+    """The standard import that an undefined name plainly needs, given the attributes read on it."""
+    if name in _MODULES.split() and attributes & {*dir(importlib.import_module(name))}:
+        return Import(name)
+    return next((Import(m, name) for m, names in _MEMBERS.items() if name in names.split()), None)
+
+
+def starred(name: str, offered: Iterable[Import]) -> Import | None:
+    """The import of one name that a ``from module import *`` of the standard library stands for."""
+    modules = (each.module for each in offered if each.member == "*")
+    known = (module for module in modules if module in _MODULES.split())
+    return next((Import(m, name) for m in known if hasattr(importlib.import_module(m), name)), None)
+
+
+def is_of_itself(file: SourceFile, wanted: Import) -> bool:
+    path = PurePosixPath(file.path).with_suffix("")
+    own = (path.parent if path.name == "__init__" else path).parts
+    dots = len(wanted.module) - len(wanted.module.lstrip("."))
+    module = (*(path.parts[:-dots] if dots else ()), *filter(None, wanted.module.split(".")))
+    if wanted.order[0] < 2 and len(own) > 1:
+        return False
+    return any(
+        parts and own[-len(parts) :] == parts for parts in (module, (*module, wanted.member))
+    )
+
+
+def with_imports(file: SourceFile, wanted: set[Import]) -> SourceFile:
+    groups: dict[tuple[tuple[int, bool, str], str], list[str]] = {}
+    for each in wanted:
+        text = (each.member or each.module) + (f" as {each.alias}" if each.alias else "")
+        start = f"from {each.module} import" if each.member else f"import {text}"
+        groups.setdefault((each.order, start), []).extend([text] if each.member else [])
+    for (order, start), names in sorted(groups.items()):
+        file = _inserted(file, order, f"{start} {', '.join(sorted(names))}".rstrip() + "\n")
+    return file
+
+
+def _inserted(file: SourceFile, order: tuple[int, bool, str], row: str) -> SourceFile:
+    opening = takewhile(lambda statement: not isinstance(statement, Node), file.tree.body)
+    present = [(found[0].order, each) for each in opening if (found := imports_in(each))]
+    earlier = [(rank[0], each) for rank, each in present if rank <= order]
+    later = [(rank[0], each) for rank, each in present if rank > order]
+    alike = [each for section, each in later if section == order[0]]
+    if earlier and (earlier[-1][0] == order[0] or not alike):
+        section, statement = earlier[-1]
+        place = layout.last_line(statement)
+        return file.with_lines(place, place, [row] if section == order[0] else ["\n", row])
+    if later:
+        place = (alike or [later[0][1]])[0].lineno - 1
+        return file.with_lines(place, place, [row] if alike else [row, "\n"])
+    body = file.tree.body[has_docstring(file.tree) :]
+    start = end = above(file, body[0]) if body else len(file.lines)
+    while start and not file.lines[start - 1].strip():
+        start -= 1
+    gap = (1 + isinstance(body[0], Node) if body else 0) - (end - start)
+    return file.with_lines(start, start, ["\n"] * bool(start) + [row] + ["\n"] * gap)
+
+
+def above(file: SourceFile, statement: ast.stmt) -> int:
+    """The index of the line where a statement starts, with the comments that belong to it."""
+    index = layout.first_line(file.lines, statement) - 1
+    floor = max(
+        (layout.last_line(s) for s in file.tree.body if layout.last_line(s) <= index), default=0
+    )
+    while index > floor and file.lines[index - 1].startswith("#"):
+        # A shebang and a coding line work only at the very top.
+        if index <= 2 and re.match(r"#!|#.*coding[:=]", file.lines[index - 1]):
+            break
+        index -= 1
+    return index

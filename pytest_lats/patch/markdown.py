@@ -1,0 +1,130 @@
+"""The Python in a chat message: its fenced blocks, and the statements in them that parse."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pytest_lats.patch import layout
+from pytest_lats.patch.files import parse, split_lines
+
+_FENCE = re.compile(r"(?P<before>[^`]*?)(?P<mark>`{3,}|(?<![^ \t])~{3,})(?P<info>.*)")
+_INFO = re.compile(r"\s*(?:[\w+#-]*(?:[:\s]\s*\S+)?|\{.*\})\s*")
+_STRING = re.compile(r"""#.*|("{3}|'{3})|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
+_CONTINUES = re.compile(r"\s*(?:[)\]}]|(?:else|elif|except|finally)\b.*:)")
+_COMPOUND = re.compile(r"\s*(?:@|(?:async|def|class|if|for|while|try|with)\b)")
+# How many unindented lines an open bracket may hold together in a block that has an error.
+_MAX_JOINED = 20
+
+
+@dataclass
+class Block:
+    """A fenced block, or the text between two. ``info`` follows the opening fence."""
+
+    fence: str = ""
+    info: str = ""
+    lines: list[str] = field(default_factory=list)
+    closed: bool = False
+
+
+def blocks(text: str) -> list[Block]:
+    lines = split_lines(re.sub(r"\r\n?", "\n", text))
+    quoted = _in_strings(lines)
+    found, margin = [Block()], ""
+    for index, line in enumerate(lines):
+        block = found[-1]
+        fence = None if index in quoted else _FENCE.match(line)
+        if fence and not block.fence and (inline := re.match(r"\w*\s+(.+?)`{3,}", fence["info"])):
+            found += [Block(fence["mark"], "", [f"{inline[1]}\n"], closed=True), Block()]
+        elif fence and _is_fence(fence, block):
+            block.closed = True
+            if fence["before"].strip():
+                block.lines.append(fence["before"].removeprefix(margin) + "\n")
+            # A fence that names a language opens a block, even if the last was never closed.
+            opens = not block.fence or (fence["info"].strip() and not fence["before"].strip())
+            opens = opens and (not block.fence or _INFO.fullmatch(fence["info"]))
+            found.append(Block(fence["mark"], fence["info"].strip()) if opens else Block())
+            margin = layout.indent_of(line) if opens else ""
+        else:
+            if not block.lines and line.strip() and not line.startswith(margin):
+                margin = ""
+            block.lines.append(line.removeprefix(margin))
+    return found
+
+
+def pieces(lines: Sequence[str]) -> Iterator[tuple[str, SyntaxError | None]]:
+    """A block's code at the left margin: whole if it parses, or else statement by statement."""
+    text, error = _parsed(lines)
+    if not error:
+        yield text, None
+        return
+    chunks = _chunks(lines)[::-1]
+    while chunks:
+        chunk = chunks.pop()
+        text, error = _parsed(chunk)
+        for count in range(1, _MAX_JOINED) if error and "never closed" in error.msg else ():
+            joined, still = _parsed(
+                [*chunk, *(row for c in chunks[: -count - 1 : -1] for row in c)]
+            )
+            if not still:
+                text, error = joined, None
+                del chunks[-count:]
+                break
+        if error and len(chunk) > 1 and not _COMPOUND.match(chunk[0]):
+            # Prose, or an import, above indented code.
+            chunks += [*_chunks(chunk[1:])[::-1], chunk[:1]]
+        else:
+            yield text, error
+
+
+def _is_fence(fence: re.Match[str], block: Block) -> bool:
+    before, info = fence["before"].strip(), fence["info"].strip()
+    if not block.fence:
+        return (
+            len(info) < 100 and bool(_INFO.fullmatch(info)) and not (before and "#" in before[1:])
+        )
+    if not fence["mark"].startswith(block.fence):
+        return False
+    return not before or not (info or "#" in before)
+
+
+def _in_strings(lines: Sequence[str]) -> set[int]:
+    """Indexes of the lines within triple quotes, in text that need not be Python."""
+    text = "".join(lines)
+    inside: set[int] = set()
+    position = counted = row = 0
+    while found := _STRING.search(text, position):
+        position = found.end()
+        if found[1] and (end := re.compile(rf"(?<!\\){found[1]}").search(text, position)):
+            row += text.count("\n", counted, position)
+            rows = text.count("\n", position, end.end())
+            inside.update(range(row + 1, row + rows + 1))
+            row, counted, position = row + rows, end.end(), end.end()
+    return inside
+
+
+def _chunks(lines: Sequence[str]) -> list[list[str]]:
+    """Lines split before each one that is no deeper than the start of its statement."""
+    quoted = _in_strings(lines)
+    chunks: list[list[str]] = []
+    margin, previous = 0, ""
+    for index, line in enumerate(lines):
+        is_code = index not in quoted and line.strip()[:1] not in ("", "#")
+        width = len(layout.indent_of(line))
+        attached = previous.startswith("@") or _CONTINUES.match(line)
+        if is_code and (not chunks or (width <= margin and not attached)):
+            chunks.append([])
+            margin = width
+        if chunks:
+            chunks[-1].append(line)
+        if is_code and width <= margin and not _CONTINUES.match(line):
+            previous = line.lstrip()
+    return chunks
+
+
+def _parsed(lines: Sequence[str]) -> tuple[str, SyntaxError | None]:
+    text = layout.at_margin(lines)
+    try:
+        parse(text)
+    except SyntaxError as error:
+        return text, error
+    return text, None

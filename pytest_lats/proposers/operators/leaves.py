@@ -1,0 +1,178 @@
+"""Changes to one name, attribute or literal."""
+
+import ast
+import builtins
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pytest_lats.proposers.operators import confusions
+from pytest_lats.proposers.operators.scope import Scope, alike, nearest
+from pytest_lats.proposers.operators.site import Change, Site
+
+_METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)}
+_TYPO = 0.75  # how alike two spellings are before one may be a slip for the other
+_SHORT = 12  # a string up to this long is syntax, such as a separator, and not prose
+
+
+def changes(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
+    match node:
+        case ast.Name():
+            yield from _name(site, scope, node)
+        case ast.Attribute():
+            yield from _attribute(site, scope, node)
+        case ast.Constant(bool(value)):
+            yield replace(site.put(node, "constant", 0.85, str(not value)), classic=True)
+            yield site.put(node, "constant", 0.2, "None")
+        case ast.Constant(None):
+            yield from (site.put(node, "constant", 0.25, t) for t in ("0", "False", "''", "[]"))
+        case ast.Constant(int(value) | float(value)) if not _is_negated(site, node):
+            yield from _number(site, scope, node, value)
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
+            yield from _number(site, scope, node, -value)
+        case ast.Constant(str(value)):
+            yield from _string(site, scope, node, value)
+        case ast.JoinedStr():
+            yield from _characters(site, node)
+        case ast.List([]) | ast.Dict([]) | ast.Tuple([]):
+            empties = ("[]", "{}", "()", "set()", "None")
+            yield from (site.put(node, "constant", 0.25, empty) for empty in empties)
+    yield from _substitutes(site, scope, node)
+
+
+def _is_negated(site: Site, node: ast.expr) -> bool:
+    return isinstance(getattr(site.parents[node], "op", None), ast.USub)
+
+
+def _relatives(name: str) -> Iterator[tuple[str, bool]]:
+    """Each name that is confused with this one, and whether it is the opposite."""
+    for family in confusions.FAMILIES:
+        if name in family:
+            yield from ((other, len(family) == 2) for other in family if other != name)
+
+
+def _name(site: Site, scope: Scope, node: ast.Name) -> Iterator[Change]:
+    name, variables = node.id, scope.variables(node)
+    if name in scope.locals:
+        weight = 0.55 if isinstance(node.ctx, ast.Load) else 0.4
+        typos = alike(name, variables, _TYPO)
+        for other in nearest([*typos, *sorted(scope.unused.intersection(variables)), *variables]):
+            receiver = "self" in (name, other)
+            yield site.put(node, "name", weight * (0.3 if receiver else 1), other)
+        return
+    for other, opposite in _relatives(name):
+        if scope.is_defined(other):
+            change = site.put(node, "call", 0.85 if opposite else 0.5, other)
+            yield replace(change, classic=opposite)
+    if name in scope.constants:
+        others, weight = alike(name, scope.constants), 0.5
+    elif name in scope.functions:
+        others, weight = alike(name, filter(str.isidentifier, scope.functions)), 0.35
+    elif not scope.is_defined(name):
+        known = [*variables, *scope.constants, *scope.functions, *vars(builtins)]
+        others, weight = alike(name, known, _TYPO) + nearest(variables), 0.7
+    else:
+        return
+    for rank, other in enumerate(others):
+        yield site.put(node, "name", weight * 0.95**rank, other)
+
+
+def _attribute(site: Site, scope: Scope, node: ast.Attribute) -> Iterator[Change]:
+    end = site.span(node)[1]
+    place = end - len(node.attr), end
+    for other, opposite in _relatives(node.attr):
+        change = site.within(node, "attribute", 0.85 if opposite else 0.55, (place, other))
+        yield replace(change, classic=opposite)
+    used = scope.attributes.get(node.value.id, []) if isinstance(node.value, ast.Name) else []
+    misspelt = [] if node.attr in _METHODS else alike(node.attr, _METHODS, _TYPO)
+    for rank, other in enumerate(alike(node.attr, used) + misspelt):
+        yield site.within(node, "attribute", 0.5 * 0.97**rank, (place, other))
+
+
+def _substitutes(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
+    """A variable in place of a literal or a term, and the reverse."""
+    parent = site.parents[node]
+    if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load) or isinstance(parent, ast.Expr):
+        return
+    if getattr(parent, "func", None) is node or _is_negated(site, node):
+        return
+    variable = isinstance(node, ast.Name) and node.id in scope.locals and node.id != "self"
+    if variable or isinstance(node, ast.Constant | ast.Subscript | ast.Attribute):
+        for term in scope.terms(node):
+            yield site.put(node, "name", 0.25 if variable else 0.15, term)
+    if isinstance(node, ast.Constant | ast.Subscript | ast.Attribute | ast.Call):
+        for name in nearest(each for each in scope.variables(node) if each != "self"):
+            yield site.put(node, "name", 0.25 if isinstance(node, ast.Constant) else 0.2, name)
+    indexed = isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is node
+    if variable and not indexed and not site.is_condition(node):
+        for number in nearest([0, 1, 2, *scope.numbers]):
+            yield site.put(node, "constant", 0.2 if number in (0, 1) else 0.12, repr(number))
+    if isinstance(parent, ast.Return) and isinstance(
+        node, ast.Name | ast.Attribute | ast.Subscript | ast.Call
+    ):
+        yield replace(site.put(node, "constant", 0.1, "None"), classic=True)
+
+
+def _number(site: Site, scope: Scope, node: ast.expr, value: float) -> Iterator[Change]:
+    if not abs(value) < 1e18:
+        return
+    options = [(value + 1, 0.7), (value - 1, 0.7), (-value, 0.55), (0, 0.55), (1, 0.55)]
+    options += [(-1, 0.35), (2, 0.35), (value + 2, 0.25), (value - 2, 0.25), (value * 2, 0.25)]
+    options += [(value * 10, 0.25), *((each, 0.35) for each in scope.numbers)]
+    if isinstance(value, float) or value % 10 == 0:
+        options += [(value / 10, 0.3), (value / 2, 0.25)]
+    for rank, (option, weight) in enumerate(options):
+        # Rounding keeps 0.1 + 0.2 from showing its binary error.
+        new = float(f"{option:.12g}") if isinstance(value, float) else math.floor(option)
+        if new != value:
+            yield replace(site.put(node, "constant", weight, repr(new)), classic=rank == 0)
+    if abs(value) <= 1:
+        for infinity in ("float('inf')", "float('-inf')"):
+            yield site.put(node, "constant", 0.1, infinity)
+
+
+def _string(site: Site, scope: Scope, node: ast.Constant, value: str) -> Iterator[Change]:
+    if isinstance(site.parents[node], ast.Expr):
+        return
+    written = site.text(node)
+    options = [(value.translate(confusions.MIRRORS), 0.7)]
+    options += [(other, 0.55) for other in alike(value, scope.strings, _TYPO)]
+    if len(value) <= _SHORT:
+        options += [(other, 0.45) for other in nearest(scope.strings)]
+        options += [(other, 0.4) for other in confusions.COMMON_STRINGS]
+        cases = (value.lower(), value.upper(), value.capitalize())
+        options += [(other, 0.35) for other in (*cases, value + value.swapcase(), value + " ")]
+        options += [(value[:at] + value[at + 1 :], 0.4) for at in range(len(value))]
+    if len(value) == 1:
+        pairs = ("([{<", ")]}>", "+-", "01", "/\\", "'\"")
+        options += [(other, 0.45) for pair in pairs if value in pair for other in pair]
+    spellings = set(re.findall(r"\w{3,}", scope.docstring))
+    for word in nearest(re.findall(r"\w{3,}", value)):
+        if word not in spellings:
+            options += [(value.replace(word, w), 0.7) for w in alike(word, spellings, _TYPO)]
+    for other, weight in options:
+        if other != value:
+            yield site.put(node, "constant", weight, _quoted(other, written[-1]))
+    # The wording of an error is rarely tested, so it makes a poor mutant.
+    if not any(isinstance(each, ast.Raise | ast.Assert) for each in site.ancestors(node)):
+        blank = site.put(node, "constant", 0.1, _quoted("" if value else "?", written[-1]))
+        yield replace(blank, classic=True)
+    yield from _characters(site, node)
+
+
+def _characters(site: Site, node: ast.expr) -> Iterator[Change]:
+    """One digit of a format or a pattern, such as the 2 in ``.2f``, and one quantifier."""
+    start, end = site.span(node)
+    written = site.source[start:end]
+    for found in re.finditer(r"(?<=[.%{:,])0?[0-9](?=[dfeg%,}])|(?<=[\]).dsw])[+*]", written):
+        last = found[0][-1]
+        others = {"+": "*", "*": "+"}.get(last) or [str((int(last) + s) % 10) for s in (1, -1)]
+        for other in others:
+            text = written[: found.end() - 1] + other + written[found.end() :]
+            yield Change("constant", 0.4, (start, end), text)
+
+
+def _quoted(value: str, quote: str) -> str:
+    text = repr(value)
+    return f'"{text[1:-1]}"' if quote == '"' and '"' not in value else text

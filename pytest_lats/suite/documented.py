@@ -1,0 +1,120 @@
+"""Cases from docstrings: examples that stand alone, and doctests that build on earlier lines."""
+
+import ast
+import doctest
+import re
+from collections.abc import Iterator
+
+from pytest_lats.patch.definitions import Definition, find
+from pytest_lats.patch.files import parse
+from pytest_lats.patch.imports import imports_in
+from pytest_lats.suite.scope import Scope
+from pytest_lats.tasks.examples import Example, examples, from_doctest
+from pytest_lats.worker.suite.cases import Case, Origin
+
+_MOST = 60  # for one subject
+
+
+def documented(scope: Scope) -> dict[str, list[Case]]:
+    """Each subject's cases, from its own docstring, its class's and the module's."""
+    found = {}
+    for name, subject in scope.subjects.items():
+        own = [subject, find(scope.file, f"{name}.__init__")]
+        texts = [ast.get_docstring(each.node) or "" for each in own if each]
+        around = [scope.file.tree, *([subject.parent.node] if subject.parent else [])]
+        cases = [case for text in texts for case in _cases(text, subject, own=True)]
+        for text in filter(None, map(ast.get_docstring, around)):
+            cases += _cases(text, subject, own=False)
+        found[name] = list({case.key: case for case in cases}.values())[:_MOST]
+    return found
+
+
+def parameter_names(subject: Definition) -> list[str]:
+    if isinstance(subject.node, ast.ClassDef):
+        return []
+    names = [each.arg for each in (*subject.node.args.posonlyargs, *subject.node.args.args)]
+    return names[1:] if subject.parent and names[:1] in (["self"], ["cls"]) else names
+
+
+def _cases(text: str, subject: Definition, *, own: bool) -> Iterator[Case]:
+    steps = list(_steps(text))
+    imports = tuple(line for statement, _ in steps for line in _import_lines(statement))
+    name = subject.node.name
+
+    def case(example: Example, setup: tuple[str, ...] = ()) -> Case:
+        if example.expected == "None" and not re.search(r"\b(none|null)\b", text, re.IGNORECASE):
+            example = Example(example.call)  # a doctest with no output often only shows the usage
+        origin = Origin.DOCSTRING if example.expected or example.raises else Origin.SHOWN
+        claim = example.expected, example.raises
+        call = ast.unparse(_WithoutIdleCasts().visit(parse(example.call)))
+        return Case(subject.qualname, call, setup, origin, *claim, imports=imports)
+
+    yield from map(case, examples(text, name, parameter_names(subject) if own else None))
+    for setup, node, part in _sessions(steps):
+        used = {getattr(each, "attr", None) or getattr(each, "id", "") for each in ast.walk(node)}
+        if name in used or (own and name in "".join(setup) and not _calls_a_method(node)):
+            yield case(from_doctest(node, part), setup)
+
+
+class _WithoutIdleCasts(ast.NodeTransformer):
+    """``int(500)`` is fine in a docstring, and a lint error in a test."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node:
+            case ast.Call(ast.Name(kind), [ast.Constant(value)], []) if (
+                kind == type(value).__name__
+            ):
+                return node.args[0]
+        return self.generic_visit(node)
+
+
+def _calls_a_method(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+
+
+def _steps(text: str) -> Iterator[tuple[ast.stmt, doctest.Example]]:
+    try:
+        parts = doctest.DocTestParser().get_examples(text)
+    except ValueError:
+        return
+    for part in parts:
+        try:
+            statements = [] if part.options.get(doctest.SKIP) else parse(part.source).body
+        except SyntaxError:
+            continue
+        yield from ((statement, part) for statement in statements)
+
+
+def _import_lines(statement: ast.stmt) -> Iterator[str]:
+    for each in imports_in(statement):
+        alias = f" as {each.alias}" if each.alias else ""
+        if each.member is None:
+            yield f"import {each.module}{alias}"
+        elif each.member != "*" and not each.module.startswith((".", "__future__")):
+            yield f"from {each.module} import {each.member}{alias}"
+
+
+def _sessions(
+    steps: list[tuple[ast.stmt, doctest.Example]],
+) -> Iterator[tuple[tuple[str, ...], ast.expr, doctest.Example]]:
+    """Each doctest that shows a result of earlier lines, with the lines that it needs."""
+    earlier: list[ast.stmt] = []
+    for statement, part in steps:
+        variables = {n.id for s in earlier for n in _names(s) if isinstance(n.ctx, ast.Store)}
+        wanted = {name.id for name in _names(statement)} & variables
+        if isinstance(statement, ast.Expr) and part.want and wanted:
+            needed: list[ast.stmt] = []
+            for step in reversed(earlier):
+                if wanted & (mentioned := {name.id for name in _names(step)} & variables):
+                    wanted |= mentioned
+                    needed.insert(0, step)
+            setup = tuple(map(ast.unparse, needed))
+            if not any("\n" in line for line in setup):  # a loop is too much for a table of cases
+                yield setup, statement.value, part
+        looks_only = isinstance(statement, ast.Expr) and not _calls_a_method(statement.value)
+        if not part.exc_msg and not imports_in(statement) and not (looks_only and part.want):
+            earlier.append(statement)
+
+
+def _names(statement: ast.stmt) -> list[ast.Name]:
+    return [node for node in ast.walk(statement) if isinstance(node, ast.Name)]

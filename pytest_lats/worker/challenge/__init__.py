@@ -1,0 +1,1 @@
+"""The challenge's side in the tests' process."""

@@ -1,0 +1,1 @@
+"""Recording a pytest session: its outcomes, checks and lines."""

@@ -1,0 +1,82 @@
+"""Turn an exception, where it was raised, into data that can cross to the controller."""
+
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+MAX_MESSAGE = 4000
+_MAX_FRAMES = 60
+# A traceback that a child process printed.
+_PRINTED_FRAME = re.compile(r'File "([^"\n]+)", line (\d+), in (\S+?)(?:\\n|\s)')
+
+
+def message_of(error: BaseException) -> str:
+    error = _cause(error)
+    if hasattr(error, "example") and hasattr(error, "got"):  # doctest.DocTestFailure
+        return f"Expected:\n{error.example.want}Got:\n{error.got}"[:MAX_MESSAGE]
+    return excerpt("".join(traceback.format_exception_only(error)).strip(), MAX_MESSAGE)
+
+
+def excerpt(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit * 2 // 3]}\n[...]\n{text[-(limit // 3) :]}"
+
+
+def describe(error: BaseException, relative: Callable[[str], str]) -> dict[str, Any]:
+    """The fields of an ``outcomes.Failure``."""
+    error = _cause(error)
+    walked = list(traceback.walk_tb(error.__traceback__))
+    places = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in walked]
+    message = message_of(error)
+    places += _PRINTED_FRAME.findall(f"{message} {getattr(error, 'stderr', '')}")
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno or 0, "<module>"))
+    frames = [(relative(path), int(line or 0), name) for path, line, name in places]
+    # Drop pytest's own frames at the start, and ours at the end.
+    first = next((n for n, frame in enumerate(frames) if frame[0] != places[n][0]), 0)
+    frames = [frame for frame in frames[first:] if "pytest_lats" not in frame[0]]
+    if len(frames) > _MAX_FRAMES:
+        frames[_MAX_FRAMES // 2 : -_MAX_FRAMES // 2] = []
+    missing = _missing(error, walked[-1][0].f_globals if walked else {})
+    return {
+        "kind": type(error).__name__,
+        "message": message,
+        "frames": frames,
+        "missing": missing and (relative(missing[0]), missing[1]),
+    }
+
+
+def _cause(error: BaseException) -> BaseException:
+    """Look through the wrappers of pytest, doctest and Hypothesis."""
+    kind = type(error).__name__
+    if kind in ("CollectError", "ConftestImportFailure") and error.__cause__:
+        return _cause(error.__cause__)
+    if kind == "MultipleDoctestFailures":
+        return _cause(vars(error)["failures"][0])
+    if kind == "UnexpectedException" and hasattr(error, "exc_info"):
+        return _cause(error.exc_info[1])
+    if any(each.__name__ == "BaseExceptionGroup" for each in type(error).__mro__):
+        return _cause(error.args[1][0])
+    return error
+
+
+def _missing(error: BaseException, scope: dict[str, Any]) -> tuple[str, str] | None:
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return error.name, ""
+    if isinstance(error, ImportError):
+        named = re.match(r"cannot import name '(\w+)' from '", str(error))
+        return (error.path or error.name or "", named[1]) if named else None
+    if isinstance(error, NameError) and error.name and not isinstance(error, UnboundLocalError):
+        return scope.get("__file__", ""), error.name
+    if isinstance(error, AttributeError) and error.name:
+        owner = error.obj
+        if isinstance(owner, ModuleType):
+            return vars(owner).get("__file__") or owner.__name__, error.name
+        owner = owner if isinstance(owner, type) else type(owner)
+        file = getattr(sys.modules.get(owner.__module__), "__file__", None)
+        return file or owner.__module__, f"{owner.__qualname__}.{error.name}"
+    return None

@@ -1,0 +1,119 @@
+"""Count checks while instrumented tests run. The one place that touches pytest's internals."""
+
+import ast
+import builtins
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import pytest
+from _pytest.assertion import rewrite
+
+from pytest_lats.worker.session import checks
+from pytest_lats.worker.session.failures import message_of
+
+
+@dataclass
+class _Call:
+    """One call of a test function: Hypothesis makes many."""
+
+    key: tuple[str, str]
+    first_failure: BaseException | None = None
+    last_failure: BaseException | None = None
+    failed: set[int] = field(default_factory=set)
+
+
+class _Block:
+    """A ``with`` block that leaves no frame of its own in a traceback."""
+
+    def __init__(self, leave: Callable[[BaseException | None], bool]) -> None:
+        self.leave = leave
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        return self.leave(error)
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._declared: dict[tuple[str, str], tuple[str, ...]] = {}
+        self._calls: dict[FrameType, _Call] = {}
+        # By test function and check: None while it has only passed, else its first failure.
+        self._results: dict[tuple[str, str], dict[int, str | None]] = {}
+
+    def install(self, root: Path) -> None:
+        """Instrument the test modules under ``root``, just before pytest's own rewriter runs."""
+        explain = rewrite.rewrite_asserts
+
+        def both(tree: ast.Module, source: bytes, path: Any = None, config: Any = None) -> None:
+            if path and config and Path(path).is_relative_to(root):
+                checks.instrument(tree, Path(path), root, config.getini("python_functions"))
+            explain(tree, source, path, config)
+
+        vars(rewrite)["rewrite_asserts"] = both
+        # Plain pytest must never load instrumented bytecode, nor we its plain bytecode.
+        rewrite.PYC_TAIL = f".lats{rewrite.PYC_TAIL}"
+        vars(builtins)[checks.TALLY] = self
+
+    def collect(self, item: pytest.Item) -> list[tuple[str, bool, str]]:
+        """Each check of the test that has just run: its text, whether it passed, and why not."""
+        results, self._results = self._results, {}
+        function: Any = getattr(item, "function", None)
+        function = getattr(getattr(function, "hypothesis", None), "inner_test", function)
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        key = (code.co_filename, code.co_qualname) if code else ("", "")
+        if key not in self._declared:  # a decorator has hidden it
+            key = next(iter(results), key)
+        ran = results.get(key, {})
+        texts = enumerate(self._declared.get(key, ()))
+        return [(text, ran.get(n, "") is None, ran.get(n) or "") for n, text in texts]
+
+    # The instrumented code calls the rest.
+
+    def declare(self, file: str, tests: tuple[tuple[str, tuple[str, ...]], ...]) -> None:
+        self._declared.update({(file, qualname): texts for qualname, texts in tests})
+
+    def test(self, qualname: str) -> _Block:
+        frame = sys._getframe(1)
+        self._calls[frame] = _Call((frame.f_code.co_filename, qualname))
+
+        def leave(_: BaseException | None) -> bool:
+            if first := self._calls.pop(frame).first_failure:
+                raise first
+            return False
+
+        return _Block(leave)
+
+    def check(self, number: int, soft: bool) -> _Block:
+        call = self._calls[sys._getframe(1)]
+
+        def leave(error: BaseException | None) -> bool:
+            results = self._results.setdefault(call.key, {})
+            if results.get(number) is None:
+                results[number] = None if error is None else message_of(error)
+            call.last_failure = error
+            # A second failure of one check tells nothing new, and its loop may have no end.
+            if error is None or not soft or number in call.failed:
+                return False
+            call.failed.add(number)
+            return _put_off(call, error)
+
+        return _Block(leave)
+
+    def escape(self) -> _Block:
+        """Around a block in which a check may have to raise: go on if its failure gets out."""
+        call = self._calls[sys._getframe(1)]
+        return _Block(lambda error: error is call.last_failure and _put_off(call, error))
+
+
+def _put_off(call: _Call, error: BaseException | None) -> bool:
+    if not isinstance(error, Exception | pytest.fail.Exception):
+        return False
+    call.first_failure = call.first_failure or error
+    return True

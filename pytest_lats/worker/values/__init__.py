@@ -1,0 +1,1 @@
+"""Drawing, recording and replaying values, for the challenge and for suites."""

@@ -1,0 +1,44 @@
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_lats.github.text import annotation, code, fence, prose
+from tests.support.github import blocks, outside_code
+
+PIECES = [
+    "`",
+    "```",
+    "~~~",
+    "\\",
+    " ",
+    "\n",
+    "\r",
+    "\x85",
+    "@a",
+    "<b>",
+    "#1",
+    "*",
+    "[",
+    "](x)",
+    "a",
+]
+TEXT = st.lists(st.sampled_from(PIECES), max_size=150).map("".join)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(TEXT)
+def test_no_text_gets_out_of_a_span_or_a_fence(text):
+    assert re.fullmatch("[a ]*", outside_code(f"a {code(text)} a {prose(text)} a"))
+    lines = text.replace("\r", "") + "\n"
+    assert blocks(fence(lines, "diff"), "diff") == [lines]
+
+
+def test_an_ordinary_sentence_is_left_as_it_is():
+    sentence = "All 1,204 tests (in 2.5 s) pass: the model's edit is re-run, 100% green."
+    assert prose(sentence) == sentence
+
+
+def test_an_annotation_is_escaped_as_the_runner_expects():
+    text = annotation("notice", "100%\nnext", file="a,b:c.py")
+    assert text == "::notice title=pytest-lats,file=a%2Cb%3Ac.py::100%25%0Anext"

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from pytest_lats.errors import LatsError
+from pytest_lats.patch.apply import apply, write_atomically
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def test_files_are_written_with_their_mode_and_through_links(tmp_path):
+    real = tmp_path / "real.py"
+    real.write_bytes(b"old")
+    real.chmod(0o751)
+    (tmp_path / "m.py").symlink_to("real.py")
+    apply(tmp_path, {"m.py": b"old"}, {"m.py": b"new\r\n", "pkg/new.py": b"x"})
+    assert contents(tmp_path) == {"real.py": b"new\r\n", "m.py": b"new\r\n", "pkg/new.py": b"x"}
+    assert (tmp_path / "m.py").is_symlink()
+    assert real.stat().st_mode & 0o777 == 0o751
+    (tmp_path / "usual").touch()
+    assert (tmp_path / "pkg/new.py").stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "event"),
+    [(b"old", b"saved", "changed"), (b"old", None, "deleted"), (None, b"", "created")],
+)
+def test_the_users_edit_survives_and_nothing_is_written(tmp_path, before, now, event):
+    (tmp_path / "a.py").write_bytes(b"a")
+    if now is not None:
+        (tmp_path / "b.py").write_bytes(now)
+    was = contents(tmp_path)
+    start = {"a.py": b"a"} | ({"b.py": before} if before else {})
+    with pytest.raises(LatsError, match=f"^b.py was {event} during the search"):
+        apply(tmp_path, start, {"a.py": b"A", "b.py": b"B"})
+    assert contents(tmp_path) == was
+
+
+@pytest.mark.parametrize(
+    ("path", "message"), [("a.py/b.py", "cannot be written"), ("../b.py", "outside the project")]
+)
+def test_a_file_that_cannot_be_written_stops_them_all(tmp_path, path, message):
+    root = tmp_path / "project"
+    write_atomically(root / "a.py", b"a")
+    with pytest.raises(LatsError, match=message):
+        apply(root, {"a.py": b"a"}, {"a.py": b"A", path: b"B"})
+    assert contents(tmp_path) == {"project/a.py": b"a"}
+
+
+def test_a_death_while_writing_leaves_the_file_whole(tmp_path):
+    (tmp_path / "m.py").write_bytes(b"old")
+    script = """
+import pathlib, resource, signal
+from pytest_lats.patch.apply import apply
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+apply(pathlib.Path(), {"m.py": b"old"}, {"m.py": b"new" * 1000})
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode < 0
+    assert (tmp_path / "m.py").read_bytes() == b"old"
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_atomically(tmp_path / "pipe", b"report")
+        assert reader.read() == b"report"

@@ -1,0 +1,219 @@
+"""What stays of the user's own text when a definition is rewritten."""
+
+import ast
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.splice import splice
+
+
+def spliced(source, code):
+    return splice(SourceFile("m.py", source.encode()), ["f"], code).text
+
+
+def test_a_stub_keeps_its_header_and_takes_the_users_parameter_names():
+    header = (
+        "@traced\ndef f(text: str, n: int = 2) -> str:  # hot\n    '''Doc.'''\n    # Be quick.\n"
+    )
+    code = (
+        "@other\ndef f(s, k=3):\n  'Mine.'\n  # Be quick.\n"
+        "  return f'é{s}' + s.s(s=k) + f(s, k=k - 1)"
+    )
+    assert spliced(header + "    # TODO: implement\n    pass\n", code) == (
+        header + "    return f'é{text}' + text.s(s=n) + f(text, n=n - 1)\n"
+    )
+
+
+def test_a_stub_may_gain_a_cache():
+    assert spliced("def f(n): ...\n", "@lru_cache(None)\ndef f(n): return n") == (
+        "from functools import lru_cache\n\n\n@lru_cache(None)\ndef f(n):\n    return n\n"
+    )
+
+
+USERS = '''\
+@traced("f")
+def f(items: list[int], limit: int = 10) -> dict:
+    """The user's docstring."""
+    # Start from nothing.
+    total = 0x0; seen = set()
+
+    def key(item: int) -> int:
+        """Inner."""
+        return -item
+
+    for item in sorted(items, key=key):  # largest first
+        if item in seen: continue
+        # Too many?
+        if (len(seen) < limit):
+            total += item  # running sum
+        seen.add(item)
+
+    return {
+        "total": total,  # may be 0
+        "count": len(seen),
+    }
+'''
+
+
+def as_a_model_writes(source):
+    """Requoted and reflowed, with no comments, hints, decorators or inner docstring."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            node.body, node.returns, node.decorator_list = node.body[1:], None, []
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+    return ast.unparse(tree).replace(":\n", ":\n    'Reworded.'\n    # Fixed below.\n", 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("", ""),
+        ("< limit", "<= limit"),
+        ("+= item", "+= item * 2"),
+        ("-item", "item"),
+        ("key=key", "key=key, reverse=True"),
+        ("limit: int = 10", "limit: int = 20"),
+        ("limit: int = 10", "limit: int = 10, *, strict=False"),
+        ('"total": total', '"total": total + 1'),
+        ('"count": len(seen)', '"count": len(items)'),
+        ("        seen.add(item)\n", ""),
+        ("        seen.add(item)\n", "        seen.add(item)\n        limit -= 1\n"),
+        ("item in seen: continue", "item not in seen: continue"),
+        ("total = 0x0;", "total = 1;"),
+    ],
+)
+def test_a_repair_changes_only_what_was_wrong(old, new):
+    fixed = USERS.replace(old, new)
+    assert spliced(USERS, as_a_model_writes(fixed)) == fixed
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "expected"),
+    [
+        (
+            "def f(x): return x+1  # up\n",
+            "def f(y):\n return y - 1",
+            "def f(x): return x-1  # up\n",
+        ),
+        ("def f(x, y=1): return x\n", "def f(x): return -x", "def f(x, y=1): return -x\n"),
+        ("def f(a, b): return a\n", "def f(b, a): return a", "def f(b, a): return a\n"),
+        ("def f(x): return x\n", "async def f(x): return x", "async def f(x): return x\n"),
+        ("@a(1)\n@b\ndef f(): g()\n", "@a(2)\ndef f(): g()", "@a(2)\n@b\ndef f(): g()\n"),
+        (
+            "def f(a):\n  return (a > 1\n          and g(a))\n",
+            "def f(a): return a > 1 and g(a, 2)",
+            "def f(a):\n  return (a > 1\n          and g(a, 2))\n",
+        ),
+        (
+            'def f(a):\n  g(a,\n    "one "\n    "two")\n',
+            "def f(a): g(-a, 'one two')",
+            'def f(a):\n  g(-a,\n    "one "\n    "two")\n',
+        ),
+        (
+            'def f(a):\n  return a in ("p", "q", "r",\n    "s", "t", "u", "v", "w")\n',
+            "def f(a): return a not in ('p', 'q', 'r', 's', 't', 'u', 'v', 'w')",
+            'def f(a):\n  return a not in ("p", "q", "r",\n    "s", "t", "u", "v", "w")\n',
+        ),
+        ("def f(s): g()\n", "@property\ndef f(s): g()", "@property\ndef f(s): g()\n"),
+        (
+            'def f(x):\n\t# Say it.\n\tsay("a")  # aloud\n',
+            "def f(x):\n  if x:\n    say('a')",
+            'def f(x):\n\tif x:\n\t\t# Say it.\n\t\tsay("a")  # aloud\n',
+        ),
+        (
+            "def f(x):\n  # Tidy.\n  x.pop()\n  x.sort()\n",
+            "def f(x):\n  x.sort()",
+            "def f(x):\n  # Tidy.\n  x.sort()\n",
+        ),
+    ],
+)
+def test_shapes_of_repair(source, code, expected):
+    assert spliced(source, code) == expected
+
+
+SIMPLE = st.sampled_from(
+    [
+        "a = 1",
+        "a = 2  # two",
+        "a = 1; b = 'é'",
+        "# Why.\nreturn a",
+        "\nb = g(\n    a,  # first\n    'x',\n)",
+        'b = g(a, "x", b)',
+        "b = (a +\n     1)",
+        "b = a + \\\n  1",
+        "b = f'{a!r:>{b}}'",
+        'b = """one~  two"""',
+        "if a: return b",
+        "if a: a = 1\nelse: a = 2",
+    ]
+)
+FRAMES = st.sampled_from(
+    [
+        ["if a:"],
+        ["if a:  # so", "else:"],
+        ["if b:", "elif a:"],
+        ["for a in b:"],
+        ["try:", "except E:"],
+        ["try:", "finally:"],
+        ["def g(a):"],
+    ]
+)
+
+
+def nested(frame, bodies):
+    return "\n".join(
+        f"{head}\n{body}".replace("\n", "\n>") for head, body in zip(frame, bodies, strict=False)
+    )
+
+
+BLOCKS = st.recursive(
+    SIMPLE,
+    lambda inner: (
+        st.lists(inner, min_size=2, max_size=4).map("\n".join)
+        | st.builds(nested, FRAMES, st.tuples(inner, inner))
+    ),
+    max_leaves=8,
+)
+UNITS = st.sampled_from(["    ", "  ", "\t"])
+
+
+def function(body, unit):
+    text = nested(["def f(a, b):"], [body]).replace(":>", ":<")
+    return text.replace(">", unit).replace("~", "\n") + "\n"
+
+
+@seed(2)
+@settings(database=None, deadline=None, max_examples=200)
+@given(BLOCKS | st.just("..."), BLOCKS, BLOCKS, UNITS, UNITS)
+def test_the_result_means_exactly_what_the_reply_does(old, new, shared, ours, theirs):
+    source = function(old if old == "..." else f"{old}\n{shared}", ours)
+    code = function(f"{new}\n{shared}", theirs)
+    result = spliced(f"x = 1\n{source}y = 2\n", code)
+    assert ast.dump(ast.parse(result)) == ast.dump(ast.parse(f"x = 1\n{code}y = 2\n"))
+
+
+@seed(3)
+@settings(database=None, deadline=None)
+@given(BLOCKS, UNITS)
+def test_a_reply_that_only_rewords_changes_nothing(body, unit):
+    source = function(body, unit)
+    assert spliced(source, ast.unparse(ast.parse(source))) == source
+
+
+@pytest.mark.parametrize(
+    ("placeholder", "kept"),
+    [
+        ("raise NotImplementedError('#1')  # In cents.", "    # In cents.\n"),
+        ("...  # TODO", ""),
+        ("pass  # pragma: no cover", ""),
+    ],
+)
+def test_a_remark_beside_a_placeholder_stays(placeholder, kept):
+    assert spliced(f"def f():\n    {placeholder}\n", "def f(): return 1") == (
+        f"def f():\n{kept}    return 1\n"
+    )

@@ -1,0 +1,180 @@
+"""Where a reply's definitions go, and what is refused."""
+
+import pytest
+
+from pytest_lats.errors import LatsError, Rejected
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.splice import fingerprint, splice
+
+
+def spliced(source, names, code):
+    return splice(SourceFile("pkg/m.py", source.encode()), names.split(), code).text
+
+
+@pytest.mark.parametrize("unit", ["    ", "  ", "\t"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("top", "encoding"), [("", "utf-8"), ("", "utf-8-sig"), ("# coding: cp1251\n", "cp1251")]
+)
+def test_new_lines_match_the_file(unit, newline, top, encoding):
+    def saved(text):
+        return (top + text).replace(">", unit).replace("\n", newline).encode(encoding)
+
+    file = SourceFile("m.py", saved("class C:\n>def f(self, x):\n>>'Кот.'\n>>...\n"))
+    code = "def f(self, x):\n    if x:\n        return len(\n            '''ж\n    b'''\n        )"
+    assert splice(file, ["C.f"], f"# coding: latin-1\n{code}").data == saved(
+        "class C:\n>def f(self, x):\n>>'Кот.'\n>>if x:\n>>>return len(\n>>>>'''ж\n    b'''\n>>>)\n"
+    )
+
+
+CLASS = "class C:\n    def a(self):\n        return 1\n\n    def b(self):\n        pass\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def b(self):\n  return 2",
+        "    def b(self):\n        return 2",
+        "def b():\n  return 2",
+        "class C:\n  def a(self): return 9\n  def b(self): return 2\n  # other methods unchanged",
+        "def b(self):\n  return 2\ndef test_b():\n  assert C().b()\nprint(C().b())",
+        "def b(self):\n  pass\ndef b(self):\n  return 2",
+        "def b(self):\n  return 2\ndef b(self):\n  pass",
+    ],
+)
+def test_only_the_named_method_changes(code):
+    assert spliced(CLASS, "C.b", code) == CLASS.replace("pass", "return 2")
+
+
+@pytest.mark.parametrize(
+    ("source", "names", "code", "expected"),
+    [
+        ("def f(): ...", "f", "def f(): return 1", "def f():\n    return 1"),
+        ("def f(é): ...  # noqa\n", "f", "def f(é): return é", "def f(é):  # noqa\n    return é\n"),
+        ("def f():\n  'Doc.'\n", "f", "def f(): return 1", "def f():\n  'Doc.'\n  return 1\n"),
+        ("async def f(x): ...\n", "f", "def f(x): return x", "async def f(x):\n    return x\n"),
+        (
+            "def f():\n  n = 0\n  def g(): ...\n  return g\n",
+            "f.g",
+            "def g():\n    nonlocal n\n    n += 1",
+            "def f():\n  n = 0\n  def g():\n    nonlocal n\n    n += 1\n  return g\n",
+        ),
+        (
+            "class C:\n @property\n def x(s): ...\n @x.setter\n def x(s, v): ...\n",
+            "C.x.setter C.x",
+            "def x(s): return s._x\ndef x(s, v): s._x = v",
+            "class C:\n @property\n def x(s):\n  return s._x\n"
+            " @x.setter\n def x(s, v):\n  s._x = v\n",
+        ),
+        (
+            "if A:\n def f(): return 1\nelse:\n def f(): return 2\n",
+            "f#2",
+            "def f(): return 3",
+            "if A:\n def f(): return 1\nelse:\n def f(): return 3\n",
+        ),
+        (
+            "def f(): ...\ndef g(): ...\n",
+            "f g",
+            "def f(): ...\ndef g(): return 1",
+            "def f(): ...\ndef g():\n    return 1\n",
+        ),
+        (
+            "class C:\n  n = 1  # size\n  def a(s): return 1\n  def b(s): return 2\n",
+            "C",
+            "class C:\n    n = 5\n    def b(s): return 3",
+            "class C:\n  n = 5  # size\n  def a(s): return 1\n  def b(s): return 3\n",
+        ),
+        (
+            "class P:\n  'A point.'\n",
+            "P",
+            "@dataclass\nclass P:\n    x: int",
+            "from dataclasses import dataclass\n\n\n@dataclass\nclass P:\n  'A point.'\n  x: int\n",
+        ),
+    ],
+)
+def test_shapes_of_target(source, names, code, expected):
+    assert spliced(source, names, code) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "names", "code", "expected"),
+    [
+        ("", "f", "def f(): return math.pi", "import math\n\n\ndef f(): return math.pi\n"),
+        ("x = 1", "f", "def f():\n  return x", "x = 1\n\n\ndef f():\n    return x\n"),
+        ("", "E", "class E(Exception): ...", "class E(Exception): ...\n"),
+        ("", "C.m", "class C:\n  def m(s): return 1", "class C:\n    def m(s): return 1\n"),
+        (
+            "# Run it.\nif __name__ == '__main__':\n\tmain()\n",
+            "f",
+            "def f():\n  return 1",
+            "def f():\n\treturn 1\n\n\n# Run it.\nif __name__ == '__main__':\n\tmain()\n",
+        ),
+        ("T = [f]\n", "f", "def f(): return 1", "def f(): return 1\n\n\nT = [f]\n"),
+        ("class C: pass\n", "C.m", "def m(s): return 1", "class C:\n    def m(s): return 1\n"),
+        (CLASS, "C.c", "def c(s):\n return 3", CLASS + "\n    def c(s):\n        return 3\n"),
+    ],
+)
+def test_a_missing_definition_is_created(source, names, code, expected):
+    assert spliced(source, names, code) == expected
+
+
+def test_a_method_brings_the_members_that_it_uses():
+    code = """
+class C:
+    LIMIT = 3
+    UNUSED = 4
+    def __init__(self): self.seen = []
+    def b(self): return self._cap(self.seen)
+    def _cap(self, items): return deque(items, self.LIMIT)
+    def unused(self): return 0
+"""
+    scope = {}
+    exec(spliced(CLASS, "C.b", code), scope)
+    assert scope["C"]().b().maxlen == 3
+    assert {"UNUSED", "unused"}.isdisjoint(vars(scope["C"]))
+
+
+STUB = "def f(x): ...\n"
+BUG = "def f(x):\n    a = x + 1\n    b = a * 2\n    return b\n"
+TWINS = "class A:\n def m(s): ...\nclass B:\n def m(s): ...\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "names", "code", "message"),
+    [
+        (STUB, "f", "def g(x): return 1", "does not define `f`"),
+        (STUB, "f", "def f(x):\n  'Doc.'\n  pass  # TODO", "unwritten"),
+        (STUB, "f", "def f(x) return 1", "not valid Python"),
+        (STUB, "f", "def f(x): break", "outside loop"),
+        (STUB, "f", "def f(x): return '\ud800'", "not valid Python"),
+        (STUB, "f", "def f(x): return " + "-" * 5000 + "x", "nested too deeply"),
+        (STUB, "f", "def f(x, memo={}): return memo", "no parameter `memo`"),
+        (STUB, "f", "class f:\n  x = 1", "stay a function"),
+        (STUB, "f", "def f(x):\n  x += 1\n  # rest unchanged", "stands in for code"),
+        (BUG, "f", "def f(x):\n  a = x\n  # ... (rest of the function)\n", "stands in for code"),
+        (BUG, "f", "def f(x):\n  # Existing code here\n  return b + 1", "stands in for code"),
+        (BUG, "f", "def f(x):\n  a = x\n  ...\n  return b", "stands in for code"),
+        ("", "C", "class C:\n  def m(self): pass", "unwritten"),
+        ("", "C.m", "def m(self): return 1", "does not define `C`"),
+        (TWINS, "A.m B.m", "def m(s): return 1", "inside its class"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_what_is_no_candidate(source, names, code, message):
+    with pytest.raises(Rejected, match=message):
+        spliced(source, names, code)
+
+
+@pytest.mark.parametrize("comment", ["# Leave the rest unchanged", "# Return x unchanged"])
+def test_an_honest_comment_is_no_elision(comment):
+    assert comment in spliced(STUB, "f", f"def f(x):\n    {comment}\n    return x")
+
+
+def test_a_fault_in_the_users_file_is_not_blamed_on_the_model():
+    with pytest.raises(LatsError, match=r"pkg/m\.py is not valid"):
+        spliced("def f(:", "f", "def f(): return 1")
+
+
+def test_a_fingerprint_follows_the_tree():
+    one, same, other = (SourceFile("m.py", d) for d in (b"a='x'", b'a = ("x")  # y\n', b"a='y'"))
+    assert fingerprint(one) == fingerprint(same) != fingerprint(other)

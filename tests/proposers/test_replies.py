@@ -1,0 +1,202 @@
+import ast
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from pytest_lats.errors import Rejected
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.splice import splice
+from pytest_lats.proposers.replies import (
+    MAX_CHARACTERS,
+    Contradiction,
+    read_asserts,
+    read_code,
+    read_rating,
+    without_thinking,
+)
+
+BUG = "def f(x):\n    return x - 1\n"
+FIX = "def f(x):\n    return x + 1\n"
+DRAFT = "def f(x):\n    return 0\n"
+
+
+def fenced(code, info="python"):
+    return f"```{info}\n{code}```\n"
+
+
+def indented(text):
+    return "".join(f"   {line}" for line in text.splitlines(keepends=True))
+
+
+def result(reply, cut=False):
+    return splice(SourceFile("m.py", BUG.encode()), ["f"], read_code(reply, ["f"], cut)).text
+
+
+REPLIES = {
+    "bare": FIX,
+    "prose around bare code": f"Here's the fix (it's small):\n\n{FIX}\nThat's all.\nIt adds 1.",
+    "indented with no fence": f"Try this:\n\n{indented(FIX)}\nDone.",
+    "no language": fenced(FIX, ""),
+    "a path after the fence": fenced(FIX, 'python title="m.py"'),
+    "tildes": f"~~~py\n{FIX}~~~",
+    "crlf": f"Fix:\n{fenced(FIX)}".replace("\n", "\r\n"),
+    "unclosed": f"Sure.\n```python\n{FIX}".rstrip(),
+    "unopened": f"{FIX}```\nThis adds one.",
+    "opened after prose": f"Here it is: {fenced(FIX)}",
+    "closed after code": f"```python\n{FIX.rstrip()}```\nDone.",
+    "on one line": "Use ```python def f(x): return x + 1``` instead.",
+    "never closed before the next": f"```python\n{BUG}\n{fenced(FIX)}",
+    "in a list": f"1. Fix it:\n{indented(fenced(FIX))}2. Run it.",
+    "old then new": f"Yours:\n{fenced(BUG)}Fixed:\n{fenced(FIX)}",
+    "new then old": f"Fixed:\n{fenced(FIX)}It was:\n{fenced(BUG)}",
+    "draft then final": f"{fenced(DRAFT)}No, wait.\n{fenced(FIX)}",
+    "demo after": fenced(FIX) + fenced("from m import f\nprint(f(1))\n") + fenced("pytest\n", "sh"),
+    "broken demo": fenced(f"{FIX}\n>>> f(1)\n2\nprint(f(\n"),
+    "prose in the fence": fenced(f"{FIX}\nThis doesn't subtract.\n"),
+    "think": f"<think>\n{fenced(DRAFT)}</think>\n{fenced(FIX)}",
+    "think with no opening": f"Hmm.\n{fenced(DRAFT)}</think>\n\n{FIX}",
+    "think with an open fence": f"<think>```python\n{DRAFT}</think>{FIX}",
+    "a whole diff": fenced(" def f(x):\n-    return x - 1\n+    return x + 1\n", "diff"),
+    "a fake in conftest": fenced(FIX) + fenced(f"# conftest.py\n{DRAFT}"),
+    "a test named in prose": f"To make test_m.py pass:\n{fenced(FIX)}",
+    "a contradiction and a fix": f"CONTRADICTION: none really.\n{fenced(FIX)}",
+}
+
+
+@pytest.mark.parametrize("reply", REPLIES.values(), ids=REPLIES)
+def test_the_fix_is_found(reply):
+    assert result(reply) == FIX
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "'```'",
+        '"```python\\n" + x + "\\n```"',
+        '"""\n```python\ncode\n```\n"""',
+        "x.split('</think>')",
+        '"""\n<think>\n</think>\n"""',
+        "[\n1,\n2,\n]",
+    ],
+)
+@pytest.mark.parametrize("frame", ["```python\n{}```\nDone.", "```\n{}\nThat's it.", "{}"])
+def test_markup_in_a_string_is_code(value, frame):
+    code = f"def f(x):\n    x = {value}\n    return x\n"
+    assert ast.dump(ast.parse(result(frame.format(code)))) == ast.dump(ast.parse(code))
+
+
+def test_imports_and_helpers_may_be_in_other_blocks():
+    blocks = ["import numpy as np\n", "N = 1\ndef f(x): return g(x) + N\n", "g = np.abs\nN = 5\n"]
+    assert result("And:\n".join(map(fenced, blocks))) == (
+        "import numpy as np\n\ng = np.abs\nN = 1\n\n\ndef f(x):\n    return g(x) + N\n"
+    )
+
+
+def test_a_cut_reply_counts_only_if_its_block_closed():
+    assert result(f"{fenced(FIX)}Or:\n```python\n{DRAFT}", cut=True) == FIX
+    for reply in (f"```python\n{FIX}", FIX, f"<think>{fenced(FIX)}"):
+        with pytest.raises(Rejected, match="cut off"):
+            read_code(reply, ["f"], cut=True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        ("", "does not define `f`"),
+        ("You should add one instead.", "does not define `f`"),
+        (f"<think>\n{fenced(FIX)}</think>\nI cannot.", "does not define `f`"),
+        (fenced("@@ -1 +1 @@\n def f(x):\n+    x += 1\n", "diff"), "whole definition"),
+        (fenced("def f(x):\n    y = 1\n    return (y +\n"), "not valid Python"),
+        (fenced("def f(x):\n    ...\n"), "unwritten"),
+        (fenced("def f(x):\n    x += 1\n    # rest unchanged\n"), "stands in for code"),
+        (fenced("def test_f():\n    assert f(1) == 0\n"), "may not be changed"),
+        (f"**tests/conftest.py**\n{fenced(FIX)}", "may not be changed"),
+        (fenced("[tool.pytest]\naddopts = ['-k', 'not f']\n", "toml"), "may not be changed"),
+        ("x" * (MAX_CHARACTERS + 1), "200,000 characters"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_what_is_no_candidate(reply, message):
+    with pytest.raises(Rejected, match=message):
+        result(reply)
+
+
+@pytest.mark.parametrize("label", ["CONTRADICTION:", "**CONTRADICTION:**", "**Contradiction**:"])
+def test_a_contradiction_carries_its_explanation(label):
+    reply = f"I looked.\n{label} f(1) cannot be\nboth 2 and 3.\n\n{fenced('assert f(1) == 2')}"
+    with pytest.raises(Contradiction, match=r"^f\(1\) cannot be both 2 and 3\.$"):
+        read_code(reply, ["f"])
+
+
+def test_asserts_are_read_wherever_they_stand():
+    reply = """<think>
+assert f(0) == 99
+</think>
+We assert that it works:
+1. `assert f(1) == 2`
+- assert f(2) == 3  # two
+```python
+def f(x):
+    assert x >= 0
+def test_f():
+    assert f([
+        1,
+    ]) == '```'
+    assert f(1)==2
+    assert f(3) ==
+assert f(4) == 12"""
+    whole = ["assert f(1) == 2", "assert f(2) == 3", "assert f([\n        1,\n    ]) == '```'"]
+    assert read_asserts(reply) == [*whole, "assert f(4) == 12"]
+    assert read_asserts(reply, cut=True) == whole
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("7", 0.7),
+        ("10.", 1.0),
+        ("0", 0.0),
+        ("**Score:** 8.5/10", 0.85),
+        ("Rating (0-10): 6", 0.6),
+        ('{"score": 9, "reason": "2 nits"}', 0.9),
+        ("It passes 3/10 tests.\nRating: [[2]]", 0.2),
+        ("On a scale of 0 to 10, I would rate this solution a 7.", 0.7),
+        ("I'd give it an eight out of ten.", 0.8),
+        ("1. It is short.\n2. It is right.\n\n9", 0.9),
+        ("8 - correct, though 2 names are poor", 0.8),
+        ("Thus the correctness score is 4", 0.4),
+        ("Score: 85/100", 0.85),
+        ("Score: 7,5", 0.75),
+        ("<think>Score: 2</think>\n9/10", 0.9),
+        ("Score: 42", None),
+        ("Score: -1", None),
+        ("1. It is short.\n2. It is right.", None),
+        ("One, it fails on 3 inputs.", None),
+        ("I must rate it from 0 to 10.", None),
+        ("", None),
+    ],
+)
+def test_ratings(reply, expected):
+    assert read_rating(reply) == (None if expected is None else pytest.approx(expected))
+
+
+def test_thinking_that_never_ends_leaves_no_answer():
+    assert without_thinking("<think>\nFirst,") == ""
+    assert without_thinking("<think>a</think>\n\nAnswer") == "Answer"
+
+
+PARTS = [FIX, "```", "```python\n", "\n", "    ", "\t", '"""', "'", "(", "\\", "#", "@", "\0", "\r"]
+PARTS += ["<think>", "</think>", "assert ", "class C:", "def f(", "x", ";", "Score: ", "9", "\f"]
+
+
+@seed(5)
+@settings(database=None, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from(PARTS), max_size=14).map("".join), st.booleans())
+def test_any_reply_gives_a_valid_result_or_is_rejected(reply, cut):
+    with suppress(Rejected):
+        assert [node.name for node in ast.parse(result(reply, cut)).body] == ["f"]
+    for statement in read_asserts(reply, cut):
+        assert [type(node) for node in ast.parse(statement).body] == [ast.Assert]
+    assert 0 <= (read_rating(reply) or 0) <= 1

@@ -1,0 +1,50 @@
+import ast
+import subprocess
+import sys
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.suite.layout import expression, laid_out
+from pytest_lats.suite.render import render
+from pytest_lats.suite.scope import Scope
+from pytest_lats.worker.suite.cases import Case
+
+SCOPE = Scope(SourceFile("m.py", b"def mean(l, request=1):\n    return 1\n"), None)
+VALUES = st.recursive(
+    st.integers() | st.text() | st.binary() | st.floats(allow_nan=False, allow_infinity=False),
+    lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=12,
+)
+
+
+def test_many_cases_of_one_shape_become_a_table_with_edge_rows_named():
+    lists = ["[]", "[4, 5, 6, 7]", "[-1, 2]", "[3, 3]", "[10, 20, 30]"]
+    cases = [Case("mean", f"mean({items})", expected="pytest.approx(1.5)") for items in lists]
+    [test] = render(SCOPE, cases, taken={"test_mean_keeps_its_behaviour"})
+    assert '        pytest.param([], 1.5, id="empty items"),\n' in test.text
+    assert test.text.endswith(
+        "def test_mean_keeps_its_behaviour_2(items, expected):\n"
+        "    assert mean(items) == pytest.approx(expected)\n"
+    )
+
+
+def test_long_and_awkward_cases_are_left_as_ruff_would_format_them():
+    words = repr([f"it's {n}" for n in range(14)])
+    cases = [
+        Case("mean", f"mean({words})", expected=words),
+        Case("mean", "len(mean(u'old'))", expected="10000000"),
+        *(Case("mean", f"mean('\"', request={n}e20)", expected="None") for n in range(6)),
+        *(Case("mean", f"mean({n})", raises="KeyError", message="isn't there") for n in (1, 2)),
+    ]
+    text = "\n\n".join(test.text for test in render(SCOPE, cases))
+    command = [sys.executable, "-m", "ruff", "format", "--isolated", "-"]
+    assert subprocess.run(command, input=text, capture_output=True, text=True).stdout == text
+    assert "request=value" in text  # pytest reserves the name
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(VALUES)
+def test_layout_never_changes_a_value(value):
+    assert ast.literal_eval("\n".join(laid_out(expression(repr(value)), 0))) == value
