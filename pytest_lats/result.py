@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 from pytest_lats.compat import StrEnum
 
+PATCH_PATH = "<the patch>"  # in a warning, until the patch is saved and has a path
+
 
 class Verdict(StrEnum):
     SOLVED = "solved"
@@ -155,3 +157,4 @@ class Progress:
     candidates: int
     tokens: int
     seconds: float
+    passing: str = ""  # the diff of a candidate that passes and is being verified
