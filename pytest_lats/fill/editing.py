@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pytest_lats.fill.arena import Arena, Candidate
 from pytest_lats.patch.definitions import Function, definitions, find
 from pytest_lats.patch.target import Target
-from pytest_lats.proposers.edits import Edit, small_edits
-from pytest_lats.proposers.screen import PASSED, screen
+from pytest_lats.proposers.small_edits.edits import Edit, small_edits
+from pytest_lats.proposers.small_edits.screen import PASSED, screen
 from pytest_lats.tasks.suspects import line_scores
 from pytest_lats.tasks.task import Branch
 from pytest_lats.worker.outcomes import Run

@@ -15,7 +15,7 @@ from pathlib import Path
 from pytest_lats.errors import LatsError, SettingsError
 from pytest_lats.patch.definitions import Definition, definitions, find, is_empty
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.proposers.edits import Edit, mutants, small_edits
+from pytest_lats.proposers.small_edits.edits import Edit, mutants, small_edits
 from pytest_lats.worker.suite.cases import Mutant, line_of
 
 MAX_SUBJECTS = 200

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from pytest_lats.patch.definitions import find
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.proposers.edits import mutants, small_edits
-from pytest_lats.proposers.screen import screen
+from pytest_lats.proposers.small_edits.edits import mutants, small_edits
+from pytest_lats.proposers.small_edits.screen import screen
 from tests.benchmarks import libraries
 from tests.support.projects import clean_environ, fenced, fill, run_pytest, runner_for, write
 from tests.support.server import ScriptedServer

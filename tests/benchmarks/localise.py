@@ -16,7 +16,7 @@ from pathlib import Path
 
 from pytest_lats.patch.definitions import Function, definitions, enclosing
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.proposers.edits import mutants
+from pytest_lats.proposers.small_edits.edits import mutants
 from pytest_lats.tasks import suspects
 from pytest_lats.worker.outcomes import Outcome
 from tests.benchmarks import libraries

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pytest_lats.judge.challenge.run import challenge, ranking
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.proposers.edits import small_edits
+from pytest_lats.proposers.small_edits.edits import small_edits
 from pytest_lats.worker.alarm import Timeout, cpu_limit
 from tests.benchmarks import humaneval
 from tests.support.projects import runner_for

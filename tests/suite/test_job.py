@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.proposers.edits import mutants
+from pytest_lats.proposers.small_edits.edits import mutants
 from tests.support.projects import fenced, run_pytest, snapshot, write
 from tests.support.server import Answer, ScriptedServer
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from pytest_lats.patch.definitions import Function, Node
-from pytest_lats.proposers.operators.site import Site
+from pytest_lats.proposers.small_edits.operators.site import Site
 
 T = TypeVar("T")
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pytest_lats.proposers.operators import confusions
-from pytest_lats.proposers.operators.scope import Scope, alike, nearest
-from pytest_lats.proposers.operators.site import Change, Site
+from pytest_lats.proposers.small_edits.operators import confusions
+from pytest_lats.proposers.small_edits.operators.scope import Scope, alike, nearest
+from pytest_lats.proposers.small_edits.operators.site import Change, Site
 
 _METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _TYPO = 0.75  # how alike two spellings are before one may be a slip for the other

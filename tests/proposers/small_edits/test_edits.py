@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_lats.patch.files import SourceFile, check_compiles, parse
-from pytest_lats.proposers.edits import MAX_EDITS, mutants, small_edits
+from pytest_lats.proposers.small_edits.edits import MAX_EDITS, mutants, small_edits
 
 
 def function(body, signature="a, b, xs"):

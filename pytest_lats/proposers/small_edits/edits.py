@@ -9,10 +9,10 @@ from itertools import pairwise
 
 from pytest_lats.patch.definitions import find
 from pytest_lats.patch.files import SourceFile, check_compiles, parse
-from pytest_lats.proposers.naturalness import Naturalness
-from pytest_lats.proposers.operators import expressions, leaves, statements
-from pytest_lats.proposers.operators.scope import Scope, own_nodes, roots
-from pytest_lats.proposers.operators.site import Change, Site, Span, joined
+from pytest_lats.proposers.small_edits.naturalness import Naturalness
+from pytest_lats.proposers.small_edits.operators import expressions, leaves, statements
+from pytest_lats.proposers.small_edits.operators.scope import Scope, own_nodes, roots
+from pytest_lats.proposers.small_edits.operators.site import Change, Site, Span, joined
 
 MAX_EDITS = 2500  # for one function; past it, the least likely kinds of edit are left out
 _LONG = 200  # characters

@@ -10,9 +10,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_lats.proposers.operators.confusions import CUES
-from pytest_lats.proposers.operators.scope import Scope, reads
-from pytest_lats.proposers.operators.site import Change, Site
+from pytest_lats.proposers.small_edits.operators.confusions import CUES
+from pytest_lats.proposers.small_edits.operators.scope import Scope, reads
+from pytest_lats.proposers.small_edits.operators.site import Change, Site
 
 _TOKEN = re.compile(r"""\d+\.\d+|\w+|'[^'\n]*'|"[^"\n]*"|[<>=!]=|\*\*|//|\S""")
 _MARGIN = 40  # characters on each side of a change that hold its neighbouring tokens

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import combinations, pairwise
 
 from pytest_lats.patch.definitions import last_name
-from pytest_lats.proposers.operators import confusions
-from pytest_lats.proposers.operators.scope import Comprehension, Scope
-from pytest_lats.proposers.operators.site import (
+from pytest_lats.proposers.small_edits.operators import confusions
+from pytest_lats.proposers.small_edits.operators.scope import Comprehension, Scope
+from pytest_lats.proposers.small_edits.operators.site import (
     ATOM,
     BINARY,
     LAMBDA,

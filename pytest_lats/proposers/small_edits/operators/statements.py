@@ -7,9 +7,9 @@ from dataclasses import replace
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Function, Node
 from pytest_lats.patch.files import split_lines
-from pytest_lats.proposers.operators import confusions
-from pytest_lats.proposers.operators.scope import Scope, nearest, own_nodes, reads
-from pytest_lats.proposers.operators.site import BINARY, Change, Site, Span, block_of
+from pytest_lats.proposers.small_edits.operators import confusions
+from pytest_lats.proposers.small_edits.operators.scope import Scope, nearest, own_nodes, reads
+from pytest_lats.proposers.small_edits.operators.site import BINARY, Change, Site, Span, block_of
 
 _LOOPS = ast.For | ast.AsyncFor | ast.While
 _JUMPS = ast.Return | ast.Raise | ast.Break | ast.Continue

@@ -1,0 +1,1 @@
+"""Candidates one step from the code, which cost no tokens."""
