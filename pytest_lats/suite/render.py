@@ -10,7 +10,8 @@ from pytest_lats.patch.definitions import Definition
 from pytest_lats.suite.documented import parameter_names
 from pytest_lats.suite.layout import expression, fits, flat, laid_out, statement
 from pytest_lats.suite.scope import Scope
-from pytest_lats.worker.suite.cases import APPROX, PRINTED, Case, comparison, snake_case
+from pytest_lats.worker.suite.cases import PRINTED, Case, comparison, snake_case
+from pytest_lats.worker.values.source import APPROX
 
 _TABLE_FROM = 5  # rows; fewer are shorter as plain asserts, unless they fit on one line
 _UNFIT = ("l", "I", "O", "request", "expected", "pytest", "result")  # as a column's name

@@ -13,7 +13,8 @@ from typing import Any
 
 from pytest_lats.worker.alarm import cpu_limit
 from pytest_lats.worker.suite.cases import Case, comparison
-from pytest_lats.worker.suite.values import spell
+from pytest_lats.worker.values.effects import CASE_FILE
+from pytest_lats.worker.values.source import spell
 
 
 @dataclass(frozen=True)
@@ -117,5 +118,5 @@ def _assertion(call: str, expected: str | None) -> str:
 
 @functools.cache
 def _compiled(source: str, mode: str = "eval") -> CodeType:
-    code: CodeType = compile(source, "<case>", mode, dont_inherit=True)
+    code: CodeType = compile(source, CASE_FILE, mode, dont_inherit=True)
     return code

@@ -8,7 +8,6 @@ from typing import Any
 
 from pytest_lats.compat import StrEnum
 
-APPROX = "pytest.approx"
 PRINTED = "capsys.readouterr().out"
 
 

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from pytest_lats.compat import no_warnings
 from pytest_lats.worker.suite.bench import Bench
 from pytest_lats.worker.suite.cases import Case
-from pytest_lats.worker.suite.values import Spelt, spell
 from pytest_lats.worker.values.domains import hinted, hints
 from pytest_lats.worker.values.inputs import Call, arguments
+from pytest_lats.worker.values.source import Spelt, spell
 
 # For a parameter with no hint and no example: two values of each kind, and names that suggest it.
 _KINDS: list[tuple[str, list[Any]]] = [

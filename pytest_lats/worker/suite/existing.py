@@ -11,10 +11,10 @@ from typing import Any
 import pytest
 
 from pytest_lats.worker.alarm import cpu_limit
-from pytest_lats.worker.suite.apart import Emit, apart
 from pytest_lats.worker.suite.cases import Mutant
 from pytest_lats.worker.suite.measure import Meter
 from pytest_lats.worker.suite.mutate import Swap, Swapper, swapped
+from pytest_lats.worker.values.apart import Emit, apart
 
 
 class Existing:

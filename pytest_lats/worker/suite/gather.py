@@ -14,13 +14,13 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from pytest_lats.worker.suite.apart import Emit, apart
 from pytest_lats.worker.suite.bench import Bench
 from pytest_lats.worker.suite.cases import Case, Origin
 from pytest_lats.worker.suite.measure import Meter
 from pytest_lats.worker.suite.nudge import constants, nudge
 from pytest_lats.worker.suite.record import Recorder
 from pytest_lats.worker.suite.replay import unsteady
+from pytest_lats.worker.values.apart import Emit, apart
 
 _MOST_CASES = 160  # for one subject in one batch, since each is run against each mutant
 

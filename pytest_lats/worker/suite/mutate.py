@@ -15,10 +15,10 @@ from typing import Any
 
 from pytest_lats.compat import no_warnings
 from pytest_lats.worker.alarm import Timeout
-from pytest_lats.worker.suite import effects
-from pytest_lats.worker.suite.apart import Emit, apart
 from pytest_lats.worker.suite.bench import Bench
 from pytest_lats.worker.suite.cases import Case, Mutant
+from pytest_lats.worker.values import effects
+from pytest_lats.worker.values.apart import Emit, apart
 
 Swap = list[tuple[FunctionType, CodeType]]  # live functions, each with its mutant
 

@@ -1,10 +1,8 @@
 """Turn an input into cases: run it, and write down what a test can rely on."""
 
 import ast
-import dis
 import inspect
 import re
-import sys
 import time
 import traceback
 from collections import Counter
@@ -14,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from pytest_lats.worker.alarm import Timeout
-from pytest_lats.worker.suite import effects
 from pytest_lats.worker.suite.bench import Attempt, Bench
-from pytest_lats.worker.suite.cases import APPROX, PRINTED, Case, Origin
+from pytest_lats.worker.suite.cases import PRINTED, Case, Origin
 from pytest_lats.worker.suite.measure import Meter
-from pytest_lats.worker.suite.values import spell
+from pytest_lats.worker.values import effects
+from pytest_lats.worker.values.describe import is_deliberate
+from pytest_lats.worker.values.source import APPROX, spell
 
 PATIENT, QUICK = 1.0, 0.02  # CPU seconds for an input that a person chose, and for a random one
 _LONGEST = 240  # characters of a recorded case: nobody checks a longer one by eye
@@ -207,16 +206,7 @@ def _names(name: str, error: BaseException) -> type | None:
 
 
 def _deliberate(error: BaseException) -> bool:
-    """Whether a ``raise`` statement in the project raised it."""
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    if last is None or isinstance(error, AssertionError | NotImplementedError):
-        return False
-    code = last.tb_frame.f_code
-    file = Path(code.co_filename)
-    ours = file.is_file() and not any(map(file.is_relative_to, (sys.prefix, sys.base_prefix)))
-    return ours and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return is_deliberate(error) and not isinstance(error, AssertionError | NotImplementedError)
 
 
 def _gist(error: BaseException) -> str:

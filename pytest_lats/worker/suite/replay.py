@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from pytest_lats.worker.suite import effects
 from pytest_lats.worker.suite.bench import Bench
 from pytest_lats.worker.suite.cases import Case
+from pytest_lats.worker.values import effects
 
 _START = f"""
 import json, sys

@@ -6,11 +6,11 @@ import keyword
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pytest_lats.worker.suite import effects
 from pytest_lats.worker.suite.cases import Case, Origin, snake_case
 from pytest_lats.worker.suite.draw import Drawer
 from pytest_lats.worker.suite.measure import Meter
 from pytest_lats.worker.suite.record import QUICK, observable, parameters
+from pytest_lats.worker.values import effects
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "and": "&", "or": "|"}
 _OPERATORS |= {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_lats.worker.suite.values import spell
+from pytest_lats.worker.values.source import spell
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.dates()
 VALUES = st.recursive(

@@ -1,7 +1,8 @@
 """Notice a call that depends on the world outside, or acts on it.
 
-A generated test will run unconfined, on other machines and other days. So a case that reads the
-clock is of no use, and one that deletes a file must never be written.
+An input that no person chose must not write a file or reach a server, even with no sandbox around.
+And a generated test will run on other machines and other days, so one that reads the clock is of
+no use. Only code that runs below a frame compiled as ``CASE_FILE`` is watched.
 """
 
 import functools
@@ -12,6 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
+
+CASE_FILE = "<case>"
 
 CLOCK, CHANCE, ADDRESS = "the clock", "chance", "the process or its environment"
 FILES, OUTSIDE = "files", "the network or another program"
@@ -32,7 +35,9 @@ _SYSTEM = ("time", "posix", "nt", "date", "datetime")
 # These look at files and the clock for their own ends, which do not reach the caller's result.
 _HARMLESS = ("importlib", "logging", "warnings", "linecache", "gettext", "coverage", "zipimport")
 
-_watching: list[set[str]] = []
+_READING = ("os.listdir", "os.scandir", "os.walk", "glob.glob", "pathlib.Path.glob")
+
+_watching: list[tuple[set[str], bool]] = []  # what was seen, and whether files may be read
 
 
 class Refused(BaseException):
@@ -40,11 +45,11 @@ class Refused(BaseException):
 
 
 @contextmanager
-def watch(*, closely: bool) -> Iterator[set[str]]:
+def watch(*, closely: bool, may_read: bool = False) -> Iterator[set[str]]:
     """Collects what the block depended on. ``closely`` is slower, and sees the clock and chance."""
     _install()
     seen: set[str] = set()
-    _watching.append(seen)
+    _watching.append((seen, may_read))
     if closely:
         sys.setprofile(_profile)
     try:
@@ -59,11 +64,21 @@ def _install() -> None:
     sys.addaudithook(_audit)
 
 
-def _audit(event: str, _: tuple[Any, ...]) -> None:
+def _audit(event: str, args: tuple[Any, ...]) -> None:
     kind = _AUDITED.get(event.partition(".")[0]) if _watching else None
-    # An event loop makes a pair of sockets for itself.
-    if kind and event != "socket.__new__" and _note(kind, sys._getframe(1)):
+    if kind is None or event == "socket.__new__":  # An event loop makes a pair for itself.
+        return
+    _, may_read = _watching[-1]
+    if may_read and _only_reads(event, args):
+        return
+    if _note(kind, sys._getframe(1)):
         raise Refused(kind)
+
+
+def _only_reads(event: str, args: tuple[Any, ...]) -> bool:
+    if event == "open":
+        return not args[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT)
+    return event.startswith(_READING)
 
 
 def _profile(frame: FrameType, event: str, called: Any) -> None:
@@ -93,10 +108,10 @@ def _package(frame: FrameType) -> str:
 
 
 def _note(kind: str, frame: FrameType | None) -> bool:
-    while frame and frame.f_code.co_filename != "<case>":
+    while frame and frame.f_code.co_filename != CASE_FILE:
         if _package(frame) in _HARMLESS or (kind == ADDRESS and _package(frame) == "asyncio"):
             return False
         frame = frame.f_back
     if frame:
-        _watching[-1].add(kind)
+        _watching[-1][0].add(kind)
     return frame is not None

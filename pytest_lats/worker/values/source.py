@@ -8,7 +8,7 @@ import re
 import sys
 from typing import Any
 
-from pytest_lats.worker.suite.cases import APPROX
+APPROX = "pytest.approx"
 
 _MOST_ITEMS = 60
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{8,}")
