@@ -1,4 +1,4 @@
-"""A Python file as bytes, with the text and the tree that they stand for."""
+"""A file as bytes, with the text and the tree that they stand for."""
 
 import ast
 import codecs
@@ -28,6 +28,17 @@ class SourceFile:
 
     path: str
     data: bytes = field(repr=False)
+
+    @property
+    def is_python(self) -> bool:
+        return self.path.endswith((".py", ".pyi"))
+
+    @cached_property
+    def parses(self) -> bool:
+        try:
+            return bool(self.tree)
+        except LatsError:
+            return False
 
     @cached_property
     def text(self) -> str:
@@ -60,7 +71,13 @@ class SourceFile:
 
     @cached_property
     def _encoding(self) -> str:
-        return tokenize.detect_encoding(iter(self._raw).__next__)[0]
+        if self.is_python:
+            return tokenize.detect_encoding(iter(self._raw).__next__)[0]
+        try:
+            self.data.decode()
+        except UnicodeDecodeError:
+            return "latin-1"  # which keeps every byte, whatever it stands for
+        return "utf-8-sig" if self.data.startswith(codecs.BOM_UTF8) else "utf-8"
 
     @cached_property
     def _raw(self) -> list[bytes]:

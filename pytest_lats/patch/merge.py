@@ -9,15 +9,27 @@ from pytest_lats.patch import layout
 from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.imports import Import, imports_in, with_imports
 from pytest_lats.patch.needs import bound
+from pytest_lats.patch.patch import Files, Patch
 
 _Edit = tuple[int, int, list[bytes]]
+
+
+def merge_patches(before: Files, ours: Patch, theirs: Patch) -> Patch | None:
+    """Two patches that were each made against ``before``, as one. None if they conflict."""
+    files = dict(ours.files)
+    for path, data in theirs.files.items():
+        merged = merge(before.get(path, b""), files[path], data) if path in files else data
+        if merged is None:
+            return None
+        files[path] = merged
+    return Patch(files)
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """Both changes to ``base``, with what both add only once. None if they conflict."""
     if ours == base or theirs in (base, ours):
         return theirs if ours == base else ours
-    files = [SourceFile("", data) for data in (base, ours, theirs)]
+    files = [SourceFile("merged.py", data) for data in (base, ours, theirs)]
     try:
         trees = [file.tree for file in files]
     except LatsError:
@@ -27,7 +39,7 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     if (data := _joined(base, ours, theirs, imports)) is None:
         return None
     try:
-        file = _without_repeats(SourceFile("", data), trees)
+        file = _without_repeats(SourceFile("merged.py", data), trees)
         wanted = {each for line in imports.values() for each in line}
         return with_imports(file, wanted - _imports(file)).data if file else None
     except LatsError:
@@ -52,7 +64,7 @@ def _new_imports(base: SourceFile, changed: SourceFile) -> dict[int, list[Import
 def _joined(
     base: bytes, ours: bytes, theirs: bytes, imports: dict[int, list[Import]]
 ) -> bytes | None:
-    newline = SourceFile("", base or ours).newline
+    newline = SourceFile("merged.py", base or ours).newline
     old, *sides = (_ended(data, newline) for data in (base, ours, theirs))
     edits: list[_Edit] = [(a, b, sides[0][c:d]) for a, b, c, d in changes(old, sides[0])]
     for a, b, c, d in changes(old, sides[1]):

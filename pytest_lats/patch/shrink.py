@@ -1,56 +1,100 @@
-"""Smaller versions of a change, to find the parts of it that the tests do not need."""
+"""Smaller versions of a patch, to find the parts of it that the tests do not need."""
 
 import difflib
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from pytest_lats.errors import LatsError, Rejected
 from pytest_lats.patch.files import SourceFile, changes, check_compiles
+from pytest_lats.patch.patch import Files, Patch
 
-_Edit = tuple[int, int, list[str]]
+
+@dataclass(frozen=True)
+class _Undo:
+    """``lines`` take the place of ``start:end`` in the patched file."""
+
+    path: str
+    start: int
+    end: int
+    lines: list[str]
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start + len(self.lines)
 
 
-def smaller(before: SourceFile, after: SourceFile) -> Iterator[SourceFile]:
-    """``after`` with one hunk put back, largest first, and then with one line of a hunk put back.
+def smaller(before: Files, patch: Patch) -> Iterator[Patch]:
+    """The patch without one file, then without one hunk, then without one line; largest first.
 
-    Each variant compiles and has fewer changed lines than ``after``. None is ``before`` itself.
+    Each variant has fewer changed lines, none is empty, and the file that differs compiles.
     """
-    old, new = before.lines, after.lines
-    hunks = sorted(changes(old, new), key=_size, reverse=True)
-    whole = [(c, d, old[a:b]) for a, b, c, d in hunks]
-    single = (edit for a, b, c, d in hunks for edit in _single_lines(old[a:b], new[c:d], c))
-    seen = {before.text, after.text}
-    for start, end, lines in [*whole, *sorted(single, key=_saving, reverse=True)]:
-        rows = [*new[:start], *lines, *new[end:]]
-        text = "".join([*(row.removesuffix("\n") + "\n" for row in rows[:-1]), *rows[-1:]])
-        if text in seen:
+    if isinstance(before, SourceFile):  # until the fill job passes patches
+        path = before.path
+        variants = smaller({path: before.data}, Patch({path: patch.data}))
+        yield from (SourceFile(path, variant.files[path]) for variant in variants)
+        return
+    files = patch.against(before).files
+    sizes = {path: _distance(before.get(path, b""), data) for path, data in files.items()}
+    if len(files) > 1:
+        for dropped in sorted(files, key=sizes.__getitem__, reverse=True):
+            yield Patch({path: data for path, data in files.items() if path != dropped})
+
+    old = {path: SourceFile(path, before.get(path, b"")) for path in files}
+    new = {path: SourceFile(path, data) for path, data in files.items()}
+    seen = {(file.path, file.data) for file in (*old.values(), *new.values())}
+    for undo in _undos(old, new):
+        data = _undone(old[undo.path], new[undo.path], undo)
+        if data is None or (undo.path, data) in seen:
             continue
-        seen.add(text)
+        seen.add((undo.path, data))
+        if _distance(old[undo.path].data, data) < sizes[undo.path]:
+            yield Patch({**files, undo.path: data})
+
+
+def _distance(old: bytes, new: bytes) -> int:
+    found = changes(old.splitlines(keepends=True), new.splitlines(keepends=True))
+    return sum(b - a + d - c for a, b, c, d in found)
+
+
+def _undos(old: dict[str, SourceFile], new: dict[str, SourceFile]) -> Iterator[_Undo]:
+    hunks: list[_Undo] = []
+    for path in new:
         try:
-            check_compiles(text)
-        except SyntaxError:
-            continue
-        variant = before.with_text(text)
-        if sum(map(_size, changes(old, variant.lines))) < sum(map(_size, hunks)):
-            yield variant
+            was, now = old[path].lines, new[path].lines
+        except LatsError:
+            continue  # A file that is no text goes whole or not at all.
+        hunks += [_Undo(path, c, d, was[a:b]) for a, b, c, d in changes(was, now)]
+    yield from sorted(hunks, key=lambda undo: undo.size, reverse=True)
+    lines = [undo for hunk in hunks for undo in _single_lines(hunk, new[hunk.path])]
+    yield from sorted(lines, key=lambda undo: undo.size, reverse=True)
 
 
-def _size(hunk: tuple[int, int, int, int]) -> int:
-    return hunk[1] - hunk[0] + hunk[3] - hunk[2]
-
-
-def _saving(edit: _Edit) -> int:
-    return edit[1] - edit[0] + len(edit[2])
-
-
-def _single_lines(old: list[str], new: list[str], start: int) -> Iterator[_Edit]:
+def _single_lines(hunk: _Undo, file: SourceFile) -> Iterator[_Undo]:
     """Ways to undo one line: change it back, drop an added one, or restore a removed one."""
+    old, new = hunk.lines, file.lines[hunk.start : hunk.end]
     for index, line in enumerate(new):
-        if line.strip():
-            same_place = old[index : index + 1] if len(old) == len(new) else []
-            for was in same_place + difflib.get_close_matches(line, old, n=1):
-                yield start + index, start + index + 1, [was]
-            if len(new) > len(old):
-                yield start + index, start + index + 1, []
+        if not line.strip():
+            continue
+        at = hunk.start + index
+        if len(old) == len(new):
+            yield _Undo(hunk.path, at, at + 1, [old[index]])
+        for was in difflib.get_close_matches(line, old, n=1):
+            yield _Undo(hunk.path, at, at + 1, [was])
+        if len(new) > len(old):
+            yield _Undo(hunk.path, at, at + 1, [])
     for index, line in enumerate(old):
         if line.strip() and len(old) > len(new):
             for place in sorted({min(index, len(new)), max(len(new) - len(old) + index + 1, 0)}):
-                yield start + place, start + place, [line]
+                yield _Undo(hunk.path, hunk.start + place, hunk.start + place, [line])
+
+
+def _undone(old: SourceFile, new: SourceFile, undo: _Undo) -> bytes | None:
+    rows = [*new.lines[: undo.start], *undo.lines, *new.lines[undo.end :]]
+    text = "".join([*(row.removesuffix("\n") + "\n" for row in rows[:-1]), *rows[-1:]])
+    try:
+        if new.is_python:
+            check_compiles(text)
+        # Restored lines get their own bytes back.
+        return (old if old.data else new).with_text(text).data
+    except (SyntaxError, Rejected):
+        return None

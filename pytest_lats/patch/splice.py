@@ -1,7 +1,6 @@
 """Putting a reply's definitions into the user's file."""
 
 import ast
-import hashlib
 import re
 from collections.abc import Sequence
 
@@ -21,6 +20,9 @@ from pytest_lats.patch.definitions import (
 from pytest_lats.patch.files import SourceFile, check_compiles, parse, split_lines
 from pytest_lats.patch.retouch import retouched
 from pytest_lats.patch.rewrite import refuse_partial, rewritten
+from pytest_lats.patch.touched import fingerprint
+
+__all__ = ["as_file", "fingerprint", "invalid", "splice", "versions"]
 
 
 def splice(file: SourceFile, qualnames: Sequence[str], code: str) -> SourceFile:
@@ -46,14 +48,6 @@ def splice(file: SourceFile, qualnames: Sequence[str], code: str) -> SourceFile:
     except (RecursionError, ValueError):
         raise Rejected("The code is nested too deeply or holds too long a number.") from None
     return file
-
-
-def fingerprint(file: SourceFile) -> str:
-    """Equal for files with equal syntax trees."""
-    try:
-        return hashlib.sha256(ast.dump(file.tree).encode()).hexdigest()
-    except (RecursionError, ValueError):
-        return hashlib.sha256(file.data).hexdigest()
 
 
 def as_file(code: str) -> SourceFile:

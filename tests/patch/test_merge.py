@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_lats.patch.diff import merge
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.merge import merge
 from pytest_lats.patch.splice import splice
 
 STUBS = "def f(x):\n    ...\n\n\ndef g(x):\n    ...\n"

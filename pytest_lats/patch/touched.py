@@ -1,0 +1,125 @@
+"""What a patch touches, and what tells it from another."""
+
+import ast
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+
+from pytest_lats.errors import LatsError
+from pytest_lats.patch import layout
+from pytest_lats.patch.definitions import Node, definitions
+from pytest_lats.patch.files import SourceFile, changes
+from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.patch.target import Target
+
+_IMPORT = "<import>"
+
+
+def touched(before: Files, patch: Patch) -> list[Target]:
+    """The innermost definitions, constants and fields that a patch changes, adds or removes.
+
+    Any other edit is named by its path alone. So is one of imports or comments, where the file
+    has no other.
+    """
+    targets = []
+    for path, data in sorted(patch.against(before).files.items()):
+        names = _touched_names(SourceFile(path, before.get(path, b"")), SourceFile(path, data))
+        targets += [Target(path, name) for name in names or [""]]
+    return targets
+
+
+def changed_lines(before: Files, patch: Patch) -> dict[str, set[int]]:
+    """The numbers of the new and changed lines. A removal counts as the line that follows it."""
+    found: dict[str, set[int]] = {}
+    for path, data in patch.against(before).files.items():
+        old, new = before.get(path, b"").splitlines(), data.splitlines()
+        found[path] = set()
+        for _, _, start, end in changes(old, new):
+            if start < end:
+                found[path].update(range(start + 1, end + 1))
+            elif new:
+                found[path].add(min(start + 1, len(new)))
+    return found
+
+
+def program_key(patch: Patch) -> str:
+    """Equal for patches that differ only in the layout and comments of their Python."""
+    files = sorted(patch.files.items())
+    prints = [(path, fingerprint(SourceFile(path, data))) for path, data in files]
+    return hashlib.sha256(repr(prints).encode()).hexdigest()
+
+
+def fingerprint(file: SourceFile) -> str:
+    """Equal for files with equal syntax trees, or with equal bytes where they have no tree."""
+    try:
+        content = ast.dump(file.tree).encode() if file.is_python else file.data
+    except (LatsError, RecursionError, ValueError):
+        content = file.data
+    return hashlib.sha256(content).hexdigest()
+
+
+def _touched_names(old: SourceFile, new: SourceFile) -> list[str]:
+    if not (new.is_python and new.parses):
+        return []
+    edits = changes(old.data.splitlines(), new.data.splitlines())
+    names = _names_at(new, (index for _, _, c, d in edits for index in range(c, d)))
+    if old.parses:
+        names += _names_at(old, (index for a, b, _, _ in edits for index in range(a, b)))
+        # A line diff may match an added function's lines with those of its neighbour.
+        was, now = _texts(old), _texts(new)
+        names = [name for name in names if not name or was.get(name) != now.get(name)]
+    return [name for name in dict.fromkeys(names) if name != _IMPORT]
+
+
+def _texts(file: SourceFile) -> dict[str, list[str]]:
+    """The lines of code that belong to each name."""
+    found: dict[str, list[str]] = {}
+    for line, name in zip(file.lines, _owners(file), strict=True):
+        if name is not None and line.strip():
+            found.setdefault(name, []).append(line)
+    return found
+
+
+def _names_at(file: SourceFile, indexes: Iterable[int]) -> list[str]:
+    owners = _owners(file)
+    names = (owners[index] for index in indexes if file.lines[index].strip())
+    return [name for name in names if name is not None]
+
+
+def _owners(file: SourceFile) -> list[str | None]:
+    """For each line, the name that it belongs to. None between the module's statements."""
+    owners: list[str | None] = [None] * len(file.lines)
+
+    def claim(statement: ast.stmt, name: str) -> None:
+        start, end = layout.first_line(file.lines, statement) - 1, layout.last_line(statement)
+        owners[start:end] = [name] * (end - start)
+
+    for statement, name in _named(file.tree.body, ""):
+        claim(statement, name)
+    for definition in definitions(file):
+        claim(definition.node, definition.qualname)
+        if isinstance(definition.node, ast.ClassDef):
+            for statement, name in _named(definition.node.body, definition.qualname):
+                claim(statement, name)
+    return owners
+
+
+def _named(body: Sequence[ast.stmt], owner: str) -> Iterator[tuple[ast.stmt, str]]:
+    """The statements of a module or a class with their names, outer ones first."""
+    prefix = f"{owner}." if owner else ""
+    queue = list(body)
+    for statement in queue:
+        match statement:
+            case (
+                ast.Assign(targets=[ast.Name(name), *_])
+                | ast.AnnAssign(target=ast.Name(name))
+                | ast.AugAssign(target=ast.Name(name))
+            ):
+                yield statement, prefix + name
+            case ast.Import() | ast.ImportFrom():
+                yield statement, _IMPORT
+            case _ if isinstance(statement, Node):
+                yield statement, prefix + statement.name
+            case _:
+                yield statement, owner
+                for part in (statement, *getattr(statement, "handlers", ())):
+                    queue += [s for s in ast.iter_child_nodes(part) if isinstance(s, ast.stmt)]
