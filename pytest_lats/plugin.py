@@ -11,12 +11,13 @@ from pytest_lats import hookspecs
 # Each with its value's name, or None for a switch. Values are checked in settings.py.
 _OPTIONS = {
     "fill": (None, "search for code that makes the failing tests pass, and save it as a patch"),
-    "suite": ("PATH[::NAME]", "generate tests for a module, a class or a function"),
+    "suite": ("PATH[::NAME]", "generate tests for a folder, a module, a definition, or `changed`"),
     "apply": (None, "also write the result into the source"),
     "review": (None, "ask about each change, then write those that you accept"),
     "target": ("PATH[::NAME]", "the folder, file or definition that may be edited; repeatable"),
     "hint": ("TEXT", "your own words, shown to the model in every prompt"),
     "prompts": ("KIND", "small or large (default: by the model's size)"),
+    "effort": ("LEVEL", "how long a reasoning model may think, such as none, low or high"),
     "model": ("NAME", "a model on the server, local, local:REPO_OR_PATH, or none"),
     "base-url": ("URL", "an OpenAI-compatible server"),
     "window": ("TOKENS", "the model's context window, where the server does not tell"),
@@ -32,6 +33,8 @@ _OPTIONS = {
     "max-cost": ("DOLLARS", "cap on cost; needs --lats-price"),
     "timeout": ("SECONDS", "time for one candidate (default: scaled from the tests' own time)"),
     "workers": ("N", "candidates evaluated at once (default 2)"),
+    "cluster": ("ADDRESS", "evaluate candidates on this Dask scheduler's workers"),
+    "send": ("PATH", "let this ignored, secret-looking file go to those workers; repeatable"),
     "max-memory": ("MB", "memory for one candidate (default 4096)"),
     "allow-network": (None, "let tests reach the network and servers on this machine"),
     "allow-write": ("PATH", "let tests write here too; repeatable"),
@@ -41,7 +44,7 @@ _OPTIONS = {
     "report": ("PATH", "where the JSON report goes (default .lats/report.json)"),
     "html": ("PATH", "write a page that shows the search"),
 }
-_REPEATABLE = ("target", "allow-write")
+_REPEATABLE = ("target", "allow-write", "send")
 _START = pytest.StashKey[tuple[dict[str, str], tuple[str, ...]]]()
 
 

@@ -29,6 +29,7 @@ class Settings:
     target: tuple[str, ...] = ()
     hint: str | None = None
     prompts: str | None = None
+    effort: str | None = None
     strategy: str = "lats"
     n: int = 5
     iterations: int = 8
@@ -38,6 +39,8 @@ class Settings:
     max_cost: float | None = None
     timeout: float | None = None
     workers: int = min(2, os.cpu_count() or 1)
+    cluster: str | None = None
+    send: tuple[Path, ...] = ()
     max_memory: int = 4096
     allow_network: bool = False
     allow_write: tuple[Path, ...] = ()
@@ -205,6 +208,7 @@ _KINDS: dict[str, tuple[Callable[[object], object], str]] = {
     "target": (_several(_target), "PATH or PATH::QUALNAME, such as src/cart.py::Cart.total"),
     "hint": (_text, "some words for the model"),
     "prompts": _one_of("small", "large"),
+    "effort": _one_of("none", "minimal", "low", "medium", "high", "xhigh", "max"),
     "strategy": _one_of(*STRATEGIES),
     "n": _COUNT,
     "iterations": _COUNT,
@@ -214,6 +218,8 @@ _KINDS: dict[str, tuple[Callable[[object], object], str]] = {
     "max_cost": (_positive, "a number of dollars above 0, such as 0.50"),
     "timeout": _SECONDS,
     "workers": _COUNT,
+    "cluster": (_text, "a Dask scheduler's address, such as tcp://scheduler:8786"),
+    "send": (_several(_path), "a path or a list of paths"),
     "max_memory": (_up_to(_count, 10**9), "a whole number of megabytes above 0"),
     "allow_network": _SWITCH,
     "allow_write": (_several(_path), "a path or a list of paths"),

@@ -95,9 +95,9 @@ def dig(data: Any, *path: str | int) -> Any:
     return data
 
 
-def count(value: object) -> int | None:
+def count(value: object, below: int = 10**9) -> int | None:
     """A positive whole number. Some servers report 0 for what they do not count."""
-    return value if type(value) is int and 0 < value < 10**9 else None
+    return value if type(value) is int and 0 < value < below else None
 
 
 def _completion(data: Any, endpoint: Endpoint) -> Completion:

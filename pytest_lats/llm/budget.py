@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from pytest_lats.errors import Stop, StopReason
@@ -22,6 +22,34 @@ def cost_of(prompt: int, completion: int, price: Price | None) -> float | None:
     return None if price is None else (prompt * price[0] + completion * price[1]) / 1e6
 
 
+class _Clock:
+    """The seconds that count toward a cap. A budget and all its shares read the same clock."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pauses = 0
+        # The seconds left out so far, and when a pause began: one value, to be read with no lock.
+        self._state: tuple[float, float | None] = (0.0, None)
+
+    def now(self) -> float:
+        left_out, paused_at = self._state
+        return (time.monotonic() if paused_at is None else paused_at) - left_out
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._lock:
+            if not self._pauses:
+                self._state = (self._state[0], time.monotonic())
+            self._pauses += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._pauses -= 1
+                if not self._pauses:
+                    self._state = (time.monotonic() - self.now(), None)
+
+
 class Budget:
     """What a run, or one share of it, may still spend. Thread-safe."""
 
@@ -29,20 +57,35 @@ class Budget:
         self._max_tokens = max_tokens
         self._max_time = max_time
         self._max_cost = math.inf if max_cost is None else max_cost
-        self._started = time.monotonic()
+        self._clock = _Clock()
+        self._started = self._clock.now()
         self._cancelled = False
         self._usage = Usage()
         self._held: list[tuple[int, float]] = []  # the tokens and dollars of requests in flight
         self._line = [self]  # this budget, then its ancestors
         self._changed = threading.Condition()
 
-    def share(self, fraction: float) -> "Budget":
-        """A child that may use ``fraction`` of what is left now, and charges this budget too."""
-        cost = None if math.isinf(self._cost_left) else self._cost_left * fraction
-        child = Budget(int(self.tokens_left * fraction), self.seconds_left * fraction, cost)
+    def share(self, parts: float, least_seconds: float = 0, least_tokens: int = 0) -> "Budget":
+        """A child that may use one of ``parts`` equal parts of what is left, and charges this too.
+
+        It gets at least ``least_seconds`` and ``least_tokens``, as far as they are left, so that a
+        tight cap finishes some tasks instead of none.
+        """
+        fraction = 1 / parts if parts >= 1 else parts
+        tokens = max(int(self.tokens_left * fraction), least_tokens)
+        seconds = max(self.seconds_left * fraction, least_seconds)
+        cost = None
+        if not math.isinf(self._cost_left):  # tokens are of no use without the dollars for them
+            cost = self._cost_left * max(fraction, least_tokens / max(self.tokens_left, 1))
+        child = Budget(tokens, seconds, cost)
         child._line += self._line
         child._changed = self._changed
+        child._clock, child._started = self._clock, self._clock.now()
         return child
+
+    def uncounted(self) -> AbstractContextManager[None]:
+        """Stop the clock of the whole run for a while. A cancel still ends every wait."""
+        return self._clock.paused()
 
     @property
     def usage(self) -> Usage:
@@ -50,7 +93,7 @@ class Budget:
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._started
+        return self._clock.now() - self._started
 
     @property
     def seconds_left(self) -> float:

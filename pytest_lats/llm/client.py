@@ -25,6 +25,7 @@ class Traits:
     window: int | None = None
     slots: int = 8
     served_name: str | None = None
+    parameters: int | None = None
 
 
 class Client:
@@ -78,10 +79,15 @@ class Client:
         props = self._ask(f"{self._root}/props")
         if window := count(dig(props, "default_generation_settings", "n_ctx")):
             name = str(dig(props, "model_alias") or dig(props, "model_path"))
-            return Traits("llama.cpp", window, count(dig(props, "total_slots")) or 1, name)
+            meta = dig(self._ask(f"{self.endpoint.url}/models"), "data", 0, "meta")
+            slots = count(dig(props, "total_slots")) or 1
+            return Traits("llama.cpp", window, slots, name, count(dig(meta, "n_params"), 10**15))
         loaded = dig(self._ask(f"{self._root}/api/ps"), "models")
         if isinstance(loaded, list):
-            return Traits("ollama", count(dig(self._ours(loaded, "name"), "context_length")), 1)
+            window = count(dig(self._ours(loaded, "name"), "context_length"))
+            shown = self._ask(f"{self._root}/api/show", {"model": self.endpoint.model})
+            parameters = count(dig(shown, "model_info", "general.parameter_count"), 10**15)
+            return Traits("ollama", window, 1, parameters=parameters)
         listed = self._ours(dig(self._ask(f"{self.endpoint.url}/models"), "data"), "id")
         sizes = (dig(listed, key) for key in ("max_model_len", "context_length", "context_window"))
         return Traits(window=next(filter(None, map(count, sizes)), None))

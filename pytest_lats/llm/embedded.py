@@ -55,19 +55,22 @@ class Embedded:
         self._command += [f"--window={window}", f"--cache-dir={cache}", "--", source]
         self._notify = notify
         self._process: subprocess.Popen[bytes] | None = None
-        self._outcome: Endpoint | str | None = None
+        # Without a key, any web page or other user of this machine could use the server.
+        self._key = secrets.token_hex(16)
+        self._heard: dict[str, str] = {}  # all that the child has said, less its notes
         self._closed = False
-        self._starting = threading.Lock()
+        self._listening = threading.Lock()
         self._spawning = threading.Lock()
 
+    def fetch(self) -> None:
+        """Wait until the weights are on disk, which on first use takes a download."""
+        self._wait_for("weights")
+
     def start(self) -> Endpoint:
-        """Wait until the server is up, which on first use includes a download."""
-        with self._starting:
-            self._outcome = self._outcome or self._launch()
-        if isinstance(self._outcome, str):
-            raise Stop(StopReason.MODEL_ERROR, self._outcome)
+        """Wait until the server answers."""
+        self._wait_for("url")
         self.check()
-        return self._outcome
+        return Endpoint(self._heard["url"], self._heard["name"], self._key)
 
     def check(self) -> None:
         if self._process and self._process.poll() is not None:
@@ -81,13 +84,31 @@ class Embedded:
             self._process.wait()
             self._process.stdin.close()
 
-    def _launch(self) -> Endpoint | str:
-        # Without a key, any web page or other user of this machine could use the server.
-        key = secrets.token_hex(16)
+    def _wait_for(self, field: str) -> None:
+        while field not in self._heard:
+            with self._listening:
+                if "error" in self._heard:
+                    raise Stop(StopReason.MODEL_ERROR, self._heard["error"])
+                if field not in self._heard:
+                    self._hear(self._process or self._spawn())
+
+    def _hear(self, process: "subprocess.Popen[bytes]") -> None:
+        assert process.stdout
+        line = process.stdout.readline()
+        message = json.loads(line) if line.startswith(b'{"') else {}
+        if not line:
+            message = {"error": _ended(process.wait())}
+        if "note" in message:
+            self._notify(message.pop("note"))
+        if "url" in message or "error" in message:
+            process.stdout.close()
+        self._heard |= message
+
+    def _spawn(self) -> "subprocess.Popen[bytes]":
         hidden = model_key_variables(os.environ)
         with self._spawning:
             if self._closed:
-                return "The embedded model was closed."
+                raise Stop(StopReason.MODEL_ERROR, "The embedded model was closed.")
             process = self._process = subprocess.Popen(
                 self._command,
                 stdin=subprocess.PIPE,
@@ -98,19 +119,10 @@ class Embedded:
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
-            assert process.stdin and process.stdout
+            assert process.stdin
             with contextlib.suppress(BrokenPipeError):  # its exit status will say why
-                process.stdin.write(f"{key}\n".encode())
-        with process.stdout:
-            for line in process.stdout:
-                message = json.loads(line) if line.startswith(b'{"') else {}
-                if "url" in message:
-                    return Endpoint(message["url"], message["name"], key)
-                if "error" in message:
-                    return str(message["error"])
-                if "note" in message:
-                    self._notify(message["note"])
-        return _ended(process.wait())
+                process.stdin.write(f"{self._key}\n".encode())
+        return process
 
 
 def _ended(status: int) -> str:

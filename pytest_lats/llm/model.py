@@ -1,10 +1,13 @@
 """A model to ask: within a budget, through the cache, and in spite of passing faults."""
 
 import contextlib
+import importlib
+import math
 import random
 import threading
 from collections.abc import Callable
 from dataclasses import astuple, replace
+from pathlib import PurePath
 from typing import TYPE_CHECKING, TypeVar
 
 from pytest_lats.errors import SettingsError, Stop, StopReason
@@ -13,6 +16,7 @@ from pytest_lats.llm.answers import Passing
 from pytest_lats.llm.budget import Budget, cost_of
 from pytest_lats.llm.endpoint import Endpoint, choose
 from pytest_lats.llm.prompt import Prompt, Reply, TooLong
+from pytest_lats.llm.size import SMALL, parameters_in
 from pytest_lats.llm.tokens import estimate_tokens
 from pytest_lats.redact import redact
 from pytest_lats.result import Usage
@@ -61,7 +65,7 @@ class Model:
     def __init__(
         self, where: Endpoint | str, settings: Settings, notify: Callable[[str], None]
     ) -> None:
-        self._settings = settings
+        self._settings, self._where = settings, where
         self._notify, self._notified = notify, set[str]()
         self._place: Endpoint | embedded.Embedded
         if isinstance(where, Endpoint):
@@ -73,7 +77,7 @@ class Model:
             self._price, self.name = (0.0, 0.0), f"local:{where}".rstrip(":")
         self.seconds = 0.0  # spent on replies, those replayed from the cache included
         self._cache = cache.Cache(settings.cache_home)
-        self._closed = False
+        self._closed = self._warmed = False
         self._client: Client | None = None
         self._sampler: Sampler | None = None
         self._connecting, self._lock = threading.Lock(), threading.Lock()
@@ -96,10 +100,72 @@ class Model:
         sampler = self._known()
         return sampler.parallel if sampler else 1
 
+    def reply_room(self, max_tokens: int = 1024) -> int:
+        """The tokens that a reply of ``max_tokens`` may take, with the thinking before it."""
+        sampler = self._known()
+        return max_tokens + (sampler.thinking if sampler else 0)
+
+    def prompt_room(self, max_tokens: int = 1024) -> int:
+        """The tokens that a prompt may take: the window less the reply's room, at least half."""
+        return max(self.window - self.reply_room(max_tokens), self.window // 2)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it gets the narrow prompts: by the setting, or by a size that is known."""
+        if self._settings.prompts:
+            return self._settings.prompts == "small"
+        if self._where == "":  # each of the embedded defaults is
+            return True
+        name = self._where.model if isinstance(self._where, Endpoint) else self._where
+        parameters = parameters_in(PurePath(name).name)
+        if parameters is None and (sampler := self._known()):
+            parameters = sampler.parameters
+        return parameters is not None and parameters < SMALL
+
+    @property
+    def costs_money(self) -> bool:
+        remote = isinstance(self._place, Endpoint) and not self._place.loopback
+        return remote or any(self._price or ())
+
+    def spending_notice(self) -> str | None:
+        """The most that a run can spend, for the user to read before it starts. None if free."""
+        if not self.costs_money:
+            return None
+        tokens, cap = self._settings.max_tokens, self._settings.max_cost
+        start = f"This run can spend at most {tokens:,} tokens on {self.name}"
+        if self._price is None:
+            return f"{start} (--lats-max-tokens); set --lats-price to see that in dollars."
+        dollars, option = tokens * max(self._price) / 1e6, "--lats-max-tokens"
+        if cap is not None and cap < dollars:
+            dollars, option = cap, "--lats-max-cost"
+        cents = math.ceil(round(dollars * 100, 6))
+        return f"{start}, and at most ${cents / 100:,.2f} ({option})."
+
+    def preload(self) -> None:
+        """Import the client in the background, since that takes a second."""
+        modules = ["pytest_lats.llm.client"]
+        threading.Thread(target=importlib.import_module, args=modules, daemon=True).start()
+
+    def fetch(self, budget: Budget) -> None:
+        """Get ready to answer. Fetching the embedded model's weights counts toward no cap.
+
+        Raises ``Stop`` on a cancel or at the cap on time. Any fault is left for ``ask`` to report.
+        """
+        if self._sampler is None and isinstance(self._place, embedded.Embedded):
+            try:
+                with budget.uncounted():
+                    budget.wait_for(self._place.fetch)
+            except Stop as stop:
+                if stop.reason != StopReason.MODEL_ERROR:
+                    raise
+        if not self._warmed:
+            budget.wait_for(self.warm)
+
     def warm(self) -> None:
-        """Start the server early. A fault is left for ``ask`` to report."""
+        """Start the server, or ask it what it is. A fault is left for ``ask`` to report."""
         with contextlib.suppress(Stop, Passing):
             self._connect()
+        self._warmed = True
 
     def close(self) -> None:
         self._closed = True
@@ -111,6 +177,7 @@ class Model:
     def ask(self, prompt: Prompt, budget: Budget) -> Reply:
         """One reply. Raises ``TooLong``, or another ``Stop`` for a cap or a final fault."""
         budget.check()
+        self.fetch(budget)
         sampler = self._sampler or self._persist(lambda: budget.wait_for(self._connect), budget)
         prompt = replace(prompt, text=_sendable(prompt.text), prefill=_sendable(prompt.prefill))
         file = self._cache.next_draw(sampler.identity, astuple(prompt))
@@ -138,7 +205,7 @@ class Model:
 
     def _known(self) -> "Sampler | None":
         # The embedded server's traits are known beforehand, and its start may be a long download.
-        if self._sampler is None and isinstance(self._place, Endpoint) and not self._closed:
+        if isinstance(self._place, Endpoint) and not (self._warmed or self._closed):
             self.warm()
         return self._sampler
 

@@ -39,12 +39,13 @@ class Sampler:
         self._limit = min(filter(None, [window, traits.window]), default=assumed)
         self.window = self._limit or (_PROVIDER_WINDOW if endpoint.provider else 8192)
         self.parallel = traits.slots
+        self.parameters = traits.parameters
         self._llama = traits.kind == "llama.cpp" and endpoint.loopback
         # The port of a llama.cpp server changes from run to run, and it ignores the name asked for.
         self.identity = [traits.served_name] if self._llama else [endpoint.url, endpoint.model]
         newer = endpoint.provider in ("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY")
         self._dialect = Dialect("max_completion_tokens" if newer else "max_tokens")
-        self._thinking = _THINKING if endpoint.provider else 0
+        self.thinking = _THINKING if endpoint.provider else 0
         self._uncounted = 0  # the most by which the server's count of a prompt has passed ours
         self._patience = 1.0
 
@@ -83,7 +84,7 @@ class Sampler:
         messages += [{"role": "assistant", "content": prompt.prefill}] if prompt.prefill else []
         exact = self._llama and budget.wait_for(partial(self._client.count_tokens, messages))
         size = exact or _estimate(prompt) + self._uncounted
-        thinking, least = self._thinking, min(prompt.max_tokens, _SHORTEST_REPLY)
+        thinking, least = self.thinking, min(prompt.max_tokens, _SHORTEST_REPLY)
         most = min(prompt.max_tokens + thinking, self._dialect.longest)
         if self._limit:
             most = min(most, self._limit - size)
@@ -107,13 +108,13 @@ class Sampler:
         if answer.finish in ("error", "insufficient_system_resource"):
             raise Passing(f"a reply that ended in {answer.finish!r}")
         if answer.finish == "length" and (answer.reasoned or not text.strip()):
-            self._thinking = min(max(_THINKING, thinking * 2), _MOST_THINKING)
-            if limit == prompt.max_tokens + thinking and self._thinking > thinking:
+            self.thinking = min(max(_THINKING, thinking * 2), _MOST_THINKING)
+            if limit == prompt.max_tokens + thinking and self.thinking > thinking:
                 return None
         elif not text.strip():
             raise Passing("an empty reply", tries=4, wait=0)
         elif answer.reasoned:
-            self._thinking = max(self._thinking, _THINKING)
+            self.thinking = max(self.thinking, _THINKING)
         starved = cut and limit < most
         return Entry(text, cut, starved, used.prompt_tokens, used.completion_tokens, seconds)
 

@@ -29,6 +29,8 @@ def main() -> int:
         from pytest_lats.llm import weights
 
         name, file = weights.find(options.source, options.cache_dir, lambda note: _say(note=note))
+        if options.tethered:
+            _say(weights=str(file))
         server = _start(file, name, key, options)
     except (LatsError, ImportError, OSError, ValueError) as error:
         plain = isinstance(error, LatsError)

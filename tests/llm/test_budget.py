@@ -83,11 +83,11 @@ def test_a_request_waits_for_room_that_others_hold():
 
 def test_a_share_charges_its_parent_and_leaves_the_rest():
     run = Budget(1000, 100, max_cost=1.0)
-    hard = run.share(1 / 4)
+    hard = run.share(4)
     assert hard.seconds_left <= 25
     hard.charge(Usage(1, 200, 50, cost=0.1))
     assert reason(hard.check) == StopReason.MAX_TOKENS
-    following = run.share(1 / 3)
+    following = run.share(3)
     assert (run.tokens_left, following.tokens_left, following.usage) == (750, 250, Usage())
     following.charge(Usage(cost=0.31))
     assert reason(following.check) == StopReason.MAX_COST
@@ -97,7 +97,7 @@ def test_a_share_charges_its_parent_and_leaves_the_rest():
 
 def test_a_cancel_reaches_shares_and_not_the_parent():
     run = Budget(1000, 60)
-    first, second = run.share(0.5), run.share(0.5)
+    first, second = run.share(2), run.share(2)
     first.cancel()
     assert reason(first.check) == StopReason.INTERRUPTED
     second.check()
@@ -139,3 +139,29 @@ model.close()
         command = [sys.executable, "-c", script, server.url]
         process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         assert process.communicate(timeout=50)[0] == "interrupted\n"
+
+
+def test_a_share_has_floors_within_what_is_left():
+    run = Budget(1000, 100, max_cost=1.0)
+    share = run.share(100, least_seconds=50, least_tokens=400)
+    assert share.tokens_left == 400 and 40 < share.seconds_left <= 50
+    share.charge(Usage(cost=0.39))
+    share.check()
+    greedy = run.share(100, least_seconds=500, least_tokens=4000)
+    assert greedy.tokens_left == 1000 and greedy.seconds_left <= 100
+
+
+def test_uncounted_time_is_outside_every_cap_and_can_be_cancelled(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    run = Budget(1000, 10)
+    first, second = run.share(2), run.share(2)
+    now[0] += 1
+    with first.uncounted(), second.uncounted():
+        now[0] += 3600
+        first.check()
+    now[0] += 1
+    assert [budget.seconds_left for budget in (run, first, second)] == [8, 3, 3]
+    with run.uncounted():
+        run.cancel()
+        assert reason(lambda: first.sleep(5)) == StopReason.INTERRUPTED

@@ -142,3 +142,14 @@ def test_a_prompt_is_sent_redacted_and_encodable(connect, monkeypatch):
     with ScriptedServer(["fine"]) as server:
         connect(server).ask(Prompt(f"assert '{KEY}' == 'é\udcff'"), Budget(5000, 60))
     assert server.prompts == ["assert '[redacted]' == 'é\\udcff'"]
+
+
+def test_a_model_that_costs_money_says_the_most_that_a_run_can_spend(connect, monkeypatch):
+    monkeypatch.setenv("LATS_API_KEY", KEY)
+    here = "http://127.0.0.1/v1"
+    for free in (connect(model="local"), connect(base_url=here, price=(0, 0))):
+        assert (free.costs_money, free.spending_notice()) == (False, None)
+    assert "50,000 tokens on gpt-6-luna" in connect(model="gpt-6-luna").spending_notice()
+    assert "$0.10 (--lats-max-tokens)" in connect(base_url=here, price=(0.25, 2)).spending_notice()
+    capped = connect(base_url=here, price=(0.25, 2), max_cost=0.025)
+    assert "$0.03 (--lats-max-cost)" in capped.spending_notice()
