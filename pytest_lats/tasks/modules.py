@@ -1,0 +1,93 @@
+"""Which of the project's files an import stands for, and which files import one another."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from pytest_lats.errors import LatsError
+from pytest_lats.patch.files import SourceFile
+
+_IMPORT = re.compile(rb"^.*\bimport\b(?:[ \t]*\([^)]*\)|(?:.*\\\r?\n)*.*)", re.MULTILINE)
+
+
+class Modules:
+    """Imports are read from the source. A file is parsed when it is first asked about."""
+
+    def __init__(self, files: Mapping[str, SourceFile]) -> None:
+        self._files = files
+        self._imports: dict[str, list[str]] = {}
+
+    def find(self, module: str, importer: str, level: int = 0) -> str | None:
+        """The file of a dotted name, which has ``level`` dots before it in ``importer``."""
+        folders = PurePosixPath(importer).parents
+        if level > len(folders):
+            return None
+        if level:
+            stem = folders[level - 1] / module.replace(".", "/")
+            forms = (str(stem / "__init__.py"), f"{stem}.py")
+            return next((path for path in forms if path in self._files), None)
+        homes = self._homes.get(module, {})
+        nearest = (homes[folder] for folder in folders if folder in homes)
+        return next(nearest, next(iter(homes.values()), None))
+
+    def imported_by(self, path: str) -> list[str]:
+        """The project's files that a file imports, at its top or in a function."""
+        if path not in self._imports:
+            found = (self.find(name, path, level) for name, level in self.names_in(path))
+            self._imports[path] = [each for each in dict.fromkeys(found) if each and each != path]
+        return self._imports[path]
+
+    def importers(self, path: str) -> list[str]:
+        mentioning = self._mentions.get(module_name(path).encode(), [])
+        return [other for other in mentioning if path in self.imported_by(other)]
+
+    def names_in(self, path: str) -> Iterator[tuple[str, int]]:
+        """Each dotted name that a file may import as a module, with the dots before it."""
+        for node in ast.walk(self.tree(path)):
+            if isinstance(node, ast.Import):
+                yield from ((alias.name, 0) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                module = node.module or ""
+                yield from ((f"{module}.{a.name}".lstrip("."), node.level) for a in node.names)
+                yield module, node.level
+
+    def tree(self, path: str) -> ast.Module:
+        """Empty for a file that is missing or is not valid Python."""
+        try:
+            return self._files[path].tree
+        except (KeyError, LatsError):
+            return ast.Module([], [])
+
+    @cached_property
+    def _homes(self) -> dict[str, dict[PurePosixPath, str]]:
+        """For each dotted name, the file that it means from each folder that is no package."""
+        homes: dict[str, dict[PurePosixPath, str]] = defaultdict(dict)
+        for path in sorted(self._files, key=lambda path: (path.count("/"), path)):
+            stem = import_stem(path)
+            for folder in stem.parents:
+                if not folder.name or f"{folder}/__init__.py" not in self._files:
+                    homes[".".join(stem.relative_to(folder).parts)][folder] = path
+        return homes
+
+    @cached_property
+    def _mentions(self) -> dict[bytes, list[str]]:
+        """The files whose imports hold each word, which spares parsing all the others."""
+        mentions = defaultdict(list)
+        for path, file in self._files.items():
+            statements = b" ".join(_IMPORT.findall(file.data))
+            for word in set(re.findall(rb"[\w\x80-\xff]+", statements)):
+                mentions[word].append(path)
+        return mentions
+
+
+def import_stem(path: str) -> PurePosixPath:
+    """``a/b`` for both ``a/b.py`` and ``a/b/__init__.py``."""
+    file = PurePosixPath(path)
+    return file.parent if file.name == "__init__.py" else file.with_suffix("")
+
+
+def module_name(path: str) -> str:
+    return import_stem(path).name

@@ -1,0 +1,212 @@
+"""Which files belong to the tests: the tests themselves, their plugins and their helpers.
+
+A helper may live anywhere, and ordinary code may be imported by tests alone, so a helper is known
+by what it does and by who uses it.
+"""
+
+import ast
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from pytest_lats.executors.project import Project
+from pytest_lats.patch.definitions import Function, last_name
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.tasks.modules import Modules, import_stem, module_name
+
+PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+PYTEST_SETTINGS += ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+
+_TEST_FOLDERS = {"test", "tests", "testdata", "test_data", "__snapshots__"}
+_TEST_NAMES = ("test_*.py", "*_test.py", "tests.py", "conftest.py", "*.snap", "*.ambr")
+_DEFINES_TESTS = re.compile(rb"^\s*(async +)?def +test|^class +Test", re.MULTILINE)
+_TESTING_PLACE = re.compile(
+    r"_*(testing(_\w+)?|\w+_testing|(unit|integration|functional)_?tests?|e2e"
+    r"|tests?_?(utils?|lib|kit|tools|support|helpers?|fixtures))"
+)
+_HELPING_PLACE = re.compile(r"_*((\w+_)?helpers?|support|fixtures|mocks|fakes|matchers|assertions)")
+_TEST_TOOLS = {"pytest", "_pytest", "pytest_asyncio", "unittest", "mock", "hypothesis"}
+_MAY_CHECK = re.compile(rb"[aA]ssert|pytest|unittest|mock|hypothesis")
+_CHECKING_NAME = re.compile(r"_*(assert|check|verify|expect|should)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Testware:
+    __test__ = False
+
+    project: Project
+    collected: Collection[str]  # the files that pytest took tests from, whatever their names
+
+    def is_test(self, path: str) -> bool:
+        file = PurePosixPath(path.casefold())
+        if path in self.collected or _TEST_FOLDERS.intersection(file.parent.parts):
+            return True
+        if any(fnmatch(file.name, pattern) for pattern in _TEST_NAMES):
+            return True
+        patterns = [p for p in self.project.command.python_files if PurePosixPath(path).match(p)]
+        if path in self.project.sources:
+            return bool(patterns and _DEFINES_TESTS.search(self.project.sources[path]))
+        return any(pattern != "*.py" for pattern in patterns)
+
+    def holds_tests(self, folder: PurePosixPath) -> bool:
+        return folder in self._test_folders
+
+    def is_plugin(self, path: str) -> bool:
+        """Whether ``pytest_plugins`` or ``-p`` makes pytest load a file."""
+        return _is_among(path, self._plugins)
+
+    def is_shipped_plugin(self, path: str) -> bool:
+        """Whether the project declares a file as its ``pytest11`` entry point."""
+        return _is_among(path, self._entry_points)
+
+    def helper_evidence(self, path: str) -> str | None:
+        """Why a file is taken for a helper of the tests, if it is."""
+        in_testing = _lies_in(path, _TESTING_PLACE)
+        in_helping = _lies_in(path, _HELPING_PLACE)
+        if not (in_testing or in_helping or _MAY_CHECK.search(self.project.sources.get(path, b""))):
+            return None
+        tool, checkers = self._tool(path), _checkers(self._modules.tree(path))
+        if not (in_testing or in_helping or tool or checkers):
+            return None
+        users = self._modules.importers(path)
+        if self._is_under_test(path, users):
+            return None
+        if in_testing and (tool or checkers):
+            return "it makes the tests' checks"
+        if not all(map(self._serves_tests, users)):
+            return None
+        if in_testing:
+            return "it lies among testing code, and only tests use it"
+        if not users:
+            return None
+        if tool:
+            return f"it imports {tool}, and only tests use it"
+        if used := sorted(checkers & self._words(users)):
+            return f"{used[0]} asserts, and only tests use it"
+        if in_helping and all(len(self._modules.imported_by(user)) > 1 for user in users):
+            return "only tests use it, beside the code that they test"
+        return None
+
+    def _is_under_test(self, path: str, users: Collection[str]) -> bool:
+        """Whether a module has tests of its own, and is shipped or serves no other test."""
+        name = module_name(path).strip("_")
+        own = [user for user in users if module_name(user) in (f"test_{name}", f"{name}_test")]
+        top = self.project.module(path).partition(".")[0]
+        shipped = top != module_name(path) and not (
+            _TESTING_PLACE.fullmatch(top) or _HELPING_PLACE.fullmatch(top)
+        )
+        return bool(own) and (shipped or len(own) == len(users))
+
+    def _serves_tests(self, path: str) -> bool:
+        return (
+            self.is_test(path)
+            or self.is_plugin(path)
+            or _lies_in(path, _TESTING_PLACE)
+            or self._tool(path) is not None
+        )
+
+    def _tool(self, path: str) -> str | None:
+        """A testing library that a module needs in order to be imported."""
+        for node in self._modules.tree(path).body:
+            names = []
+            if isinstance(node, ast.Import):
+                names = [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                names = [node.module or ""]
+            for name in names:
+                if name.partition(".")[0] in _TEST_TOOLS:
+                    return name
+        return None
+
+    def _words(self, paths: Collection[str]) -> set[str]:
+        text = b" ".join(self.project.sources[path] for path in paths).decode(errors="replace")
+        return set(re.findall(r"\w+", text))
+
+    @cached_property
+    def _modules(self) -> Modules:
+        return Modules(
+            {path: SourceFile(path, data) for path, data in self.project.sources.items()}
+        )
+
+    @cached_property
+    def _test_folders(self) -> set[PurePosixPath]:
+        tests = filter(self.is_test, self.project.sources)
+        return {folder for test in tests for folder in PurePosixPath(test).parents}
+
+    @cached_property
+    def _plugins(self) -> set[str]:
+        command = self.project.command
+        options = [*command.args, command.environ.get("PYTEST_ADDOPTS", ""), self._settings_text]
+        names = set(re.findall(r"(?<![\w-])-p[\s\"',=]*([\w.]+)", " ".join(options)))
+        names.update(command.environ.get("PYTEST_PLUGINS", "").split(","))
+        for path, data in self.project.sources.items():
+            if b"pytest_plugins" in data:
+                names.update(_declared_plugins(self._modules.tree(path)))
+        return names
+
+    @cached_property
+    def _entry_points(self) -> set[str]:
+        tables = re.findall(
+            r"pytest11[\"']?\s*(?:\]|=)((?:.*\S.*\n?|\n(?=.*=))*)", self._settings_text
+        )
+        entries = "\n".join(table.partition("\n[")[0] for table in tables)
+        return set(re.findall(r"=\s*[\"']?([\w.]+)", entries))
+
+    @cached_property
+    def _settings_text(self) -> str:
+        folders = dict.fromkeys([self.project.root, self.project.command.rootdir])
+        files = [folder / name for folder in folders for name in PYTEST_SETTINGS]
+        return "\n\n".join(file.read_text("utf-8", "replace") for file in files if file.is_file())
+
+
+def _is_among(path: str, modules: Collection[str]) -> bool:
+    dotted = "." + ".".join(import_stem(path).parts)
+    return any(dotted.endswith(f".{module}") for module in modules if module)
+
+
+def _lies_in(path: str, place: re.Pattern[str]) -> bool:
+    return any(place.fullmatch(part.replace("-", "_")) for part in import_stem(path).parts)
+
+
+def _declared_plugins(tree: ast.Module) -> set[str]:
+    names = set()
+    for statement in tree.body:
+        nodes = list(ast.walk(statement))
+        declares = any(isinstance(n, ast.Name) and n.id == "pytest_plugins" for n in nodes)
+        if declares:
+            names |= {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
+    return names
+
+
+def _checkers(tree: ast.Module) -> set[str]:
+    """The functions whose job is to assert, and not those that assert on the way to a result."""
+    found = set()
+    for function in ast.walk(tree):
+        if not isinstance(function, Function):
+            continue
+        nodes = list(ast.walk(function))
+        if not any(map(_asserts, nodes)):
+            continue
+        has_effect = any(
+            (isinstance(node, ast.Return | ast.Yield) and node.value)
+            or (isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store))
+            for node in nodes
+        )
+        ends_so = any(map(_asserts, ast.walk(function.body[-1])))
+        if function.name.startswith(("assert", "_assert")):
+            found.add(function.name)
+        elif not has_effect and (ends_so or _CHECKING_NAME.match(function.name)):
+            found.add(function.name)
+    return found - {"__init__", "__post_init__", "main"}
+
+
+def _asserts(node: ast.AST) -> bool:
+    match node:
+        case ast.Raise(ast.expr() as raised):
+            return last_name(raised) == "AssertionError"
+        case ast.Call():
+            return last_name(node).startswith("assert") and last_name(node) != "assert_never"
+    return isinstance(node, ast.Assert)

@@ -1,0 +1,188 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pytest_lats.errors import Rejected, SettingsError
+from pytest_lats.executors.project import Command, Project
+from pytest_lats.patch.target import Target
+from pytest_lats.tasks.access import find_access
+from pytest_lats.tasks.named import named_targets
+from tests.support.projects import write
+
+KEY = "-----BEGIN RSA " + "PRIVATE KEY-----\n" + "Ab1+" * 16 + "\n"
+CHECK = "def check_close(a, b):\n    if abs(a - b) > 0.01:\n        raise AssertionError(a)\n"
+SHOP = {
+    ".gitignore": "*.log\n/local/\ngenerated_*.py\n!keep.log\n!\n",
+    "shop/__init__.py": "",
+    "shop/cart.py": "def total(prices):\n    assert prices\n    return sum(prices)\n",
+    "shop/page.html": "<p>",
+    "shop/.gitignore": "draft.txt\n!shown.log\n",
+    "shop/draft.txt": "",
+    "shop/shown.log": "",
+    "shop/credentials.py": "def load(password):\n    return password\n",
+    "shop/secrets.py": "API_KEY = 'abcdefgh'\n",
+    "shop/generated_api.py": "",
+    "shop/logo.png": b"\x89PNG\0",
+    "tests/test_cart.py": "from shop.cart import total\n",
+    "unit/test_more.py": "",
+    "unit/conftest.py": "pytest_plugins = ['shop.plugged']\n",
+    "shop/plugged.py": "",
+    "run.py": "",
+    "run.log": "",
+    "keep.log": "",
+    "local/notes.txt": "",
+    ".env": "A=1",
+    ".env.example": "A=",
+    "deploy.txt": KEY,
+    "env/pyvenv.cfg": "",
+}
+
+
+def access_to(folder, files, *named, args=(), tests=()):
+    project = Project.read(Command(write(folder, files), folder, args))
+    return find_access(project, tests, [Target.parse(each) for each in named])
+
+
+@pytest.fixture(params=["with git", "without git"])
+def shop(request, tmp_path):
+    root = write(tmp_path / "shop", SHOP)
+    write(tmp_path / "outside", {"other.py": ""})
+    (root / "out").symlink_to("../outside")
+    (root / "alias.py").symlink_to("run.py")
+    (root / "harmless.txt").symlink_to(".env")
+    (root / "loop").symlink_to("loop")
+    if request.param == "with git":
+        subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+    return root
+
+
+def test_what_may_be_edited(shop):
+    access = access_to(shop, {})
+    for path in (
+        "run.py",
+        "shop/cart.py",
+        "shop/credentials.py",
+        "shop/json.py",
+        "new/__init__.py",
+    ):
+        access.check_edit(path)
+    refusals = {
+        "within the project": ["../x.py", "/x.py", "shop/../run.py", "C:/x.py"],
+        "plain path": ["", "shop//cart.py", "a\0.py", "shop\\cart.py", "x" * 300 + ".py"],
+        "is a link": ["out/other.py", "alias.py"],
+        "ignore": ["shop/generated_api.py", "generated_new.py", "local/new.py"],
+        "secret": ["shop/secrets.py"],
+        "environment": ["env/lib/x.py"],
+        "built copy": ["build/lib/shop/cart.py", "x.egg-info/entry_points.txt"],
+        "hidden": [".git/hooks/x.py"],
+        "the tests": ["tests/new.py", "Conftest.py", "shop/plugged.py", "unit/__init__.py"],
+        "settings": ["setup.py", "pyproject.toml", "shop/settings.py"],
+        "by itself": ["sitecustomize.py", "usercustomize/__init__.py", "x.pth"],
+        "would hide": [
+            "json.py",
+            "pluggy/__init__.py",
+            "shop.py",
+            "run/__init__.py",
+            "unit/run.py",
+        ],
+        "not Python": ["shop/page.html"],
+        "not a folder": ["run.py/x.py"],
+    }
+    for words, paths in refusals.items():
+        for path in paths:
+            with pytest.raises(Rejected, match=words):
+                access.check_edit(path)
+
+
+def test_what_may_be_read(shop):
+    access = access_to(shop, {})
+    hidden = {"run.log", "local/notes.txt", "shop/draft.txt", "shop/generated_api.py"}
+    hidden |= {".env", "deploy.txt", "shop/secrets.py", "shop/logo.png", "env/pyvenv.cfg"}
+    assert set(access.readable()) == {*SHOP, "pyproject.toml", "alias.py"} - hidden
+    assert access.read("shop/page.html") == b"<p>"
+    for path in (*hidden, "out/other.py", "harmless.txt", "loop", ".git/config", "../x", "shop"):
+        with pytest.raises(Rejected):
+            access.read(path)
+
+
+def test_named_targets_narrow_and_widen(shop):
+    access = access_to(shop, {}, "shop")
+    assert access.can_edit("shop/page.html") and access.can_edit("shop/new.sql")
+    assert not any(
+        map(access.can_edit, ["run.py", "shop/logo.png", "shop/draft.txt", "shop/a.pem"])
+    )
+    assert access.is_project_code("run.py")
+    access = access_to(shop, {}, "shop/cart.py::Cart")
+    assert access.allows(Target("shop/cart.py", "Cart.add"))
+    assert not access.allows(Target("shop/cart.py", "total"))
+
+
+def test_settings_given_with_c_stay_closed(tmp_path):
+    access = access_to(tmp_path, {"ci/own.ini": "", "ci/a.ini": ""}, ".", args=("-c", "ci/own.ini"))
+    assert access.can_edit("ci/a.ini") and not access.can_edit("ci/own.ini")
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "is_helper"),
+    [
+        ("testing/helpers.py", CHECK, True),
+        ("testing/data.py", "def check_close(): return 1", True),
+        ("compare.py", CHECK, True),
+        ("pkg/compare.py", "def check_close(a, b):\n    assert a == b", True),
+        ("pkg/doubles.py", "from unittest import mock", True),
+        ("helpers.py", "def check_close(a, b):\n    return abs(a - b) < 1", True),
+        ("pkg/ordinary.py", "def check_close(a):\n    assert a\n    return a", False),
+        ("ordinary.py", "def f(): ...\nif __name__ == '__main__':\n    import pytest", False),
+    ],
+)
+def test_a_helper_is_known_wherever_it_lives(tmp_path, path, source, is_helper):
+    test = f"import m\nfrom {path[:-3].replace('/', '.')} import check_close\n"
+    files = {"m.py": "", "pkg/__init__.py": "", "tests/test_m.py": test, path: source}
+    assert access_to(tmp_path, files).can_edit(path) != is_helper
+    assert access_to(tmp_path, files, ".").can_edit(path) != is_helper
+    assert access_to(tmp_path, files, path).can_edit(path)
+
+
+def test_shipped_testing_code_and_checks_that_the_project_uses_stay_editable(tmp_path):
+    files = {
+        "pkg/__init__.py": "from .rules import check_close",
+        "pkg/rules.py": CHECK,
+        "pkg/testing.py": CHECK,
+        "tests/test_testing.py": "from pkg.testing import check_close",
+        "tests/test_other.py": "from pkg import testing, rules\nrules.check_close",
+    }
+    access = access_to(tmp_path, files)
+    assert access.can_edit("pkg/testing.py") and access.can_edit("pkg/rules.py")
+
+
+def test_plugins_are_closed_however_they_are_loaded(tmp_path):
+    settings = '[project.entry-points.pytest11]\nx = "own"\n[project.scripts]\ny = "cli:main"\n'
+    settings += '[tool.pytest.ini_options]\naddopts = ["-p", "added"]\n'
+    files = {"pyproject.toml": settings} | dict.fromkeys(["own.py", "cli.py", "added.py"], "")
+    access = access_to(tmp_path, files, args=("-ptyped",))
+    assert list(filter(access.can_edit, ["own.py", "cli.py", "added.py", "typed.py"])) == ["cli.py"]
+
+
+def test_a_target_never_opens_a_collected_test(tmp_path):
+    with pytest.raises(SettingsError, match="belongs to the tests"):
+        access_to(tmp_path, {"checks.py": ""}, "checks.py", tests={"checks.py"})
+
+
+def test_only_the_source_of_libraries_is_found(tmp_path):
+    access = access_to(tmp_path, {"m.py": ""})
+    assert access.library_file("json") == access.library_file(json.__file__) == Path(json.__file__)
+    assert access.library_file("pytest/__init__.py") == Path(pytest.__file__)
+    for name in ("m", str(tmp_path / "m.py"), "../x.py", "json/../os.py", "LICENSE.txt", "", "\0"):
+        assert access.library_file(name) is None
+
+
+def test_targets_are_definitions_files_or_folders(tmp_path):
+    root = write(tmp_path, SHOP)
+    specs = ["cart.py::total", "page.html", ".", "run.py", "new.py::f"]
+    found = ["shop/cart.py::total", "shop/page.html", "shop", "run.py", "shop/new.py::f"]
+    assert list(map(str, named_targets(specs, root / "shop", root))) == found
+    for spec in ("..", "nope", "a/b.py", "shop::f", "run.py::", "tests", "setup.py", "deploy.txt"):
+        with pytest.raises(SettingsError, match="--lats-target"):
+            named_targets([spec], root, root)
