@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pytest_lats.errors import LatsError, SettingsError
 from pytest_lats.github import command as propose
-from pytest_lats.report.document import visible
+from pytest_lats.report.escaping import visible
 
 _ASK_SETTINGS = ["model", "base-url", "strategy", "n", "iterations", "c"]
 _ASK_SETTINGS += ["max-tokens", "max-time", "max-cost", "price"]

@@ -8,19 +8,19 @@ from typing import Any
 
 from pytest_lats.errors import LatsError
 from pytest_lats.github import render
-from pytest_lats.github.client import Client
-from pytest_lats.github.reading import Proposal
+from pytest_lats.github.client import GitHubClient
+from pytest_lats.github.proposal import Proposal
 
 TRAILER = "Proposed-by: pytest-lats"
 
 
 @dataclass(frozen=True)
-class File:
+class RepositoryFile:
     content: bytes
     mode: str
 
 
-def files_at(client: Client, commit: Any, paths: Iterable[str]) -> dict[str, File]:
+def files_at(client: GitHubClient, commit: Any, paths: Iterable[str]) -> dict[str, RepositoryFile]:
     """Those of ``paths`` that exist in ``commit``."""
 
     # A folder at a time: a recursive listing is cut short in a large repository.
@@ -42,16 +42,16 @@ def files_at(client: Client, commit: Any, paths: Iterable[str]) -> dict[str, Fil
                 )
         else:
             blob = client.get(f"git/blobs/{entry['sha']}")
-            files[path] = File(base64.b64decode(blob["content"]), entry["mode"])
+            files[path] = RepositoryFile(base64.b64decode(blob["content"]), entry["mode"])
     return files
 
 
 def open_pull(
-    client: Client,
+    client: GitHubClient,
     proposal: Proposal,
     base: str,
     commit: Any,
-    files: Mapping[str, File],
+    files: Mapping[str, RepositoryFile],
     text: str,
 ) -> str:
     """Commit ``files`` on top of ``commit``, propose that to ``base``, and say what happened."""
@@ -91,7 +91,7 @@ def _signature(tree: str) -> str:
     return f"Tree: {tree}\n{TRAILER}"
 
 
-def _entry(client: Client, path: str, file: File) -> dict[str, str]:
+def _entry(client: GitHubClient, path: str, file: RepositoryFile) -> dict[str, str]:
     content = base64.b64encode(file.content).decode()
     blob = client.write("POST", "git/blobs", content=content, encoding="base64")
     return {"path": path, "mode": file.mode, "type": "blob", "sha": blob["sha"]}

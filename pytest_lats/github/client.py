@@ -19,7 +19,7 @@ MAX_PAGES = 100
 _WRITES_A_MINUTE = 80
 
 
-class Refused(LatsError):
+class ApiRefusal(LatsError):
     """GitHub answered with an error other than a rate limit."""
 
     def __init__(self, status: int, request: str, detail: str) -> None:
@@ -38,7 +38,7 @@ class _StayPut(HTTPRedirectHandler):
         """Follow no redirect: urllib would take the token along to any host."""
 
 
-class Client:
+class GitHubClient:
     """A path that starts with / is from the API's root. Any other is within the repository.
 
     With ``rehearse``, each write goes to that function and not to GitHub.
@@ -69,7 +69,7 @@ class Client:
         """Like ``get``, but None for what does not exist."""
         try:
             return self.get(path)
-        except Refused as error:
+        except ApiRefusal as error:
             if error.status == 404:
                 return None
             raise
@@ -118,7 +118,7 @@ class Client:
                 elif error.code >= 500 and method == "GET" and attempt < 2:
                     self._sleep(2**attempt)
                 else:
-                    raise Refused(error.code, f"{method} {place}", detail) from None
+                    raise ApiRefusal(error.code, f"{method} {place}", detail) from None
             except (OSError, HTTPException, ValueError) as error:
                 raise LatsError(
                     f"GitHub's API did not answer ({line(str(error))}): check GITHUB_API_URL."

@@ -11,11 +11,13 @@ from typing import Any
 
 from pytest_lats.errors import LatsError, SettingsError
 from pytest_lats.github import render
-from pytest_lats.github.client import Client, Refused
+from pytest_lats.github.client import ApiRefusal, GitHubClient
 from pytest_lats.github.event import read_event
-from pytest_lats.github.publish import ACTIONS_LOGIN, Silence, publish
-from pytest_lats.github.reading import Proposal, read
+from pytest_lats.github.proposal import Proposal, proposal_of
+from pytest_lats.github.publish import ACTIONS_LOGIN, NothingToPost, publish
 from pytest_lats.github.text import annotation, fence, for_log, line, shown
+from pytest_lats.report.reading import read_report
+from pytest_lats.report.wording import task_name
 
 _ANNOTATIONS = 10  # of each level, in one step
 
@@ -56,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _propose(args: argparse.Namespace) -> None:
-    proposal = read(args.report)
+    proposal = proposal_of(read_report(args.report))
     patch = args.patch or args.report.with_name("proposal.patch")
     _save(proposal, patch)
     text = render.description(proposal)
@@ -67,7 +69,7 @@ def _propose(args: argparse.Namespace) -> None:
         _annotate(proposal)
     try:
         outcome = _post(proposal, args, patch.name)
-    except Silence as silence:
+    except NothingToPost as silence:
         if not _in_actions() or (args.dry_run and not _token()):
             _log(f"{text}\n")
         outcome = f"Nothing was posted: {silence}."
@@ -82,20 +84,20 @@ def _propose(args: argparse.Namespace) -> None:
 
 def _post(proposal: Proposal, args: argparse.Namespace, patch_name: str) -> str:
     if not (token := _token()):
-        raise Silence("GITHUB_TOKEN is not set")
+        raise NothingToPost("GITHUB_TOKEN is not set")
     # There is no default address, so an Enterprise server's token never goes to github.com.
     for name in ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_EVENT_PATH"):
         if not os.environ.get(name):
-            raise Silence(f"{name} is not set, as it is in GitHub Actions")
+            raise NothingToPost(f"{name} is not set, as it is in GitHub Actions")
     url = os.environ["GITHUB_API_URL"].strip()
     if not re.fullmatch(r"https?://[\w.-]+(:\d+)?[\w./-]*", url):
         raise SettingsError("GITHUB_API_URL must be an address such as https://HOST/api/v3.")
     if not re.fullmatch("[!-~]+", token):
         raise SettingsError("GITHUB_TOKEN holds spaces or other stray characters: set it again.")
     if (event := read_event(os.environ)) is None:
-        raise Silence("this run is for no pull request or branch")
+        raise NothingToPost("this run is for no pull request or branch")
     rehearse = _rehearse if args.dry_run else None
-    client = Client(url, os.environ["GITHUB_REPOSITORY"], token, rehearse=rehearse)
+    client = GitHubClient(url, os.environ["GITHUB_REPOSITORY"], token, rehearse=rehearse)
     try:
         return publish(
             proposal,
@@ -105,9 +107,11 @@ def _post(proposal: Proposal, args: argparse.Namespace, patch_name: str) -> str:
             pull_request=args.pull_request,
             patch_name=patch_name,
         )
-    except Refused as error:
+    except ApiRefusal as error:
         if error.forbidden:
-            raise Silence(f"the token is read-only or lacks access ({error.detail})") from None
+            raise NothingToPost(
+                f"the token is read-only or lacks access ({error.detail})"
+            ) from None
         raise
 
 
@@ -143,9 +147,10 @@ def _annotate(proposal: Proposal) -> None:
             action = "after this line, add" if edit.start else "at the top, add"
         message = f"{render.title(proposal)}: {action}\n{edit.text}".replace("\r\n", "\n").rstrip()
         _print(annotation("notice", message, file=path, line=first, endLine=max(first, edit.stop)))
-    for task in proposal.unfixed[:_ANNOTATIONS]:
-        name = line(", ".join(task.targets or task.tests))
-        _print(annotation("warning", f"{name} is {task.verdict}. {line(task.reason)}"))
+    warnings = [(task, f": {text}") for task in proposal.fixed for text in task.warnings]
+    warnings += [(task, f" is {task.verdict}. {task.reason}") for task in proposal.unfixed]
+    for task, text in warnings[:_ANNOTATIONS]:
+        _print(annotation("warning", line(task_name(task) + text, 1000)))
 
 
 def _summarize(text: str) -> None:

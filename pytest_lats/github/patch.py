@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from pytest_lats.errors import LatsError
-from pytest_lats.github.text import visible
+from pytest_lats.report.escaping import escaped
 
 MAX_DIFF = 2**21
 MAX_FILES = 100
@@ -15,7 +15,7 @@ _NO_NEWLINE = "\\ No newline at end of file\n"
 
 
 @dataclass(frozen=True)
-class Edit:
+class LineEdit:
     """``text`` replaces ``lines[start:stop]``."""
 
     start: int
@@ -26,7 +26,7 @@ class Edit:
 @dataclass(frozen=True)
 class FileChange:
     path: str  # from the repository's root
-    edits: tuple[Edit, ...]
+    edits: tuple[LineEdit, ...]
     diff: str
 
 
@@ -63,7 +63,7 @@ def _file(lines: deque[str], prefix: str) -> FileChange:
     return FileChange(path, tuple(edits), "".join(diff))
 
 
-def _hunk(lines: deque[str], diff: list[str]) -> list[Edit]:
+def _hunk(lines: deque[str], diff: list[str]) -> list[LineEdit]:
     """Move one hunk from ``lines`` to ``diff``, and return its edits."""
     if not (header := _HUNK.match(_take(lines))):
         raise _malformed()
@@ -86,10 +86,10 @@ def _hunk(lines: deque[str], diff: list[str]) -> list[Edit]:
         elif sign == "-":
             position += 1
         else:
-            edits.append(Edit(start, position, "".join(added)))
+            edits.append(LineEdit(start, position, "".join(added)))
             start = position = position + 1
             added = []
-    edits.append(Edit(start, position, "".join(added)))
+    edits.append(LineEdit(start, position, "".join(added)))
     return [edit for edit in edits if edit.start < edit.stop or edit.text]
 
 
@@ -113,7 +113,7 @@ def _name(header: str, sign: str) -> str | None:
 
 
 def _allowed(path: str) -> str:
-    if len(path) > 1000 or visible(path) != path or re.search(r'["\t\n]', path):
+    if len(path) > 1000 or escaped(path) != path or re.search(r'["\t\n]', path):
         raise _refused(path, "is no ordinary file name")
     # Windows and macOS read these other spellings as the same folder.
     names = [name.rstrip(". ").casefold() for name in path.split("/")]

@@ -4,28 +4,28 @@ from typing import Any
 
 from pytest_lats.errors import LatsError
 from pytest_lats.github import render
-from pytest_lats.github.branch import TRAILER, File, files_at, open_pull
-from pytest_lats.github.client import Client, Refused
-from pytest_lats.github.event import Event
-from pytest_lats.github.reading import Proposal
+from pytest_lats.github.branch import TRAILER, RepositoryFile, files_at, open_pull
+from pytest_lats.github.client import ApiRefusal, GitHubClient
+from pytest_lats.github.event import WorkflowEvent
+from pytest_lats.github.proposal import Proposal
 from pytest_lats.github.suggestions import Suggestion, suggest
-from pytest_lats.github.text import plural
-from pytest_lats.github.thread import Thread
+from pytest_lats.github.thread import BotPosts
 from pytest_lats.patch.diff import patched
 from pytest_lats.redact import redact
+from pytest_lats.report.wording import count
 
 MAX_SUGGESTIONS = 20
 ACTIONS_LOGIN = "github-actions[bot]"
 
 
-class Silence(Exception):
+class NothingToPost(Exception):
     """A good reason to post nothing."""
 
 
 def publish(
     proposal: Proposal,
-    event: Event,
-    client: Client,
+    event: WorkflowEvent,
+    client: GitHubClient,
     *,
     login: str | None,
     pull_request: bool,
@@ -35,23 +35,25 @@ def publish(
     number = event.number or _find_pull(client, event)
     if number is None and not (pull_request and proposal.changes):
         hint = "; --pull-request opens one" if proposal.changes else ""
-        raise Silence(f"no open pull request has this commit as its head{hint}")
+        raise NothingToPost(f"no open pull request has this commit as its head{hint}")
     _require_head(client, event, number)
     commit = client.get(f"git/commits/{event.head}")
     login = login or _login(client)
     if _is_own(commit, login):
-        raise Silence("the head commit is the bot's own")
+        raise NothingToPost("the head commit is the bot's own")
     tested = _tested(client, proposal, event)
     marker = render.marker(proposal)
     if number and not proposal.changes:
-        Thread(client, number, login, marker, event.head).retire()
-        raise Silence("there is no fix to propose")
+        BotPosts(client, number, login, marker, event.head).retire()
+        raise NothingToPost("there is no fix to propose")
 
     before = files_at(client, commit, (change.path for change in proposal.changes))
     after = _after(proposal, before)
     if after is None:
         if not proposal.result.git or proposal.result.git.head == event.head:
-            raise Silence("the patch does not fit the head commit, so test an unchanged checkout")
+            raise NothingToPost(
+                "the patch does not fit the head commit, so test an unchanged checkout"
+            )
         tested += " The patch fits that merge only, so merge the base branch before applying it."
     text = render.description(proposal, tested)
 
@@ -61,30 +63,30 @@ def publish(
         if after is not None and not obstacle:
             try:
                 return open_pull(client, proposal, event.branch, commit, after, marker + text)
-            except Refused as error:
+            except ApiRefusal as error:
                 if not error.forbidden or number is None:
                     raise
                 obstacle = f"GitHub refused ({error.detail})"
         if number is None:
-            raise Silence(obstacle)
+            raise NothingToPost(obstacle)
         done = f"No pull request was opened: {obstacle}. "
     assert number is not None
 
-    thread = Thread(client, number, login, marker, event.head)
+    thread = BotPosts(client, number, login, marker, event.head)
     suggestions = _suggestions(client, number, proposal, before) if after is not None else []
     _require_head(client, event, number)  # the listings took time, and follow the newest head
     if suggestions:
         try:
             address = thread.review(f"{text}\n\n{_how(suggestions)}", suggestions)
-            return f"{done}The fix is in {plural(len(suggestions), 'suggestion')}: {address}"
-        except Refused as error:
+            return f"{done}The fix is in {count(len(suggestions), 'suggestion')}: {address}"
+        except ApiRefusal as error:
             if error.status != 422:
                 raise
     text = render.with_patch(text, proposal, patch_name, render.COMMENT_LIMIT - len(marker))
     return f"{done}The fix is in a comment: {thread.comment(text)}"
 
 
-def _find_pull(client: Client, event: Event) -> int | None:
+def _find_pull(client: GitHubClient, event: WorkflowEvent) -> int | None:
     # A workflow_run event lists no pull request from a fork.
     owner = event.origin.partition("/")[0]
     for pull in client.each("pulls", head=f"{owner}:{event.branch}", state="open"):
@@ -94,25 +96,25 @@ def _find_pull(client: Client, event: Event) -> int | None:
     return None
 
 
-def _require_head(client: Client, event: Event, number: int | None) -> None:
+def _require_head(client: GitHubClient, event: WorkflowEvent, number: int | None) -> None:
     if number is not None:
         pull = client.get(f"pulls/{number}")
         if pull["state"] != "open":
-            raise Silence("the pull request is closed")
+            raise NothingToPost("the pull request is closed")
         head = pull["head"]["sha"]
     elif event.origin != client.repository:
-        raise Silence("the commit is in a fork, and heads no open pull request")
+        raise NothingToPost("the commit is in a fork, and heads no open pull request")
     else:
         ref = client.find(f"git/ref/heads/{event.branch}")
         head = ref and ref["object"]["sha"]
     if head != event.head:
-        raise Silence("the head has moved on since the tests ran")
+        raise NothingToPost("the head has moved on since the tests ran")
 
 
-def _login(client: Client) -> str:
+def _login(client: GitHubClient) -> str:
     try:
         return str(client.get("/user")["login"])
-    except Refused as error:
+    except ApiRefusal as error:
         if not error.forbidden:
             raise
         return ACTIONS_LOGIN  # a workflow's token may not ask who it is
@@ -124,18 +126,20 @@ def _is_own(commit: Any, login: str) -> bool:
     return bool(by_bot or commit["message"].rstrip().endswith(TRAILER))
 
 
-def _tested(client: Client, proposal: Proposal, event: Event) -> str:
+def _tested(client: GitHubClient, proposal: Proposal, event: WorkflowEvent) -> str:
     git = proposal.result.git
     if git is None or git.head == event.head:
         return f"Tested on {event.head}."
     # On pull_request, the default checkout is a merge of the head into the base.
     merge = client.find(f"git/commits/{git.head}")
     if not merge or [parent["sha"] for parent in merge["parents"]][1:] != [event.head]:
-        raise Silence("the head has moved on, or the report is for another commit")
+        raise NothingToPost("the head has moved on, or the report is for another commit")
     return f"Tested on the merge of {event.head} into the base branch."
 
 
-def _after(proposal: Proposal, before: dict[str, File]) -> dict[str, File] | None:
+def _after(
+    proposal: Proposal, before: dict[str, RepositoryFile]
+) -> dict[str, RepositoryFile] | None:
     """Each changed file as the fix leaves it, or None where the patch does not fit."""
     try:
         contents = patched({path: file.content for path, file in before.items()}, proposal.patch)
@@ -143,12 +147,12 @@ def _after(proposal: Proposal, before: dict[str, File]) -> dict[str, File] | Non
         return None
     modes = {path: file.mode for path, file in before.items()}
     return {
-        change.path: File(contents[change.path], modes.get(change.path, "100644"))
+        change.path: RepositoryFile(contents[change.path], modes.get(change.path, "100644"))
         for change in proposal.changes
     }
 
 
-def _obstacle(proposal: Proposal, event: Event, client: Client, after: object) -> str:
+def _obstacle(proposal: Proposal, event: WorkflowEvent, client: GitHubClient, after: object) -> str:
     if event.origin != client.repository:
         return "the branch is in a fork"
     if after is None:
@@ -158,7 +162,7 @@ def _obstacle(proposal: Proposal, event: Event, client: Client, after: object) -
 
 
 def _suggestions(
-    client: Client, number: int, proposal: Proposal, before: dict[str, File]
+    client: GitHubClient, number: int, proposal: Proposal, before: dict[str, RepositoryFile]
 ) -> list[Suggestion]:
     """Suggestions for the whole fix, or none: half of a fix was never verified."""
     diffs = {f["filename"]: f.get("patch", "") for f in client.each(f"pulls/{number}/files")}

@@ -3,14 +3,20 @@
 import base64
 import hashlib
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-from pytest_lats.github.reading import Proposal
-from pytest_lats.github.text import clipped, code, fence, opening, plural, prose, visible
+from pytest_lats.github.proposal import Proposal
+from pytest_lats.github.text import clipped, code, fence, opening, prose
 from pytest_lats.redact import redact
-from pytest_lats.result import Result, TaskResult, Verdict
+from pytest_lats.report import wording
+from pytest_lats.report.escaping import escaped
+from pytest_lats.report.wording import count
+from pytest_lats.result import ChangedResult, Result, TaskKind, TaskResult, Verdict
 
 COMMENT_LIMIT = 65_536
 SUMMARY_LIMIT = 2**20
+_SENTENCE = 1000  # characters of a warning, a note or a reason
+_T = TypeVar("_T")
 _MEANINGS = {
     Verdict.SOLVED: "These tests pass in a fresh pytest, and nothing that passed before fails.",
     Verdict.PLAUSIBLE: "It has no test of yours, only examples and generated asserts: read it.",
@@ -29,18 +35,21 @@ def marker(proposal: Proposal) -> str:
 def title(proposal: Proposal) -> str:
     """Holds no text from the report, as a title or a commit can close an issue by naming it."""
     solved = [task for task in proposal.fixed if task.verdict is Verdict.SOLVED]
-    if all(task.kind == "suite" for task in proposal.fixed):
+    if all(task.kind == TaskKind.SUITE for task in proposal.fixed):
         return "Add generated tests"
     if tests := {test for task in solved for test in task.tests}:
-        return f"Fix {plural(len(tests), 'failing test')}"
-    return f"Fill in {plural(sum(len(task.targets) for task in proposal.fixed), 'function')}"
+        return f"Fix {count(len(tests), 'failing test')}"
+    return f"Fill in {count(sum(len(task.targets) for task in proposal.fixed), 'function')}"
 
 
-def description(proposal: Proposal, *notes: str) -> str:
-    """What is fixed, on what evidence and at what cost: under 32,000 bytes before ``notes``."""
+def description(proposal: Proposal, *remarks: str) -> str:
+    """What is fixed, on what evidence and at what cost: under 48,000 bytes before ``remarks``."""
     result = proposal.result
     if proposal.changes:
-        parts = [f"### pytest-lats: {title(proposal)}", *_within(proposal.fixed, _fixed, 20_000)]
+        parts = [f"### pytest-lats: {title(proposal)}"]
+        # Where there is no room for every task, those with warnings are kept.
+        fixed = sorted(proposal.fixed, key=lambda task: not task.warnings)
+        parts += _within(fixed, _fixed, 26_000, "task")
     else:
         parts = ["### pytest-lats has no fix to propose"]
         if proposal.fixed:
@@ -48,11 +57,14 @@ def description(proposal: Proposal, *notes: str) -> str:
         elif not result.tasks and not result.error:
             parts.append("There was nothing to fix.")
     if proposal.unfixed:
-        parts += ["**Not fixed**", "\n".join(_within(proposal.unfixed, _unfixed, 6000))]
+        parts += ["**Not fixed**", "\n".join(_within(proposal.unfixed, _unfixed, 7000, "task"))]
+    if left := wording.not_reached(result):
+        names = _names([wording.task_name(task) for task in left], 10)
+        parts.append(f"**Not reached:** {names}. {wording.cause_of_stop(left)}")
     if result.error:
         parts.append(f"The run ended early: {prose(result.error)}")
-    parts += [note for note in map(prose, result.notes[:5]) if len(note.encode()) < 600]
-    return "\n\n".join([*parts, _cost(result), *filter(None, notes)])
+    parts += _within(result.notes, _note, 8000, "note")
+    return "\n\n".join([*parts, _cost(result), *remarks])
 
 
 def with_patch(head: str, proposal: Proposal, file: str, limit: int) -> str:
@@ -75,43 +87,79 @@ def with_patch(head: str, proposal: Proposal, file: str, limit: int) -> str:
 
 def _command(patch: str) -> str:
     intro = "To apply it, run this from the repository's root:\n\n"
-    if visible(patch) == patch:
+    if escaped(patch) == patch:
         # No line of a checked diff can equal the word that ends the here-document.
         return intro + fence(f"git apply <<'PATCH'\n{patch}PATCH\n", "diff")
     # Copying from a page would lose carriage returns and bytes that are not UTF-8.
     encoded = base64.encodebytes(patch.encode(errors="surrogateescape")).decode()
     command = fence(f"base64 -d <<'END_PATCH' | git apply\n{encoded}END_PATCH\n", "sh")
-    readable = fence(visible(patch.replace("\r\n", "\n")), "diff")
+    readable = fence(escaped(patch.replace("\r\n", "\n")), "diff")
     return f"{readable}\n\n{intro}{command}"
 
 
 def _fixed(task: TaskResult) -> str:
-    lines = [f"{_names(task.targets, 3)} is **{task.verdict}**. {prose(task.reason)}", ""]
-    if task.tests:
-        lines.append(f"- Fixes {_names(task.tests, 8)}")
-    evidence = [prose(sentence) for sentence in task.evidence[:6]]
-    if not evidence or task.verdict is Verdict.PLAUSIBLE:
-        evidence.append(_MEANINGS[task.verdict])
-    return "\n".join([*lines, *(f"- {sentence}" for sentence in evidence)])
+    """Under 24,000 bytes."""
+    parts = [f"{_names(task.targets, 3)} is **{task.verdict}**. {prose(task.reason)}"]
+    parts += _within(task.warnings, _warning, 6000, "warning")
+    if any("git apply -R" in warning for warning in task.warnings):
+        parts.append(
+            "That patch file stayed in the CI job: to take the fix back, revert its commit."
+        )
+    facts = [f"- Fixes {_names(task.tests, 8)}"] if task.tests else []
+    facts += _within(task.evidence, _item, 3000, "finding")
+    if not task.evidence or task.verdict is Verdict.PLAUSIBLE:
+        facts.append(f"- {_MEANINGS[task.verdict]}")
+    parts.append("\n".join(facts))
+    if task.changed_results:
+        changed = _within(task.changed_results, _changed, 2500, "changed result")
+        parts += ["Results that change:", "\n".join(changed)]
+    if task.suggested_tests:
+        parts += ["Tests worth adding:", *_within(task.suggested_tests, _test, 1500, "test")]
+    return "\n\n".join(parts)
 
 
 def _unfixed(task: TaskResult) -> str:
-    return f"- {_names(task.targets or task.tests, 3)} is {task.verdict}. {prose(task.reason)}"
+    names = _names(task.targets or task.tests, 3)
+    details = [
+        *_within(task.warnings, lambda text: f"  - {_warning(text)}", 1500, "warning"),
+        *_within(task.changed_results, lambda each: f"  {_changed(each)}", 1000, "changed result"),
+    ]
+    return "\n".join([f"- {names} is {task.verdict}. {prose(task.reason, _SENTENCE)}", *details])
+
+
+def _warning(text: str) -> str:
+    return f"**Warning:** {prose(text, _SENTENCE)}"
+
+
+def _note(text: str) -> str:
+    return f"Note: {prose(text, _SENTENCE)}"
+
+
+def _item(text: str) -> str:
+    return f"- {prose(text)}"
+
+
+def _changed(result: ChangedResult) -> str:
+    return f"- {code(result.call)}: before {code(result.before)}, after {code(result.after)}"
+
+
+def _test(source: str) -> str:
+    return fence(opening(source.replace("\r\n", "\n"), 1500).rstrip("\n") + "\n", "python")
 
 
 def _names(names: Sequence[str], most: int) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return (", ".join(map(code, names[:most])) or "A task") + more
+    if not names:
+        return "A task"
+    return wording.some(names, most, code)
 
 
-def _within(
-    tasks: Sequence[TaskResult], describe: Callable[[TaskResult], str], size: int
-) -> list[str]:
+def _within(items: Sequence[_T], describe: Callable[[_T], str], size: int, noun: str) -> list[str]:
+    """As many of ``items`` as fit in ``size`` bytes, and a line that counts the rest."""
     kept: list[str] = []
-    for block in map(describe, tasks):
+    for block in map(describe, items):
         size -= len(block.encode()) + 2
         if size < 0:
-            return [*kept, f"\nThe report has {plural(len(tasks) - len(kept), 'more task')}."]
+            return [*kept, f"\nThe report has {count(len(items) - len(kept), f'more {noun}')}."]
         kept.append(block)
     return kept
 
@@ -122,5 +170,5 @@ def _cost(result: Result) -> str:
         dollars = f"${usage.cost:,.4f}" if usage.cost >= 0.0001 else "under $0.0001"
     else:
         dollars = "$0" if usage.cost == 0 or not usage.tokens else "price unknown"
-    spent = f"{plural(usage.requests, 'request')}, {plural(usage.tokens, 'token')}, {dollars}"
+    spent = f"{count(usage.requests, 'request')}, {count(usage.tokens, 'token')}, {dollars}"
     return f"Model: {code(result.model)}. Cost: {spent}."

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from pytest_lats.github.patch import Edit, FileChange
+from pytest_lats.github.patch import FileChange, LineEdit
 from pytest_lats.github.text import shown
 
 MAX_SIZE = 16_000  # characters: at four bytes each, still within a comment
@@ -29,7 +29,7 @@ def suggest(change: FileChange, before: bytes, pull_diff: str) -> list[Suggestio
         range(int(first) - 1, int(first) - 1 + int(count or 1))
         for first, count in re.findall(r"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@", pull_diff)
     ]
-    groups: list[tuple[range, Edit]] = []
+    groups: list[tuple[range, LineEdit]] = []
     for edit in change.edits:
         hunk = next((h for h in hunks if h and h.start <= edit.start <= edit.stop <= h.stop), None)
         if hunk is None:
@@ -37,7 +37,7 @@ def suggest(change: FileChange, before: bytes, pull_diff: str) -> list[Suggestio
         if groups and groups[-1][0] == hunk and edit.start - groups[-1][1].stop <= _NEAR:
             last = groups.pop()[1]
             between = "".join(lines[last.stop : edit.start])
-            edit = Edit(last.start, edit.stop, last.text + between + edit.text)
+            edit = LineEdit(last.start, edit.stop, last.text + between + edit.text)
         groups.append((hunk, edit))
     found = []
     for hunk, edit in groups:
@@ -48,17 +48,17 @@ def suggest(change: FileChange, before: bytes, pull_diff: str) -> list[Suggestio
     return found
 
 
-def _anchored(edit: Edit, hunk: range, lines: list[str]) -> Edit | None:
+def _anchored(edit: LineEdit, hunk: range, lines: list[str]) -> LineEdit | None:
     """Take in a neighbour where no line is replaced, or a lone blank would read as a deletion."""
     if edit.start < edit.stop and edit.text != "\n":
         return edit
     if edit.start > hunk.start:
-        return Edit(edit.start - 1, edit.stop, lines[edit.start - 1] + edit.text)
+        return LineEdit(edit.start - 1, edit.stop, lines[edit.start - 1] + edit.text)
     if edit.stop < hunk.stop:
-        return Edit(edit.start, edit.stop + 1, edit.text + lines[edit.stop])
+        return LineEdit(edit.start, edit.stop + 1, edit.text + lines[edit.stop])
     return None
 
 
-def _exact(edit: Edit, lines: list[str]) -> bool:
+def _exact(edit: LineEdit, lines: list[str]) -> bool:
     whole_lines = lines[edit.stop - 1].endswith("\n") and edit.text[-1:] in ("", "\n")
     return whole_lines and len(edit.text) <= MAX_SIZE and shown(edit.text) == edit.text

@@ -3,22 +3,19 @@
 import re
 
 from pytest_lats.redact import redact
+from pytest_lats.report.escaping import escaped
 
-# Controls, invisible or reordering characters, and bytes that were not UTF-8.
-_HIDDEN = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff"
-    r"\U000e0000-\U000e007f\ud800-\udfff]"
-)
 _WORD = re.compile(r"\(?([A-Za-z]+([-'][a-z]+)*|[0-9]+([.,][0-9]+)*%?)\)?[,.;:]?")
-
-
-def visible(text: str) -> str:
-    return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
+# What its author set as code, and the command for a patch, stay in one piece.
+_QUOTED_OR_WORD = re.compile(
+    r"(?:`(?P<quoted>[^` ][^`]{0,150})`|(?P<command>git apply (?:-R )?(?:'[^']*'|\S+?)))"
+    r"(?P<stop>[,.;:]?)(?!\S)|\S+"
+)
 
 
 def shown(text: str) -> str:
     """``text`` with no secret, and with nothing that a reader cannot see."""
-    return visible(redact(text))
+    return escaped(redact(text))
 
 
 def opening(text: str, size: int) -> str:
@@ -39,12 +36,19 @@ def code(text: str) -> str:
     return f"{ticks} {words} {ticks}" if "`" in words else f"`{words}`"
 
 
-def prose(text: str) -> str:
+def prose(text: str, limit: int = 300) -> str:
     """A sentence in which all but ordinary words and numbers is set as code.
 
     Backslashes would not do: GitHub finds mentions and links after it has removed them.
     """
-    return " ".join(word if _WORD.fullmatch(word) else code(word) for word in line(text).split())
+    words = _QUOTED_OR_WORD.finditer(line(text, limit))
+    return " ".join(word[0] if _WORD.fullmatch(word[0]) else _marked(word) for word in words)
+
+
+def _marked(word: re.Match[str]) -> str:
+    if quoted := word["quoted"] or word["command"]:
+        return code(quoted) + word["stop"]
+    return code(word[0])
 
 
 def fence(text: str, language: str) -> str:
@@ -55,7 +59,7 @@ def fence(text: str, language: str) -> str:
 
 def for_log(text: str) -> str:
     """The runner obeys ``::`` at the start of a line, and the older ``##[`` anywhere in one."""
-    text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", visible(text))
+    text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", escaped(text))
     return text.replace("##[", "## [")
 
 
@@ -73,10 +77,6 @@ def annotation(level: str, message: str, **properties: object) -> str:
 def clipped(text: str, size: int) -> str:
     """At most ``size`` bytes of ``text``, which is within a limit however GitHub counts."""
     return text.encode()[:size].decode(errors="ignore")
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _ticks(text: str, least: int) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_lats.github.client import Client
+from pytest_lats.github.client import GitHubClient
 from pytest_lats.github.suggestions import Suggestion
 from pytest_lats.github.text import fence
 
@@ -11,8 +11,10 @@ _WITHDRAWN = "pytest-lats has withdrawn this proposal: a later run replaced it o
 _REPLACED = f"{_WITHDRAWN} Any suggestion still open here is part of the latest fix."
 
 
-class Thread:
-    def __init__(self, client: Client, number: int, login: str, marker: str, head: str) -> None:
+class BotPosts:
+    def __init__(
+        self, client: GitHubClient, number: int, login: str, marker: str, head: str
+    ) -> None:
         def own(path: str) -> list[Any]:
             # Anyone can copy the marker, and other tools post under the same login.
             return [

@@ -1,7 +1,6 @@
 """A result made fit to leave the process: no secrets in it, and as JSON."""
 
 import json
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields, is_dataclass, replace
 from enum import Enum
@@ -34,22 +33,6 @@ def redacted(result: Result) -> Result:
     # The nodes of a tree repeat the same test names and checks.
     masked: Result = _masked(kept, cache(redact))
     return masked
-
-
-def visible(text: str) -> str:
-    """``text`` with whatever would steer a terminal, or hide from a reader, spelled as an escape.
-
-    Tabs and line ends stay.
-    """
-    return re.sub(r"[^ -~\n\t]", lambda found: _spelled(found[0]), text.replace("\r\n", "\n"))
-
-
-def _spelled(char: str) -> str:
-    if char.isprintable():
-        return char
-    if "\udc80" <= char <= "\udcff":  # a byte that was not UTF-8
-        return f"\\x{ord(char) - 0xDC00:02x}"
-    return char.encode("unicode_escape").decode()
 
 
 def _exact(diff: str) -> str:

@@ -1,72 +1,206 @@
 """The files that a run leaves: patches, the JSON report and the page."""
 
 import hashlib
-import shlex
-from dataclasses import replace
+import json
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO
 
-from pytest_lats.errors import LatsError
+from pytest_lats.errors import LatsError, SettingsError
 from pytest_lats.patch.apply import write_atomically
+from pytest_lats.report import wording
 from pytest_lats.report.document import to_json
-from pytest_lats.result import Result, TaskResult, Verdict
+from pytest_lats.report.reading import read_report
+from pytest_lats.result import PATCH_PATH, Result, TaskResult
 from pytest_lats.settings import Settings
 
-_LABELS = {
-    Verdict.PARTIAL: "PARTIAL: not a fix. Better than the starting code, but not proven.",
-    Verdict.SUSPECT: "SUSPECT: not a fix. It passes by special-casing the tests.",
-}
+_FOLDER = ".lats"
+_OPENING = 4096  # bytes that tell a patch or a page from another file
+
+
+def is_patch(file: BinaryIO) -> bool:
+    # What git or an editor wrote starts otherwise, with "diff --git" or "From".
+    return file.read(_OPENING).startswith((b"--- a/", b'--- "a/', b"--- /dev/null\n"))
+
+
+def _is_report(file: BinaryIO) -> bool:
+    if file.read(1) != b"{":
+        return False
+    try:
+        report = json.loads(b"{" + file.read())
+    except (ValueError, RecursionError):
+        return False
+    return {"version", "model", "tasks"} <= set(report)
+
+
+def _is_page(file: BinaryIO) -> bool:
+    opening = file.read(_OPENING)
+    return opening.startswith(b"<!doctype html>") and b"<title>pytest-lats</title>" in opening
+
+
+@dataclass(frozen=True)
+class OutputKind:
+    option: str
+    noun: str
+    recognises: Callable[[BinaryIO], bool]
+
+
+_PATCH = OutputKind("--lats-patch", "patch", is_patch)
+_REPORT = OutputKind("--lats-report", "report", _is_report)
+_PAGE = OutputKind("--lats-html", "page", _is_page)
+
+
+def check_outputs(settings: Settings) -> None:
+    """Raise SettingsError if an output cannot be written, or would replace another kind of file."""
+    for kind, path in (_PATCH, settings.patch), (_REPORT, settings.report), (_PAGE, settings.html):
+        if path:
+            check_output(kind, path)
+
+
+def check_output(kind: OutputKind, path: Path) -> None:
+    try:
+        problem = _problem(kind, path)
+    except OSError as error:
+        problem = f"cannot be used ({error.strerror})"
+    if problem:
+        raise SettingsError(f"{kind.option} names {path}, which {problem}: choose another path.")
+
+
+def _problem(kind: OutputKind, path: Path) -> str | None:
+    target = Path(os.path.realpath(path))
+    with suppress(FileNotFoundError):
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            return "is a folder"
+        if not stat.S_ISREG(status.st_mode):
+            return None  # a pipe or a device is written to, and never replaced
+        with path.open("rb") as file:
+            if status.st_size and not kind.recognises(file):
+                return f"already exists and is not a {kind.noun} from pytest-lats"
+        if not os.access(path, os.W_OK):
+            return "is read-only"
+    folder = next(parent for parent in target.parents if parent.exists())
+    if not os.access(folder, os.W_OK | os.X_OK):
+        return f"is in a folder that you cannot write to ({folder})"
+    return None
+
+
+def rerun_order(root: Path, settings: Settings) -> dict[str, int]:
+    """A sort key for each test and target of the last report. Any other name's key is 0.
+
+    What was not reached is below 0, and what was tried is above. Both keep the report's order,
+    so that reruns take every task in turn.
+    """
+    path = _report_path(root, settings)
+    try:
+        tasks = read_report(path).tasks if path.is_file() else ()
+    except LatsError:
+        return {}
+    order: dict[str, int] = {}
+    for place, task in enumerate(tasks):
+        key = place + 1 if wording.was_reached(task) else place - len(tasks)
+        for name in (*task.tests, *task.targets):
+            order[name] = min(key, order.get(name, key))
+    return order
+
+
+def _report_path(root: Path, settings: Settings) -> Path:
+    return settings.report or root / _FOLDER / "report.json"
 
 
 class Outputs:
+    """An output that cannot go where it was asked for is the run's error, and is kept in .lats/."""
+
     def __init__(self, root: Path, settings: Settings) -> None:
         self._root, self._settings = root, settings
-        self._folder = root / ".lats"
-        self.report = settings.report or self._folder / "report.json"
+        self._folder = root / _FOLDER
+        self.report = _report_path(root, settings)
 
     def save_patches(self, result: Result) -> Result:
-        patch = self._save("fix", result.diff, self._settings.patch) if result.diff else None
-        return replace(result, patch=patch, tasks=tuple(map(self._save_apart, result.tasks)))
+        """Save the run's patch and those that are no fix, and put their paths in ``result``."""
+        if result.diff:
+            result = self._save_fix(result)
+        fixes = sum(1 for task in result.tasks if task.verdict.applies and task.diff)
+        only_fix = result.patch if fixes == 1 else None
+        return replace(result, tasks=tuple(self._save_task(t, only_fix) for t in result.tasks))
 
     def offer(self, diff: str) -> str:
         """Save model-written tests as a patch of their own, and return the note that says so."""
-        patch = shlex.quote(self._save("tests", diff))
+        patch = wording.shell_word(self._save("tests", diff))
         return (
             f"The model-written asserts that held up are a test file to review: git apply {patch}"
         )
 
     def save_reports(self, result: Result) -> Result:
-        """A file that cannot be written becomes the run's error, and costs nothing else."""
-        try:
-            if self._settings.html:
-                from pytest_lats.report.page import render
+        if page := self._settings.html:
+            from pytest_lats.report.page import render
 
-                self._write(self._settings.html, render(result))
-                result = replace(
-                    result, notes=(*result.notes, f"The page is at {self._settings.html}")
-                )
-        except LatsError as error:
-            result = replace(result, error=result.error or str(error))
+            try:
+                self._write_named(_PAGE, page, render(result))
+                result = replace(result, notes=(*result.notes, f"The page is at {page}"))
+            except LatsError as error:
+                result = _with_error(result, error)
+        if self._settings.report:
+            try:
+                self._write_named(_REPORT, self._settings.report, to_json(result))
+                return result
+            except LatsError as error:
+                result = _with_error(result, error)
+        self.report = self._folder / "report.json"
         try:
             self._write(self.report, to_json(result))
         except LatsError as error:
-            result = replace(result, error=result.error or str(error))
+            result = _with_error(result, error)
         return result
 
-    def _save_apart(self, task: TaskResult) -> TaskResult:
-        if task.verdict not in _LABELS or not task.diff:
-            return task
-        labelled = f"{_LABELS[task.verdict]}\n\n{task.diff}"  # git skips what comes before a diff
-        return replace(task, patch=self._save(task.verdict, labelled))
+    def _save_fix(self, result: Result) -> Result:
+        if path := self._settings.patch:
+            try:
+                self._write_named(_PATCH, path, result.diff)
+                return replace(result, patch=self._from_root(path))
+            except LatsError as error:
+                result = _with_error(result, error)
+        return replace(result, patch=self._save("fix", result.diff))
 
-    def _save(self, kind: str, diff: str, path: Path | None = None) -> str:
+    def _save_task(self, task: TaskResult, only_fix: str | None) -> TaskResult:
+        if task.diff and task.verdict in wording.NOT_FIXES:
+            # git skips what comes before a diff.
+            label = f"{task.verdict.upper()}. {wording.NOT_FIXES[task.verdict]}."
+            task = replace(task, patch=self._save(task.verdict, f"{label}\n\n{task.diff}"))
+        if not task.diff or not any(PATCH_PATH in warning for warning in task.warnings):
+            return task
+        # A command in a warning must reach this task's change and no other.
+        path = only_fix if task.verdict.applies else task.patch
+        word = wording.shell_word(path or self._save("change", task.diff))
+        return replace(task, warnings=tuple(w.replace(PATCH_PATH, word) for w in task.warnings))
+
+    def _save(self, name: str, diff: str) -> str:
         # Named for its contents, so that two runs at once never overwrite each other's patch.
         digest = hashlib.sha256(diff.encode("utf-8", "surrogateescape")).hexdigest()[:8]
-        path = path or self._folder / f"{kind}-{digest}.patch"
+        path = self._folder / f"{name}-{digest}.patch"
         self._write(path, diff)
-        inside = path.is_relative_to(self._root)
-        return path.relative_to(self._root).as_posix() if inside else str(path)
+        return self._from_root(path)
+
+    def _from_root(self, path: Path) -> str:
+        if path.is_relative_to(self._root):
+            return path.relative_to(self._root).as_posix()
+        return str(path)
+
+    def _write_named(self, kind: OutputKind, path: Path, text: str) -> None:
+        check_output(kind, path)  # again, as the file may have appeared during the search
+        self._write(path, text)
 
     def _write(self, path: Path, text: str) -> None:
         write_atomically(path, text.encode("utf-8", "surrogateescape"))
         if path.parent == self._folder and not (self._folder / ".gitignore").exists():
             write_atomically(self._folder / ".gitignore", b"*\n")
+
+
+def _with_error(result: Result, error: LatsError) -> Result:
+    if result.error:
+        return replace(result, notes=(*result.notes, str(error)))
+    return replace(result, error=str(error))

@@ -8,7 +8,9 @@ from importlib.resources import files
 from string import Template
 
 from pytest_lats.report import wording
-from pytest_lats.report.document import redacted, visible
+from pytest_lats.report.document import redacted
+from pytest_lats.report.escaping import visible
+from pytest_lats.report.lines import diff_lines
 from pytest_lats.result import NodeResult, Result, TaskResult
 
 
@@ -60,7 +62,7 @@ def _task(task: TaskResult) -> dict[str, object]:
         "patch": task.patch,
         "diff": _diff(task.diff),
         "alternatives": [_diff(diff) for diff in task.alternatives],
-        "path": [node.id for node in wording.winning_path(task)],
+        "path": [node.id for node in wording.best_path(task)],
         "nodes": [_node(node) for node in task.nodes],
     }
 
@@ -70,7 +72,7 @@ def _node(node: NodeResult) -> dict[str, object]:
 
 
 def _diff(text: str) -> list[tuple[str, str]]:
-    return list(wording.diff_lines(text))
+    return list(diff_lines(text))
 
 
 def _shown(value: object) -> object:

@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_lats.report import wording
+from pytest_lats.report import lines, summary, wording
+from pytest_lats.report.lines import Line
 from pytest_lats.report.terminal import Display, plain
-from pytest_lats.report.wording import Line
 from pytest_lats.result import TaskResult
 
 _LABELS = {"a": "[a]pply", "s": "[s]kip", "n": "[n]ext candidate", "q": "[q]uit"}
@@ -24,8 +24,8 @@ def choose(display: Display, tasks: Sequence[TaskResult]) -> dict[int, str]:
     accepted = {}
     try:
         for number, (at, task) in enumerate(changes, 1):
-            title = f" change {number} of {len(changes)} ".center(wording.width(), "-")
-            _show(display, [Line(), Line(title, "bold"), *wording.heading(task)])
+            title = f" change {number} of {len(changes)} ".center(lines.width(), "-")
+            _show(display, [Line(), Line(title, "bold"), *summary.heading(task)])
             if diff := _pick(display, task):
                 accepted[at] = diff
     except (EOFError, KeyboardInterrupt):
@@ -52,15 +52,15 @@ def _candidate(task: TaskResult, diffs: Sequence[str], at: int) -> Iterator[Line
         yield Line()
         yield Line(f"  Candidate {at + 1} of {len(diffs)}", "bold")
     if at == 0:
-        yield from wording.evidence(task)
+        yield from summary.grounds(task)
     else:
         caution = (
-            "It passed this task's tests. The evidence for candidate 1 does not cover it; "
-            "it is verified before anything is written."
+            "It passed this task's tests. The evidence and warnings for candidate 1 do not cover "
+            "it; it is verified before anything is written."
         )
-        yield from wording.prose(caution, 2, style="yellow")
+        yield from lines.prose(caution, 2, style="yellow")
     yield Line()
-    yield from wording.diff(diffs[at])
+    yield from lines.diff(diffs[at])
     yield Line()
 
 
@@ -75,8 +75,8 @@ def _ask(keys: str) -> str:
     raise EOFError
 
 
-def _show(display: Display, lines: Iterable[Line]) -> None:
+def _show(display: Display, shown: Iterable[Line]) -> None:
     if display.silent:  # under -p no:terminal, nobody should be asked about an unseen change
-        print("\n".join(plain(line.text) for line in lines), flush=True)
+        print("\n".join(plain(line.text) for line in shown), flush=True)
     else:
-        display.show(lines)
+        display.show(shown)

@@ -2,24 +2,26 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 import threading
 import time
 from collections.abc import Iterable
 from pathlib import Path
-
-import pytest
+from typing import TYPE_CHECKING
 
 from pytest_lats.redact import redact
-from pytest_lats.report import wording
-from pytest_lats.report.document import visible
-from pytest_lats.report.wording import Line
+from pytest_lats.report import lines, summary, wording
+from pytest_lats.report.escaping import visible
+from pytest_lats.report.lines import Line
 from pytest_lats.result import Progress, Result
+
+if TYPE_CHECKING:
+    from pytest import TerminalReporter  # public since pytest 8.4
 
 _TICK = 0.5  # seconds between redraws of the live line
 _HEARTBEAT = 30.0  # seconds that a log may stay quiet
+_PREVIEW = 8  # lines of a candidate that is being verified
 _ERASE = "\r\x1b[K"
 # GitHub obeys "::name" after any leading space, and "##[name]" anywhere in a line.
 _COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#(?:vso)?\[)")
@@ -28,26 +30,28 @@ _COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#(?:vso)?\[)")
 class Display:
     """Writes through pytest's reporter, and is silent without one. Any thread may call it."""
 
-    def __init__(self, reporter: pytest.TerminalReporter | None) -> None:
+    def __init__(self, reporter: "TerminalReporter | None") -> None:
         self._reporter = reporter
-        self._live = bool(reporter and reporter.isatty) and os.environ.get("TERM") != "dumb"
+        is_terminal = reporter is not None and bool(reporter.isatty)
+        self._live = is_terminal and os.environ.get("TERM") != "dumb"
         self._lock = threading.RLock()
         self._latest: tuple[Progress, float] | None = None  # and when it came
         self._ended = threading.Event()
         self._drawn = False
         self._logged = 0.0
+        self._previewed: set[str] = set()  # the tasks whose passing candidate was shown
 
     @property
     def silent(self) -> bool:
         return self._reporter is None
 
     def say(self, message: str) -> None:
-        self.show(wording.prose(f"lats: {message}", hang=6))
+        self.show(lines.prose(f"lats: {message}", hang=6))
 
-    def show(self, lines: Iterable[Line]) -> None:
-        """Print ``lines`` above the live line."""
+    def show(self, shown: Iterable[Line]) -> None:
+        """Print lines above the live line."""
         with self._lock:
-            for line in lines:
+            for line in shown:
                 self._write(plain(line.text), line.style)
             if self._live:
                 self._draw()
@@ -60,6 +64,10 @@ class Display:
                 threading.Thread(target=self._tick, args=(self._ended,), daemon=True).start()
             if self._live or before is None or _headline(before[0]) != _headline(progress):
                 self._draw()
+            if progress.passing and progress.task not in self._previewed:
+                self._previewed.add(progress.task)
+                self.say("This candidate passes, but is not yet verified:")
+                self.show(lines.first(_PREVIEW, lines.changed_lines(progress.passing, indent=6)))
 
     def end_progress(self) -> None:
         with self._lock:
@@ -73,25 +81,27 @@ class Display:
             self.say(" ".join(result.notes) or "nothing to fix or fill.")
             return
         self._write("")
-        self._write(" lats ".center(wording.width(), "="), "bold")
-        self.show(wording.outcome(result, root))
-        self._write(plain(f"Report: {wording.near(report_path)}"))
+        self._write(" lats ".center(lines.width(), "="), "bold")
+        self.show(summary.outcome(result, root))
+        self._write(plain(f"Report: {summary.near(report_path)}"))
         self._last_line(result, root)
 
     def _last_line(self, result: Result, root: Path) -> None:
         if result.patch is None:
             self._write("Applied." if result.applied else "No patch to apply.", "bold")
             return
+        if warnings := sum(len(task.warnings) for task in result.tasks if task.verdict.applies):
+            self._write(f"Read the {wording.count(warnings, 'warning')} above.", "bold yellow")
         patch = root / result.patch
         if result.applied:
-            self._write(plain(f"Applied. The patch is kept at {wording.near(patch)}"), "bold green")
+            self._write(plain(f"Applied. The patch is kept at {summary.near(patch)}"), "bold green")
             return
         # With -C, git looks for the patch from the root too.
         here = Path.cwd().resolve() == root.resolve()
-        git = "git" if here else f"git -C {_quoted(str(root))}"
+        git = "git" if here else f"git -C {wording.shell_word(str(root), plain)}"
         name = patch.relative_to(root) if patch.is_relative_to(root) else patch
         self._write("\nTo apply the patch:")
-        self._write(f"  {git} apply {_quoted(str(name))}", "bold")
+        self._write(f"  {git} apply {wording.shell_word(str(name), plain)}", "bold")
 
     def _tick(self, ended: threading.Event) -> None:
         while not ended.wait(_TICK):
@@ -124,7 +134,7 @@ class Display:
             self._reporter.line(text, **dict.fromkeys(style.split(), True))
             self._reporter.flush()
 
-    def _start_line(self, reporter: pytest.TerminalReporter) -> None:
+    def _start_line(self, reporter: "TerminalReporter") -> None:
         self._erase()
         reporter.ensure_newline()
         if reporter.config.get_terminal_writer().width_of_current_line:  # pytest -q leaves one open
@@ -140,19 +150,10 @@ def plain(text: str) -> str:
     """One line that shows no secret, that stdout can encode and that no terminal or CI obeys."""
     line = visible(redact(text)).replace("\n", "\\n")
     # Left to pytest, one odd character would get the line's colour codes escaped with it.
-    encoding = (sys.__stdout__ and sys.__stdout__.encoding) or "ascii"
+    encoding = sys.__stdout__.encoding if sys.__stdout__ else "ascii"
     line = line.encode(encoding, "backslashreplace").decode(encoding)
     return _COMMAND.sub(lambda found: f"{found[1] or ''}\\x{ord(found[0][-1]):02x}", line)
 
 
 def _headline(progress: Progress) -> tuple[str, float]:
     return progress.task, progress.best_reward
-
-
-def _quoted(path: str) -> str:
-    """``path`` as one word of a shell command, however it has to be spelled."""
-    path = f"./{path}" if path.startswith("-") else path
-    if plain(path) == path:
-        return shlex.quote(path)
-    spelled = re.sub(rb"[^\w./-]", lambda found: b"\\x%02x" % found[0][0], os.fsencode(path))
-    return f"$'{spelled.decode()}'"

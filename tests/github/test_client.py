@@ -3,7 +3,7 @@ import time
 import pytest
 
 from pytest_lats.errors import LatsError
-from pytest_lats.github.client import Client, Refused
+from pytest_lats.github.client import ApiRefusal, GitHubClient
 from tests.support.github import REPOSITORY, TOKEN, Answer, GitHub
 
 
@@ -15,7 +15,7 @@ def waits():
 @pytest.fixture
 def client(job, github, waits, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
-    return Client(github.url, REPOSITORY, TOKEN, sleep=waits.append)
+    return GitHubClient(github.url, REPOSITORY, TOKEN, sleep=waits.append)
 
 
 def answering(*answer):
@@ -48,7 +48,7 @@ def test_a_long_rate_limit_ends_the_run_and_is_not_taken_for_a_read_only_token(
     github.before["pulls/get"] = [answering(403, "rate limit", {"Retry-After": "3000"})]
     with pytest.raises(LatsError, match="again in 3000 s") as caught:
         client.get("pulls/1")
-    assert not isinstance(caught.value, Refused)
+    assert not isinstance(caught.value, ApiRefusal)
     assert waits == []
 
 
@@ -62,7 +62,7 @@ def test_the_81st_write_in_a_minute_waits(client, waits, monkeypatch):
 def test_a_servers_error_repeats_a_read_and_never_a_write(client, github):
     github.before = {name: [answering(502, "")] for name in ("pulls/get", "issues/create-comment")}
     assert client.get("pulls/1")["number"] == 1
-    with pytest.raises(Refused, match="502"):
+    with pytest.raises(ApiRefusal, match="502"):
         client.write("POST", "issues/1/comments", body="Hello")
     assert github.comments == []
 
@@ -72,7 +72,7 @@ def test_the_token_does_not_follow_a_redirect(client, github, tmp_path):
         github.before["pulls/get"] = [
             answering(302, "Moved", {"Location": f"{elsewhere.url}/user"})
         ]
-        with pytest.raises(Refused, match="302"):
+        with pytest.raises(ApiRefusal, match="302"):
             client.get("pulls/1")
     assert elsewhere.requests == []
 
@@ -96,6 +96,6 @@ def test_the_loopback_server_enforces_the_description_and_the_rules(client, job,
 
     good = {"path": "cart.py", "line": 5, "side": "RIGHT", "body": "Hello"}
     assert review(good)["body"] == "Hello"
-    with pytest.raises(Refused) as caught:
+    with pytest.raises(ApiRefusal) as caught:
         review(good | change)
     assert caught.value.status == status

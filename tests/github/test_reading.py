@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_lats.errors import LatsError
-from pytest_lats.github import reading, render
+from pytest_lats.github import render
+from pytest_lats.github.proposal import proposal_of
+from pytest_lats.report import reading
 from pytest_lats.result import Checkout, Result, TaskResult, Verdict
 
 TASK = TaskResult(("m.py::f",), ("t",), Verdict.SOLVED, "Passes.", evidence=("It ran.",))
@@ -27,7 +29,7 @@ def read(tmp_path_factory):
 
     def read(data):
         path.write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
-        return reading.read(path)
+        return proposal_of(reading.read_report(path))
 
     return read
 
@@ -66,11 +68,11 @@ def test_a_bad_report_is_refused_with_its_cause(read, data, message):
 
 def test_a_missing_or_huge_report_is_refused(tmp_path):
     with pytest.raises(LatsError, match="No such file"):
-        reading.read(tmp_path / "report.json")
+        reading.read_report(tmp_path / "report.json")
     with (tmp_path / "report.json").open("wb") as file:
         file.truncate(reading.MAX_REPORT + 1)
     with pytest.raises(LatsError, match="over 64 MiB"):
-        reading.read(tmp_path / "report.json")
+        reading.read_report(tmp_path / "report.json")
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

@@ -12,8 +12,9 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
+from pytest_lats.report.lines import diff_lines
 from pytest_lats.report.terminal import plain
-from pytest_lats.report.wording import diff_lines, reward
+from pytest_lats.report.wording import reward
 from pytest_lats.result import NodeResult, Result, Suspect, TaskResult, Usage, Verdict
 from tests.support.pseudo_terminal import pytest_in_terminal
 

@@ -1,0 +1,157 @@
+"""What the terminal says of a result: each task's verdict and grounds, then the patch."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_lats.redact import redact
+from pytest_lats.report import wording
+from pytest_lats.report.lines import Line, changed_lines, diff, first, prose, verbatim
+from pytest_lats.result import NodeResult, Origin, Result, TaskResult, Verdict
+
+_COLOURS = {Verdict.SOLVED: "green", Verdict.PLAUSIBLE: "cyan", Verdict.UNSOLVED: "red"}
+_LISTED_SUSPECTS = 5
+_LISTED_FAILURES = 3
+
+
+def outcome(result: Result, root: Path) -> Iterator[Line]:
+    for task in filter(wording.was_reached, result.tasks):
+        yield from _task(task, root)
+        yield Line()
+    if left := wording.not_reached(result):
+        names = wording.some([wording.task_name(task) for task in left], 10)
+        yield from prose(f"Not reached: {names}", hang=2, style="bold yellow")
+        yield from prose(f"{wording.cause_of_stop(left)} {wording.RERUN}", 2)
+        yield Line()
+    if result.diff:
+        yield from first(300, diff(result.diff))
+        yield Line()
+    for note in result.notes:
+        yield from prose(f"Note: {note}", hang=6, style="yellow")
+    if result.error:
+        yield from prose(f"Error: {result.error}", hang=7, style="bold red")
+    if len(result.tasks) > 1:
+        yield Line(f"Tasks: {wording.tally(result)}")
+    if result.confinement:
+        yield from prose(f"Confinement: {result.confinement}", hang=2)
+    yield from prose(f"Model: {wording.spending(result)}", hang=2)
+
+
+def heading(task: TaskResult) -> Iterator[Line]:
+    title = f"{task.verdict.upper()}  {wording.task_name(task)}"
+    colour = _COLOURS.get(task.verdict, "yellow")
+    yield from prose(title, hang=len(task.verdict) + 2, style=f"bold {colour}")
+    yield from first(12, prose(task.reason, 2))
+
+
+def grounds(task: TaskResult) -> Iterator[Line]:
+    """What speaks for the task's change and against it. Warnings come last, next to the diff."""
+    if task.evidence:
+        yield Line("  Evidence:", "bold")
+    for sentence in task.evidence:
+        yield from prose(f"- {sentence}", 4, hang=2)
+    if task.changed_results:
+        yield Line("  Results that change:", "bold")
+    for changed in task.changed_results:
+        yield from prose(changed.call, 4, hang=4)
+        yield from prose(f"before: {changed.before}", 6, hang=8)
+        yield from prose(f"after:  {changed.after}", 6, hang=8)
+    if task.suggested_tests:
+        yield Line("  Tests worth adding:", "bold")
+    for code in task.suggested_tests:
+        yield from verbatim(code, 4)
+    for warning in task.warnings:
+        yield from prose(f"Warning: {warning}", 2, hang=2, style="yellow")
+
+
+def near(path: Path) -> str:
+    """``path`` from the current folder, where it lies below it."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _task(task: TaskResult, root: Path) -> Iterator[Line]:
+    yield from heading(task)
+    yield from _suspects(task)
+    if effort := wording.effort(task):
+        yield from prose(f"Search: {effort}", 2, hang=2)
+    yield from _story(task)
+    if task.verdict in (Verdict.UNSOLVED, Verdict.PARTIAL):
+        yield from _closest(task)
+    yield from grounds(task)
+    if task.verdict in wording.NOT_FIXES and (task.diff or task.patch):
+        saved = f"; saved apart as {near(root / task.patch)}" if task.patch else ""
+        yield from prose(f"{wording.NOT_FIXES[task.verdict]}{saved}", 2, hang=2, style="yellow")
+        yield from first(40, diff(task.diff, indent=4))
+
+
+def _suspects(task: TaskResult) -> Iterator[Line]:
+    if task.suspects:
+        yield Line("  Suspects:", "bold")
+    for rank, suspect in enumerate(task.suspects, 1):
+        if rank <= _LISTED_SUSPECTS or suspect.target in task.targets:
+            text = f"{rank}. {suspect.target} ({suspect.score:.2f}): {suspect.why}"
+            yield from prose(text, 4, hang=3)
+
+
+def _story(task: TaskResult) -> Iterator[Line]:
+    """The steps that led to the task's diff, unless the model's only try was all of them."""
+    tries = _try_names(task)
+    path = wording.best_path(task)[1:] if task.winner else []
+    if not path or (len(tries) < 2 and all(node.origin != Origin.EDIT for node in path)):
+        return
+    # The first try opens the story even where the winner is a fresh sample beside it.
+    told = {node.id for node in path}
+    if tries:
+        told.add(min(tries))
+    steps = [node for node in task.nodes if node.id in told]
+    for at, node in enumerate(steps):
+        if 0 < at < len(steps) - 3:
+            if at == 1:
+                yield Line("    ...")
+            continue
+        name = _name(node, tries)
+        if node.parent in tries:
+            name += f", from {tries[node.parent]}"
+        elif at > 0 and node is path[0]:
+            name += ", afresh"
+        yield from first(3, prose(f"{name}: {_score(node)}", 4, hang=2))
+        if node.reflection and node is not steps[-1]:
+            yield from prose(f"reflection: {_short(node.reflection)}", 6, hang=2, style="light")
+
+
+def _closest(task: TaskResult) -> Iterator[Line]:
+    """The best candidate of a search that found no fix, and the checks that it still fails."""
+    node = wording.best_node(task)
+    if node is None:
+        return
+    if task.verdict is Verdict.UNSOLVED:
+        text = f"Closest: {_name(node, _try_names(task))}, {_score(node)}"
+        yield from first(3, prose(text, 2, hang=2))
+        yield from first(6, changed_lines(node.diff, indent=4))
+    failing = [check for check in node.checks if not check.passed]
+    if failing:
+        checks = wording.count(len(node.checks), "check")
+        yield Line(f"  It still fails {len(failing):,} of {checks}:", "bold")
+    for check in failing[:_LISTED_FAILURES]:
+        yield from prose(f"- {check.test}: {_short(check.text)}", 4, hang=2)
+        yield from prose(_short(check.message), 6, style="light")
+    if len(failing) > _LISTED_FAILURES:
+        yield Line(f"    ... and {len(failing) - _LISTED_FAILURES:,} more in the report", "light")
+
+
+def _try_names(task: TaskResult) -> dict[int, str]:
+    tries = [node for node in task.nodes if node.origin == Origin.MODEL and node.parent is not None]
+    return {node.id: f"try {number}" for number, node in enumerate(tries, 1)}
+
+
+def _name(node: NodeResult, tries: dict[int, str]) -> str:
+    return tries.get(node.id, "small edit" if node.origin == Origin.EDIT else str(node.origin))
+
+
+def _score(node: NodeResult) -> str:
+    note = f" ({node.note})" if node.note else ""
+    return f"reward {wording.reward(node.reward)}{note}"
+
+
+def _short(text: str) -> str:
+    return textwrap.shorten(redact(text), 280, placeholder=" ...")
