@@ -12,6 +12,8 @@ from pytest_lats.github.client import GitHubClient
 from pytest_lats.github.proposal import Proposal
 
 TRAILER = "Proposed-by: pytest-lats"
+_FILE_MODES = ("100644", "100755")
+_FOLDER_MODES = ("040000",)
 
 
 @dataclass(frozen=True)
@@ -30,17 +32,19 @@ def files_at(client: GitHubClient, commit: Any, paths: Iterable[str]) -> dict[st
 
     files = {}
     for path in paths:
-        entry = {"sha": commit["tree"]["sha"]}
+        entry: Any = commit["tree"]
         names = path.split("/")
         for depth, name in enumerate(names, 1):
-            if (entry := entries(entry["sha"]).get(name, {})) == {}:
+            entry = entries(entry["sha"]).get(name)
+            if entry is None:
                 break
-            if entry["mode"] not in (("100644", "100755") if depth == len(names) else ("040000",)):
+            modes = _FILE_MODES if depth == len(names) else _FOLDER_MODES
+            if entry["mode"] not in modes:
                 raise LatsError(
                     f"The fix changes {path!r}, which is no plain file of this repository "
                     "(a link or a submodule): apply it by hand where that file lives."
                 )
-        else:
+        if entry:
             blob = client.get(f"git/blobs/{entry['sha']}")
             files[path] = RepositoryFile(base64.b64decode(blob["content"]), entry["mode"])
     return files
@@ -72,9 +76,8 @@ def open_pull(
             return "A pull request with this very fix was closed, so no other was opened."
     else:
         message = f"{title}\n\n{_signature(tree)}"
-        sha = client.write("POST", "git/commits", message=message, tree=tree, parents=parents)[
-            "sha"
-        ]
+        made = client.write("POST", "git/commits", message=message, tree=tree, parents=parents)
+        sha = made["sha"]
         if tip:
             client.write("PATCH", f"git/refs/heads/{branch}", sha=sha, force=True)
         else:

@@ -23,7 +23,14 @@ class ApiRefusal(LatsError):
     """GitHub answered with an error other than a rate limit."""
 
     def __init__(self, status: int, request: str, detail: str) -> None:
-        remedy = "check GITHUB_TOKEN" if status < 500 else "run the job again"
+        if status in (401, 403, 404):
+            remedy = "check GITHUB_TOKEN and its permissions"
+        elif status >= 500:
+            remedy = "run the job again"
+        elif status < 400:
+            remedy = "check GITHUB_API_URL and GITHUB_REPOSITORY"
+        else:
+            remedy = "apply the patch file by hand"
         super().__init__(f"GitHub answered {status} to {request} ({detail}): {remedy}.")
         self.status = status
         self.detail = detail

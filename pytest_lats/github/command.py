@@ -16,6 +16,7 @@ from pytest_lats.github.event import read_event
 from pytest_lats.github.proposal import Proposal, proposal_of
 from pytest_lats.github.publish import ACTIONS_LOGIN, NothingToPost, publish
 from pytest_lats.github.text import annotation, fence, for_log, line, shown
+from pytest_lats.report.outputs import OutputKind, check_output, is_patch
 from pytest_lats.report.reading import read_report
 from pytest_lats.report.wording import task_name
 
@@ -58,9 +59,17 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _propose(args: argparse.Namespace) -> None:
-    proposal = proposal_of(read_report(args.report))
     patch = args.patch or args.report.with_name("proposal.patch")
-    _save(proposal, patch)
+    if args.patch:
+        _check_patch_path(args.patch)
+    result = read_report(args.report)
+    try:
+        proposal = proposal_of(result)
+    except LatsError:
+        _save("", patch)
+        _summarize("\n\n".join(render.notes(result)))
+        raise
+    _save(proposal.patch, patch)
     text = render.description(proposal)
     if proposal.changes:
         text = render.with_patch(text, proposal, patch.name, render.SUMMARY_LIMIT - 20_000)
@@ -83,7 +92,8 @@ def _propose(args: argparse.Namespace) -> None:
 
 
 def _post(proposal: Proposal, args: argparse.Namespace, patch_name: str) -> str:
-    if not (token := _token()):
+    token = _token()
+    if not token:
         raise NothingToPost("GITHUB_TOKEN is not set")
     # There is no default address, so an Enterprise server's token never goes to github.com.
     for name in ("GITHUB_API_URL", "GITHUB_REPOSITORY", "GITHUB_EVENT_PATH"):
@@ -94,7 +104,8 @@ def _post(proposal: Proposal, args: argparse.Namespace, patch_name: str) -> str:
         raise SettingsError("GITHUB_API_URL must be an address such as https://HOST/api/v3.")
     if not re.fullmatch("[!-~]+", token):
         raise SettingsError("GITHUB_TOKEN holds spaces or other stray characters: set it again.")
-    if (event := read_event(os.environ)) is None:
+    event = read_event(os.environ)
+    if event is None:
         raise NothingToPost("this run is for no pull request or branch")
     rehearse = _rehearse if args.dry_run else None
     client = GitHubClient(url, os.environ["GITHUB_REPOSITORY"], token, rehearse=rehearse)
@@ -124,15 +135,19 @@ def _rehearse(request: str, body: Mapping[str, Any]) -> None:
             _log(f"{part['body']}\n")
 
 
-def _save(proposal: Proposal, path: Path) -> None:
+def _check_patch_path(path: Path) -> None:
     if path.suffix not in (".patch", ".diff"):
         raise SettingsError(f"--patch must end in .patch or .diff, not {path.name!r}.")
+    check_output(OutputKind("--patch", "patch", is_patch), path)
+
+
+def _save(patch: str, path: Path) -> None:
     try:
         # What came with the report under this name may be a link, or an unchecked patch.
         path.unlink(missing_ok=True)
-        if proposal.changes:
+        if patch:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(proposal.patch.encode(errors="surrogateescape"))
+            path.write_bytes(patch.encode(errors="surrogateescape"))
     except OSError as error:
         raise LatsError(f"Cannot write {path} ({error.strerror}): pass another --patch.") from None
 
@@ -140,10 +155,11 @@ def _save(proposal: Proposal, path: Path) -> None:
 def _annotate(proposal: Proposal) -> None:
     edits = [(change.path, edit) for change in proposal.changes for edit in change.edits]
     for path, edit in edits[:_ANNOTATIONS]:
-        first = edit.start + 1 if edit.start < edit.stop else max(1, edit.start)
         if edit.start < edit.stop:
+            first = edit.start + 1
             action = "replace these lines with" if edit.text else "delete these lines"
         else:
+            first = max(1, edit.start)
             action = "after this line, add" if edit.start else "at the top, add"
         message = f"{render.title(proposal)}: {action}\n{edit.text}".replace("\r\n", "\n").rstrip()
         _print(annotation("notice", message, file=path, line=first, endLine=max(first, edit.stop)))

@@ -1,17 +1,19 @@
-"""Check a stranger's diff, line by line, so that ``git apply`` can find nothing else in it."""
+"""Check a stranger's diff, and write it again so that ``git apply`` can find nothing else in it."""
 
 import re
-from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from pytest_lats.errors import LatsError
+from pytest_lats.patch.unified import DamagedDiff, FileDiff, Hunk, LineKind, diff_lines, read_diff
 from pytest_lats.report.escaping import escaped
+from pytest_lats.report.wording import some
 
 MAX_DIFF = 2**21
 MAX_FILES = 100
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
-_NO_NEWLINE = "\\ No newline at end of file\n"
+_BY_HAND = "Nothing was posted: run pytest --lats-fill on your machine to get the patch."
+_MALFORMED = "The report's diff is not a plain unified diff: do not apply this patch."
 
 
 @dataclass(frozen=True)
@@ -33,86 +35,71 @@ class FileChange:
 def parse(diff: str, prefix: str) -> tuple[FileChange, ...]:
     """Split ``diff`` by file, and place each path under ``prefix``."""
     if len(diff) > MAX_DIFF:
-        raise LatsError(f"The report's diff is over {MAX_DIFF >> 20} MiB: apply it by hand.")
+        raise LatsError(f"The report's diff is over {MAX_DIFF >> 20} MiB. {_BY_HAND}")
+    files = _read(diff)
+    if len(files) > MAX_FILES:
+        raise LatsError(f"The report's diff has over {MAX_FILES} files. {_BY_HAND}")
+    changes = tuple(_change(file, prefix) for file in files)
+    if len({change.path for change in changes}) < len(changes):
+        raise LatsError(_MALFORMED)
+    # With only Python allowed, no CI system's configuration can be changed.
+    if others := [change.path for change in changes if not change.path.endswith(".py")]:
+        raise LatsError(
+            f"The fix changes {some(others, 3, _quoted)}. The bot proposes only Python files, "
+            f"since any other could be a workflow. {_BY_HAND}"
+        )
+    return changes
+
+
+def _read(diff: str) -> list[FileDiff]:
+    # These surrogates stand for no byte.
     if re.search(r"[\0\ud800-\udc7f\udd00-\udfff]", diff) or diff[-1:] not in ("", "\n"):
-        raise _malformed()
-    lines = deque(re.findall(r"[^\n]*\n", diff))
-    changes: dict[str, FileChange] = {}
-    while lines:
-        change = _file(lines, prefix)
-        if change.path in changes:
-            raise _malformed()
-        changes[change.path] = change
-        if len(changes) > MAX_FILES:
-            raise LatsError(f"The report's diff has over {MAX_FILES} files: apply it by hand.")
-    return tuple(changes.values())
+        raise LatsError(_MALFORMED)
+    # Renames, modes and binary patches are lines of this kind.
+    if any(kind is LineKind.OTHER for _, kind in diff_lines(diff)):
+        raise LatsError(_MALFORMED)
+    try:
+        return read_diff(diff)
+    except DamagedDiff:
+        raise LatsError(_MALFORMED) from None
 
 
-def _file(lines: deque[str], prefix: str) -> FileChange:
-    old, new = _name(_take(lines), "--- "), _name(_take(lines), "+++ ")
+def _change(file: FileDiff, prefix: str) -> FileChange:
+    old, new = _path(file.old_name), _path(file.new_name)
     if new is None or old not in (None, new):
-        raise _malformed()
-    path = _allowed(prefix + new)
-    end = "\t\n" if " " in path else "\n"
-    diff = ["--- /dev/null\n" if old is None else f"--- a/{path}{end}", f"+++ b/{path}{end}"]
-    edits = _hunk(lines, diff)
-    while lines and lines[0].startswith("@@"):
-        edits += _hunk(lines, diff)
-    if any(later.start < edit.stop for edit, later in pairwise(edits)):
-        raise _malformed()
-    return FileChange(path, tuple(edits), "".join(diff))
+        raise LatsError(_MALFORMED)
+    path = prefix + new
+    _check_path(path)
+    edits = tuple(edit for hunk in file.hunks for edit in _edits(hunk))
+    overlap = any(later.start < edit.stop for edit, later in pairwise(edits))
+    if overlap or any(edit.start < 0 for edit in edits):
+        raise LatsError(_MALFORMED)
+    moved = FileDiff(None if old is None else f"a/{path}", f"b/{path}", file.hunks)
+    return FileChange(path, edits, str(moved))
 
 
-def _hunk(lines: deque[str], diff: list[str]) -> list[LineEdit]:
-    """Move one hunk from ``lines`` to ``diff``, and return its edits."""
-    if not (header := _HUNK.match(_take(lines))):
-        raise _malformed()
-    diff.append(f"{header[0]}\n")
-    old, new = int(header[2] or 1), int(header[4] or 1)
-    position = int(header[1]) - (old > 0)
-    edits, start = [], position
-    added: list[str] = []
-    while old or new:
-        diff.append(_take(lines))
-        sign, text = diff[-1][0], diff[-1][1:]
-        old, new = old - (sign != "+"), new - (sign != "-")
-        if sign not in " +-" or min(old, new, position) < 0:
-            raise _malformed()
-        if lines and lines[0] == _NO_NEWLINE:
-            diff.append(lines.popleft())
-            text = text[:-1]
-        if sign == "+":
-            added.append(text)
-        elif sign == "-":
-            position += 1
-        else:
-            edits.append(LineEdit(start, position, "".join(added)))
-            start = position = position + 1
-            added = []
-    edits.append(LineEdit(start, position, "".join(added)))
-    return [edit for edit in edits if edit.start < edit.stop or edit.text]
+def _edits(hunk: Hunk) -> Iterator[LineEdit]:
+    start = hunk.old_start
+    for unchanged, group in groupby(hunk.lines, key=lambda line: line[0] is LineKind.SAME):
+        lines = list(group)
+        added = [text for kind, text in lines if kind is LineKind.ADD]
+        stop = start + len(lines) - len(added)
+        if not unchanged:
+            yield LineEdit(start, stop, "".join(added))
+        start = stop
 
 
-def _take(lines: deque[str]) -> str:
-    if not lines:
-        raise _malformed()
-    return lines.popleft()
-
-
-def _name(header: str, sign: str) -> str | None:
-    if not header.startswith(sign):
-        raise _malformed()
-    name = header.removeprefix(sign).rstrip("\t\n")
-    if name == "/dev/null":
+def _path(name: str | None) -> str | None:
+    if name is None:
         return None
     side, _, path = name.partition("/")
-    # In a project x that holds a package x, source.diff writes x/x/m.py for b/x/m.py.
+    # In a project x that holds a package x, patch.diff writes x/x/m.py for b/x/m.py.
     if side not in ("a", "b") and not (side and path.startswith(f"{side}/")):
-        raise _refused(name, "is outside the repository, or has no ordinary name")
+        raise _refused(name, "is outside the repository")
     return path
 
 
-def _allowed(path: str) -> str:
+def _check_path(path: str) -> None:
     if len(path) > 1000 or escaped(path) != path or re.search(r'["\t\n]', path):
         raise _refused(path, "is no ordinary file name")
     # Windows and macOS read these other spellings as the same folder.
@@ -123,17 +110,13 @@ def _allowed(path: str) -> str:
         raise _refused(path, "is in .git")
     if ".github" in names:
         raise _refused(path, "is among the workflow files")
-    # pytest-lats writes only Python, so this shuts out every CI system's configuration.
-    if not path.endswith(".py"):
-        raise _refused(path, "is not Python source, and could be a workflow file")
-    return path
 
 
 def _refused(path: str, why: str) -> LatsError:
     return LatsError(
-        f"The report's diff changes {path[:200]!r}, which {why}: do not apply this patch."
+        f"The report's diff changes {_quoted(path)}, which {why}: do not apply this patch."
     )
 
 
-def _malformed() -> LatsError:
-    return LatsError("The report's diff is not a plain unified diff: do not apply this patch.")
+def _quoted(path: str) -> str:
+    return repr(path[:200])

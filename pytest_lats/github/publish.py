@@ -59,7 +59,7 @@ def publish(
 
     done = ""
     if pull_request:
-        obstacle = _obstacle(proposal, event, client, after)
+        obstacle = _obstacle(proposal, event, client.repository, fits=after is not None)
         if after is not None and not obstacle:
             try:
                 return open_pull(client, proposal, event.branch, commit, after, marker + text)
@@ -152,10 +152,11 @@ def _after(
     }
 
 
-def _obstacle(proposal: Proposal, event: WorkflowEvent, client: GitHubClient, after: object) -> str:
-    if event.origin != client.repository:
+def _obstacle(proposal: Proposal, event: WorkflowEvent, repository: str, *, fits: bool) -> str:
+    """Why no pull request can be opened, if there is a reason."""
+    if event.origin != repository:
         return "the branch is in a fork"
-    if after is None:
+    if not fits:
         return "the patch fits the merge commit only"
     added = "".join(edit.text for change in proposal.changes for edit in change.edits)
     return "the fix holds what looks like a secret" if redact(added) != added else ""
@@ -169,7 +170,9 @@ def _suggestions(
     found: list[Suggestion] = []
     for change in proposal.changes:
         file = before.get(change.path)
-        some = file and suggest(change, file.content, diffs.get(change.path, ""))
+        if file is None:  # a suggestion cannot create a file
+            return []
+        some = suggest(change, file.content, diffs.get(change.path, ""))
         if not some:
             return []
         found += some

@@ -8,7 +8,7 @@ from typing import TypeVar
 from pytest_lats.github.proposal import Proposal
 from pytest_lats.github.text import clipped, code, fence, opening, prose
 from pytest_lats.redact import redact
-from pytest_lats.report import wording
+from pytest_lats.report import suites, wording
 from pytest_lats.report.escaping import escaped
 from pytest_lats.report.wording import count
 from pytest_lats.result import ChangedResult, Result, TaskKind, TaskResult, Verdict
@@ -43,7 +43,7 @@ def title(proposal: Proposal) -> str:
 
 
 def description(proposal: Proposal, *remarks: str) -> str:
-    """What is fixed, on what evidence and at what cost: under 48,000 bytes before ``remarks``."""
+    """What is fixed, on what evidence and at what cost: under 58,000 bytes before ``remarks``."""
     result = proposal.result
     if proposal.changes:
         parts = [f"### pytest-lats: {title(proposal)}"]
@@ -56,15 +56,21 @@ def description(proposal: Proposal, *remarks: str) -> str:
             parts.append("The report holds no diff.")
         elif not result.tasks and not result.error:
             parts.append("There was nothing to fix.")
+    rows = suites.table(result.tasks)
+    if len(rows) > 1:
+        parts.append(_table(rows))
     if proposal.unfixed:
         parts += ["**Not fixed**", "\n".join(_within(proposal.unfixed, _unfixed, 7000, "task"))]
     if left := wording.not_reached(result):
         names = _names([wording.task_name(task) for task in left], 10)
         parts.append(f"**Not reached:** {names}. {wording.cause_of_stop(left)}")
-    if result.error:
-        parts.append(f"The run ended early: {prose(result.error)}")
-    parts += _within(result.notes, _note, 8000, "note")
-    return "\n\n".join([*parts, _cost(result), *remarks])
+    return "\n\n".join([*parts, *notes(result), _cost(result), *remarks])
+
+
+def notes(result: Result) -> list[str]:
+    """The run's error and notes. Those that do not fit are counted."""
+    error = [f"The run ended early: {prose(result.error)}"] if result.error else []
+    return [*error, *_within(result.notes, _note, 8000, "note")]
 
 
 def with_patch(head: str, proposal: Proposal, file: str, limit: int) -> str:
@@ -102,9 +108,7 @@ def _fixed(task: TaskResult) -> str:
     parts = [f"{_names(task.targets, 3)} is **{task.verdict}**. {prose(task.reason)}"]
     parts += _within(task.warnings, _warning, 6000, "warning")
     if any("git apply -R" in warning for warning in task.warnings):
-        parts.append(
-            "That patch file stayed in the CI job: to take the fix back, revert its commit."
-        )
+        parts.append("That patch file is not in your checkout: revert the fix's commit instead.")
     facts = [f"- Fixes {_names(task.tests, 8)}"] if task.tests else []
     facts += _within(task.evidence, _item, 3000, "finding")
     if not task.evidence or task.verdict is Verdict.PLAUSIBLE:
@@ -125,6 +129,16 @@ def _unfixed(task: TaskResult) -> str:
         *_within(task.changed_results, lambda each: f"  {_changed(each)}", 1000, "changed result"),
     ]
     return "\n".join([f"- {names} is {task.verdict}. {prose(task.reason, _SENTENCE)}", *details])
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    def markdown(row: Sequence[str]) -> str:
+        # A bar ends a cell even inside a code span.
+        name = code(row[0].replace("|", "\N{BROKEN BAR}"))
+        return f"| {' | '.join([name, *row[1:]])} |"
+
+    head = [f"| {' | '.join(suites.COLUMNS)} |", "|---" * len(suites.COLUMNS) + "|"]
+    return "\n".join([*head, *_within(rows, markdown, 4000, "module")])
 
 
 def _warning(text: str) -> str:

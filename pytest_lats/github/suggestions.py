@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from pytest_lats.github.patch import FileChange, LineEdit
 from pytest_lats.github.text import shown
+from pytest_lats.patch.files import split_lines
+from pytest_lats.patch.unified import read_diff
 
 MAX_SIZE = 16_000  # characters: at four bytes each, still within a comment
 _NEAR = 6  # edits with no more than this many lines between them take one click
@@ -24,11 +26,8 @@ def suggest(change: FileChange, before: bytes, pull_diff: str) -> list[Suggestio
     source = before.decode(errors="surrogateescape")
     if re.search(r"[\r\ufeff\ud800-\udfff]", source):
         return None
-    lines = re.findall(r"[^\n]*\n|[^\n]+", source)
-    hunks = [
-        range(int(first) - 1, int(first) - 1 + int(count or 1))
-        for first, count in re.findall(r"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@", pull_diff)
-    ]
+    lines = split_lines(source)
+    hunks = _commentable(pull_diff)
     groups: list[tuple[range, LineEdit]] = []
     for edit in change.edits:
         hunk = next((h for h in hunks if h and h.start <= edit.start <= edit.stop <= h.stop), None)
@@ -46,6 +45,13 @@ def suggest(change: FileChange, before: bytes, pull_diff: str) -> list[Suggestio
             return None
         found.append(Suggestion(change.path, wide.start + 1, wide.stop, wide.text))
     return found
+
+
+def _commentable(pull_diff: str) -> list[range]:
+    """The lines of each hunk, on the new side. GitHub leaves out the file's names."""
+    files = read_diff(pull_diff, loose=True)
+    hunks = [hunk for file in files for hunk in file.hunks]
+    return [range(hunk.new_start, hunk.new_start + len(hunk.new)) for hunk in hunks]
 
 
 def _anchored(edit: LineEdit, hunk: range, lines: list[str]) -> LineEdit | None:

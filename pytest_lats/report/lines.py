@@ -3,15 +3,23 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_lats.patch import unified
+from pytest_lats.patch.unified import LineKind
 from pytest_lats.redact import redact
 from pytest_lats.report.escaping import visible
 
-_DIFF_STYLES = {"file": "bold", "hunk": "cyan", "add": "green", "drop": "red"}
+_DIFF_STYLES = {
+    LineKind.FILE: "bold",
+    LineKind.HUNK: "cyan",
+    LineKind.ADD: "green",
+    LineKind.DROP: "red",
+}
+_SHELL_WORD = r"('[^']*'|[^\s'])+"
 # What someone may copy: a short piece of code, or the command for a patch.
-_UNBROKEN = re.compile(r"`[^`]{1,60}`|git apply (-R )?('[^']*'|\S)+")
+_UNBROKEN = re.compile(rf"`[^`]{{1,60}}`|git (-C {_SHELL_WORD} )?apply (-R )?{_SHELL_WORD}")
 _TIED_SPACE = "\0"  # which no visible text holds
 
 
@@ -47,24 +55,24 @@ def diff(text: str, indent: int = 0) -> Iterator[Line]:
 
 
 def changed_lines(text: str, indent: int) -> Iterator[Line]:
-    """A diff at a glance: only what it adds and drops."""
+    """A diff at a glance: only its files, and what it adds and drops."""
     for line, kind in diff_lines(text):
-        if kind in ("add", "drop"):
+        if kind in (LineKind.ADD, LineKind.DROP):
             yield Line(" " * indent + line, _DIFF_STYLES[kind])
+        elif kind is LineKind.FILE and line.startswith("+++"):
+            yield Line(" " * indent + line.partition("/")[2].rstrip(), "bold")
 
 
-def diff_lines(text: str) -> Iterator[tuple[str, str]]:
-    """Each line of a unified diff with its kind: file, hunk, add, drop or same."""
-    lines = _split(text)
-    for at, line in enumerate(lines):
-        if line.startswith(("diff --git ", "index ", "new file mode ")):
-            continue
-        # A dropped line that starts with "-- " looks like a header, but no hunk follows it.
-        after = {"--- ": lines[at + 2 : at + 3], "+++ ": lines[at + 1 : at + 2]}.get(line[:4])
-        if after and after[0].startswith("@@"):
-            yield line, "file"
-        else:
-            yield line, {"@": "hunk", "+": "add", "-": "drop"}.get(line[:1], "same")
+def diff_lines(text: str) -> Iterator[tuple[str, LineKind]]:
+    """Each line of a diff as it is shown, with its kind."""
+    return unified.diff_lines(visible(redact(text)))
+
+
+def table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[Line]:
+    widths = [max(map(len, column)) for column in zip(columns, *rows, strict=True)]
+    for row in (columns, *rows):
+        cells = (cell.ljust(size) for cell, size in zip(row, widths, strict=True))
+        yield Line("  ".join(cells).rstrip(), "bold" if row is columns else "")
 
 
 def first(limit: int, lines: Iterable[Line]) -> list[Line]:

@@ -47,7 +47,7 @@ def build(kind: Any, raw: object, place: str) -> Any:
     if isinstance(kind, UnionType):
         return None if raw is None else build(get_args(kind)[0], raw, place)
     if get_origin(kind) is tuple:
-        if not isinstance(raw, list):
+        if not isinstance(raw, list | tuple):
             raise wrong_field(place, "a list")
         item = get_args(kind)[0]
         return tuple(build(item, each, f"{place}[{i}]") for i, each in enumerate(raw))

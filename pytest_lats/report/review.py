@@ -26,7 +26,8 @@ def choose(display: Display, tasks: Sequence[TaskResult]) -> dict[int, str]:
         for number, (at, task) in enumerate(changes, 1):
             title = f" change {number} of {len(changes)} ".center(lines.width(), "-")
             _show(display, [Line(), Line(title, "bold"), *summary.heading(task)])
-            if diff := _pick(display, task):
+            diff = _pick(display, task)
+            if diff:
                 accepted[at] = diff
     except (EOFError, KeyboardInterrupt):
         ended = f"Review ended with {wording.count(len(accepted), 'change')} accepted."
@@ -67,9 +68,10 @@ def _candidate(task: TaskResult, diffs: Sequence[str], at: int) -> Iterator[Line
 def _ask(keys: str) -> str:
     print(f"{', '.join(_LABELS[key] for key in keys)}? ", end="", flush=True)
     # Bytes, because a stray one that is not UTF-8 is only a wrong answer.
-    while typed := sys.stdin.buffer.readline():
+    for typed in sys.stdin.buffer:
         word = typed.decode(errors="replace").strip().lower()
-        if (key := _WORDS.get(word, word)) in set(keys):
+        key = _WORDS.get(word, word)
+        if key in set(keys):
             return key
         print(f"Type one of {', '.join(keys)}: ", end="", flush=True)
     raise EOFError

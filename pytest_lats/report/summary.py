@@ -1,22 +1,23 @@
 """What the terminal says of a result: each task's verdict and grounds, then the patch."""
 
-import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_lats.redact import redact
-from pytest_lats.report import wording
-from pytest_lats.report.lines import Line, changed_lines, diff, first, prose, verbatim
-from pytest_lats.result import NodeResult, Origin, Result, TaskResult, Verdict
+from pytest_lats.report import suites, wording
+from pytest_lats.report.lines import Line, changed_lines, diff, first, prose, table, verbatim
+from pytest_lats.result import NodeResult, Origin, Result, TaskKind, TaskResult, Verdict
 
 _COLOURS = {Verdict.SOLVED: "green", Verdict.PLAUSIBLE: "cyan", Verdict.UNSOLVED: "red"}
 _LISTED_SUSPECTS = 5
-_LISTED_FAILURES = 3
+_LISTED = 3  # failing checks, or functions with no test
 
 
 def outcome(result: Result, root: Path) -> Iterator[Line]:
+    rows = suites.table(result.tasks)
+    several_suites = len(rows) > 1
     for task in filter(wording.was_reached, result.tasks):
-        yield from _task(task, root)
+        yield from _brief_suite(task, root) if several_suites else _task(task, root)
         yield Line()
     if left := wording.not_reached(result):
         names = wording.some([wording.task_name(task) for task in left], 10)
@@ -24,7 +25,10 @@ def outcome(result: Result, root: Path) -> Iterator[Line]:
         yield from prose(f"{wording.cause_of_stop(left)} {wording.RERUN}", 2)
         yield Line()
     if result.diff:
-        yield from first(300, diff(result.diff))
+        yield from first(40 if several_suites else 300, diff(result.diff))
+        yield Line()
+    if several_suites:
+        yield from table(suites.COLUMNS, rows)
         yield Line()
     for note in result.notes:
         yield from prose(f"Note: {note}", hang=6, style="yellow")
@@ -60,8 +64,7 @@ def grounds(task: TaskResult) -> Iterator[Line]:
         yield Line("  Tests worth adding:", "bold")
     for code in task.suggested_tests:
         yield from verbatim(code, 4)
-    for warning in task.warnings:
-        yield from prose(f"Warning: {warning}", 2, hang=2, style="yellow")
+    yield from _warnings(task)
 
 
 def near(path: Path) -> str:
@@ -74,12 +77,39 @@ def _task(task: TaskResult, root: Path) -> Iterator[Line]:
     yield from _suspects(task)
     if effort := wording.effort(task):
         yield from prose(f"Search: {effort}", 2, hang=2)
-    yield from _story(task)
-    if task.verdict in (Verdict.UNSOLVED, Verdict.PARTIAL):
-        yield from _closest(task)
+    if task.kind != TaskKind.SUITE:
+        found_none = task.verdict in (Verdict.UNSOLVED, Verdict.PARTIAL)
+        yield from _closest(task) if found_none else _story(task)
     yield from grounds(task)
+    yield from _not_a_fix(task, root)
+
+
+def _brief_suite(task: TaskResult, root: Path) -> Iterator[Line]:
+    """One module of several: what to act on. Its figures are in the table."""
+    yield from heading(task)
+    if suite := suites.figures(task):
+        for bug in suite.possible_bugs:
+            yield from prose(bug, 2, hang=2, style="yellow")
+        for name, why in list(suite.untested.items())[:_LISTED]:
+            yield from prose(f"No test for {name}: {why}.", 2, hang=2)
+        yield from _more(len(suite.untested) - _LISTED)
+    yield from _warnings(task)
+    yield from _not_a_fix(task, root)
+
+
+def _warnings(task: TaskResult) -> Iterator[Line]:
+    for warning in task.warnings:
+        yield from prose(f"Warning: {warning}", 2, hang=2, style="yellow")
+
+
+def _more(number: int) -> Iterator[Line]:
+    if number > 0:
+        yield Line(f"    ... and {number:,} more in the report", "light")
+
+
+def _not_a_fix(task: TaskResult, root: Path) -> Iterator[Line]:
     if task.verdict in wording.NOT_FIXES and (task.diff or task.patch):
-        saved = f"; saved apart as {near(root / task.patch)}" if task.patch else ""
+        saved = f"; saved as {near(root / task.patch)}" if task.patch else ""
         yield from prose(f"{wording.NOT_FIXES[task.verdict]}{saved}", 2, hang=2, style="yellow")
         yield from first(40, diff(task.diff, indent=4))
 
@@ -124,19 +154,18 @@ def _closest(task: TaskResult) -> Iterator[Line]:
     node = wording.best_node(task)
     if node is None:
         return
-    if task.verdict is Verdict.UNSOLVED:
-        text = f"Closest: {_name(node, _try_names(task))}, {_score(node)}"
-        yield from first(3, prose(text, 2, hang=2))
-        yield from first(6, changed_lines(node.diff, indent=4))
+    text = f"Closest: {_name(node, _try_names(task))}, {_score(node)}"
+    yield from first(3, prose(text, 2, hang=2))
+    if task.verdict is Verdict.UNSOLVED:  # a partial patch is shown whole, further down
+        yield from first(8, changed_lines(node.diff, indent=4))
     failing = [check for check in node.checks if not check.passed]
     if failing:
         checks = wording.count(len(node.checks), "check")
         yield Line(f"  It still fails {len(failing):,} of {checks}:", "bold")
-    for check in failing[:_LISTED_FAILURES]:
-        yield from prose(f"- {check.test}: {_short(check.text)}", 4, hang=2)
+    for check in failing[:_LISTED]:
+        yield from prose(_short(f"- {wording.check_name(check)}"), 4, hang=2)
         yield from prose(_short(check.message), 6, style="light")
-    if len(failing) > _LISTED_FAILURES:
-        yield Line(f"    ... and {len(failing) - _LISTED_FAILURES:,} more in the report", "light")
+    yield from _more(len(failing) - _LISTED)
 
 
 def _try_names(task: TaskResult) -> dict[int, str]:
@@ -145,7 +174,9 @@ def _try_names(task: TaskResult) -> dict[int, str]:
 
 
 def _name(node: NodeResult, tries: dict[int, str]) -> str:
-    return tries.get(node.id, "small edit" if node.origin == Origin.EDIT else str(node.origin))
+    return tries.get(
+        node.id, "small edit" if node.origin == Origin.EDIT else "your hook's proposal"
+    )
 
 
 def _score(node: NodeResult) -> str:
@@ -154,4 +185,5 @@ def _score(node: NodeResult) -> str:
 
 
 def _short(text: str) -> str:
-    return textwrap.shorten(redact(text), 280, placeholder=" ...")
+    words = " ".join(redact(text).split())
+    return words if len(words) <= 280 else f"{words[:276]} ..."

@@ -6,7 +6,9 @@ import shutil
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +23,8 @@ if TYPE_CHECKING:
 
 _TICK = 0.5  # seconds between redraws of the live line
 _HEARTBEAT = 30.0  # seconds that a log may stay quiet
-_PREVIEW = 8  # lines of a candidate that is being verified
+_PREVIEWS = 3  # passing candidates of one task that are shown before its verdict
+_PREVIEW_LINES = 12
 _ERASE = "\r\x1b[K"
 # GitHub obeys "::name" after any leading space, and "##[name]" anywhere in a line.
 _COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#(?:vso)?\[)")
@@ -39,7 +42,7 @@ class Display:
         self._ended = threading.Event()
         self._drawn = False
         self._logged = 0.0
-        self._previewed: set[str] = set()  # the tasks whose passing candidate was shown
+        self._previewed: defaultdict[str, set[str]] = defaultdict(set)  # diffs, by task
 
     @property
     def silent(self) -> bool:
@@ -64,10 +67,8 @@ class Display:
                 threading.Thread(target=self._tick, args=(self._ended,), daemon=True).start()
             if self._live or before is None or _headline(before[0]) != _headline(progress):
                 self._draw()
-            if progress.passing and progress.task not in self._previewed:
-                self._previewed.add(progress.task)
-                self.say("This candidate passes, but is not yet verified:")
-                self.show(lines.first(_PREVIEW, lines.changed_lines(progress.passing, indent=6)))
+            if progress.passing:
+                self._preview(progress.task, progress.passing)
 
     def end_progress(self) -> None:
         with self._lock:
@@ -82,7 +83,7 @@ class Display:
             return
         self._write("")
         self._write(" lats ".center(lines.width(), "="), "bold")
-        self.show(summary.outcome(result, root))
+        self.show(summary.outcome(_with_commands_from_here(result, root), root))
         self._write(plain(f"Report: {summary.near(report_path)}"))
         self._last_line(result, root)
 
@@ -96,12 +97,17 @@ class Display:
         if result.applied:
             self._write(plain(f"Applied. The patch is kept at {summary.near(patch)}"), "bold green")
             return
-        # With -C, git looks for the patch from the root too.
-        here = Path.cwd().resolve() == root.resolve()
-        git = "git" if here else f"git -C {wording.shell_word(str(root), plain)}"
         name = patch.relative_to(root) if patch.is_relative_to(root) else patch
         self._write("\nTo apply the patch:")
-        self._write(f"  {git} apply {wording.shell_word(str(name), plain)}", "bold")
+        self._write(f"  {_git(root)} apply {wording.shell_word(str(name), plain)}", "bold")
+
+    def _preview(self, task: str, diff: str) -> None:
+        shown = self._previewed[task]
+        if diff in shown or len(shown) == _PREVIEWS:
+            return
+        self.say(f"{'Another' if shown else 'This'} candidate passes, and is being verified:")
+        self.show(lines.first(_PREVIEW_LINES, lines.changed_lines(diff, indent=6)))
+        shown.add(diff)
 
     def _tick(self, ended: threading.Event) -> None:
         while not ended.wait(_TICK):
@@ -153,6 +159,24 @@ def plain(text: str) -> str:
     encoding = sys.__stdout__.encoding if sys.__stdout__ else "ascii"
     line = line.encode(encoding, "backslashreplace").decode(encoding)
     return _COMMAND.sub(lambda found: f"{found[1] or ''}\\x{ord(found[0][-1]):02x}", line)
+
+
+def _git(root: Path) -> str:
+    # With -C, git looks for the patch from the root too.
+    if Path.cwd().resolve() == root.resolve():
+        return "git"
+    return f"git -C {wording.shell_word(str(root), plain)}"
+
+
+def _with_commands_from_here(result: Result, root: Path) -> Result:
+    """The commands in a result are for the project's root, and the user may stand elsewhere."""
+    command = f"{_git(root)} apply "
+
+    def moved(texts: Iterable[str]) -> tuple[str, ...]:
+        return tuple(text.replace("git apply ", command) for text in texts)
+
+    tasks = tuple(replace(task, warnings=moved(task.warnings)) for task in result.tasks)
+    return replace(result, tasks=tasks, notes=moved(result.notes))
 
 
 def _headline(progress: Progress) -> tuple[str, float]:

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from pytest_lats.errors import StopReason
 from pytest_lats.report.escaping import visible
-from pytest_lats.result import NodeResult, Progress, Result, TaskResult, Verdict
+from pytest_lats.result import CheckResult, NodeResult, Progress, Result, TaskResult, Verdict
 
 NOT_FIXES = {
-    Verdict.PARTIAL: "Not a fix: the best attempt, which is not proven",
+    Verdict.PARTIAL: "Not a fix: only the best attempt",
     Verdict.SUSPECT: "Not a fix: it passes, but for a reason that you would likely reject",
 }
 RERUN = "Run the same command again, and it goes on from here."
@@ -49,6 +49,10 @@ def task_name(task: TaskResult) -> str:
     return some(task.targets or tests, 4)
 
 
+def check_name(check: CheckResult) -> str:
+    return f"{check.test}: {check.text}" if check.text not in ("", check.test) else check.test
+
+
 def some(names: Sequence[str], most: int, shown: Callable[[str], str] = str) -> str:
     """Such as "a, b and 3 more"."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
@@ -82,7 +86,7 @@ def effort(task: TaskResult) -> str:
         return ""
     parts = [count(candidates, "candidate")]
     if task.screened:
-        parts.append(f"{count(task.screened, 'more small edit')} screened")
+        parts.append(f"{count(task.screened, 'more small edit')} ruled out")
     if task.tokens:
         parts.append(count(task.tokens, "token"))
     stop = f"; it {_STOPS[task.stop]}" if task.stop in _STOPS else ""

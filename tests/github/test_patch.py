@@ -26,8 +26,9 @@ FILES = st.tuples(
         ("sub/.GIT/x.py", "in .git"),
         (".git. /x.py", "in .git"),
         ("GIT~1/x.py", "in .git"),
+        ("a/.\u200c\u200dgit/é.py", "no ordinary"),
         (".g\u200cit/x.py", "no ordinary"),
-        ("x.yml\t.py", "no ordinary"),
+        ("x.yml\t.py", "'x.yml'. The bot proposes only Python"),
         (".github/workflows/ci.yml", "workflow"),
         (".GitHub/actions/run.py", "workflow"),
         (".gitlab-ci.yml", "workflow"),
@@ -38,10 +39,15 @@ def test_a_path_that_no_fix_may_touch_is_refused(path, why):
         parse(f"{HEADER}{HUNK}--- a/{path}\n+++ b/{path}\n{HUNK}", "")
 
 
-@pytest.mark.parametrize("name", ['"b/\\056git/x.py"', "/etc/x.py", "../../x.py", "x.py"])
+@pytest.mark.parametrize("name", ['"b/\\056\\056/x.py"', "/etc/x.py", "../../x.py", "x.py"])
 def test_a_quoted_or_bare_path_is_refused(name):
     with pytest.raises(LatsError, match="outside the repository"):
         parse(f"--- /dev/null\n+++ {name}\n{HUNK}", "")
+
+
+def test_a_quoted_path_is_checked_as_git_would_read_it():
+    with pytest.raises(LatsError, match=r"in \.git"):
+        parse(f'--- /dev/null\n+++ "b/\\056git/x.py"\n{HUNK}', "")
 
 
 def test_a_project_named_as_its_package_and_an_empty_new_file_are_read(tmp_path):

@@ -15,6 +15,12 @@ EDITS = st.lists(
 )
 
 
+def unchanged(first, count):
+    """A hunk of GitHub's diff that holds these lines."""
+    lines = "".join(f" {line}" for line in BEFORE[first - 1 : first - 1 + count])
+    return f"@@ -{first},{count} +{first},{count} @@\n{lines}"
+
+
 def suggested(after, pull_diff):
     before = "".join(BEFORE).encode()
     (change,) = parse(diff({"m.py": before}, {"m.py": "".join(after).encode()}), "")
@@ -38,7 +44,7 @@ def test_in_a_new_file_any_fix_becomes_suggestions_that_give_its_bytes(edits):
 
 
 def test_an_insertion_at_a_hunks_edge_is_anchored_inside_it():
-    hunk = "@@ -10,3 +10,4 @@"
+    hunk = unchanged(10, 4).rstrip()
     above = suggested([*BEFORE[:9], "x\n", *BEFORE[9:]], hunk)
     below = suggested([*BEFORE[:13], "x\n", *BEFORE[13:]], hunk)
     assert above == [Suggestion("m.py", 10, 10, "x\nv10\n")]
@@ -47,7 +53,7 @@ def test_an_insertion_at_a_hunks_edge_is_anchored_inside_it():
 
 
 def test_no_suggestion_spans_two_hunks():
-    hunks = "@@ -1,4 +1,4 @@\n@@ -6,4 +6,4 @@"
+    hunks = unchanged(1, 4) + unchanged(6, 4)
     apart = suggested([*BEFORE[:3], "x\n", BEFORE[4], "y\n", *BEFORE[6:]], hunks)
     assert [(each.first, each.last) for each in apart] == [(4, 4), (6, 6)]
     assert suggested([*BEFORE[:3], "x\n", *BEFORE[6:]], hunks) is None

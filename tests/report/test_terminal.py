@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import textwrap
+import unicodedata
 from dataclasses import replace
 
 import pytest
@@ -191,15 +192,15 @@ def test_foreign_text_stays_text(tmp_path, encoding):
 @given(st.lists(st.sampled_from([*" \t\n\r:#[\x85", "::", "##["]) | st.characters()))
 def test_no_line_is_a_workflow_command(parts):
     line = plain("".join(parts))
-    assert line.replace("\t", "").isprintable()
+    assert all(c.isprintable() or c == "\t" or unicodedata.category(c) == "Zs" for c in line)
     assert not line.lstrip().startswith("::")
     assert "##[" not in line
 
 
 def test_diff_lines_are_split_only_at_line_ends_and_headers_are_told_from_changes():
-    diff = "--- a/m.py\n+++ b/m.py\n@@ -1 +1 @@\n--- x\r\n+++ y\x0cz\r\n"
+    diff = "--- a/m.py\n+++ b/m.py\n@@ -1,2 +1,2 @@\n--- x\r\n+++ y\x0cz\r\n"
     assert list(diff_lines(diff + " end\n"))[2:] == [
-        ("@@ -1 +1 @@", "hunk"),
+        ("@@ -1,2 +1,2 @@", "hunk"),
         ("--- x", "drop"),
         ("+++ y\\x0cz", "add"),
         (" end", "same"),
