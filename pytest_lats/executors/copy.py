@@ -5,14 +5,12 @@ import os
 import shutil
 import stat
 from collections import defaultdict
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from pytest_lats.executors.project import LINKED, Project
 from pytest_lats.executors.watch import Watch
-
-Files = Mapping[str, bytes]  # changed or new files, by posix path from the project's root
+from pytest_lats.patch.patch import Files
 
 
 class Copy:

@@ -1,41 +1,38 @@
-"""The controller's end of one worker process."""
+"""The executor's end of one worker process."""
 
-import json
 import os
 import queue
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
-from pytest_lats.errors import LatsError
 from pytest_lats.executors.copy import Copy
-from pytest_lats.redact import model_key_variables
+from pytest_lats.executors.executor import RunnerError
+from pytest_lats.executors.placement import worker_environ, worker_setup
 from pytest_lats.settings import Settings
+from pytest_lats.worker import messages, wire
 from pytest_lats.worker.confine import MAX_FILE_BYTES
-from pytest_lats.worker.outcomes import Check, Failure, Frame, Outcome, Run
+from pytest_lats.worker.outcomes import Ending, Failure, Outcome, Run, Status
 
-_START_SECONDS = 120.0
+_Message = TypeVar("_Message")
 _GRACE_SECONDS = 10.0
-_NOT_INHERITED = (
-    *("LATS_", "COV_CORE_", "COVERAGE_PROCESS_", "PYTEST_XDIST_"),
-    *("PYTEST_CURRENT_TEST", "PYTHONPYCACHEPREFIX"),
+# `python -m` would put the project first on sys.path, where it could shadow what we import.
+_BOOT = (
+    "import sys; sys.path[:] = filter(None, sys.path); import runpy; "
+    "runpy.run_module('pytest_lats.worker.main', run_name='__main__', alter_sys=True)"
 )
 _ENDINGS = {
-    "timeout": "The test did not finish within the time limit; it may loop or wait forever.",
-    "memory": "The test used more memory than the limit allows.",
-    "processes": "The test started more processes than the limit allows.",
-    "output": "The test printed more than the limit allows.",
-    "crashed": "The interpreter exited or crashed in the middle of the test.",
+    Ending.TIMEOUT: "The test did not finish within the time limit; it may loop or wait forever.",
+    Ending.MEMORY: "The test used more memory than the limit allows.",
+    Ending.PROCESSES: "The test started more processes than the limit allows.",
+    Ending.OUTPUT: "The test printed more than the limit allows.",
+    Ending.CRASHED: "The interpreter exited or crashed in the middle of the test.",
 }
-
-
-class RunnerError(LatsError):
-    """A fault of the runner's own, which must never be scored as a candidate's."""
 
 
 class WorkerProcess:
@@ -43,122 +40,127 @@ class WorkerProcess:
         self, copy: Copy, settings: Settings, *, warm: bool, env: Mapping[str, str]
     ) -> None:
         self.warm = warm
-        self._events, self._output = (copy.folder.with_suffix(s) for s in (".events", ".output"))
+        self.preloaded = 0  # how many modules
+        self._events = copy.folder.with_suffix(".events")
+        self._output = copy.folder.with_suffix(".output")
         self._events.touch()
-        self._ready: dict[str, Any] | None = None
-        self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-        command = copy.project.command
-        folder = copy.translate(str(command.folder))
-        if not command.folder.is_relative_to(copy.project.root):
-            folder = str(copy.root)
-        # The keys are left out from the start: a deleted variable stays in /proc/self/environ.
-        keys = model_key_variables(command.environ)
-        inherited = {
-            name: value
-            for name, value in {**command.environ, **env}.items()
-            if name not in keys and not name.startswith(_NOT_INHERITED)
-        }
-        with self._output.open("ab") as output:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "pytest_lats.worker.main"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=output,
-                cwd=folder,
-                env=inherited | dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(copy.temp)),
-                start_new_session=True,  # Ctrl-C is for the controller to handle
-            )
-        threading.Thread(target=self._listen, daemon=True).start()
-        self._send(
-            _placement(copy, inherited)
-            | {"folder": folder, "events": str(self._events), "warm": warm}
-            | {"megabytes": settings.max_memory, "network": settings.allow_network}
-            | {"writable": [str(path) for path in (copy.folder, *settings.allow_write)]}
-        )
+        self._ready: messages.Ready | None = None
+        self._replies: queue.SimpleQueue[object] = queue.SimpleQueue()
+        environ = worker_environ(copy, env)
+        setup = worker_setup(copy, settings, environ, self._events, warm=warm)
+        their_requests, requests = os.pipe()
+        replies, their_replies = os.pipe()
+        self._requests = os.fdopen(requests, "wb", buffering=0)
+        threading.Thread(target=self._listen, args=[replies], daemon=True).start()
+        try:
+            with self._output.open("ab") as output:
+                pipes = (their_requests, their_replies)
+                self._process = _spawn(pipes, output.fileno(), setup.folder, environ)
+        finally:
+            os.close(their_requests)
+            os.close(their_replies)
+        self._send(setup)
 
     @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
+    def is_usable(self) -> bool:
+        return not self._requests.closed and self._process.poll() is None
 
-    def ready(self) -> dict[str, Any]:
-        """Wait for the start: what is ``in_force``, and whether it ``forks`` or is ``early``."""
-        self._ready = self._ready or self._reply(_START_SECONDS)
+    def wait_until_ready(self, seconds: float) -> messages.Ready:
+        """Raises TimeoutError if the worker is still starting after ``seconds``."""
         if self._ready is None:
-            raise RunnerError(f"pytest did not start in a copy of the project: {self._last_line()}")
+            reply = self._reply(seconds)
+            if not isinstance(reply, messages.Ready):
+                raise RunnerError(
+                    f"pytest did not start in a copy of the project: {self._last_line()}"
+                )
+            self._ready = reply
         return self._ready
 
-    def preload(self, modules: list[str]) -> bool:
+    def preload(self, modules: Sequence[str], seconds: float) -> bool:
         """Import the tests' dependencies once. False where that brought the project in too."""
-        self._send({"preload": modules})
-        reply = self._reply(_START_SECONDS)
-        return reply is not None and not reply["early"]
+        self.preloaded = len(modules)
+        self._send(messages.Preload(tuple(modules)))
+        reply = self._reply(seconds)
+        return isinstance(reply, messages.Ready) and not reply.has_imported_project
 
-    def run(self, request: dict[str, Any]) -> tuple[Run, list[str]]:
+    def run(self, start: messages.Start) -> tuple[Run, tuple[str, ...]]:
         """Returns the run, and the outside modules that it imported where that was asked."""
-        forks = self.ready()["forks"]
         os.truncate(self._events, 0)
         os.truncate(self._output, 0)
         started = time.monotonic()
-        self._send(request)
-        reply = self._reply(request["timeout"] + (_GRACE_SECONDS if forks else 0))
+        self._send(start)
+        broken_limit = self._wait_for_end(start.timeout)
         seconds = time.monotonic() - started
-        if reply is None:
-            reply = {"broke": "timeout" if seconds >= request["timeout"] else ""}
-            self.close(patience=0)
         events = []
         for line in self._events.read_bytes().splitlines():
             with suppress(ValueError):  # the last line of a killed run may be cut
-                events.append(dict(json.loads(line)))
-        last = {key: value for event in events for key, value in event.items()}
-        if "fault" in last or ("begin" not in last and not reply["broke"]):
-            raise RunnerError(f"The runner failed: {last.get('fault') or self._last_line()}")
-        flooded = self._output.stat().st_size >= MAX_FILE_BYTES
-        cut = reply["broke"] or ("output" if flooded else "crashed")
-        ending = "finished" if "end" in last and "internal" not in last else cut
-        output = last.get("internal") or self._tail()
-        return _read_run(events, last, ending, seconds, output), last.get("modules", [])
+                events.append(wire.decode(line))
+        if crash := _last(events, messages.ProbeCrashed):
+            raise RunnerError(f"The runner failed: {crash.traceback}")
+        if not _last(events, messages.Began) and not broken_limit:
+            raise RunnerError(f"The runner failed: {self._last_line()}")
+        if not broken_limit and self._output.stat().st_size >= MAX_FILE_BYTES:
+            broken_limit = Ending.OUTPUT
+        imported = _last(events, messages.Imported) or messages.Imported(())
+        return _read_run(events, broken_limit, seconds, self._tail()), imported.modules
 
     def hang_up(self) -> None:
         """Tell the worker to end its candidate and itself. Safe from any thread."""
-        assert self._process.stdin
-        with suppress(OSError, ValueError):
-            self._process.stdin.close()
-        if self._ready and not self._ready["forks"]:
+        self._requests.close()
+        if not self._is_listening:
             self._kill()
 
     def close(self, patience: float = 3.0) -> None:
         self.hang_up()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(patience if self._ready else 0)
+            self._process.wait(patience)
         self._kill()
         self._process.wait()
+
+    @property
+    def _is_listening(self) -> bool:
+        """Whether the worker would notice that its pipe has closed."""
+        return self._ready is not None and self._ready.forks
+
+    def _wait_for_end(self, timeout: float) -> Ending | None:
+        """The limit that the run broke, if any."""
+        try:
+            # A worker that forks holds its run to the limit itself.
+            reply = self._reply(timeout + _GRACE_SECONDS if self._is_listening else timeout)
+        except TimeoutError:
+            self.close(patience=0)
+            return Ending.TIMEOUT
+        if isinstance(reply, messages.Ended):
+            return reply.broken_limit
+        self.close(patience=0)
+        return None
 
     def _kill(self) -> None:
         if sys.platform == "win32":
             tree = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
             subprocess.run(tree, capture_output=True, check=False)
-        elif self.alive or (self._ready and not self._ready["forks"]):
+        elif self._process.poll() is None or (self._ready and not self._ready.forks):
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, 9)
 
-    def _send(self, message: dict[str, Any]) -> None:
-        assert self._process.stdin
+    def _send(self, message: object) -> None:
+        data = memoryview(wire.encode(message))
         with suppress(OSError, ValueError):  # a dead worker shows as a missing reply
-            self._process.stdin.write(json.dumps(message).encode() + b"\n")
-            self._process.stdin.flush()
+            while data:
+                data = data[self._requests.write(data) :]
 
-    def _listen(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as lines:
+    def _listen(self, replies: int) -> None:
+        with os.fdopen(replies, "rb") as lines:
             for line in lines:
-                self._replies.put(json.loads(line))
+                self._replies.put(wire.decode(line))
         self._replies.put(None)
 
-    def _reply(self, seconds: float) -> dict[str, Any] | None:
+    def _reply(self, seconds: float) -> object:
+        """The next message, or None if the worker has ended."""
         try:
-            return self._replies.get(timeout=seconds)
+            return self._replies.get(timeout=max(0.0, min(seconds, threading.TIMEOUT_MAX)))
         except queue.Empty:
-            return None
+            raise TimeoutError from None
 
     def _tail(self) -> str:
         with self._output.open("rb") as file:
@@ -169,62 +171,59 @@ class WorkerProcess:
         return self._tail().strip().rpartition("\n")[2] or "it gave no reason."
 
 
-def _placement(copy: Copy, environ: dict[str, str]) -> dict[str, Any]:
-    """The user's command, with every path into the project pointed at the copy."""
-    project, command = copy.project, copy.project.command
-    installed = [copy.translate(str(folder)) for folder in project.installation.folders]
-    moved = {
-        name: os.pathsep.join(map(copy.translate, value.split(os.pathsep)))
-        for name, value in environ.items()
-        if str(project.root) in value
-    }
-    if installed:
-        theirs = moved.get("PYTHONPATH") or environ.get("PYTHONPATH")
-        moved["PYTHONPATH"] = os.pathsep.join([theirs, *installed] if theirs else installed)
-    sys_path = [copy.translate(entry) for entry in command.sys_path]
-    first_site = next((n for n, e in enumerate(sys_path) if e.endswith("-packages")), len(sys_path))
-    sys_path[first_site:first_site] = installed
-    args = list(command.args)
-    if not command.folder.is_relative_to(project.root):
-        paths = (command.folder / arg.partition("::")[0] for arg in args)
-        args = [
-            os.path.normpath(command.folder / arg) if path.exists() else arg
-            for arg, path in zip(args, paths, strict=True)
-        ]
-    return {
-        "root": str(copy.root),
-        "origin": str(project.root),
-        "environ": moved,
-        "sys_path": sys_path,
-        "args": [copy.translate(arg) for arg in (f"--rootdir={command.rootdir}", *args)],
-    }
+def _spawn(
+    pipes: Sequence[int], output: int, folder: str, environ: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
+    startup = None
+    if sys.platform == "win32":
+        import msvcrt
+
+        names = [msvcrt.get_osfhandle(pipe) for pipe in pipes]
+        for handle in names:
+            os.set_handle_inheritable(handle, True)
+        startup, pipes = subprocess.STARTUPINFO(lpAttributeList={"handle_list": names}), ()
+    else:
+        names = list(pipes)
+    return subprocess.Popen(
+        [sys.executable, "-c", _BOOT, *map(str, names)],
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        cwd=folder,
+        env=environ,
+        pass_fds=pipes,
+        startupinfo=startup,
+        start_new_session=True,  # Ctrl-C is for the executor to handle
+    )
 
 
 def _read_run(
-    events: list[dict[str, Any]], last: dict[str, Any], ending: str, seconds: float, output: str
+    events: Sequence[object], broken_limit: Ending | None, seconds: float, output: str
 ) -> Run:
-    lines = {
-        test: {path: frozenset(numbers) for path, numbers in found.items()}
-        for test, found in last.get("lines", {}).items()
+    exited, crash = _last(events, messages.Exited), _last(events, messages.PytestCrashed)
+    ending = Ending.FINISHED if exited and not crash else broken_limit or Ending.CRASHED
+    covered = _last(events, messages.Covered) or messages.Covered({}, {}, "")
+    outcomes = {
+        event.id: replace(event, lines=covered.by_test.get(event.id, {}))
+        for event in events
+        if isinstance(event, Outcome)
     }
-    outcomes = {}
-    for data in (event["outcome"] for event in events if "outcome" in event):
-        outcome = _outcome(data)
-        outcomes[outcome.id] = replace(outcome, lines=lines.get(outcome.id, {}))
-    if "start" in last and last["start"] not in outcomes:
-        kind = "Timeout" if ending == "timeout" else "Ended"
-        failure = Failure(kind, _ENDINGS.get(ending, _ENDINGS["crashed"]))
-        outcomes[last["start"]] = Outcome(last["start"], "failed", failure=failure)
-    probed = tuple(event["probe"] for event in events if "probe" in event)
-    return Run(ending, outcomes, probed, last.get("end"), seconds, output, lines.get("", {}))
+    started = _last(events, messages.TestStarted)
+    if started and started.id not in outcomes:
+        kind = "Timeout" if ending is Ending.TIMEOUT else "Ended"
+        failure = Failure(kind, _ENDINGS.get(ending, _ENDINGS[Ending.CRASHED]))
+        outcomes[started.id] = Outcome(started.id, Status.FAILED, failure=failure)
+    return Run(
+        ending,
+        outcomes,
+        events=tuple(event.event for event in events if isinstance(event, messages.Probed)),
+        exit_status=exited.status if exited else None,
+        seconds=seconds,
+        output=crash.message if crash else output,
+        import_lines=covered.at_import,
+        coverage_gap=covered.gap,
+    )
 
 
-def _outcome(data: dict[str, Any]) -> Outcome:
-    if failure := data.get("failure"):
-        failure["frames"] = tuple(Frame(*frame) for frame in failure["frames"])
-        failure["missing"] = failure["missing"] and tuple(failure["missing"])
-        data["failure"] = Failure(**failure)
-    if "place" in data:
-        data["place"] = Frame(*data["place"])
-    data["checks"] = tuple(Check(*check) for check in data.get("checks", ()))
-    return Outcome(**data)
+def _last(events: Sequence[object], kind: type[_Message]) -> _Message | None:
+    return next((event for event in reversed(events) if isinstance(event, kind)), None)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -12,6 +12,7 @@ from pytest_lats.executors.imports import Installation, find_installation
 
 MAX_FILES = 500_000
 MAX_BYTES = 20 * 10**9
+MAX_TEXT_BYTES = 10**6  # of one file that is not Python, to be open to edits
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _LEFT_OUT = frozenset(
@@ -39,17 +40,19 @@ class Project:
     root: Path
     command: Command
     entries: tuple[str, ...]  # every folder, file and link, parents first
-    sources: Mapping[str, bytes]  # every .py file
+    sources: Mapping[str, bytes]  # every .py file, and the other text files that were opened
 
     @classmethod
-    def read(cls, command: Command) -> "Project":
+    def read(cls, command: Command, opened: Iterable[str | Path] = ()) -> "Project":
+        """``opened`` are the files and folders in which any text file may be edited."""
         root = find_root(command.rootdir)
+        places = [root / place for place in opened]
         entries, sources, size = [], {}, 0
         for path, entry in _walk(root, ""):
             entries.append(path)
             if entry.is_file(follow_symlinks=False):
                 size += entry.stat().st_size
-                if path.endswith(".py"):
+                if path.endswith(".py") or _is_opened_text(entry, places):
                     sources[path] = Path(entry).read_bytes()
             if len(entries) > MAX_FILES or size > MAX_BYTES:
                 raise LatsError(
@@ -60,7 +63,8 @@ class Project:
 
     @cached_property
     def installation(self) -> Installation:
-        return find_installation(self.root, self.sources, self.command.sys_path)
+        modules = {path for path in self.sources if path.endswith(".py")}
+        return find_installation(self.root, modules, self.command.sys_path)
 
     def module(self, path: str) -> str:
         """The dotted name that imports a file."""
@@ -117,6 +121,12 @@ def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
         elif entry.is_dir() and not _is_environment(Path(entry)):
             yield prefix + entry.name, entry
             yield from _walk(Path(entry), f"{prefix}{entry.name}/")
+
+
+def _is_opened_text(entry: os.DirEntry[str], places: list[Path]) -> bool:
+    if not any(Path(entry).is_relative_to(place) for place in places):
+        return False
+    return entry.stat().st_size <= MAX_TEXT_BYTES and b"\0" not in Path(entry).read_bytes()
 
 
 def _is_environment(folder: Path) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from pytest_lats.errors import Stop, StopReason
-from pytest_lats.executors.process import RunnerError
+from pytest_lats.executors.executor import RunnerError
 from pytest_lats.fill.arena import Arena, Candidate
 from pytest_lats.fill.asking import Asker
 from pytest_lats.fill.editing import Editor

@@ -7,8 +7,8 @@ import struct
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 MAX_FILE_BYTES = 256 * 2**20  # pytest captures output in a file, so this bounds that too
 
@@ -21,16 +21,20 @@ _SCOPE_SIGNAL = 1 << 1
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/shm", "/dev/pts", "/dev/ptmx")
 
 
-def confine(writable: Iterable[str], *, network: bool) -> list[str]:
+@dataclass(frozen=True)
+class Confinement:
+    namespaces: bool = False
+    landlock: bool = False
+
+
+def confine(writable: Iterable[str], *, network: bool) -> Confinement:
     """Confine this process, which must have one thread. Returns what is now in force."""
     if sys.platform != "linux":
-        return []
+        return Confinement()
     libc = ctypes.CDLL(None, use_errno=True)
-    in_force = _enter_namespaces(libc, network) if hasattr(os, "fork") else []
+    namespaces = hasattr(os, "fork") and _enter_namespaces(libc, network)
     libc.prctl(_SET_SUBREAPER, 1, 0, 0, 0)  # a candidate's orphans come to us, to be ended
-    if _landlock(libc, [*writable, *_DEVICES]):
-        in_force.append("landlock")
-    return in_force
+    return Confinement(namespaces, _landlock(libc, [*writable, *_DEVICES]))
 
 
 def limit_resources(megabytes: int, processes: int) -> None:
@@ -50,7 +54,7 @@ def limit_resources(megabytes: int, processes: int) -> None:
             resource.setrlimit(kind, (value, value))
 
 
-def _enter_namespaces(libc: Any, network: bool) -> list[str]:
+def _enter_namespaces(libc: ctypes.CDLL, network: bool) -> bool:
     # Some systems grant a namespace and then refuse to set it up. There is no way back from
     # that, so a throwaway process goes first.
     if (scout := os.fork()) == 0:
@@ -60,17 +64,17 @@ def _enter_namespaces(libc: Any, network: bool) -> list[str]:
         finally:
             os._exit(1)
     if os.waitpid(scout, 0)[1]:
-        return []
+        return False
     _unshare(libc, network)
     if first := os.fork():
         os._exit(1 if os.waitpid(first, 0)[1] else 0)
     # This is now process 1 of the namespace: when it ends, the kernel ends all the others.
     libc.prctl(_SET_PDEATHSIG, 9, 0, 0, 0)
     libc.mount(b"proc", b"/proc", b"proc", 0xE, None)  # nosuid, nodev, noexec
-    return ["pids"] if network else ["pids", "network"]
+    return True
 
 
-def _unshare(libc: Any, network: bool) -> None:
+def _unshare(libc: ctypes.CDLL, network: bool) -> None:
     import fcntl
 
     user, group = os.geteuid(), os.getegid()
@@ -84,7 +88,7 @@ def _unshare(libc: Any, network: bool) -> None:
             fcntl.ioctl(sock, 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8 | 0x40))
 
 
-def _landlock(libc: Any, writable: Iterable[str]) -> bool:
+def _landlock(libc: ctypes.CDLL, writable: Iterable[str]) -> bool:
     abi = libc.syscall(_CREATE_RULESET, None, ctypes.c_size_t(0), 1)
     if abi < 2:  # the first version forbids moving a file between folders, which tests do
         return False

@@ -4,160 +4,192 @@ A warm worker stops pytest just before it loads conftest.py, where none of the p
 run, and each fork goes on from there. A cold one forks before pytest starts. With no fork, the
 worker serves one request itself.
 
-Requests and replies are lines of JSON. What a run finds goes to the events file, line by line,
-so that it outlasts a crash.
+Messages cross on two pipes of their own, since anything may print. What a run finds goes to the
+events file, line by line, so that it outlasts a crash.
 """
 
 import gc
 import importlib
-import json
 import os
 import signal
 import sys
 import traceback
 from collections.abc import Generator
 from contextlib import suppress
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import NoReturn
 
 from pytest_lats.compat import no_warnings
+from pytest_lats.worker import messages, wire
 from pytest_lats.worker.confine import confine, limit_resources
+from pytest_lats.worker.protocol import RunRequest, Selection
+from pytest_lats.worker.session.paths import CopyPaths
 from pytest_lats.worker.supervise import MAX_PROCESSES, supervise
 
 # Plugins for options that a run never has. Every fork would search each of them for fixtures.
 _UNUSED = ("pastebin", "stepwise", "setuponly", "setupplan", "xdist.looponfail", "lats")
+# On macOS the system's frameworks may crash in a fork, so a verification is never one.
+_COLD_WORKERS_FORK = sys.platform != "darwin"
 
 
 class Worker:
-    def __init__(self) -> None:
-        self._requests = os.fdopen(os.dup(0), "rb")
-        self._replies = os.fdopen(os.dup(1), "wb", buffering=0)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        self.spec: dict[str, Any] = self._read()
-        self._events = os.open(self.spec["events"], os.O_WRONLY | os.O_APPEND)
-        self._in_force = confine(self.spec["writable"], network=self.spec["network"])
+    def __init__(self, requests: int, replies: int) -> None:
+        self._requests = os.fdopen(requests, "rb")
+        self._replies = os.fdopen(replies, "wb", buffering=0)
+        setup = self._read()
+        assert isinstance(setup, messages.Setup)
+        self.setup = setup
+        self.paths = CopyPaths(setup.root, setup.origin)
+        self._forks = hasattr(os, "fork") and (setup.warm or _COLD_WORKERS_FORK)
+        self._events = os.open(setup.events_file, os.O_WRONLY | os.O_APPEND)
+        self._confinement = confine(setup.writable, network=setup.network)
         self._pid = os.getpid()
 
-    def emit(self, **event: object) -> None:
+    def emit(self, event: object) -> None:
         if os.getpid() == self._pid:  # not from a process that a test has forked
-            os.write(self._events, json.dumps(event).encode() + b"\n")
+            os.write(self._events, wire.encode(event))
 
     def finish(self, status: int) -> NoReturn:
-        self.emit(end=status)
+        self.emit(messages.Exited(status))
         os._exit(0)
 
-    def serve(self) -> dict[str, Any]:
+    def serve(self) -> messages.Start:
         """Returns once for each request, in the process that is to carry it out."""
-        early = self.spec["warm"] and self._project_is_loaded()
-        self._reply(in_force=self._in_force, early=early, forks=hasattr(os, "fork"))
         # A candidate must not be able to interrupt us: process 1 ignores unhandled signals.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+        self._reply_ready()
         while True:
             gc.freeze()
-            request: dict[str, Any] = self._read()
-            if "preload" in request:
-                self._preload(request["preload"])
-                self._reply(early=self._project_is_loaded())
+            message = self._read()
+            if isinstance(message, messages.Preload):
+                _preload(message.modules)
+                self._reply_ready()
                 continue
-            if not hasattr(os, "fork"):
+            assert isinstance(message, messages.Start)
+            if not self._forks:
                 break
             alive, held = os.pipe()
             child = os.fork()
             if child == 0:
                 os.setsid()
-                for end in (self._requests, self._replies):
-                    end.close()
                 os.close(alive)
+                self._requests.close()
+                self._replies.close()
                 break
             os.close(held)
-            limits = request["timeout"], self.spec["megabytes"]
-            own_pids = "pids" in self._in_force
-            broke, status = supervise(
-                child, alive, self._requests.fileno(), *limits, own_pids=own_pids
-            )
-            os.close(alive)
-            self._reply(broke=broke, status=status)
-        self._enter()
-        return request
+            self._supervise(child, alive, message.timeout)
+        self._enter_run()
+        return message
 
-    def _enter(self) -> None:
+    def start_probe(self, request: RunRequest) -> object:
+        if request.probe is None:
+            return None
+        try:
+            root = Path(self.setup.root)
+            return request.probe.start(root, lambda event: self.emit(messages.Probed(event)))
+        except Exception:
+            self.emit(messages.ProbeCrashed(traceback.format_exc()))
+            self.finish(1)
+
+    def _supervise(self, child: int, alive: int, timeout: float) -> None:
+        lifeline, own_pids = self._requests.fileno(), self._confinement.namespaces
+        broken = supervise(child, alive, lifeline, timeout, self.setup.megabytes, own_pids=own_pids)
+        os.close(alive)
+        self._reply(messages.Ended(broken))
+
+    def _enter_run(self) -> None:
         self._pid = os.getpid()
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        limit_resources(self.spec["megabytes"], MAX_PROCESSES)
-        os.chdir(self.spec["folder"])
+        limit_resources(self.setup.megabytes, MAX_PROCESSES)
+        os.chdir(self.setup.folder)
         sys.dont_write_bytecode = False  # the copy's cache is ours alone
-        for path in [path for path in sys.path_importer_cache if self._in_copy(path)]:
-            del sys.path_importer_cache[path]
-        self.emit(begin=True)
+        for path in list(sys.path_importer_cache):
+            if str(path).startswith(self.setup.root):
+                del sys.path_importer_cache[path]
+        self.emit(messages.Began())
 
-    def _preload(self, modules: list[str]) -> None:
-        with no_warnings():
-            for name in modules:
-                with suppress(Exception, SystemExit):  # the tests will import it themselves
-                    importlib.import_module(name)
-
-    def _in_copy(self, path: object) -> bool:
-        return isinstance(path, str) and path.startswith(self.spec["root"])
-
-    def _project_is_loaded(self) -> bool:
+    def _reply_ready(self) -> None:
         specs = (getattr(module, "__spec__", None) for module in list(sys.modules.values()))
-        return any(self._in_copy(getattr(spec, "origin", None)) for spec in specs)
+        origins = (str(getattr(spec, "origin", None)) for spec in specs)
+        ready = messages.Ready(
+            limits_writes=self._confinement.landlock,
+            blocks_network=self._confinement.namespaces and not self.setup.network,
+            forks=self._forks,
+            has_imported_project=any(map(self.paths.holds, origins)),
+        )
+        self._reply(ready)
 
-    def _read(self) -> Any:
+    def _read(self) -> object:
         line = self._requests.readline()
-        if not line:  # the controller has gone
+        if not line:  # the executor has gone
             os._exit(0)
-        return json.loads(line)
+        return wire.decode(line)
 
-    def _reply(self, **reply: object) -> None:
+    def _reply(self, reply: object) -> None:
         try:
-            self._replies.write(json.dumps(reply).encode() + b"\n")
+            self._replies.write(wire.encode(reply))
         except BrokenPipeError:
             os._exit(0)
 
 
 def main() -> None:
-    worker = Worker()
-    spec = worker.spec
+    worker = Worker(*map(_open_pipe, sys.argv[1:]))
+    setup = worker.setup
 
     import pytest
 
-    from pytest_lats.worker.session import recorder
+    from pytest_lats.worker.session.run import SessionRun
 
-    def start(request: dict[str, Any]) -> recorder.Recorder:
-        """Carry out a call, or prepare to record a pytest session."""
-        probe = None
-        if request["probe"]:
-            entry, payload = request["probe"]
-            module, _, name = entry.partition(":")
-            sys.path += request.get("paths", [])
-            try:
-                function = getattr(importlib.import_module(module), name)
-                probe = function(payload, lambda data: worker.emit(probe=data))
-            except Exception:
-                worker.emit(fault=traceback.format_exc())
-                worker.finish(1)
-        if "tests" not in request:
+    def next_run() -> SessionRun:
+        start = worker.serve()
+        request = wire.decode(start.request)
+        assert isinstance(request, RunRequest)
+        sys.path.extend(start.import_folders)
+        plugin = worker.start_probe(request)
+        if request.tests is Selection.NO_SESSION:
             worker.finish(0)
-        return recorder.Recorder(spec, request, worker.emit, worker.finish, probe)
+        return SessionRun(start, request, plugin, worker.paths, worker.emit, worker.finish)
 
     class Pause:
         @pytest.hookimpl(wrapper=True, tryfirst=True)
         def pytest_load_initial_conftests(
             self, early_config: pytest.Config
         ) -> Generator[None, object, object]:
-            for name in () if cold else _UNUSED:
-                early_config.pluginmanager.set_blocked(name)
-            session = cold or start(worker.serve())
-            return (yield from session.attach(early_config))
+            if cold_run:
+                cold_run.attach(early_config)
+            else:
+                for name in _UNUSED:
+                    early_config.pluginmanager.set_blocked(name)
+                next_run().attach(early_config)
+            try:
+                return (yield)
+            except Exception:
+                return None  # collection meets the broken conftest.py again, and reports it
 
-    sys.path[:] = spec["sys_path"]
-    sys.argv[:] = ["pytest", *spec["args"]]
-    os.environ.update(spec["environ"])
-    cold = None if spec["warm"] else start(worker.serve())
-    status = pytest.main(spec["args"], plugins=[Pause()])
+    sys.path[:] = setup.sys_path
+    sys.argv[:] = ["pytest", *setup.args]
+    os.environ.update(setup.environ)
+    cold_run = None if setup.warm else next_run()
+    status = pytest.main(list(setup.args), plugins=[Pause()])
     sys.stdout.flush()
     worker.finish(int(status))
+
+
+def _open_pipe(argument: str) -> int:
+    descriptor = int(argument)
+    if sys.platform == "win32":
+        import msvcrt
+
+        descriptor = msvcrt.open_osfhandle(descriptor, 0)
+    os.set_inheritable(descriptor, False)
+    return descriptor
+
+
+def _preload(modules: tuple[str, ...]) -> None:
+    with no_warnings():
+        for name in modules:
+            with suppress(Exception, SystemExit):  # the tests will import it themselves
+                importlib.import_module(name)
 
 
 if __name__ == "__main__":

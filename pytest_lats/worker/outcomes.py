@@ -3,15 +3,36 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
+
+from pytest_lats.compat import StrEnum
 
 Lines = Mapping[str, frozenset[int]]  # executed lines, by path within the project
+_Event = TypeVar("_Event")
 
 # The system's own words, which a test that raises ConnectionError on purpose does not use.
 _UNREACHABLE = re.compile(r"\[Errno -?\d+\] (Connection refused|Network is unreach|.*[Nn]ame )")
 OPT_OUTS = (
     "if it needs more than the sandbox gives, see --lats-allow-network and --lats-allow-write"
 )
+
+
+class Ending(StrEnum):
+    """That a run finished, or what cut it short."""
+
+    FINISHED = "finished"
+    TIMEOUT = "timeout"
+    MEMORY = "memory"
+    PROCESSES = "processes"
+    OUTPUT = "output"
+    CRASHED = "crashed"
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    XFAILED = "xfailed"
 
 
 @dataclass(frozen=True)
@@ -29,6 +50,7 @@ class Failure:
     # What an ImportError, AttributeError or NameError looked for: (module or path, qualname).
     missing: tuple[str, str] | None = None
     output: str = ""  # an excerpt of what the test printed
+    is_warning: bool = False  # a warning that a filter turned into an error
 
     @property
     def found_no_server(self) -> bool:
@@ -51,14 +73,17 @@ class Outcome:
     """One test, or a file that could not be collected, whose id is then its path."""
 
     id: str
-    status: str  # passed, failed, skipped or xfailed
+    status: Status
     checks: tuple[Check, ...] = ()  # empty for a test with no place that checks
     failure: Failure | None = None
     seconds: float = 0.0
     collected: bool = True
     marked: bool = False  # skipped or xfailed by a mark, so not by the code under test
     place: Frame | None = None  # where it is defined; with no function for a doctest or the like
-    lines: Lines = field(default_factory=dict)  # only where coverage was asked for
+    # The rest is filled only where coverage was asked for.
+    lines: Lines = field(default_factory=dict)
+    unset_variables: tuple[str, ...] = ()  # that the project looked up and did not find
+    files_seen: tuple[str, ...] = ()  # existing files that it opened or checked, as in Frame.path
 
     @property
     def hangs(self) -> bool:
@@ -67,13 +92,17 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Run:
-    ending: str  # finished, or what cut it short: timeout, memory, processes, output or crashed
+    ending: Ending
     outcomes: Mapping[str, Outcome] = field(default_factory=dict)
-    events: tuple[Any, ...] = ()  # what a probe emitted, up to the ending
+    events: tuple[object, ...] = ()  # what a probe emitted, up to the ending
     exit_status: int | None = None
     seconds: float = 0.0
     output: str = ""  # the end of what the process printed
     import_lines: Lines = field(default_factory=dict)  # executed outside any test
+    coverage_gap: str = ""  # a sentence, where some lines could not be recorded
 
-    def having(self, status: str) -> list[str]:
+    def having(self, status: Status) -> list[str]:
         return [test for test, outcome in self.outcomes.items() if outcome.status == status]
+
+    def events_of(self, kind: type[_Event]) -> list[_Event]:
+        return [event for event in self.events if isinstance(event, kind)]

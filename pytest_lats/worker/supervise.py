@@ -10,42 +10,46 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from pytest_lats.worker.outcomes import Ending
+
 MAX_PROCESSES = 256
 _POLL_SECONDS = 0.1
 
 
 def supervise(
     child: int, alive: int, lifeline: int, timeout: float, megabytes: int, *, own_pids: bool
-) -> tuple[str, int]:
-    """Wait for ``child``. Returns the limit it broke, or "", and its exit status.
+) -> Ending | None:
+    """Wait for ``child``. Returns the limit that it broke, if any.
 
     ``alive`` is a pipe that closes when the child ends; ``lifeline`` one that closes when the
     controller does.
     """
     deadline = time.monotonic() + timeout
-    broke = ""
-    while not broke:
-        wait = max(0.0, min(_POLL_SECONDS, deadline - time.monotonic()))
-        ready = select.select([alive, lifeline], [], [], wait)[0]
-        if lifeline in ready:
-            broke = "cancelled"
-            break
-        # The pipe closes a moment before the status is there, and a grandchild may hold it open.
-        for _ in range(100 if ready else 1):
-            pid, status = os.waitpid(child, os.WNOHANG)
-            if pid:
-                _end_all(child, own_pids)
-                return "", os.waitstatus_to_exitcode(status)
-            time.sleep(0.0005 if ready else 0)
-        family = _descendants()
-        if time.monotonic() >= deadline:
-            broke = "timeout"
-        elif len(family) > MAX_PROCESSES:
-            broke = "processes"
-        elif max(family.values(), default=0) > megabytes * 2**20:
-            broke = "memory"
-    _end_all(child, own_pids)
-    return broke, -signal.SIGKILL
+    try:
+        while True:
+            wait = max(0.0, min(_POLL_SECONDS, deadline - time.monotonic()))
+            ready = select.select([alive, lifeline], [], [], wait)[0]
+            if lifeline in ready or _has_ended(child, is_ending=alive in ready):
+                return None
+            family = _descendants()
+            if time.monotonic() >= deadline:
+                return Ending.TIMEOUT
+            if len(family) > MAX_PROCESSES:
+                return Ending.PROCESSES
+            if max(family.values(), default=0) > megabytes * 2**20:
+                return Ending.MEMORY
+    finally:
+        _end_all(child, own_pids)
+
+
+def _has_ended(child: int, *, is_ending: bool) -> bool:
+    # The pipe closes a moment before the status is there, and a grandchild may hold it open.
+    for _ in range(100 if is_ending else 1):
+        pid, _status = os.waitpid(child, os.WNOHANG)
+        if pid:
+            return True
+        time.sleep(0.0005)
+    return False
 
 
 def _end_all(child: int, own_pids: bool) -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 TALLY = "@lats"  # no source can spell it, so it cannot clash with a name of the user's
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+_MAY_CATCH = (ast.Try, getattr(ast, "TryStar", ast.Try), ast.While)
 _EXPECTING = ("raises", "warns", "deprecated_call", "RaisesGroup", "RaisesExc")
 # Context managers that are known to let every exception through.
 _TRANSPARENT = ("open", "patch", "object", "dict", "context", "TemporaryDirectory", "freeze_time")
@@ -52,7 +53,7 @@ class _Rewriter:
         if isinstance(node, _Function | ast.ClassDef):
             return node
         # A `try` or a `with` might catch the failure, and a `while` might rely on it to end.
-        guarded = isinstance(node, ast.Try | ast.TryStar | ast.While) or (
+        guarded = isinstance(node, _MAY_CATCH) or (
             isinstance(node, ast.With | ast.AsyncWith)
             and any(_called(item.context_expr) not in _TRANSPARENT for item in node.items)
         )

@@ -3,9 +3,11 @@
 import re
 import sys
 import traceback
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
+
+from pytest_lats.worker.outcomes import Failure, Frame
+from pytest_lats.worker.session.paths import CopyPaths
 
 MAX_MESSAGE = 4000
 _MAX_FRAMES = 60
@@ -26,8 +28,7 @@ def excerpt(text: str, limit: int) -> str:
     return f"{text[: limit * 2 // 3]}\n[...]\n{text[-(limit // 3) :]}"
 
 
-def describe(error: BaseException, relative: Callable[[str], str]) -> dict[str, Any]:
-    """The fields of an ``outcomes.Failure``."""
+def describe(error: BaseException, paths: CopyPaths) -> Failure:
     error = _cause(error)
     walked = list(traceback.walk_tb(error.__traceback__))
     places = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in walked]
@@ -35,19 +36,20 @@ def describe(error: BaseException, relative: Callable[[str], str]) -> dict[str, 
     places += _PRINTED_FRAME.findall(f"{message} {getattr(error, 'stderr', '')}")
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno or 0, "<module>"))
-    frames = [(relative(path), int(line or 0), name) for path, line, name in places]
+    frames = [Frame(paths.relative(path), int(line or 0), name) for path, line, name in places]
     # Drop pytest's own frames at the start, and ours at the end.
-    first = next((n for n, frame in enumerate(frames) if frame[0] != places[n][0]), 0)
-    frames = [frame for frame in frames[first:] if "pytest_lats" not in frame[0]]
+    first = next((n for n, frame in enumerate(frames) if frame.path != places[n][0]), 0)
+    frames = [frame for frame in frames[first:] if "pytest_lats" not in frame.path]
     if len(frames) > _MAX_FRAMES:
         frames[_MAX_FRAMES // 2 : -_MAX_FRAMES // 2] = []
     missing = _missing(error, walked[-1][0].f_globals if walked else {})
-    return {
-        "kind": type(error).__name__,
-        "message": message,
-        "frames": frames,
-        "missing": missing and (relative(missing[0]), missing[1]),
-    }
+    return Failure(
+        kind=type(error).__name__,
+        message=paths.shorten(message),
+        frames=tuple(frames),
+        missing=(paths.relative(missing[0]), missing[1]) if missing else None,
+        is_warning=isinstance(error, Warning),
+    )
 
 
 def _cause(error: BaseException) -> BaseException:

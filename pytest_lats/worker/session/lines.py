@@ -3,19 +3,22 @@
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from pathlib import Path
 
 import coverage
 import pytest
 
 from pytest_lats.compat import no_warnings
+from pytest_lats.worker.messages import Covered
+from pytest_lats.worker.session.paths import CopyPaths
 
 _CONTEXT = "PYTEST_LATS_CONTEXT"
 
 
 class LineRecorder:
-    def __init__(self, root: str) -> None:
+    def __init__(self, paths: CopyPaths) -> None:
+        self._paths, root = paths, paths.root
         self._folder = Path(tempfile.mkdtemp())
         self._contexts: dict[str, list[str]] = {}  # by test: its own, and its shared fixtures'
         self._current = ""
@@ -45,7 +48,7 @@ class LineRecorder:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
-        self, fixturedef: pytest.FixtureDef[object]
+        self, fixturedef: "pytest.FixtureDef[object]"
     ) -> Generator[None, object, object]:
         """A shared fixture runs once, on behalf of every test that uses it."""
         if fixturedef.scope == "function":
@@ -57,8 +60,7 @@ class LineRecorder:
         finally:
             self._switch(before)
 
-    def stop(self, relative: Callable[[str], str]) -> dict[str, dict[str, list[int]]]:
-        """Lines by test and path; the test "" stands for imports and collection."""
+    def stop(self) -> Covered:
         with no_warnings():
             self._coverage.stop()
             datasets = [self._coverage.get_data()]
@@ -68,7 +70,7 @@ class LineRecorder:
         seen: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         for data in datasets:
             for name in data.measured_files():
-                path = relative(name)
+                path = self._paths.relative(name)
                 for line, contexts in data.contexts_by_lineno(name).items():
                     for context in contexts:
                         seen[context][path].append(line)
@@ -78,4 +80,9 @@ class LineRecorder:
             for context in contexts:
                 for path, numbers in seen.get(context, {}).items():
                     lines[test][path] += numbers
-        return lines
+        found = {
+            self._paths.test_id(test): {path: frozenset(each) for path, each in files.items()}
+            for test, files in lines.items()
+        }
+        at_import = found.pop("")
+        return Covered(found, at_import, "")

@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 from _pytest.assertion import rewrite
 
+from pytest_lats.worker.outcomes import Check
 from pytest_lats.worker.session import checks
 from pytest_lats.worker.session.failures import message_of
 
@@ -61,18 +62,19 @@ class Tally:
         rewrite.PYC_TAIL = f".lats{rewrite.PYC_TAIL}"
         vars(builtins)[checks.TALLY] = self
 
-    def collect(self, item: pytest.Item) -> list[tuple[str, bool, str]]:
-        """Each check of the test that has just run: its text, whether it passed, and why not."""
+    def collect(self, item: pytest.Item) -> list[Check]:
+        """Each check of the test that has just run."""
         results, self._results = self._results, {}
         function: Any = getattr(item, "function", None)
         function = getattr(getattr(function, "hypothesis", None), "inner_test", function)
-        code = getattr(inspect.unwrap(function), "__code__", None)
-        key = (code.co_filename, code.co_qualname) if code else ("", "")
+        function = inspect.unwrap(function)
+        code = getattr(function, "__code__", None)
+        key = (code.co_filename, function.__qualname__) if code else ("", "")
         if key not in self._declared:  # a decorator has hidden it
             key = next(iter(results), key)
         ran = results.get(key, {})
         texts = enumerate(self._declared.get(key, ()))
-        return [(text, ran.get(n, "") is None, ran.get(n) or "") for n, text in texts]
+        return [Check(text, ran.get(n, "") is None, ran.get(n) or "") for n, text in texts]
 
     # The instrumented code calls the rest.
 

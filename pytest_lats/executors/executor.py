@@ -1,0 +1,31 @@
+"""Where requests run. Nothing above this layer knows whether that is here or on a cluster."""
+
+from concurrent.futures import Future
+from typing import Protocol
+
+from pytest_lats.errors import LatsError
+from pytest_lats.worker.outcomes import Run
+from pytest_lats.worker.protocol import RunRequest
+
+
+class RunnerError(LatsError):
+    """A fault of the runner's own, which must never be scored as a candidate's."""
+
+
+class Executor(Protocol):
+    @property
+    def capacity(self) -> int:
+        """How many requests run at once. It may change between two calls."""
+
+    def submit(self, request: RunRequest) -> Future[Run]:
+        """Returns at once. Cancelling the future also ends a run that is under way.
+
+        Its result raises ``Stop`` after an interrupt or at the cap on time, or ``RunnerError``.
+        """
+
+
+def end_alike(run: Run, before: Run) -> bool:
+    """Whether the tests that both runs have ended in the same way."""
+    common = run.outcomes.keys() & before.outcomes.keys()
+    alike = (run.outcomes[test].status == before.outcomes[test].status for test in common)
+    return bool(common) and all(alike)

@@ -1,0 +1,259 @@
+"""The executor on this machine: a few private copies, each with its worker."""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from pytest_lats.errors import Stop, StopReason
+from pytest_lats.executors.copy import Copy, remove
+from pytest_lats.executors.executor import RunnerError, end_alike
+from pytest_lats.executors.process import WorkerProcess
+from pytest_lats.executors.project import Project
+from pytest_lats.patch.patch import Files
+from pytest_lats.settings import Settings
+from pytest_lats.worker import wire
+from pytest_lats.worker.messages import Ready, Start
+from pytest_lats.worker.outcomes import Run
+from pytest_lats.worker.protocol import RunRequest, Selection
+
+_Self = TypeVar("_Self", bound="LocalExecutor")
+
+
+@dataclass
+class _Slot:
+    copy: Copy
+    worker: WorkerProcess | None = None
+    spare: WorkerProcess | None = None  # started ahead, for the next verification
+
+
+class LocalExecutor:
+    def __init__(self, project: Project, settings: Settings) -> None:
+        self.project = project
+        self.capacity = settings.workers
+        self._settings = settings
+        self._deadline = time.monotonic() + settings.max_time
+        self._slowest_start = 0.0
+        self._folder = Path(tempfile.mkdtemp(prefix="pytest-lats-")).resolve()
+        self._threads = ThreadPoolExecutor(settings.workers)
+        self._slots: list[_Slot] = []
+        self._idle: list[_Slot] = []
+        self._busy = 0
+        self._turn = threading.Condition()
+        self._processes: set[WorkerProcess] = set()
+        self._can_be_warm = hasattr(os, "fork")
+        self._can_preload = True
+        self._modules: dict[str, None] = {}  # to preload, in the order of their import
+        self._in_force: Ready | None = None
+        self._cancelled = False
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancel()
+        self._threads.shutdown(wait=False)
+        with self._turn:
+            self._turn.wait_for(lambda: not self._busy, timeout=10)
+        for process in list(self._processes):
+            process.close()
+        for slot in self._slots:
+            slot.copy.close()
+        remove(self._folder)
+
+    def submit(self, request: RunRequest) -> Future[Run]:
+        # The future is never marked as running, so that it can be cancelled at any time.
+        future: Future[Run] = Future()
+        self._threads.submit(self._settle, future, request)
+        return future
+
+    def verify(
+        self,
+        files: Files,
+        tests: Sequence[str] | Selection,
+        *,
+        timeout: float,
+        env: Mapping[str, str] | None = None,
+    ) -> Run:
+        """Run tests in a new interpreter, with nothing instrumented or preloaded."""
+        start = Start(wire.encode(RunRequest({}, tests, timeout)), timeout, instrument=False)
+        with self._slot() as slot:
+            slot.copy.lay(files)
+            if env or not slot.spare:
+                worker = self._start_worker(slot, env or {}, warm=False)
+            else:
+                worker, slot.spare = slot.spare, None
+            try:
+                self._wait_until_ready(worker, timeout)
+                return self._run(worker, start)
+            finally:
+                self._stop_worker(worker)
+
+    def prepare_to_verify(self) -> None:
+        """Start the next verification's interpreter now, while something else is awaited."""
+        with self._slot() as slot:
+            slot.spare = slot.spare or self._start_worker(slot, {}, warm=False)
+
+    def rerun(self, request: RunRequest, before: Run) -> Run:
+        """Run tests again, and give up preloading imports if that is what makes them differ."""
+        run = self.submit(request).result()
+        if end_alike(run, before) or not self._can_preload or not self._modules:
+            return run
+        self._can_preload = False
+        return self.submit(request).result()
+
+    def check_side_by_side(self, request: RunRequest, before: Run) -> bool:
+        """Run a request on every worker at once. If they trip over each other, go on with one."""
+        for _ in range(2):  # the first round starts them, so only the second surely overlaps
+            futures = [self.submit(request) for _ in range(self.capacity)]
+            runs = [future.result() for future in futures]
+            if not all(end_alike(run, before) for run in runs):
+                self.capacity = 1
+                return False
+        return True
+
+    def cancel(self) -> None:
+        """End every run, now and later, with ``Stop``. Safe in a signal handler."""
+        self._cancelled = True
+        for process in list(self._processes):
+            process.hang_up()
+
+    @property
+    def confinement(self) -> str:
+        """What is in force, for the user. Empty until something has run."""
+        if self._in_force is None:
+            return ""
+        name, writes = "isolation", "a private copy"
+        if self._in_force.limits_writes:
+            name, writes = "sandbox", "writes only to a private copy"
+            if self._settings.allow_write:
+                writes += " and allowed paths"
+        limits = "a time limit"
+        if hasattr(os, "fork"):
+            limits = "time, memory, output and process limits"
+        network = "no network" if self._in_force.blocks_network else "network open"
+        return f"{name} ({writes}; {limits}; {network})"
+
+    def _settle(self, future: Future[Run], request: RunRequest) -> None:
+        try:
+            run = self._run_request(request, future)
+        except Exception as error:
+            if future.set_running_or_notify_cancel():
+                future.set_exception(error)
+        else:
+            if future.set_running_or_notify_cancel():
+                future.set_result(run)
+
+    def _run_request(self, request: RunRequest, future: Future[Run]) -> Run:
+        if future.cancelled():
+            raise Stop(StopReason.INTERRUPTED)
+        with self._slot() as slot:
+            slot.copy.lay(request.files)
+            worker = self._ready_worker(slot, request.timeout)
+
+            def end_if_cancelled(_: object) -> None:
+                if future.cancelled():
+                    worker.hang_up()
+
+            future.add_done_callback(end_if_cancelled)
+            start = Start(
+                wire.encode(replace(request, files={})),
+                request.timeout,
+                instrument=True,
+                list_imports=not request.files,
+                import_folders=self._import_folders(slot.copy, request),
+            )
+            return self._run(worker, start)
+
+    def _import_folders(self, copy: Copy, request: RunRequest) -> tuple[str, ...]:
+        if request.tests is not Selection.NO_SESSION:
+            return ()
+        modules = (path for path in (*self.project.sources, *request.files) if path.endswith(".py"))
+        bases = {self.project.import_base(path) for path in modules}
+        return tuple(str(copy.root / base) for base in sorted(bases))
+
+    @contextmanager
+    def _slot(self) -> Iterator[_Slot]:
+        with self._turn:
+            self._turn.wait_for(lambda: self._busy < self.capacity)
+            self._raise_if_cancelled()
+            self._busy += 1
+            slot = self._idle.pop() if self._idle else None
+        try:
+            if slot is None:
+                slot = _Slot(Copy(self.project, Path(tempfile.mkdtemp(dir=self._folder))))
+                self._slots.append(slot)
+            yield slot
+        except TimeoutError:
+            detail = "pytest was still starting in a copy of the project at the cap on time."
+            raise Stop(StopReason.MAX_TIME, detail) from None
+        except OSError as error:
+            raise RunnerError(f"The private copy of the project failed: {error}.") from error
+        except RunnerError:
+            self._raise_if_cancelled()  # a cancelled worker looks like a broken one
+            raise
+        finally:
+            with self._turn:
+                if slot:
+                    self._idle.append(slot)
+                self._busy -= 1
+                self._turn.notify_all()
+
+    def _ready_worker(self, slot: _Slot, timeout: float) -> WorkerProcess:
+        """The slot's worker: as warm as is safe for this project."""
+        worker = slot.worker
+        if worker is None or not self._is_fit(worker):
+            if worker:
+                self._stop_worker(worker)
+            worker = slot.worker = self._start_worker(slot, {}, warm=self._can_be_warm)
+        ready = self._wait_until_ready(worker, timeout)
+        if worker.warm and (ready.has_imported_project or not ready.forks):
+            self._can_be_warm = False  # a plugin imports the project, so each run must start anew
+            return self._ready_worker(slot, timeout)
+        if worker.warm and self._can_preload and worker.preloaded < len(self._modules):
+            is_safe = worker.preload(list(self._modules), self._seconds_to_start(timeout))
+            if not is_safe:
+                self._can_preload = False
+                return self._ready_worker(slot, timeout)
+        return worker
+
+    def _is_fit(self, worker: WorkerProcess) -> bool:
+        if worker.preloaded and not self._can_preload:
+            return False
+        return worker.is_usable and worker.warm == self._can_be_warm
+
+    def _wait_until_ready(self, worker: WorkerProcess, timeout: float) -> Ready:
+        started = time.monotonic()
+        self._in_force = worker.wait_until_ready(self._seconds_to_start(timeout))
+        self._slowest_start = max(self._slowest_start, time.monotonic() - started)
+        return self._in_force
+
+    def _seconds_to_start(self, timeout: float) -> float:
+        """A slow start is no fault of a candidate's, so only the cap on time cuts it short."""
+        return max(self._deadline - time.monotonic(), timeout, 2 * self._slowest_start)
+
+    def _run(self, worker: WorkerProcess, start: Start) -> Run:
+        run, modules = worker.run(start)
+        self._raise_if_cancelled()
+        self._modules.update(dict.fromkeys(modules))
+        return run
+
+    def _start_worker(self, slot: _Slot, env: Mapping[str, str], *, warm: bool) -> WorkerProcess:
+        worker = WorkerProcess(slot.copy, self._settings, warm=warm, env=env)
+        self._processes.add(worker)
+        self._raise_if_cancelled()
+        return worker
+
+    def _stop_worker(self, worker: WorkerProcess) -> None:
+        worker.close()
+        self._processes.discard(worker)
+
+    def _raise_if_cancelled(self) -> None:
+        if self._cancelled:
+            raise Stop(StopReason.INTERRUPTED)

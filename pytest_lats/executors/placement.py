@@ -1,0 +1,80 @@
+"""The user's command and environment, moved into a private copy."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pytest_lats.executors.copy import Copy
+from pytest_lats.redact import model_key_variables
+from pytest_lats.settings import Settings
+from pytest_lats.worker.messages import Setup
+
+_NOT_INHERITED = (
+    *("LATS_", "COV_CORE_", "COVERAGE_PROCESS_", "PYTEST_XDIST_"),
+    *("PYTEST_CURRENT_TEST", "PYTHONPYCACHEPREFIX"),
+)
+
+
+def worker_environ(copy: Copy, extra: Mapping[str, str]) -> dict[str, str]:
+    """What a worker starts with. A key deleted later would stay in /proc/self/environ."""
+    environ = copy.project.command.environ
+    keys = model_key_variables(environ)
+    inherited = {
+        name: value
+        for name, value in {**environ, **extra}.items()
+        if name not in keys and not name.startswith(_NOT_INHERITED)
+    }
+    return inherited | dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(copy.temp))
+
+
+def worker_setup(
+    copy: Copy, settings: Settings, environ: Mapping[str, str], events: Path, *, warm: bool
+) -> Setup:
+    project, command = copy.project, copy.project.command
+    installed = [copy.translate(str(folder)) for folder in project.installation.folders]
+    starts_inside = command.folder.is_relative_to(project.root)
+    return Setup(
+        root=str(copy.root),
+        origin=str(project.root),
+        folder=copy.translate(str(command.folder)) if starts_inside else str(copy.root),
+        args=_arguments(copy, starts_inside),
+        environ=_moved_variables(copy, environ, installed),
+        sys_path=_sys_path(copy, installed),
+        events_file=str(events),
+        warm=warm,
+        megabytes=settings.max_memory,
+        network=settings.allow_network,
+        writable=tuple(str(path) for path in (copy.folder, *settings.allow_write)),
+    )
+
+
+def _arguments(copy: Copy, starts_inside: bool) -> tuple[str, ...]:
+    command = copy.project.command
+    args = [f"--rootdir={command.rootdir}"]
+    for arg in command.args:
+        if not starts_inside and (command.folder / arg.partition("::")[0]).exists():
+            args.append(os.path.normpath(command.folder / arg))
+        else:
+            args.append(arg)
+    return tuple(map(copy.translate, args))
+
+
+def _moved_variables(
+    copy: Copy, environ: Mapping[str, str], installed: list[str]
+) -> dict[str, str]:
+    moved = {
+        name: os.pathsep.join(map(copy.translate, value.split(os.pathsep)))
+        for name, value in environ.items()
+        if str(copy.project.root) in value
+    }
+    if installed:
+        theirs = moved.get("PYTHONPATH") or environ.get("PYTHONPATH")
+        moved["PYTHONPATH"] = os.pathsep.join([theirs, *installed] if theirs else installed)
+    return moved
+
+
+def _sys_path(copy: Copy, installed: list[str]) -> tuple[str, ...]:
+    entries = [copy.translate(entry) for entry in copy.project.command.sys_path]
+    sites = (at for at, entry in enumerate(entries) if entry.endswith("-packages"))
+    first_site = next(sites, len(entries))
+    return (*entries[:first_site], *installed, *entries[first_site:])

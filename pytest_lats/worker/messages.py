@@ -1,0 +1,104 @@
+"""What a worker process and the executor that started it say to each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pytest_lats.worker.outcomes import Ending, Lines
+
+# To the worker.
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The user's command, with every path into the project pointed at the copy."""
+
+    root: str  # of the copy
+    origin: str  # the root of the user's own tree
+    folder: str
+    args: tuple[str, ...]
+    environ: Mapping[str, str]  # variables that may change only once the worker has started
+    sys_path: tuple[str, ...]
+    events_file: str
+    warm: bool
+    megabytes: int
+    network: bool
+    writable: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Preload:
+    modules: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Start:
+    request: bytes  # an encoded RunRequest; decoding imports its probe, so only the fork does
+    timeout: float
+    instrument: bool  # count checks; a verification does not
+    list_imports: bool = False
+    import_folders: tuple[str, ...] = ()  # what sys.path needs where pytest does not run
+
+
+# From the worker.
+
+
+@dataclass(frozen=True)
+class Ready:
+    """The answer to ``Setup`` and to ``Preload``."""
+
+    limits_writes: bool
+    blocks_network: bool
+    forks: bool
+    has_imported_project: bool
+
+
+@dataclass(frozen=True)
+class Ended:
+    """The answer to ``Start``."""
+
+    broken_limit: Ending | None
+
+
+# From a run, through the events file, beside each test's Outcome.
+
+
+@dataclass(frozen=True)
+class Began:
+    pass
+
+
+@dataclass(frozen=True)
+class TestStarted:
+    id: str
+
+
+@dataclass(frozen=True)
+class Probed:
+    event: object
+
+
+@dataclass(frozen=True)
+class Covered:
+    by_test: Mapping[str, Lines]
+    at_import: Lines
+    gap: str
+
+
+@dataclass(frozen=True)
+class Imported:
+    modules: tuple[str, ...]  # from outside the project, and so safe to preload
+
+
+@dataclass(frozen=True)
+class PytestCrashed:
+    message: str
+
+
+@dataclass(frozen=True)
+class ProbeCrashed:
+    traceback: str
+
+
+@dataclass(frozen=True)
+class Exited:
+    status: int

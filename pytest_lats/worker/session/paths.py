@@ -1,0 +1,25 @@
+"""Paths in the private copy, written as the user knows them."""
+
+import os
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class CopyPaths:
+    root: str  # of the copy
+    origin: str  # the root of the user's own tree
+
+    def holds(self, path: str) -> bool:
+        return path.startswith(self.root + os.sep)
+
+    def relative(self, path: str) -> str:
+        """From the project's root. A path outside it stays as it is."""
+        if self.holds(path):
+            return path.removeprefix(self.root + os.sep).replace(os.sep, "/")
+        return path
+
+    def shorten(self, text: str) -> str:
+        return text.replace(self.root + os.sep, "")
+
+    def test_id(self, nodeid: str) -> str:
+        return nodeid.replace(self.root, self.origin)  # a parameter may be a path

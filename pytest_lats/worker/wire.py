@@ -1,0 +1,71 @@
+"""Typed values as lines of JSON.
+
+What a worker sends was made beside code that a model wrote, so it is never unpickled. Reading a
+line builds only containers, and the dataclasses and enums that this package defines.
+"""
+
+import base64
+import dataclasses
+import importlib
+import json
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+_OUR_PACKAGE = "pytest_lats.worker."
+_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
+
+
+def encode(value: object) -> bytes:
+    """One line, with its newline."""
+    return json.dumps(_to_json(value), separators=(",", ":")).encode() + b"\n"
+
+
+def decode(line: bytes) -> object:
+    """Raises ValueError for a line that ``encode`` did not write."""
+    try:
+        return json.loads(line, object_hook=_from_json)
+    except (TypeError, AttributeError, ImportError, RecursionError) as error:
+        raise ValueError(f"not a message: {error}") from error
+
+
+def _to_json(value: object) -> object:
+    if isinstance(value, Enum):
+        return {_name_of(type(value)): _to_json(value.value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list):
+        return [_to_json(item) for item in value]
+    if isinstance(value, bytes):
+        return {"bytes": base64.b64encode(value).decode()}
+    if isinstance(value, Mapping):
+        return {"dict": [[_to_json(key), _to_json(item)] for key, item in value.items()]}
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value) if field.init]
+        return {_name_of(type(value)): [[name, _to_json(getattr(value, name))] for name in names]}
+    for kind in (tuple, set, frozenset):
+        if isinstance(value, kind):
+            return {kind.__name__: [_to_json(item) for item in value]}
+    raise TypeError(f"A {type(value).__name__} cannot be sent to or from a worker.")
+
+
+def _from_json(tagged: dict[str, Any]) -> object:
+    [(tag, content)] = tagged.items()
+    if tag in _COLLECTIONS:
+        return _COLLECTIONS[tag](content)
+    if tag == "bytes":
+        return base64.b64decode(content)
+    module, _, name = tag.partition(":")
+    kind = getattr(importlib.import_module(_OUR_PACKAGE + module), name)
+    if kind.__module__ == _OUR_PACKAGE + module:
+        if issubclass(kind, Enum):
+            return kind(content)
+        if dataclasses.is_dataclass(kind):
+            return kind(**dict(content))
+    raise ValueError(f"not a message: {tag}")
+
+
+def _name_of(kind: type) -> str:
+    if not kind.__module__.startswith(_OUR_PACKAGE):
+        raise TypeError(f"To be sent, {kind.__name__} must be defined under {_OUR_PACKAGE}*.")
+    return f"{kind.__module__.removeprefix(_OUR_PACKAGE)}:{kind.__name__}"
