@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,11 +28,13 @@ class Copy:
             self._fetch(path)
         self._watch = self._new_watch()
 
-    def lay(self, files: Files) -> None:
+    def lay(self, files: Files, removed: Iterable[str] = ()) -> None:
         """Undo whatever the last run did, then write ``files``."""
         self._restore()
         remove(self.temp)
         self.temp.mkdir()
+        for path in self._stamps.keys() & removed:
+            self._discard(path)
         for path, data in files.items():
             file = self.root / path
             mode = file.stat().st_mode if file.exists() else 0o644

@@ -21,7 +21,7 @@ from pytest_lats.settings import Settings
 from pytest_lats.worker import wire
 from pytest_lats.worker.messages import Ready, Start
 from pytest_lats.worker.outcomes import Run
-from pytest_lats.worker.protocol import RunRequest, Selection
+from pytest_lats.worker.protocol import Probe, RunRequest, Selection
 
 _Self = TypeVar("_Self", bound="LocalExecutor")
 
@@ -80,10 +80,15 @@ class LocalExecutor:
         *,
         timeout: float,
         env: Mapping[str, str] | None = None,
+        probe: Probe | None = None,
     ) -> Run:
-        """Run tests in a new interpreter, with nothing instrumented or preloaded."""
-        start = Start(wire.encode(RunRequest({}, tests, timeout)), timeout, instrument=False)
+        """Run tests in a new interpreter, with nothing instrumented or preloaded.
+
+        Tests that are given by id run in the order given.
+        """
+        request = RunRequest(files, tests, timeout, probe=probe)
         with self._slot() as slot:
+            start = self._start_message(slot.copy, request, instrument=False)
             slot.copy.lay(files)
             if env or not slot.spare:
                 worker = self._start_worker(slot, env or {}, warm=False)
@@ -154,7 +159,7 @@ class LocalExecutor:
         if future.cancelled():
             raise Stop(StopReason.INTERRUPTED)
         with self._slot() as slot:
-            slot.copy.lay(request.files)
+            slot.copy.lay(request.files, request.removed)
             worker = self._ready_worker(slot, request.timeout)
 
             def end_if_cancelled(_: object) -> None:
@@ -162,14 +167,16 @@ class LocalExecutor:
                     worker.hang_up()
 
             future.add_done_callback(end_if_cancelled)
-            start = Start(
-                wire.encode(replace(request, files={})),
-                request.timeout,
-                instrument=True,
-                list_imports=not request.files,
-                import_folders=self._import_folders(slot.copy, request),
-            )
-            return self._run(worker, start)
+            return self._run(worker, self._start_message(slot.copy, request, instrument=True))
+
+    def _start_message(self, copy: Copy, request: RunRequest, *, instrument: bool) -> Start:
+        return Start(
+            wire.encode(replace(request, files={})),
+            request.timeout,
+            instrument=instrument,
+            list_imports=instrument and not request.files,
+            import_folders=self._import_folders(copy, request),
+        )
 
     def _import_folders(self, copy: Copy, request: RunRequest) -> tuple[str, ...]:
         if request.tests is not Selection.NO_SESSION:

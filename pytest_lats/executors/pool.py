@@ -7,6 +7,7 @@ from typing import Literal
 from pytest_lats.executors.executor import end_alike
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.patch.patch import Files as Files
+from pytest_lats.worker import protocol
 from pytest_lats.worker.legacy import EntryProbe
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import RunRequest, Selection
@@ -37,9 +38,15 @@ class Runner(LocalExecutor):
         return self.run(files, Selection.NO_SESSION, timeout=timeout, probe=probe)
 
     def verify(
-        self, files: Files, tests: Tests, *, timeout: float, env: Mapping[str, str] | None = None
+        self,
+        files: Files,
+        tests: Tests,
+        *,
+        timeout: float,
+        env: Mapping[str, str] | None = None,
+        probe: protocol.Probe | None = None,
     ) -> Run:
-        return super().verify(files, _selection(tests), timeout=timeout, env=env)
+        return super().verify(files, _selection(tests), timeout=timeout, env=env, probe=probe)
 
     def rerun(  # type: ignore[override]
         self, files: Files, tests: Sequence[str], before: Run, *, timeout: float, patience: float

@@ -144,6 +144,7 @@ def main() -> None:
         start = worker.serve()
         request = wire.decode(start.request)
         assert isinstance(request, RunRequest)
+        os.environ.update(request.env)
         sys.path.extend(start.import_folders)
         plugin = worker.start_probe(request)
         if request.tests is Selection.NO_SESSION:

@@ -84,6 +84,7 @@ class Outcome:
     lines: Lines = field(default_factory=dict)
     unset_variables: tuple[str, ...] = ()  # that the project looked up and did not find
     files_seen: tuple[str, ...] = ()  # existing files that it opened or checked, as in Frame.path
+    files_written: tuple[str, ...] = ()  # those that it created or opened for writing
 
     @property
     def hangs(self) -> bool:

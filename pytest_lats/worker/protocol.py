@@ -1,7 +1,7 @@
 """What can be asked of a worker. The answer is an ``outcomes.Run``."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import Protocol
@@ -37,3 +37,5 @@ class RunRequest:
     patience: float | None = None  # seconds of processor time for one test
     coverage: bool = False
     probe: Probe | None = None
+    env: Mapping[str, str] = field(default_factory=dict)  # set before any of the project loads
+    removed: tuple[str, ...] = ()  # files or folders of the project that this run goes without

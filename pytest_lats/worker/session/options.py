@@ -2,7 +2,7 @@
 
 import glob
 from argparse import Namespace
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 
 import pytest
 
@@ -56,10 +56,13 @@ class Options:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        if isinstance(self._tests, Selection) or "." in self._tests:
+        if isinstance(self._tests, Selection):
             return
-        wanted = set(self._tests)
-        items[:] = [item for item in items if _is_among(self._paths.test_id(item.nodeid), wanted)]
+        wanted = {test: place for place, test in enumerate(self._tests)}
+        places = {item: _place_among(self._paths.test_id(item.nodeid), wanted) for item in items}
+        items[:] = [item for item in items if places[item] is not None]
+        if not self._instrument:
+            items.sort(key=lambda item: places[item] or 0)
 
     def _override(self, options: Namespace) -> None:
         for name, value in _OVERRIDES.items():
@@ -86,7 +89,8 @@ def _whole_suite(config: pytest.Config) -> list[str]:
     return [str(root / path) for path in found or ["."]]
 
 
-def _is_among(test: str, wanted: set[str]) -> bool:
-    """Whether a test is wanted, or a class, a file or a folder that holds it."""
-    holders = (test[:at] for at, character in enumerate(test) if character in ":/")
-    return test in wanted or not wanted.isdisjoint(holders)
+def _place_among(test: str, wanted: Mapping[str, int]) -> int | None:
+    """The place of a test, or else of the nearest class, file or folder that holds it."""
+    holders = [test[:at] for at, character in enumerate(test) if character in ":/"]
+    names = (test, *reversed(holders), ".")
+    return next((wanted[name] for name in names if name in wanted), None)
