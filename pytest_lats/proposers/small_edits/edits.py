@@ -1,24 +1,40 @@
-"""Small edits: candidates one step from the code, which cost no tokens. Some are mutants too."""
+"""The small edits of a function, likeliest first. The standard few of them are its mutants."""
 
 import ast
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice
 
-from pytest_lats.patch.definitions import find
-from pytest_lats.patch.files import SourceFile, check_compiles, parse
+from pytest_lats.patch.definitions import Definition, Node, find
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.proposers.small_edits import surroundings
 from pytest_lats.proposers.small_edits.naturalness import Naturalness
-from pytest_lats.proposers.small_edits.operators import expressions, leaves, statements
-from pytest_lats.proposers.small_edits.operators.scope import Scope, own_nodes, roots
-from pytest_lats.proposers.small_edits.operators.site import Change, Site, Span, joined
+from pytest_lats.proposers.small_edits.operators import (
+    FOR_FUNCTIONS,
+    FOR_MUTANTS,
+    Operator,
+    statements,
+)
+from pytest_lats.proposers.small_edits.operators.scope import Scope, roots
+from pytest_lats.proposers.small_edits.operators.site import (
+    Change,
+    Check,
+    EditKind,
+    Site,
+    Span,
+    joined,
+)
+from pytest_lats.worker.swap import FunctionSource
 
-MAX_EDITS = 2500  # for one function; past it, the least likely kinds of edit are left out
-_LONG = 200  # characters
-_ROWS = ast.List | ast.Tuple | ast.Set | ast.Dict | ast.Call
+MAX_EDITS = 2500  # in one round; past it, the least likely kinds of edit are left out
+_ROUND = 20_000  # changes that are weighed against each other: those of about 200 statements
+_LONG = 2000  # characters, past which an expression is edited only in its parts
 
-_Found = tuple[Change, ast.expr | None]  # with the whole expression that holds it, if one does
+PlacedChange = tuple[Change, ast.expr | None]  # with the expression that holds it, if one does
+# A factor on a change's weight, from the nodes that it removes and those that it adds.
+_Odds = Callable[[Change, Sequence[ast.AST], Sequence[ast.AST]], float]
 
 
 @dataclass(frozen=True)
@@ -26,7 +42,7 @@ class Edit:
     """``prior``, in (0, 1], orders edits by how likely each is to be what the author meant."""
 
     line: int
-    kind: str
+    kind: EditKind
     description: str
     prior: float
     span: Span = field(repr=False)
@@ -38,76 +54,113 @@ class Edit:
         return file.with_text(file.text[:start] + self.text + file.text[end:])
 
 
-def small_edits(
-    file: SourceFile, qualname: str, lines: Collection[int] | None = None
-) -> list[Edit]:
-    """Each distinct edit of the function's body that compiles, most likely fix first.
+def go_on() -> None:
+    """The check of work that has no limit."""
 
-    With ``lines``, only the statements that have one of those lines are changed.
+
+def small_edits(file: SourceFile, qualname: str, check: Check = go_on) -> list[Edit]:
+    """Each distinct edit of the function's body, or of the start of a very long one."""
+    return next(in_rounds(file, qualname, None, check), [])
+
+
+def in_rounds(
+    file: SourceFile,
+    qualname: str,
+    lines: Mapping[int, float] | None,
+    check: Check = go_on,
+    first: int = 0,
+) -> Iterator[list[Edit]]:
+    """The edits of a function, each round sorted by prior. Only a very long one has several.
+
+    With ``lines``, only the statements on them are changed, and the highest scores come first.
+    The rounds before ``first`` are left out.
     """
-    return sorted(_edits(file, qualname, lines, classic=False), key=lambda edit: -edit.prior)
-
-
-def mutants(file: SourceFile, qualname: str) -> list[Edit]:
-    """The standard mutants, about one for each operator, literal and effect, in source order."""
-    return sorted(_edits(file, qualname, None, classic=True), key=lambda edit: edit.span)
-
-
-def _edits(
-    file: SourceFile, qualname: str, lines: Collection[int] | None, classic: bool
-) -> Iterator[Edit]:
-    definition = find(file, qualname)
-    if definition is None:
+    if (definition := find(file, qualname)) is None:
         return
-    site = Site(file, definition)
-    scope = Scope(site)
+    site, scope = _read(file, definition, check)
     naturalness = Naturalness(site, scope)
-    found = [each for each in _changes(site, scope, lines) if each[0].classic or not classic]
-    found.sort(key=lambda each: -each[0].weight)
-    seen: set[object] = {(root, ast.dump(root)) for root in {root for _, root in found if root}}
-    for change, root in found[: None if classic else MAX_EDITS]:
-        change = _spaced(site, change)
-        try:
-            key, old, new = _in_expression(site, change, root) if root else _in_body(site, change)
-        except (SyntaxError, RecursionError):
-            continue
-        if key not in seen and change.text != site.source[change.span[0] : change.span[1]]:
-            seen.add(key)
-            odds = change.weight * naturalness.odds(change, old, new)
-            line, description = _describe(site, change)
-            yield Edit(line, change.kind, description, odds / (1 + odds), change.span, change.text)
+    changes = islice(_changes(site, scope, lines, FOR_FUNCTIONS), first * _ROUND, None)
+    while found := list(islice(changes, _ROUND)):
+        edits = distinct(site, _by_weight(found)[:MAX_EDITS], naturalness.odds)
+        yield sorted(edits, key=lambda edit: -edit.prior)
 
 
-def _changes(site: Site, scope: Scope, lines: Collection[int] | None) -> Iterator[_Found]:
-    for statement in site.statements():
-        # A block's header runs apart from the statements inside it.
-        ends = [statement] if not hasattr(statement, "body") else roots(statement)
-        last = max((each.end_lineno or 0 for each in ends), default=statement.lineno)
-        if lines is not None and not any(n in lines for n in range(statement.lineno, last + 1)):
-            continue
+def mutants(file: SourceFile, qualname: str, check: Check = go_on) -> list[Edit]:
+    """The standard mutants, about one for each operator, literal and effect, in source order."""
+    if (definition := find(file, qualname)) is None:
+        return []
+    site, scope = _read(file, definition, check)
+    found = _by_weight(each for each in _changes(site, scope, None, FOR_MUTANTS) if each[0].classic)
+    return sorted(distinct(site, found), key=lambda edit: edit.span)
+
+
+def function_source(file: SourceFile, definition: Definition) -> tuple[FunctionSource, int]:
+    """What a swap compiles for an edit of this function, and the offset of that in the file."""
+    top = _outermost(definition)
+    text = "".join(file.lines[top.first - 1 : top.last])
+    source = FunctionSource(file.path, top.first, text, top.parent.node.name if top.parent else "")
+    return source, sum(map(len, file.lines[: top.first - 1]))
+
+
+def changes_of(
+    site: Site, scope: Scope, node: ast.expr, operators: Sequence[Operator]
+) -> Iterator[Change]:
+    """What the operators make of one expression, leaving its parts to their own turn."""
+    start, end = site.span(node)
+    if end - start <= _LONG and _is_located(site, node):
+        site.check()
+        for operator in operators:
+            yield from operator(site, scope, node)
+
+
+def _outermost(definition: Definition) -> Definition:
+    """The function itself, or the outermost function around it."""
+    found, around = definition, definition.parent
+    while around:
+        if not isinstance(around.node, ast.ClassDef):
+            found = around
+        around = around.parent
+    return found
+
+
+def _read(file: SourceFile, definition: Definition, check: Check) -> tuple[Site, Scope]:
+    node, parent = definition.node, definition.parent
+    members = []
+    if parent and isinstance(parent.node, ast.ClassDef):
+        members = [each.name for each in parent.node.body if isinstance(each, Node)]
+    site = Site(file, node, _outermost(definition).node, check)
+    return site, Scope(site, node.name, ast.get_docstring(node) or "", members)
+
+
+def _by_weight(found: Iterable[PlacedChange]) -> list[PlacedChange]:
+    return sorted(found, key=lambda each: -each[0].weight)
+
+
+def _changes(
+    site: Site, scope: Scope, lines: Mapping[int, float] | None, operators: Sequence[Operator]
+) -> Iterator[PlacedChange]:
+    chosen = list(site.statements())
+    if lines is not None:
+        scores = {each: max(lines.get(n, 0) for n in own_lines(each)) for each in chosen}
+        chosen = sorted((each for each in chosen if scores[each]), key=lambda each: -scores[each])
+    for statement in chosen:
         if isinstance(statement, ast.stmt):
             yield from ((change, None) for change in statements.changes(site, scope, statement))
         for root in roots(statement):
             # A target means something else outside its statement, so it is compiled in place.
-            whole = None if isinstance(getattr(root, "ctx", None), ast.Store | ast.Del) else root
-            for node in ast.walk(root):
-                if isinstance(node, ast.expr) and _is_located(site, node):
-                    unit = whole and _unit(site, node, whole)
-                    for operators in (expressions, leaves):
-                        yield from ((each, unit) for each in operators.changes(site, scope, node))
+            is_target = isinstance(getattr(root, "ctx", None), ast.Store | ast.Del)
+            for node in site.walk(root):
+                if isinstance(node, ast.expr):
+                    unit = None if is_target else surroundings.unit(site, node, root)
+                    for change in changes_of(site, scope, node, operators):
+                        yield change, unit
 
 
-def _unit(site: Site, node: ast.expr, root: ast.expr) -> ast.expr:
-    """What to compile: in a long table or call, the one item that holds the node."""
-    for item, parent in pairwise([node, *site.ancestors(node)]):
-        if item is root:
-            break
-        if isinstance(parent, _ROWS) and isinstance(item, ast.expr):
-            start, end = site.span(parent)
-            stands_alone = not isinstance(item, ast.Starred | ast.Slice | ast.GeneratorExp)
-            if end - start > _LONG and stands_alone and item is not getattr(parent, "func", None):
-                return item
-    return root
+def own_lines(statement: ast.stmt | ast.ExceptHandler) -> range:
+    """A block's header runs apart from the statements inside it."""
+    ends = roots(statement) if hasattr(statement, "body") else [statement]
+    last = max((each.end_lineno or 0 for each in ends), default=statement.lineno)
+    return range(statement.lineno, last + 1)
 
 
 def _is_located(site: Site, node: ast.expr) -> bool:
@@ -117,9 +170,34 @@ def _is_located(site: Site, node: ast.expr) -> bool:
     if isinstance(site.parents[node], ast.JoinedStr) or isinstance(node, ast.JoinedStr):
         return False
     try:
-        return ast.dump(_expression(site.text(node))) == ast.dump(node)
+        return ast.dump(surroundings.parse_expression(site.text(node))) == ast.dump(node)
     except (SyntaxError, IndexError):
         return False
+
+
+def distinct(
+    site: Site, found: Sequence[PlacedChange], odds_of: _Odds | None = None
+) -> Iterator[Edit]:
+    """Each change that is valid Python and gives a new program, once."""
+    units = {unit for _, unit in found if unit}
+    seen: set[object] = {(unit, ast.dump(unit)) for unit in units}
+    for unspaced, unit in found:
+        site.check()
+        change = _spaced(site, unspaced)
+        try:
+            if unit:
+                effect = surroundings.in_expression(site, change, unit)
+            else:
+                effect = surroundings.in_statements(site, change)
+        except (SyntaxError, RecursionError):
+            continue
+        if effect.key not in seen and change.text != site.source[change.span[0] : change.span[1]]:
+            seen.add(effect.key)
+            line, description = _describe(site, change)
+            odds = change.weight
+            if odds_of:
+                odds *= odds_of(change, effect.old, effect.new)
+            yield Edit(line, change.kind, description, odds / (1 + odds), change.span, change.text)
 
 
 def _spaced(site: Site, change: Change) -> Change:
@@ -127,53 +205,6 @@ def _spaced(site: Site, change: Change) -> Change:
     before, after = site.source[start - 1], site.source[end : end + 1]
     text = joined(before, change.text, after)[1:].removesuffix(after)
     return Change(change.kind, change.weight, change.span, text)
-
-
-def _expression(text: str) -> ast.expr:
-    match parse(f"({text}\n)").body:
-        case [ast.Expr(value)]:
-            return value
-    raise SyntaxError(text)
-
-
-def _in_expression(
-    site: Site, change: Change, root: ast.expr
-) -> tuple[object, list[ast.AST], list[ast.AST]]:
-    """A key that equal programs share, and the nodes before and after the change.
-
-    Only the one expression is compiled, so an edit costs the same in a function of any length.
-    """
-    (first, last), (start, end) = site.outer(root), change.span
-    text = site.source[first:start] + change.text + site.source[end:last]
-    check_compiles(f"async def _(): ({text}\n)")
-    new = _expression(text)
-    return (root, ast.dump(new)), list(ast.walk(root)), list(ast.walk(new))
-
-
-def _in_body(site: Site, change: Change) -> tuple[object, list[ast.AST], list[ast.AST]]:
-    function, (start, end) = site.outermost, change.span
-    first, last = site.starts[function.lineno - 1], site.starts[function.end_lineno or 0]
-    text = site.source[first:start] + change.text + site.source[end:last]
-    header = "if 1:\n" if function.col_offset else "\n"
-    check_compiles(header + text)
-    low, high = bisect_right(site.starts, start) - 1, bisect_right(site.starts, end)
-    grown = change.text.count("\n") - site.source.count("\n", start, end)
-    shift = 2 - function.lineno
-    new = _near(parse(header + text).body[0], low + shift, high + grown + shift)
-    return text, list(_near(function, low, high)), list(new)
-
-
-def _near(top: ast.AST, low: int, high: int) -> Iterator[ast.AST]:
-    """The statements that reach into these lines, with their own expressions."""
-    stack = [top]
-    while stack:
-        node = stack.pop()
-        if isinstance(node, ast.stmt | ast.ExceptHandler):
-            if node.lineno > high or (node.end_lineno or 0) < low:
-                continue
-            yield node
-            yield from own_nodes(node)
-        stack += (each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.expr))
 
 
 def _describe(site: Site, change: Change) -> tuple[int, str]:
@@ -191,5 +222,7 @@ def _describe(site: Site, change: Change) -> tuple[int, str]:
 
 
 def _excerpt(text: str, skipped: int) -> str:
-    text = "..." * bool(skipped) + re.sub(r"\s*\n\s*", " ", text[skipped:]).strip()
+    text = re.sub(r"\s*\n\s*", " ", text[skipped:]).strip()
+    if skipped:
+        text = f"...{text}"
     return text if len(text) <= 60 else text[:57] + "..."

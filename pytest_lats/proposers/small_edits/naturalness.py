@@ -11,18 +11,23 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pytest_lats.proposers.small_edits.operators.confusions import CUES
-from pytest_lats.proposers.small_edits.operators.scope import Scope, reads
-from pytest_lats.proposers.small_edits.operators.site import Change, Site
+from pytest_lats.proposers.small_edits.operators.scope import Scope, is_truth_value, reads
+from pytest_lats.proposers.small_edits.operators.site import Change, EditKind, Site
 
 _TOKEN = re.compile(r"""\d+\.\d+|\w+|'[^'\n]*'|"[^"\n]*"|[<>=!]=|\*\*|//|\S""")
 _MARGIN = 40  # characters on each side of a change that hold its neighbouring tokens
+_NEARBY = 100_000  # characters of the file that show its habits
+_OFFSET = 0.5
+_ADJUSTMENTS = (EditKind.OFF_BY_ONE, EditKind.NEGATE, EditKind.ADD_TERM, EditKind.CONSTANT)
 _JUMPS = ast.Return | ast.Raise | ast.Break | ast.Continue
 
 
 class Naturalness:
     def __init__(self, site: Site, scope: Scope) -> None:
         self._site, self._scope = site, scope
-        self._phrases = _phrases(_TOKEN.findall(site.source))
+        start, end = site.lines(site.node)
+        nearby = site.source[max(start - _NEARBY, 0) : min(end, start + _NEARBY) + _NEARBY]
+        self._phrases = _phrases(_TOKEN.findall(nearby))
         prose = scope.prose.lower()
         self._cued = {token for token, words in CUES.items() if re.search(rf"\b({words})", prose)}
         self._cued |= {repr(number) for number in scope.stated if number not in (0, 1)}
@@ -30,10 +35,27 @@ class Naturalness:
 
     def odds(self, change: Change, old: Sequence[ast.AST], new: Sequence[ast.AST]) -> float:
         """A factor on the change's weight, from the nodes that it removes and adds."""
-        oddness = sum(map(_oddness, new)) - sum(map(_oddness, old))
+        oddness = sum(map(self._oddness, new)) - sum(map(self._oddness, old))
         # Tidying is weaker evidence for an edit than making a mess is against it.
         tidiness: float = 0.15**oddness if oddness > 0 else 1.8 ** min(-oddness, 2)
-        return tidiness * self._usage(old, new) * self._agreement(change)
+        factor = tidiness * self._usage(old, new) * self._agreement(change)
+        return factor * _OFFSET if self._offsets_a_setting(change) else factor
+
+    def _offsets_a_setting(self, change: Change) -> bool:
+        """As ``LIMIT + 1`` does, where the fix is more likely a new value for ``LIMIT``."""
+        old = self._site.source[change.span[0] : change.span[1]]
+        return change.kind in _ADJUSTMENTS and self._scope.is_setting(old)
+
+    def _oddness(self, node: ast.AST) -> float:
+        match node:
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Div() | ast.FloorDiv(), right):
+                if self._scope.is_boolean(left) or self._scope.is_boolean(right):
+                    return 1
+            case ast.UnaryOp(ast.USub(), operand) if self._scope.is_boolean(operand):
+                return 1
+            case ast.If(test) | ast.IfExp(test) if _is_literal(test):
+                return 1
+        return _oddness(node)
 
     def _usage(self, old: Sequence[ast.AST], new: Sequence[ast.AST]) -> float:
         scope, factor = self._scope, 1.0
@@ -111,8 +133,9 @@ def _odd_expression(node: ast.expr) -> float:
             return 0.3 * (not equality and (remainder or isinstance(_literal(right), str)))
         case ast.BoolOp(_, values):
             repeated = len({ast.dump(value) for value in values}) < len(values)
-            return repeated or any(map(_is_literal, values[:-1]))
-        case ast.UnaryOp(_, ast.UnaryOp()) | ast.IfExp(ast.Constant()):
+            decided = _is_literal(values[-1]) and is_truth_value(values[-1])  # `x and False`
+            return repeated or decided or any(map(_is_literal, values[:-1]))
+        case ast.UnaryOp(_, ast.UnaryOp()):
             return 1
         case ast.Call(ast.Name(outer), [ast.Call(ast.Name(inner))]) if outer == inner:
             return 0.7

@@ -1,4 +1,8 @@
 import ast
+import cProfile
+import itertools
+import pstats
+import re
 import textwrap
 
 import pytest
@@ -6,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_lats.patch.files import SourceFile, check_compiles, parse
-from pytest_lats.proposers.small_edits.edits import MAX_EDITS, mutants, small_edits
+from pytest_lats.proposers.small_edits.edits import MAX_EDITS, in_rounds, mutants, small_edits
 
 
 def function(body, signature="a, b, xs"):
@@ -91,14 +95,14 @@ def test_only_the_body_changes():
 
 def test_lines_choose_whole_statements_and_a_header_leaves_out_its_block():
     file = function("if a > 1:\n  return a * 3\nreturn (b +\n  4)")
-    found = b"".join(results(file, small_edits(file, "f", {2, 4})))
+    found = b"".join(results(file, next(in_rounds(file, "f", {2: 1, 4: 1}))))
     assert b"a >= 1" in found
     assert b"  5)" in found
     assert b"a * 4" not in found
 
 
 def test_an_edit_says_what_and_where():
-    edit = small_edits(function("c = 1\nreturn a < c", "a"), "f", {3})[0]
+    edit = next(in_rounds(function("c = 1\nreturn a < c", "a"), "f", {3: 1}))[0]
     assert (edit.line, edit.description) == (3, "changed `a < c` to `a <= c`")
 
 
@@ -135,6 +139,50 @@ def test_mutants_are_the_standard_few():
 def test_a_long_function_gets_a_bounded_number_of_edits():
     file = function("return [\n" + "".join(f"  a * {n} + b,\n" for n in range(3, 60)) + "]")
     assert 1000 < len(small_edits(file, "f")) <= MAX_EDITS
+
+
+@pytest.mark.parametrize("signature", ["xs, flag=False", "xs, flag: bool"])
+def test_a_truth_value_gets_no_arithmetic(signature):
+    file = function("return sorted(xs, reverse=flag)", signature)
+    texts = [edit.text for edit in small_edits(file, "f") if "flag" in edit.text]
+    assert "not flag" in texts
+    assert not [text for text in texts if re.search(r"flag ([-+*/])|-flag", text)]
+
+
+def long_function(statements):
+    steps = (f"v{n + 1} = v{n} + a * {n}\nif v{n} > b:\n  b = v{n}" for n in range(statements // 3))
+    return function("\n".join(["v0 = 0", *steps, "return b"]))
+
+
+def calls_made(work):
+    """A measure of work that the machine's load does not change."""
+    with cProfile.Profile() as profile:
+        work()
+    return pstats.Stats(profile).total_calls
+
+
+def test_the_work_grows_in_step_with_the_function():
+    small, large = long_function(90), long_function(270)
+    assert calls_made(lambda: mutants(large, "f")) < 3.6 * calls_made(lambda: mutants(small, "f"))
+
+
+def test_a_check_ends_the_work_on_a_very_long_function():
+    checks = itertools.count()
+
+    def check():
+        if next(checks) == 20:
+            raise TimeoutError
+
+    file = long_function(6000)
+    with pytest.raises(TimeoutError):
+        small_edits(file, "f", check)
+
+
+def test_the_end_of_a_long_function_is_edited_first_if_it_is_most_suspect():
+    file = long_function(900)
+    lines = dict.fromkeys(range(2, 902), 0.5) | {901: 1.0}
+    edits = next(in_rounds(file, "f", lines))
+    assert "changed `v299 > b` to `v299 >= b`" in [edit.description for edit in edits]
 
 
 SHAPES = (

@@ -6,11 +6,13 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from pytest_lats.proposers.small_edits.operators import confusions
 from pytest_lats.proposers.small_edits.operators.scope import Scope, alike, nearest
-from pytest_lats.proposers.small_edits.operators.site import Change, Site
+from pytest_lats.proposers.small_edits.operators.site import Change, EditKind, Site
 
+_LOOKUPS = ast.Name | ast.Attribute | ast.Subscript | ast.Call
 _METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _TYPO = 0.75  # how alike two spellings are before one may be a slip for the other
 _SHORT = 12  # a string up to this long is syntax, such as a separator, and not prose
@@ -21,12 +23,14 @@ def changes(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
         case ast.Name():
             yield from _name(site, scope, node)
         case ast.Attribute():
-            yield from _attribute(site, scope, node)
+            yield from _attribute(site, node)
         case ast.Constant(bool(value)):
-            yield replace(site.put(node, "constant", 0.85, str(not value)), classic=True)
-            yield site.put(node, "constant", 0.2, "None")
+            yield replace(site.put(node, EditKind.CONSTANT, 0.85, str(not value)), classic=True)
+            yield site.put(node, EditKind.CONSTANT, 0.2, "None")
         case ast.Constant(None):
-            yield from (site.put(node, "constant", 0.25, t) for t in ("0", "False", "''", "[]"))
+            yield from (
+                site.put(node, EditKind.CONSTANT, 0.25, t) for t in ("0", "False", "''", "[]")
+            )
         case ast.Constant(int(value) | float(value)) if not _is_negated(site, node):
             yield from _number(site, scope, node, value)
         case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
@@ -37,8 +41,9 @@ def changes(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
             yield from _characters(site, node)
         case ast.List([]) | ast.Dict([]) | ast.Tuple([]):
             empties = ("[]", "{}", "()", "set()", "None")
-            yield from (site.put(node, "constant", 0.25, empty) for empty in empties)
-    yield from _substitutes(site, scope, node)
+            yield from (site.put(node, EditKind.CONSTANT, 0.25, empty) for empty in empties)
+    if isinstance(site.parents[node], ast.Return) and isinstance(node, _LOOKUPS):
+        yield replace(site.put(node, EditKind.CONSTANT, 0.1, "None"), classic=True)
 
 
 def _is_negated(site: Site, node: ast.expr) -> bool:
@@ -53,44 +58,59 @@ def _relatives(name: str) -> Iterator[tuple[str, bool]]:
 
 
 def _name(site: Site, scope: Scope, node: ast.Name) -> Iterator[Change]:
+    for other, opposite in _relatives(node.id):
+        if node.id not in scope.locals and scope.is_defined(other):
+            change = site.put(node, EditKind.CALL, 0.85 if opposite else 0.5, other)
+            yield replace(change, classic=opposite)
+
+
+def _attribute(site: Site, node: ast.Attribute) -> Iterator[Change]:
+    for other, opposite in _relatives(node.attr):
+        change = _with_attribute(site, node, other, 0.85 if opposite else 0.55)
+        yield replace(change, classic=opposite)
+
+
+def _with_attribute(site: Site, node: ast.Attribute, name: str, weight: float) -> Change:
+    end = site.span(node)[1]
+    return site.within(node, EditKind.ATTRIBUTE, weight, ((end - len(node.attr), end), name))
+
+
+def other_names(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
+    """Another name or attribute from the code around, or the one that was misspelt."""
+    if isinstance(node, ast.Name):
+        yield from _other_variables(site, scope, node)
+    if isinstance(node, ast.Attribute):
+        used = scope.attributes(node.value.id) if isinstance(node.value, ast.Name) else ()
+        for rank, other in enumerate(alike(node.attr, used)):
+            yield _with_attribute(site, node, other, 0.5 * 0.97**rank)
+        if node.attr not in _METHODS:
+            for rank, other in enumerate(alike(node.attr, _METHODS, _TYPO)):
+                yield _with_attribute(site, node, other, 0.8 * 0.8**rank)
+
+
+def _other_variables(site: Site, scope: Scope, node: ast.Name) -> Iterator[Change]:
     name, variables = node.id, scope.variables(node)
     if name in scope.locals:
         weight = 0.55 if isinstance(node.ctx, ast.Load) else 0.4
         typos = alike(name, variables, _TYPO)
         for other in nearest([*typos, *sorted(scope.unused.intersection(variables)), *variables]):
             receiver = "self" in (name, other)
-            yield site.put(node, "name", weight * (0.3 if receiver else 1), other)
+            yield site.put(node, EditKind.NAME, weight * (0.3 if receiver else 1), other)
         return
-    for other, opposite in _relatives(name):
-        if scope.is_defined(other):
-            change = site.put(node, "call", 0.85 if opposite else 0.5, other)
-            yield replace(change, classic=opposite)
     if name in scope.constants:
         others, weight = alike(name, scope.constants), 0.5
     elif name in scope.functions:
         others, weight = alike(name, filter(str.isidentifier, scope.functions)), 0.35
     elif not scope.is_defined(name):
-        known = [*variables, *scope.constants, *scope.functions, *vars(builtins)]
+        known = chain(variables, vars(builtins), scope.constants, scope.functions)
         others, weight = alike(name, known, _TYPO) + nearest(variables), 0.7
     else:
         return
     for rank, other in enumerate(others):
-        yield site.put(node, "name", weight * 0.95**rank, other)
+        yield site.put(node, EditKind.NAME, weight * 0.95**rank, other)
 
 
-def _attribute(site: Site, scope: Scope, node: ast.Attribute) -> Iterator[Change]:
-    end = site.span(node)[1]
-    place = end - len(node.attr), end
-    for other, opposite in _relatives(node.attr):
-        change = site.within(node, "attribute", 0.85 if opposite else 0.55, (place, other))
-        yield replace(change, classic=opposite)
-    used = scope.attributes.get(node.value.id, []) if isinstance(node.value, ast.Name) else []
-    misspelt = [] if node.attr in _METHODS else alike(node.attr, _METHODS, _TYPO)
-    for rank, other in enumerate(alike(node.attr, used) + misspelt):
-        yield site.within(node, "attribute", 0.5 * 0.97**rank, (place, other))
-
-
-def _substitutes(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
+def substitutes(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
     """A variable in place of a literal or a term, and the reverse."""
     parent = site.parents[node]
     if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load) or isinstance(parent, ast.Expr):
@@ -100,18 +120,16 @@ def _substitutes(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
     variable = isinstance(node, ast.Name) and node.id in scope.locals and node.id != "self"
     if variable or isinstance(node, ast.Constant | ast.Subscript | ast.Attribute):
         for term in scope.terms(node):
-            yield site.put(node, "name", 0.25 if variable else 0.15, term)
+            yield site.put(node, EditKind.NAME, 0.25 if variable else 0.15, term)
     if isinstance(node, ast.Constant | ast.Subscript | ast.Attribute | ast.Call):
         for name in nearest(each for each in scope.variables(node) if each != "self"):
-            yield site.put(node, "name", 0.25 if isinstance(node, ast.Constant) else 0.2, name)
+            yield site.put(
+                node, EditKind.NAME, 0.25 if isinstance(node, ast.Constant) else 0.2, name
+            )
     indexed = isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is node
-    if variable and not indexed and not site.is_condition(node):
+    if variable and not indexed and not site.is_condition(node) and not scope.is_boolean(node):
         for number in nearest([0, 1, 2, *scope.numbers]):
-            yield site.put(node, "constant", 0.2 if number in (0, 1) else 0.12, repr(number))
-    if isinstance(parent, ast.Return) and isinstance(
-        node, ast.Name | ast.Attribute | ast.Subscript | ast.Call
-    ):
-        yield replace(site.put(node, "constant", 0.1, "None"), classic=True)
+            yield site.put(node, EditKind.CONSTANT, 0.2 if number in (0, 1) else 0.12, repr(number))
 
 
 def _number(site: Site, scope: Scope, node: ast.expr, value: float) -> Iterator[Change]:
@@ -126,10 +144,10 @@ def _number(site: Site, scope: Scope, node: ast.expr, value: float) -> Iterator[
         # Rounding keeps 0.1 + 0.2 from showing its binary error.
         new = float(f"{option:.12g}") if isinstance(value, float) else math.floor(option)
         if new != value:
-            yield replace(site.put(node, "constant", weight, repr(new)), classic=rank == 0)
+            yield replace(site.put(node, EditKind.CONSTANT, weight, repr(new)), classic=rank == 0)
     if abs(value) <= 1:
         for infinity in ("float('inf')", "float('-inf')"):
-            yield site.put(node, "constant", 0.1, infinity)
+            yield site.put(node, EditKind.CONSTANT, 0.1, infinity)
 
 
 def _string(site: Site, scope: Scope, node: ast.Constant, value: str) -> Iterator[Change]:
@@ -153,10 +171,10 @@ def _string(site: Site, scope: Scope, node: ast.Constant, value: str) -> Iterato
             options += [(value.replace(word, w), 0.7) for w in alike(word, spellings, _TYPO)]
     for other, weight in options:
         if other != value:
-            yield site.put(node, "constant", weight, _quoted(other, written[-1]))
+            yield site.put(node, EditKind.CONSTANT, weight, quoted(other, written[-1]))
     # The wording of an error is rarely tested, so it makes a poor mutant.
     if not any(isinstance(each, ast.Raise | ast.Assert) for each in site.ancestors(node)):
-        blank = site.put(node, "constant", 0.1, _quoted("" if value else "?", written[-1]))
+        blank = site.put(node, EditKind.CONSTANT, 0.1, quoted("" if value else "?", written[-1]))
         yield replace(blank, classic=True)
     yield from _characters(site, node)
 
@@ -170,9 +188,9 @@ def _characters(site: Site, node: ast.expr) -> Iterator[Change]:
         others = {"+": "*", "*": "+"}.get(last) or [str((int(last) + s) % 10) for s in (1, -1)]
         for other in others:
             text = written[: found.end() - 1] + other + written[found.end() :]
-            yield Change("constant", 0.4, (start, end), text)
+            yield Change(EditKind.CONSTANT, 0.4, (start, end), text)
 
 
-def _quoted(value: str, quote: str) -> str:
+def quoted(value: str, quote: str) -> str:
     text = repr(value)
     return f'"{text[1:-1]}"' if quote == '"' and '"' not in value else text

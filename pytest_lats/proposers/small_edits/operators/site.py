@@ -2,15 +2,19 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import lru_cache
 from itertools import accumulate
 
-from pytest_lats.patch.definitions import Definition, Node, has_docstring
+from pytest_lats.patch.definitions import Node, has_docstring
 from pytest_lats.patch.files import SourceFile, parse
 
 Span = tuple[int, int]  # offsets of characters in SourceFile.text
+Check = Callable[[], None]  # called often during long work, which it ends by raising
+
+_SHORT_LINES = 150
 
 # How tightly an expression binds. One that binds less than its place asks needs parentheses.
 BARE, LAMBDA, CHOICE, OR, AND, NOT, COMPARISON = range(7)
@@ -46,11 +50,35 @@ _LEVELS: dict[type[ast.AST], int] = {
 _OPERATOR = re.compile(r"#.*|(is\s+not\b|not\s+in\b|[a-z]+|[-+*/%@&|^<>=!]+)")
 
 
+class EditKind(Enum):
+    OPERATOR = auto()
+    COMPARISON = auto()
+    LOGIC = auto()
+    NEGATE = auto()
+    OFF_BY_ONE = auto()
+    CONSTANT = auto()
+    NAME = auto()
+    ATTRIBUTE = auto()
+    CALL = auto()
+    SLICE = auto()
+    SWAP = auto()
+    REGROUP = auto()
+    CONTROL = auto()
+    MOVE = auto()
+    ADD_ARGUMENT = auto()
+    ADD_CALL = auto()
+    ADD_TERM = auto()
+    ADD_STATEMENT = auto()
+    DROP_CALL = auto()
+    DROP_TERM = auto()
+    DROP_STATEMENT = auto()
+
+
 @dataclass(frozen=True)
 class Change:
     """``text`` in place of ``span``. ``weight`` is how often such a change is the fix, up to 1."""
 
-    kind: str
+    kind: EditKind
     weight: float
     span: Span
     text: str
@@ -58,26 +86,48 @@ class Change:
 
 
 class Site:
-    def __init__(self, file: SourceFile, definition: Definition) -> None:
-        self.file, self.definition, self.source = file, definition, file.text
+    """``node`` is what gets edited. ``outermost`` is the function around it, or else itself."""
+
+    def __init__(self, file: SourceFile, node: ast.stmt, outermost: ast.stmt, check: Check) -> None:
+        self.file, self.source = file, file.text
+        self.node, self.outermost, self.check = node, outermost, check
         self.starts = [0, *accumulate(map(len, file.lines))]
-        self.outermost = definition.node
-        around: Definition | None = definition
-        while around := around and around.parent:
-            if not isinstance(around.node, ast.ClassDef):
-                self.outermost = around.node
-        self.parents = {
-            child: node for node in ast.walk(self.outermost) for child in ast.iter_child_nodes(node)
-        }
+        self.parents: dict[ast.AST, ast.AST] = {}
+        self._places: dict[ast.AST, tuple[list[ast.stmt], int]] = {}
+        for parent in self.walk(outermost):
+            self.parents.update(dict.fromkeys(ast.iter_child_nodes(parent), parent))
+            if not isinstance(parent, ast.expr):
+                for name in ("body", "orelse", "finalbody"):
+                    block = getattr(parent, name, [])
+                    self._places.update({each: (block, at) for at, each in enumerate(block)})
+
+    def walk(self, top: ast.AST) -> Iterator[ast.AST]:
+        """``ast.walk``, which can be interrupted."""
+        for count, node in enumerate(ast.walk(top)):
+            if count % 256 == 0:
+                self.check()
+            yield node
 
     def statements(self) -> Iterator[ast.stmt | ast.ExceptHandler]:
         """All of the body, with the functions nested in it, less the docstrings."""
-        for node in ast.walk(self.definition.node):
-            if isinstance(node, ast.stmt | ast.ExceptHandler) and node is not self.definition.node:
+        for node in self.walk(self.node):
+            if isinstance(node, ast.stmt | ast.ExceptHandler) and node is not self.node:
                 parent = self.parents[node]
-                documented = isinstance(parent, Node) and has_docstring(parent)
-                if not (documented and node is block_of(parent, node)[0]):
+                if not (
+                    isinstance(parent, Node) and node is parent.body[0] and has_docstring(parent)
+                ):
                     yield node
+
+    def place(self, statement: ast.stmt) -> tuple[list[ast.stmt], int]:
+        """The statement with its siblings, and its index among them."""
+        return self._places[statement]
+
+    def lines(self, node: ast.stmt) -> Span:
+        """The whole lines that the statement is on."""
+        return self.starts[node.lineno - 1], self.starts[node.end_lineno or node.lineno]
+
+    def is_elif(self, node: ast.stmt) -> bool:
+        return isinstance(node, ast.If) and self.source.startswith("elif", self.span(node)[0])
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
@@ -90,8 +140,10 @@ class Site:
         )
 
     def _offset(self, line: int, column: int) -> int:
-        before = self.file.lines[line - 1].encode()[:column]
-        return self.starts[line - 1] + len(before.decode(errors="ignore"))
+        text = self.file.lines[line - 1]
+        if not text.isascii():  # the tree counts columns in bytes
+            column = len(text.encode()[:column].decode(errors="ignore"))
+        return self.starts[line - 1] + column
 
     def outer(self, node: ast.expr | ast.keyword) -> Span:
         """The span with the parentheses that only group it."""
@@ -118,7 +170,8 @@ class Site:
     def operator(self, left: ast.expr, right: ast.expr) -> Span:
         """Where the operator between two operands is written."""
         gap = _OPERATOR.finditer(self.source, self.span(left)[1], self.span(right)[0])
-        return next((found.span() for found in gap if found[1]), (self.span(left)[1],) * 2)
+        nowhere = self.span(left)[1], self.span(left)[1]
+        return next((found.span() for found in gap if found[1]), nowhere)
 
     def spliced(self, span: Span, *parts: tuple[Span, str]) -> str:
         """The text of ``span`` with some parts of it replaced."""
@@ -128,12 +181,12 @@ class Site:
         return joined(text, self.source[done : span[1]])
 
     def within(
-        self, node: ast.expr | ast.stmt, kind: str, weight: float, *parts: tuple[Span, str]
+        self, node: ast.expr | ast.stmt, kind: EditKind, weight: float, *parts: tuple[Span, str]
     ) -> Change:
         """Replace parts of a node, just as they are given."""
         return Change(kind, weight, self.span(node), self.spliced(self.span(node), *parts))
 
-    def put(self, node: ast.expr, kind: str, weight: float, text: str) -> Change:
+    def put(self, node: ast.expr, kind: EditKind, weight: float, text: str) -> Change:
         """Replace an expression, with the parentheses that its place asks for and no more."""
         return Change(kind, weight, *self.placed(node, text))
 
@@ -179,10 +232,9 @@ class Site:
         return False
 
 
-def block_of(parent: ast.AST, statement: ast.AST) -> list[ast.stmt]:
-    """The statement and its siblings."""
-    fields = (value for _, value in ast.iter_fields(parent) if isinstance(value, list))
-    return next(block for block in fields if statement in block)
+def is_short(node: ast.stmt) -> bool:
+    """Whether the statement may be copied or compiled for each edit, at a cost that stays small."""
+    return (node.end_lineno or node.lineno) - node.lineno < _SHORT_LINES
 
 
 def fitted(text: str, level: int) -> str:

@@ -9,7 +9,14 @@ from pytest_lats.patch.definitions import Function, Node
 from pytest_lats.patch.files import split_lines
 from pytest_lats.proposers.small_edits.operators import confusions
 from pytest_lats.proposers.small_edits.operators.scope import Scope, nearest, own_nodes, reads
-from pytest_lats.proposers.small_edits.operators.site import BINARY, Change, Site, Span, block_of
+from pytest_lats.proposers.small_edits.operators.site import (
+    BINARY,
+    Change,
+    EditKind,
+    Site,
+    Span,
+    is_short,
+)
 
 _LOOPS = ast.For | ast.AsyncFor | ast.While
 _JUMPS = ast.Return | ast.Raise | ast.Break | ast.Continue
@@ -17,15 +24,15 @@ _DECLARATIONS = Node | ast.Import | ast.ImportFrom | ast.Global | ast.Nonlocal |
 
 
 def changes(site: Site, scope: Scope, node: ast.stmt) -> Iterator[Change]:
-    if isinstance(node, _DECLARATIONS) or _is_remark(node):
+    if isinstance(node, _DECLARATIONS) or _is_remark(node) or not is_short(node):
         return
     yield from _rewrites(site, node)
-    if _is_elif(site, node):
+    if site.is_elif(node):
         return
-    block = block_of(site.parents[node], node)
+    block, place = site.place(node)
     yield _dropped(site, node, block)
     if _has_own_lines(site, node):
-        yield from _moves(site, node, block)
+        yield from _moves(site, node, block, place)
         yield from _insertions(site, scope, node, block)
 
 
@@ -35,48 +42,52 @@ def _rewrites(site: Site, node: ast.stmt) -> Iterator[Change]:
         case ast.AugAssign(target, operator, value):
             sign = site.operator(target, value)
             for rank, (symbol, weight) in enumerate(confusions.ARITHMETIC[type(operator)].items()):
-                change = site.within(node, "operator", weight, (sign, symbol + "="))
+                change = site.within(node, EditKind.OPERATOR, weight, (sign, symbol + "="))
                 yield replace(change, classic=rank == 0)
-            yield site.within(node, "operator", 0.55, (sign, "="))
+            yield site.within(node, EditKind.OPERATOR, 0.55, (sign, "="))
             if isinstance(operator, ast.Add):
                 symbol, level = BINARY[ast.Add]
                 prepended = f"{site.text(target)} = {site.text(value, level)} {symbol} "
-                yield Change("swap", 0.25, (start, end), prepended + site.text(target))
+                yield Change(EditKind.SWAP, 0.25, (start, end), prepended + site.text(target))
         case ast.Assign([ast.Name() | ast.Attribute() | ast.Subscript() as target], value):
             sign = site.operator(target, value)
             for symbol, weight in (("+=", 0.55), ("-=", 0.3), ("*=", 0.3)):
-                yield site.within(node, "operator", weight, (sign, symbol))
+                yield site.within(node, EditKind.OPERATOR, weight, (sign, symbol))
         case ast.Break() | ast.Continue():
             other = "continue" if isinstance(node, ast.Break) else "break"
-            yield Change("control", 0.7, (start, end), other, classic=True)
+            yield Change(EditKind.CONTROL, 0.7, (start, end), other, classic=True)
         case ast.Expr(value) if not isinstance(value, ast.Yield | ast.YieldFrom):
-            yield Change("control", 0.3, (start, end), f"return {site.text(node)}")
+            yield Change(EditKind.CONTROL, 0.3, (start, end), f"return {site.text(node)}")
             match value:
                 case ast.Call(ast.Attribute(ast.Name(name))) | ast.Call(_, [ast.Name(name), *_]):
-                    yield Change("control", 0.25, (start, end), f"{name} = {site.text(node)}")
+                    yield Change(
+                        EditKind.CONTROL, 0.25, (start, end), f"{name} = {site.text(node)}"
+                    )
         case ast.Return(ast.Constant(bool())):
             yield from _inverted(site, node)
         case ast.While():
             yield _keyword(site, node, "while", "if", 0.25)
-        case ast.If() if _is_elif(site, node):
+        case ast.If() if site.is_elif(node):
             yield _keyword(site, node, "elif", "if", 0.35)
         case ast.If(orelse=orelse):
             yield _keyword(site, node, "if", "elif", 0.3)
             if not orelse:
                 yield _keyword(site, node, "if", "while", 0.3)
     if isinstance(node, ast.If) and node.orelse and _has_own_lines(site, node.body[-1]):
-        tail = _lines(site, node.body[-1])[1], _lines(site, node)[1]
-        yield Change("drop-statement", 0.3, tail, "")
+        tail = site.lines(node.body[-1])[1], site.lines(node)[1]
+        yield Change(EditKind.DROP_STATEMENT, 0.3, tail, "")
 
 
 def _keyword(site: Site, node: ast.If | ast.While, old: str, new: str, weight: float) -> Change:
     start, end = site.span(node)[0], site.outer(node.test)[1]
-    return Change("control", weight, (start, end), new + site.source[start + len(old) : end])
+    return Change(EditKind.CONTROL, weight, (start, end), new + site.source[start + len(old) : end])
 
 
 def _inverted(site: Site, node: ast.Return) -> Iterator[Change]:
     """A predicate that answers the opposite question: all of its verdicts change at once."""
     function = next(each for each in site.ancestors(node) if isinstance(each, Function))
+    if not is_short(function):
+        return
     verdicts = sorted(
         (site.span(each.value), str(not each.value.value))
         for each in ast.walk(function)
@@ -86,7 +97,7 @@ def _inverted(site: Site, node: ast.Return) -> Iterator[Change]:
     )
     span = verdicts[0][0][0], verdicts[-1][0][1]
     if len(verdicts) > 1:
-        yield Change("negate", 0.4, span, site.spliced(span, *verdicts))
+        yield Change(EditKind.NEGATE, 0.4, span, site.spliced(span, *verdicts))
 
 
 def _dropped(site: Site, node: ast.stmt, block: list[ast.stmt]) -> Change:
@@ -97,37 +108,37 @@ def _dropped(site: Site, node: ast.stmt, block: list[ast.stmt]) -> Change:
     weight, span, text = 0.35 if compound else 0.5, site.span(node), ""
     if len(block) == 1 or not _has_own_lines(site, node):
         weight, text = weight / 3, "pass"
-    elif comment := site.source[span[1] : _lines(site, node)[1]].strip():
+    elif comment := site.source[span[1] : site.lines(node)[1]].strip():
         span = span[0], site.source.index(comment, span[1])
     else:
-        span = _lines(site, node)
-    return Change("drop-statement", weight, span, text, classic=effect)
+        span = site.lines(node)
+    return Change(EditKind.DROP_STATEMENT, weight, span, text, classic=effect)
 
 
-def _moves(site: Site, node: ast.stmt, block: list[ast.stmt]) -> Iterator[Change]:
-    place, parent, lines = block.index(node), site.parents[node], _lines(site, node)
+def _moves(site: Site, node: ast.stmt, block: list[ast.stmt], place: int) -> Iterator[Change]:
+    parent, lines = site.parents[node], site.lines(node)
     before = block[place - 1] if place else None
     if isinstance(node, ast.If) and not node.orelse and _has_own_lines(site, node.body[0]):
         body = site.starts[node.test.end_lineno or 0], lines[1]
-        yield Change("drop-term", 0.3, lines, _shifted(site, body, node.body[0], node))
+        yield Change(EditKind.DROP_TERM, 0.3, lines, _shifted(site, body, node.body[0], node))
     if place and node is block[-1] and isinstance(parent, _LOOPS | ast.If | ast.With):
-        yield Change("move", 0.4, lines, _shifted(site, lines, node, parent))
+        yield Change(EditKind.MOVE, 0.4, lines, _shifted(site, lines, node, parent))
     if before is None or isinstance(before, _DECLARATIONS) or not _has_own_lines(site, before):
         return
     if isinstance(before, _LOOPS | ast.If | ast.With):
         last = (getattr(before, "orelse", None) or before.body)[-1]
         if _has_own_lines(site, last) and not isinstance(last, _JUMPS):
-            yield Change("move", 0.3, lines, _shifted(site, lines, node, last))
-    if not isinstance(node, _JUMPS) and not _is_remark(before):
-        earlier = _lines(site, before)
+            yield Change(EditKind.MOVE, 0.3, lines, _shifted(site, lines, node, last))
+    if not isinstance(node, _JUMPS) and not _is_remark(before) and is_short(before):
+        earlier = site.lines(before)
         parts = (_text(site, lines), site.source[earlier[1] : lines[0]], _text(site, earlier))
-        yield Change("move", 0.3, (earlier[0], lines[1]), "".join(parts))
+        yield Change(EditKind.MOVE, 0.3, (earlier[0], lines[1]), "".join(parts))
 
 
 def _insertions(
     site: Site, scope: Scope, node: ast.stmt, block: list[ast.stmt]
 ) -> Iterator[Change]:
-    parent, (start, end) = site.parents[node], _lines(site, node)
+    parent, (start, end) = site.parents[node], site.lines(node)
     indent, added = _indent(site, node), list[tuple[str, float]]()
     if node is block[-1] and not isinstance(node, _JUMPS):
         loop = next((each for each in site.ancestors(node) if isinstance(each, _LOOPS)), None)
@@ -141,25 +152,17 @@ def _insertions(
             added += [(f"return {n}", 0.3) for n in nearest(stored[:1] + scope.variables(node))]
     newline = "" if site.source[end - 1] == "\n" else "\n"
     for text, weight in added:
-        yield Change("add-statement", weight, (end, end), f"{newline}{indent}{text}\n")
-    if parent is site.definition.node and node is next(site.statements()):
-        step = indent.removeprefix(_indent(site, site.definition.node))
+        yield Change(EditKind.ADD_STATEMENT, weight, (end, end), f"{newline}{indent}{text}\n")
+    if parent is site.node and node is next(site.statements()):
+        step = indent.removeprefix(_indent(site, site.node))
         for name in scope.parameters():
             for rank, value in enumerate(("None", "0", "[]", '""', "False")):
                 guard = f"{indent}if not {name}:\n{indent}{step}return {value}\n"
-                yield Change("add-statement", 0.1 - rank / 100, (start, start), guard)
+                yield Change(EditKind.ADD_STATEMENT, 0.1 - rank / 100, (start, start), guard)
 
 
 def _is_remark(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
-def _is_elif(site: Site, node: ast.stmt) -> bool:
-    return isinstance(node, ast.If) and site.source.startswith("elif", site.span(node)[0])
-
-
-def _lines(site: Site, node: ast.stmt) -> Span:
-    return site.starts[node.lineno - 1], site.starts[node.end_lineno or node.lineno]
 
 
 def _text(site: Site, span: Span) -> str:
@@ -171,7 +174,7 @@ def _indent(site: Site, node: ast.stmt) -> str:
 
 
 def _has_own_lines(site: Site, node: ast.stmt) -> bool:
-    (first, last), (start, end) = _lines(site, node), site.span(node)
+    (first, last), (start, end) = site.lines(node), site.span(node)
     return not site.source[first:start].strip() and site.source[end:last].strip()[:1] in "#"
 
 
