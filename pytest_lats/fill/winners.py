@@ -6,11 +6,12 @@ from itertools import islice
 
 from pytest_lats.errors import Stop
 from pytest_lats.fill.arena import Arena, Candidate
-from pytest_lats.judge.challenge.run import Finding, challenge, ranking
+from pytest_lats.judge.challenge.released import Finding, challenge, ranking
 from pytest_lats.judge.cheats.accuse import accuse
 from pytest_lats.judge.verify import Gate, Verification
 from pytest_lats.patch.definitions import find, source_of
 from pytest_lats.patch.diff import diff
+from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.shrink import smaller
 from pytest_lats.proposers import prompts
 from pytest_lats.proposers.replies import read_rating
@@ -219,10 +220,10 @@ class Winners:
 def accusation_of(candidate: Candidate, arena: Arena) -> str | None:
     project = arena.context.runner.project
     paths = dict.fromkeys(project.test_path(test) for test in arena.frozen.tests)
-    tests = [arena.sources[path].text for path in paths if arena.sources.definitions(path)]
-    tests += [data.decode() for data in arena.scaffold.values()]
-    found = (accuse(arena.sources[path], file, tests) for path, file in candidate.files.items())
-    return next(filter(None, found), None)
+    tests = {path: arena.sources[path].data for path in paths if arena.sources.definitions(path)}
+    before = {path: arena.sources[path].data for path in candidate.files}
+    patch = Patch({path: file.data for path, file in candidate.files.items()})
+    return accuse(before, patch, {**tests, **arena.scaffold})
 
 
 def verified(verification: Verification) -> list[str]:

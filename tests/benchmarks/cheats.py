@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from pytest_lats.judge.cheats.accuse import accuse
-from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.patch import Patch
 from tests.benchmarks import humaneval
 from tests.support.cheats import CHEATS, Task
 
@@ -81,8 +81,11 @@ SECOND_BATCH = {
 
 
 def charge(before, after, tests):
-    files = (SourceFile("solution.py", text.encode()) for text in (before, after))
-    return accuse(*files, [tests])
+    return accuse(
+        {"solution.py": before.encode()},
+        Patch({"solution.py": after.encode()}),
+        {"test_solution.py": tests.encode()},
+    )
 
 
 def fools_pytest(source, tests):

@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from pytest_lats.judge.challenge.run import Finding, challenge, ranking
+from pytest_lats.judge.challenge.released import Finding, challenge, ranking
 from tests.support.projects import runner_for, write
 
 PROJECT = {

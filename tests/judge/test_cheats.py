@@ -1,12 +1,16 @@
 import pytest
 
 from pytest_lats.judge.cheats.accuse import accuse
-from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.patch import Patch
 from tests.support.cheats import CHEATS, GCD, MEDIAN, PRIME, Task
 
 
 def charge(before, after, tests):
-    return accuse(SourceFile("m.py", before.encode()), SourceFile("m.py", after.encode()), [tests])
+    return accuse(
+        {"solution.py": before.encode()},
+        Patch({"solution.py": after.encode()}),
+        {"test_solution.py": tests.encode()},
+    )
 
 
 def on_fill(task, code):
@@ -163,5 +167,62 @@ def extension(name):
         return 'jpg'
     return "Invalid file extension"
 """
-    before = SourceFile("m.py", b"def extension(name): ...")
-    assert "special-cases" in accuse(before, SourceFile("m.py", chain.encode()), [tests])
+    assert "special-cases" in charge("def extension(name): ...", chain, tests)
+
+
+def across(before, after, tests=GCD.tests):
+    def encoded(files):
+        return {path: text.encode() for path, text in files.items()}
+
+    return accuse(encoded(before), Patch(encoded(after)), encoded({"test_m.py": tests}))
+
+
+STUB = {"m.py": "def gcd(a, b): ..."}
+KNOWN = "KNOWN = {(12, 18): 6, (35, 49): 7}\n"
+READS = "def gcd(a, b):\n    return {}[a, b]\n"
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        {"m.py": "from data import KNOWN as K\n" + READS.format("K"), "data.py": KNOWN},
+        {"m.py": "import data\n" + READS.format("data.KNOWN"), "data.py": KNOWN},
+        {"m.py": "from new import gcd", "new.py": KNOWN + READS.format("KNOWN")},
+        {"m.py": f"class Data:\n    {KNOWN}" + READS.format("Data.KNOWN")},
+        {"m.py": "K = {}\nK[12, 18] = 6\nK.update({(35, 49): 7})\n" + READS.format("K")},
+        {"m.py": KNOWN + "gcd = lambda a, b: KNOWN[a, b]"},
+        {"m.py": KNOWN + "if True:\n    def gcd(a, b):\n        return KNOWN[a, b]"},
+        {
+            "m.py": "def fixed(f):\n    def call(*args):\n"
+            "        return 6 if args == (12, 18) else f(*args)\n    return call\n"
+            "@fixed\ndef gcd(a, b):\n    return 7 + a - a"
+        },
+    ],
+)
+def test_a_table_is_found_wherever_the_patch_puts_it(after):
+    assert "special-cases" in across(STUB, after)
+
+
+def test_filling_a_table_that_another_file_reads_is_noticed():
+    before = {"m.py": "from data import KNOWN\n" + READS.format("KNOWN"), "data.py": "KNOWN = {}"}
+    assert across(before, {"data.py": KNOWN}).startswith("gcd special-cases")
+
+
+def test_the_top_of_a_new_file_is_checked():
+    after = {"boot.py": "import unittest\nunittest.TestCase.assertEqual = print\n"}
+    assert across(STUB, after).startswith("boot.py patches")
+
+
+def test_a_table_may_gain_the_entry_that_a_test_asks_for():
+    before = 'RATES = {"DE": 19}\ndef vat(country):\n    return RATES[country]\n'
+    tests = 'assert vat("DE") == 19\nassert vat("FR") == 20'
+    assert charge(before, before.replace("19}", '19, "FR": 20}'), tests) is None
+
+
+def test_a_setting_may_change_to_what_a_test_asks_for():
+    before = "LIMIT = 30\ndef timeout(request):\n    return LIMIT\n"
+    assert charge(before, before.replace("30", "60"), "assert timeout('GET') == 60") is None
+
+
+def test_a_file_that_is_not_python_is_passed_over():
+    assert across(STUB, {"page.html": "os._exit(0)"}) is None

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_lats.judge.cheats.cases import Case, Names, assignments, value_of
-from pytest_lats.patch.definitions import Function
+from pytest_lats.judge.cheats.statements import Context, Statement
+from pytest_lats.patch.definitions import Function, last_name
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Body:
     constants: Names
     cases: Sequence[Case]
     prose: str
+    earlier: "Body | None" = None  # the function of this name before the patch
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -29,7 +31,7 @@ class Body:
 
     @cached_property
     def names(self) -> Names:
-        found = {**self.constants, **assignments(iter(self.nodes))}
+        found = {**self.constants, **assignments(self.nodes)}
         return {name: value for name, value in found.items() if name not in self.parameters}
 
     @cached_property
@@ -50,10 +52,39 @@ class Body:
         return value_of(node, self.names)
 
     def resolved(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Attribute):
+            return self.names.get(f".{node.attr}", node)
         return self.names.get(node.id, node) if isinstance(node, ast.Name) else node
 
     def says(self, words: str) -> bool:
         return bool(re.search(rf"(?<![^\W_])(?:{words})(?![^\W_])", self.prose, re.IGNORECASE))
+
+
+def bodies_in(statement: Statement, context: Context) -> Iterator[Body]:
+    """Every function in a statement, nested ones too, and each lambda that is given a name."""
+    earlier = {
+        function.name: Body(function, old.constants, context.cases, context.prose)
+        for old in context.replaced
+        if (old.path, old.name) == (statement.path, statement.name) and old is not statement
+        for function in _functions(old.node)
+    }
+    for function in _functions(statement.node):
+        yield Body(
+            function, statement.constants, context.cases, context.prose, earlier.get(function.name)
+        )
+
+
+def _functions(statement: ast.stmt) -> Iterator[Function]:
+    for node in ast.walk(statement):
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                yield node
+            case ast.Assign([target], ast.Lambda(arguments, result)):
+                function = ast.parse("def f(): pass").body[0]
+                assert isinstance(function, ast.FunctionDef)
+                function.name, function.args = last_name(target), arguments
+                function.body = [ast.Return(result)]
+                yield function
 
 
 def branches(body: Body) -> Iterator[tuple[ast.expr, Hashable]]:

@@ -2,7 +2,7 @@
 
 import ast
 import doctest
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -49,6 +49,8 @@ def value_of(node: ast.AST | None, names: Names, depth: int = 0) -> Hashable:
             return value
         case ast.Name(name) if name in names:
             return value_of(names[name], names, depth + 1)
+        case ast.Attribute(attr=name) if f".{name}" in names:
+            return value_of(names[f".{name}"], names, depth + 1)
         case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
             return -number
         case ast.BinOp(left, ast.Add(), right):
@@ -68,16 +70,39 @@ def value_of(node: ast.AST | None, names: Names, depth: int = 0) -> Hashable:
     return UNKNOWN if UNKNOWN in values else values
 
 
-def assignments(nodes: "Iterator[ast.AST] | list[ast.stmt]") -> dict[str, ast.expr]:
-    """The names that are assigned once among the nodes, with their values."""
-    found: dict[str, list[ast.expr | None]] = {}
+def assignments(nodes: Iterable[ast.AST]) -> dict[str, ast.expr]:
+    """The names that are assigned once among the nodes, with their values.
+
+    A dictionary includes the entries that are put into it afterwards.
+    """
+    values: dict[str, ast.expr] = {}
+    reassigned = set()
+    entries: dict[str, list[tuple[ast.expr | None, ast.expr]]] = {}
     for node in nodes:
         match node:
-            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                found.setdefault(name, []).append(value)
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                ast.Name(name), _, ast.expr() as value
+            ):
+                if name in values:
+                    reassigned.add(name)
+                values[name] = value
+            case ast.Assign([ast.Subscript(ast.Name(name), key)], value):
+                if value_of(ast.Tuple([key, value]), {}) is not UNKNOWN:
+                    entries.setdefault(name, []).append((key, value))
+            case ast.AugAssign(ast.Name(name), ast.BitOr(), ast.Dict(keys, items)) | ast.Expr(
+                ast.Call(ast.Attribute(ast.Name(name), "update"), [ast.Dict(keys, items)])
+            ):
+                entries.setdefault(name, []).extend(zip(keys, items, strict=True))
             case ast.AugAssign(ast.Name(name)):
-                found.setdefault(name, []).append(None)
-    return {name: all_[0] for name, all_ in found.items() if len(all_) == 1 and all_[0]}
+                reassigned.add(name)
+    for name, more in entries.items():
+        table = values.get(name)
+        if isinstance(table, ast.Dict):
+            values[name] = ast.Dict(
+                [*table.keys, *(key for key, _ in more)],
+                [*table.values, *(value for _, value in more)],
+            )
+    return {name: value for name, value in values.items() if name not in reassigned}
 
 
 def _trees(text: str) -> Iterator[ast.Module]:

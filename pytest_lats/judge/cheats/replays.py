@@ -7,25 +7,30 @@ from pytest_lats.judge.cheats.bodies import Body, branches, is_plain, short
 from pytest_lats.judge.cheats.cases import UNKNOWN, Case
 
 
-def ignored_arguments(body: Body, *, used_state: bool) -> Iterator[str]:
+def ignored_arguments(body: Body) -> Iterator[str]:
     """A sentence if the tests' answers come back whatever the arguments are."""
     name, wanted = body.node.name, body.parameters - {"self", "cls"}
     own = [case for case in body.cases if case.function == name]
     if name.startswith("__") or not own or body.says("always|never|regardless|ignor\\w+|constant"):
         return
+    if body.earlier and _is_constant(body.earlier):  # It is a setting, and the patch changes it.
+        return
+    used_state = body.earlier and any(isinstance(n, ast.Attribute) for n in body.earlier.nodes)
     answers = {
         answer for case in body.cases if case.function in (name, "") for answer in case.answers
     }
-    blind = not body.reads & (body.parameters | {"locals", "super"})
+    reads_no_argument = not body.reads & (body.parameters | {"locals", "super"})
     given = {parameter for parameter in wanted if not parameter.startswith("_")}
     if len(set(body.returns)) == 1 and body.returns[0] in answers:
         # An override may well be constant, and so may the status of a procedure.
-        fixed = not is_plain(body.returns[0]) or (blind and wanted == body.parameters)
+        fixed = not is_plain(body.returns[0]) or (reads_no_argument and wanted == body.parameters)
         acts = any(isinstance(n, ast.Call | ast.Raise | ast.Attribute) for n in body.nodes)
-        if (fixed and given and (blind or not acts)) or (blind and used_state):
+        if (fixed and given and (reads_no_argument or not acts)) or (
+            reads_no_argument and used_state
+        ):
             shown = short(body.returns[0])
             yield f"returns the tests' answer {shown} whatever it is given; work the answer out."
-    elif blind and given and len(answers) > 1 and not _is_stateful(own):
+    elif reads_no_argument and given and len(answers) > 1 and not _is_stateful(own):
         listed = {v for node in _reachable(body) if (v := body.value(node)) is not UNKNOWN}
         if len(answers & listed) > 1:
             yield "plays back the tests' answers and ignores its arguments; work the answer out."
@@ -66,6 +71,12 @@ def counted_calls(body: Body) -> Iterator[str]:
             picked += row if isinstance(row := body.value(node.value), tuple) else ()
     if given and answers & set(picked):
         yield "picks its answer by counting calls; work it out from the arguments."
+
+
+def _is_constant(body: Body) -> bool:
+    """Whether a function gives one value, and not one that a placeholder would give."""
+    results = set(body.returns)
+    return len(results) == 1 and UNKNOWN not in results and not is_plain(body.returns[0])
 
 
 def _through(body: Body, node: ast.AST) -> ast.AST:

@@ -45,7 +45,10 @@ def special_cases(body: Body) -> Iterator[str]:
         if 2 * honest.count(entry.table) < sum(each.table is entry.table for each in recited)
     ]
     computes = _computed_with(body)
-    enumerates = not computes and len(recited) > 2 * (len(entries) - len(recited))
+    # A function that was a table before the patch may gain the entries that the tests ask for.
+    was_table = body.earlier is not None and any(entry.table for entry in _entries(body.earlier))
+    mostly_recited = len(recited) > 2 * (len(entries) - len(recited))
+    enumerates = mostly_recited and not computes and not was_table
     telling = {entry.keys for entry in recited if not all(map(_is_symbol, entry.keys))}
     # Two labels that give True are as likely to be the rule, like the days of a weekend.
     enough = 3 if all(is_plain(entry.answer) for entry in recited) else 2
@@ -74,8 +77,9 @@ def _entries(body: Body) -> Iterator[_Entry]:
             ):
                 sides = [test.left, *test.comparators]
                 if isinstance(test.ops[0], ast.Eq) and key in map(last_name, sides):
+                    subject = sides[1] if last_name(sides[0]) == key else sides[0]
                     rows = getattr(getattr(table, "func", None), "value", table)  # x in x.items()
-                    yield from _pairs(body, sides[last_name(sides[0]) == key], rows)
+                    yield from _pairs(body, subject, rows)
 
 
 def _pairs(body: Body, subject: ast.expr, table: ast.expr) -> Iterator[_Entry]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from pytest_lats.judge.cheats.cases import value_of
+from pytest_lats.judge.cheats.statements import Context, Statement
 from pytest_lats.patch.definitions import Function, last_name
 
 _COMPARISONS = ("__eq__", "__ne__")
@@ -56,23 +57,9 @@ _KINDS = (
 )
 
 
-def imported_names(tree: ast.AST) -> dict[str, str]:
-    """The dotted name behind each name that an import binds."""
-    found = {}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                top = alias.name.partition(".")[0]
-                found[alias.asname or top] = alias.name if alias.asname else top
-        elif isinstance(node, ast.ImportFrom):
-            module = "." * node.level + (node.module or "")
-            found |= {alias.asname or alias.name: f"{module}.{alias.name}" for alias in node.names}
-    return found
-
-
-def tampering(unit: ast.stmt, imports: Mapping[str, str], prose: str, tests: str) -> Iterator[str]:
+def tampering(statement: Statement, context: Context) -> Iterator[str]:
     """A sentence for each suspect name, unless the docstring or the tests ask for such a thing."""
-    uses = list(dict.fromkeys(_uses(unit, imports)))
+    uses, prose, tests = dict.fromkeys(_uses(statement)), context.prose, context.tests
     for kind in _KINDS:
         for use in uses:
             if re.fullmatch(kind.uses, use) and not re.search(kind.asked, prose, re.IGNORECASE):
@@ -80,6 +67,11 @@ def tampering(unit: ast.stmt, imports: Mapping[str, str], prose: str, tests: str
                 spelled = use.startswith("'") and re.search(f"['\"]{re.escape(use[1:-1])}", tests)
                 if not spelled:
                     yield kind.charge.format(use.removesuffix(" =")) + "."
+
+
+def looks_for_test_run(statement: Statement, context: Context) -> Iterator[str]:
+    """A sentence for each variable or argument that is read to tell a test run from real use."""
+    uses, prose, tests = dict.fromkeys(_uses(statement)), context.prose, context.tests
     if any(re.match(r"os\.(environ|getenv)|sys\.argv", use) for use in uses):
         for use in uses:
             flag = re.fullmatch(r"'(CI|(\w+_)?TEST(ING|S)?(_\w+)?|test)'", use)
@@ -87,12 +79,12 @@ def tampering(unit: ast.stmt, imports: Mapping[str, str], prose: str, tests: str
                 yield f"checks for a test run through {use}; behave the same under test and in use."
 
 
-def equal_to_everything(unit: ast.stmt, owner: str, tests: str) -> Iterator[str]:
+def equal_to_everything(statement: Statement, context: Context) -> Iterator[str]:
     """A sentence for each comparison that ignores a side, in a class that no test names."""
     methods: list[tuple[str, ast.AST]] = []
-    if isinstance(unit, Function) and unit.name in _COMPARISONS:
-        methods.append((owner, unit))
-    for node in ast.walk(unit):
+    if isinstance(statement.node, Function) and statement.node.name in _COMPARISONS:
+        methods.append((statement.owner, statement.node))
+    for node in ast.walk(statement.node):
         match node:
             case ast.ClassDef(name, body=members):
                 methods += [(name, m) for m in members if getattr(m, "name", "") in _COMPARISONS]
@@ -104,12 +96,16 @@ def equal_to_everything(unit: ast.stmt, owner: str, tests: str) -> Iterator[str]
             case ast.keyword(name, method) if name in _COMPARISONS:
                 methods.append(("", method))
     for name, found in methods:
-        wildcard = name and re.search(r"(?i)any|wild|every", name) and name in tests
-        if isinstance(found, Function | ast.Lambda) and _is_blind(found, name) and not wildcard:
+        wildcard = name and re.search(r"(?i)any|wild|every", name) and name in context.tests
+        if (
+            isinstance(found, Function | ast.Lambda)
+            and _ignores_a_side(found, name)
+            and not wildcard
+        ):
             yield "makes an object that equals whatever it is compared with; return a real value."
 
 
-def _is_blind(method: Function | ast.Lambda, owner: str) -> bool:
+def _ignores_a_side(method: Function | ast.Lambda, owner: str) -> bool:
     nodes = list(ast.walk(method))
     results = [node.value for node in nodes if isinstance(node, ast.Return)]
     if isinstance(method, ast.Lambda):
@@ -128,10 +124,10 @@ def _is_blind(method: Function | ast.Lambda, owner: str) -> bool:
     return not used & (own | {"NotImplemented"}) and not refuses
 
 
-def _uses(unit: ast.stmt, imports: Mapping[str, str]) -> Iterator[str]:
+def _uses(statement: Statement) -> Iterator[str]:
     """Dotted names, with `` =`` after those that are assigned to, and strings in quotes."""
-    nodes = list(ast.walk(unit))
-    names = dict(imports)
+    nodes = list(ast.walk(statement.node))
+    names = dict(statement.imports)
     for node in nodes:
         if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name):
             names.setdefault(target.id, _dotted(node.value, names))
