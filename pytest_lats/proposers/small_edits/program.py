@@ -1,0 +1,73 @@
+"""The program that is being edited, and an edit at its place in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pytest_lats.judge.reward import outcomes_of
+from pytest_lats.patch.definitions import Definition
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.proposers.small_edits.edits import Edit
+from pytest_lats.worker.outcomes import Run, Status
+
+
+@dataclass(frozen=True)
+class Program:
+    before: Files  # the task's starting code
+    patch: Patch  # the node that is being edited
+    fixed: Files  # what earlier tasks changed, to lay under every run
+    run: Run  # that node's
+    tests: Sequence[str]  # the task's
+
+    @cached_property
+    def failing(self) -> list[str]:
+        return failing_tests(self.run, self.tests)
+
+    def has(self, path: str) -> bool:
+        return path in self.before or path in self.patch.files or path in self.fixed
+
+
+def failing_tests(run: Run, tests: Sequence[str]) -> list[str]:
+    """Those that did not run and pass. A file stands for the tests in it."""
+    statuses = ({outcome.status for outcome in outcomes_of(test, run)} for test in tests)
+    return [test for test, seen in zip(tests, statuses, strict=True) if seen != {Status.PASSED}]
+
+
+@dataclass(frozen=True, eq=False)
+class RankedEdit:
+    """``weight`` is the edit's prior, scaled by how suspect its place is."""
+
+    weight: float
+    file: SourceFile
+    edit: Edit
+    function: Definition | None = field(repr=False)  # None for a value that is set at import
+
+    @property
+    def order(self) -> tuple[float, str, tuple[int, int], str]:
+        """Likeliest first, with no ties."""
+        return -self.weight, self.file.path, self.edit.span, self.edit.text
+
+    def patch(self, program: Program) -> Patch:
+        """The program with this edit, as a patch on the task's starting code."""
+        edited = Patch({self.file.path: self.edit.apply(self.file).data})
+        return program.patch.then(edited).against(program.before)
+
+
+class ParsedFiles:
+    """A program's Python files, each read once and only when it is asked for."""
+
+    def __init__(self, program: Program) -> None:
+        self._data = {**program.before, **program.patch.files}
+        self._files: dict[str, SourceFile | None] = {}
+
+    def get(self, path: str) -> SourceFile | None:
+        """None for a file that is absent or not valid Python."""
+        if path not in self._files:
+            file = SourceFile(path, self._data.get(path, b""))
+            is_usable = file.data and file.is_python and file.parses
+            self._files[path] = file if is_usable else None
+        return self._files[path]
+
+    def data(self, path: str) -> bytes:
+        return self._data.get(path, b"")

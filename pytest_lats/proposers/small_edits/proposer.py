@@ -1,0 +1,201 @@
+"""Candidates that cost no tokens: small edits, screened so that few need a real evaluation.
+
+An answer depends on the edits' weights and results alone, and not on how they were shared out or
+which run ended first. Only the end of its time can cut it short.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pytest_lats.executors.executor import Executor
+from pytest_lats.llm.budget import Budget
+from pytest_lats.patch.target import Target
+from pytest_lats.patch.touched import program_key
+from pytest_lats.proposers.candidate import Candidate
+from pytest_lats.proposers.small_edits.operators.site import EditKind
+from pytest_lats.proposers.small_edits.program import Program as Program
+from pytest_lats.proposers.small_edits.program import RankedEdit
+from pytest_lats.proposers.small_edits.progress import EditResult
+from pytest_lats.proposers.small_edits.ranking import EditQueue
+from pytest_lats.proposers.small_edits.screening import Screener
+from pytest_lats.result import Origin
+from pytest_lats.worker.outcomes import Run
+
+_NEXT_SUSPECT = 0.8  # a suspect's score, as a share of that of the one before it
+_RIVAL = 0.5  # the share of the best passing edit's weight that makes another about as good
+_MOST_PASSING = 6
+_MOST_IMPROVING = 3
+_LEAST_IMPROVING_PRIOR = 0.15  # to get a little further by luck is easy
+_NEAR_MISS_EDITS = 120  # of a function; an unlikely edit that passes mostly does so by luck
+_NEAR_MISS_SECONDS = 10.0
+_MOST_OF_THE_BUDGET = 0.8  # the rest is for verifying what was found
+# For each run that the executor can take at once. A later wave is larger, since it pays less often
+# for collecting the tests, and an early one is small, since it often holds the fix.
+_WAVES = (40, 80, 160)
+_REAL_RUNS_IN_A_WAVE = 4
+
+
+class _TimeIsUp(Exception):
+    """The seconds of one call have passed."""
+
+
+@dataclass
+class _Search:
+    """How far the edits of one program have got."""
+
+    queue: EditQueue
+    waves: int = 0
+    passing: list[RankedEdit] = field(default_factory=list)  # and not yet offered
+    improving: dict[RankedEdit, EditResult] = field(default_factory=dict)
+    has_waited: bool = False
+
+    @property
+    def least_weight(self) -> float:
+        """That of an edit which is still worth trying."""
+        return _RIVAL * max((each.weight for each in self.passing), default=0)
+
+
+class SmallEdits:
+    """For one task. With ``widen``, a target's defaults and constants are edited too."""
+
+    def __init__(
+        self, executor: Executor, budget: Budget, may_edit: Callable[[Target], bool], widen: bool
+    ) -> None:
+        self._screener, self._budget = Screener(executor, budget), budget
+        self._may_edit, self._widen = may_edit, widen
+        self._searches: dict[frozenset[tuple[str, bytes]], _Search] = {}
+        self._offered: set[str] = set()
+        self._deadline = 0.0
+        self.screened = 0
+
+    def of_suspects(
+        self,
+        program: Program,
+        suspects: Sequence[Target],
+        survey: Run,
+        failing: Sequence[str],
+        seconds: float,
+    ) -> list[Candidate]:
+        """The best edit that passes and its rivals, or else a few that get further.
+
+        ``survey`` has the lines that each test runs in this program. Another call for the same
+        program goes on from where this one stopped.
+        """
+        key = _key(program)
+        if key not in self._searches:
+            self._searches[key] = self._start(program, survey, failing, None)
+        search = self._searches[key]
+        for rank, suspect in enumerate(suspects):
+            search.queue.add(suspect, _NEXT_SUSPECT**rank)
+        self._screen(program, search, seconds)
+        # What passes may only offset a wrong constant, whose own edit is next in line.
+        if not search.has_waited and _cause_is_untried(search):
+            search.has_waited = True
+            return []
+        return self._offer(program, search)
+
+    def has_more(self, program: Program) -> bool:
+        """Whether another call of ``of_suspects`` for this program could find anything."""
+        search = self._searches.get(_key(program))
+        return bool(program.failing) and (not search or bool(search.passing or search.queue))
+
+    def of_near_miss(
+        self, program: Program, targets: Sequence[Target], limit_to_likeliest: bool
+    ) -> list[Candidate]:
+        """The same for a candidate that nearly passes, whose every line is suspect."""
+        limit = _NEAR_MISS_EDITS if limit_to_likeliest else None
+        search = self._start(program, program.run, program.failing, limit)
+        for target in targets:
+            search.queue.add(target, 1.0)
+        self._screen(program, search, min(_NEAR_MISS_SECONDS, self._budget.seconds_left / 10))
+        return self._offer(program, search)
+
+    def _start(
+        self, program: Program, survey: Run, failing: Sequence[str], limit: int | None
+    ) -> _Search:
+        queue = EditQueue(
+            program, survey, failing, self._may_edit, self._check, widen=self._widen, limit=limit
+        )
+        return _Search(queue)
+
+    def _check(self) -> None:
+        self._budget.check_clock()
+        if time.monotonic() > self._deadline:
+            raise _TimeIsUp
+
+    def _screen(self, program: Program, search: _Search, seconds: float) -> None:
+        seconds = min(seconds, _MOST_OF_THE_BUDGET * self._budget.seconds_left)
+        self._deadline = time.monotonic() + seconds
+        with suppress(_TimeIsUp):
+            while program.failing and (wave := self._next_wave(search)):
+                untried = dict.fromkeys(wave)
+                for edit, result in self._screener.results(program, wave, self._deadline):
+                    del untried[edit]
+                    self.screened += 1
+                    if result.passes:
+                        search.passing.append(edit)
+                    elif _improves(edit, result):
+                        search.improving[edit] = result
+                search.queue.put_back(untried)
+                if not search.passing:  # an easy repair is over before a second worker has started
+                    self._screener.try_side_by_side(program, self._deadline)
+
+    def _next_wave(self, search: _Search) -> list[RankedEdit]:
+        """A real run costs as much as dozens of swaps, so a wave takes only a few."""
+        capacity = self._screener.capacity
+        size = capacity * _WAVES[min(search.waves, len(_WAVES) - 1)]
+        taken: list[RankedEdit] = []
+        try:
+            self._check()
+            while len(taken) < size and (edit := search.queue.pop(search.least_weight)):
+                taken.append(edit)
+        except _TimeIsUp:
+            search.queue.put_back(taken)
+            raise
+        real = [edit for edit in taken if self._screener.needs_real_run(edit)]
+        later = real[capacity * _REAL_RUNS_IN_A_WAVE :]
+        search.queue.put_back(later)
+        search.waves += 1
+        return [edit for edit in taken if edit not in later]
+
+    def _offer(self, program: Program, search: _Search) -> list[Candidate]:
+        if search.passing:
+            search.passing.sort(key=lambda edit: edit.order)
+            chosen = [edit for edit in search.passing if edit.weight >= search.least_weight]
+            del chosen[_MOST_PASSING:]
+            del search.passing[: len(chosen)]
+        else:
+            results = search.improving
+            chosen = sorted(
+                results, key=lambda e: (-results[e].mended, -results[e].further, e.order)
+            )
+            del chosen[_MOST_IMPROVING:]
+        candidates = []
+        for edit in chosen:
+            self._budget.check_clock()
+            patch = edit.patch(program)
+            if patch.files and (key := program_key(patch)) not in self._offered:
+                self._offered.add(key)
+                candidates.append(Candidate(patch, Origin.EDIT, edit.edit.description))
+        return candidates
+
+
+def _key(program: Program) -> frozenset[tuple[str, bytes]]:
+    return frozenset(program.patch.files.items())
+
+
+def _improves(edit: RankedEdit, result: EditResult) -> bool:
+    """Leaving out the step that fails always gets further, so it shows nothing."""
+    removes = edit.edit.kind in (EditKind.DROP_STATEMENT, EditKind.DROP_CALL)
+    if edit.edit.prior < _LEAST_IMPROVING_PRIOR:
+        return False
+    return result.mended > 0 or (result.further > 0 and not removes)
+
+
+def _cause_is_untried(search: _Search) -> bool:
+    best = min(search.passing, key=lambda edit: edit.order, default=None)
+    if best is None or best.function is None:
+        return False
+    return any(edit.function is None for edit in search.queue.above(best.weight))

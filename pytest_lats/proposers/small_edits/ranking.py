@@ -1,0 +1,234 @@
+"""The untried edits of a program, likeliest first. A place is read only when its turn comes."""
+
+import ast
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+from pytest_lats.patch.definitions import Definition, Function, definitions, find
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.target import Target
+from pytest_lats.proposers.small_edits.constants import Constant, Constants, defaults_of
+from pytest_lats.proposers.small_edits.edits import Edit, in_rounds, own_lines
+from pytest_lats.proposers.small_edits.operators.scope import own_nodes
+from pytest_lats.proposers.small_edits.operators.site import Check
+from pytest_lats.proposers.small_edits.program import ParsedFiles, Program, RankedEdit
+from pytest_lats.proposers.small_edits.values import Clues, edits_of
+from pytest_lats.worker.outcomes import Outcome, Run, Status
+
+_BEST_PRIOR = 0.7  # no edit counts for more, so a place's score bounds the weights of its edits
+_LATER_ROUND = 0.9  # of a very long function
+_INDIRECT = 0.8  # a constant that another one is made from
+_UNCOVERED = 0.5  # a place that the failing tests are not known to run
+
+
+def line_scores(survey: Run, failing: Sequence[Outcome]) -> dict[str, dict[int, float]]:
+    """For each line that a failing test ran, the root of its Ochiai score. A file's best has 1."""
+    failed: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    passed: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    for outcome in failing:
+        for path, lines in outcome.lines.items():
+            failed[path].update(lines)
+    for test in survey.having(Status.PASSED):
+        for path, lines in survey.outcomes[test].lines.items():
+            passed[path].update(lines & failed[path].keys())
+    scores = {}
+    for path, counts in failed.items():
+        ochiai = {line: n / math.sqrt(n + passed[path][line]) for line, n in counts.items()}
+        best = max(ochiai.values(), default=1)
+        scores[path] = {line: math.sqrt(each / best) for line, each in ochiai.items()}
+    return scores
+
+
+@dataclass(frozen=True, eq=False)
+class _Body:
+    """A function, from one of its rounds of edits on."""
+
+    file: SourceFile
+    definition: Definition
+    round: int = 0
+
+
+_Place = Target | _Body | Constant
+
+
+class EditQueue:
+    """``check`` may end any call by raising. Nothing is lost by that, and a later call goes on.
+
+    With ``widen``, the constants that a function reads are edited too. ``limit`` keeps only so
+    many of each function's edits.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        survey: Run,
+        failing: Sequence[str],
+        may_edit: Callable[[Target], bool],
+        check: Check,
+        *,
+        widen: bool,
+        limit: int | None = None,
+    ) -> None:
+        self._files, self._survey = ParsedFiles(program), survey
+        self._failing = [survey.outcomes[test] for test in failing if test in survey.outcomes]
+        self._may_edit, self._check, self._widen, self._limit = may_edit, check, widen, limit
+        self._places: list[tuple[float, int, _Place]] = []  # a heap, by the negated score
+        self._edits: list[tuple[object, RankedEdit]] = []  # a heap, by RankedEdit.order
+        self._known: set[object] = set()  # places and edits that were ever queued
+        self._rounds: dict[_Body, Iterator[list[Edit]]] = {}
+        self._serial = count()
+        self._paths: dict[str, None] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._places or self._edits)
+
+    def add(self, target: Target, score: float) -> None:
+        self._paths[target.path] = None
+        self._add_place(target, score)
+
+    def pop(self, least: float) -> RankedEdit | None:
+        """The likeliest edit, if its weight is at least ``least``."""
+        while self._places:
+            bound = -self._places[0][0] * _BEST_PRIOR
+            if bound < least or (self._edits and bound < self._edits[0][1].weight):
+                break
+            entry = heapq.heappop(self._places)
+            try:
+                self._read(entry[2], -entry[0])
+            except BaseException:
+                heapq.heappush(self._places, entry)
+                raise
+        if self._edits and self._edits[0][1].weight >= least:
+            return heapq.heappop(self._edits)[1]
+        return None
+
+    def put_back(self, edits: Iterable[RankedEdit]) -> None:
+        for edit in edits:
+            heapq.heappush(self._edits, (edit.order, edit))
+
+    def above(self, weight: float) -> list[RankedEdit]:
+        """The queued edits of the places that have been read, down to this weight."""
+        return [edit for _, edit in self._edits if edit.weight > weight]
+
+    @cached_property
+    def _lines(self) -> dict[str, dict[int, float]]:
+        return line_scores(self._survey, self._failing)
+
+    @cached_property
+    def _clues(self) -> Clues:
+        return Clues.of(self._failing)
+
+    @cached_property
+    def _constants(self) -> Constants:
+        paths = [*self._paths, *sorted(self._lines), *sorted(self._survey.import_lines)]
+        return Constants(self._files, list(dict.fromkeys(paths)), self._check)
+
+    def _add_place(self, place: _Place, score: float) -> None:
+        key: object = place
+        if isinstance(place, Constant):
+            key = place.values
+        elif isinstance(place, _Body):
+            key = place.definition.node, place.round
+        if key not in self._known:
+            self._known.add(key)
+            heapq.heappush(self._places, (-score, next(self._serial), place))
+
+    def _read(self, place: _Place, score: float) -> None:
+        self._check()
+        match place:
+            case Target():
+                self._read_target(place, score)
+            case _Body():
+                self._read_body(place, score)
+            case Constant() if self._may_edit(place.target):
+                for edit in edits_of(place, self._clues, self._check):
+                    self._add_edit(place.file, edit, score, None)
+                nodes = (node for value in place.values for node in ast.walk(value))
+                self._add_constants(place.file.path, nodes, score * _INDIRECT)
+
+    def _read_target(self, target: Target, score: float) -> None:
+        """A class or a file stands for the functions and constants in it."""
+        if (file := self._files.get(target.path)) is None:
+            return
+        named = find(file, target.qualname)
+        if named and isinstance(named.node, Function):
+            functions = [named]
+        else:
+            inside = [d for d in definitions(file) if Target(file.path, d.qualname).within(target)]
+            functions = [each for each in inside if isinstance(each.node, Function)]
+            for constant in self._constants.within(target):
+                is_named = constant.target == target or constant.target.name in self._clues.words
+                self._add_place(constant, score if is_named else score * _UNCOVERED)
+        for function in functions:
+            if self._may_edit(Target(file.path, function.qualname)):
+                has_run = function is named or self._lines_of(file, function)
+                self._add_place(_Body(file, function), score if has_run else score * _UNCOVERED)
+        if self._widen:  # a test may read a constant or a field itself
+            for name in self._clues.names:
+                for constant in self._constants.named(name, target.path):
+                    self._add_place(constant, score * _INDIRECT)
+
+    def _read_body(self, body: _Body, score: float) -> None:
+        file, definition = body.file, body.definition
+        lines = self._lines_of(file, definition)
+        if body.round == 0:
+            self._add_values_of(body, lines, score)
+        # An interrupted generator is dead, so it is kept only once it has given its round.
+        rounds = self._rounds.pop(body, None)
+        if rounds is None:
+            rounds = in_rounds(file, definition.qualname, lines or None, self._check, body.round)
+        edits = next(rounds, [])
+        for edit in edits[: self._limit]:
+            self._add_edit(file, edit, score * _score_at(lines, edit.line), definition)
+        if edits and self._limit is None:
+            later = _Body(file, definition, body.round + 1)
+            self._rounds[later] = rounds
+            self._add_place(later, score * _LATER_ROUND)
+
+    def _add_values_of(self, body: _Body, lines: Mapping[int, float], score: float) -> None:
+        """Its defaults, and the constants on the lines that the failing tests ran."""
+        if not self._widen:
+            return
+        for constant in defaults_of(body.file, body.definition):
+            self._add_place(constant, score * max(lines.values(), default=1))
+        scored: defaultdict[float, list[ast.expr]] = defaultdict(list)
+        for node in ast.walk(body.definition.node):
+            if isinstance(node, ast.stmt):
+                self._check()
+                best = max(lines.get(line, 0) for line in own_lines(node)) if lines else 1
+                if best:
+                    scored[best] += own_nodes(node)
+        for best in sorted(scored, reverse=True):
+            self._add_constants(body.file.path, scored[best], score * best)
+
+    def _add_constants(self, path: str, nodes: Iterable[ast.AST], score: float) -> None:
+        if self._widen:
+            for constant in self._constants.used_by(path, nodes):
+                self._add_place(constant, score)
+
+    def _lines_of(self, file: SourceFile, definition: Definition) -> dict[int, float]:
+        """The lines of its body that the failing tests ran, or else those that ran at import."""
+        body = range(definition.node.body[0].lineno, definition.last + 1)
+        ran = self._lines.get(file.path, {})
+        at_import = self._survey.import_lines.get(file.path, frozenset())
+        lines = {line: ran[line] for line in body if line in ran}
+        return lines or {line: 1.0 for line in body if line in at_import}
+
+    def _add_edit(
+        self, file: SourceFile, edit: Edit, score: float, function: Definition | None
+    ) -> None:
+        key = file.path, edit.span, edit.text
+        if key not in self._known:
+            self._known.add(key)
+            self.put_back([RankedEdit(score * min(edit.prior, _BEST_PRIOR), file, edit, function)])
+
+
+def _score_at(lines: Mapping[int, float], line: int) -> float:
+    """A line that coverage leaves out, such as the second of a statement, takes the one above."""
+    above = (lines[each] for each in range(line, line - 50, -1) if each in lines)
+    return next(above, 1.0)
