@@ -29,6 +29,12 @@ jobs:
         with:
           ref: ${{ github.event.pull_request.head.sha || github.sha }}
           persist-credentials: false
+          # Recently changed lines are suspected first, and a patch that undoes one gets a warning.
+          # The default clone has one commit, so nothing in it is a change.
+          fetch-depth: 20
+      # Candidates are confined with user namespaces, which Ubuntu 24.04 refuses by default.
+      - name: Allow user namespaces
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"

@@ -1,4 +1,4 @@
-"""``--lats-html``: one file that draws each task's search and needs no network."""
+"""``--lats-html``: one file that shows the patch and each task's search, and needs no network."""
 
 import base64
 import hashlib
@@ -7,80 +7,101 @@ from dataclasses import asdict
 from importlib.resources import files
 from string import Template
 
-from pytest_lats.report import wording
+from pytest_lats.report import suites, wording
 from pytest_lats.report.document import redacted
 from pytest_lats.report.escaping import visible
 from pytest_lats.report.lines import diff_lines
+from pytest_lats.report.steps import step
 from pytest_lats.result import NodeResult, Result, TaskResult
+
+_SCRIPTS = ("elements.js", "node.js", "tree.js", "chart.js", "page.js")
 
 
 def render(result: Result) -> str:
     """The page. The result goes in as data, which the script only ever shows as text."""
-    assets = files(__package__)
-    style, script, shell = (
-        assets.joinpath(f"page.{kind}").read_text("utf-8") for kind in ("css", "js", "html")
-    )
+    style = _asset("page.css")
+    script = '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
     # With no "<" in it, the data cannot end its script element.
     data = json.dumps(_shown(_run(redacted(result))), separators=(",", ":")).replace("<", "\\u003c")
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    return Template(shell).substitute(policy=policy, style=style, script=script, data=data)
+    shell = Template(_asset("page.html"))
+    return shell.substitute(policy=policy, style=style, script=script, data=data)
 
 
 def _run(result: Result) -> dict[str, object]:
-    patch = result.patch and f"{result.patch} ({'applied' if result.applied else 'not applied'})"
     facts = {
         "Model": wording.spending(result),
         "Strategy": result.strategy,
         "Confinement": result.confinement,
-        "Patch": patch,
     }
+    left = wording.not_reached(result)
     return {
         "title": wording.tally(result) or "Nothing to fix or fill",
         "facts": [fact for fact in facts.items() if fact[1]],
         "notes": result.notes,
         "error": result.error,
-        "diff": _diff(result.diff),
-        "tasks": [_task(task) for task in result.tasks],
+        "diff": _patch(result.diff),
+        "patch": wording.shell_word(result.patch) if result.patch else None,
+        "applied": result.applied,
+        "tasks": [_task(task) for task in result.tasks if wording.was_reached(task)],
+        "not_reached": [wording.task_name(task) for task in left],
+        "why_not_reached": f"{wording.cause_of_stop(left)} {wording.RERUN}",
+        "suite_columns": suites.COLUMNS,
+        "suite_rows": suites.table(result.tasks),
     }
 
 
 def _task(task: TaskResult) -> dict[str, object]:
-    return {
-        "name": ", ".join(task.targets or task.tests[:1]),
-        "verdict": task.verdict,
+    """Every field of the task, and what is derived from them."""
+    diffs: dict[int | None, str] = {node.id: node.diff for node in task.nodes}
+    suite = suites.figures(task)
+    return asdict(task) | {
+        "name": wording.task_name(task),
         "applies": task.verdict.applies,
-        "reason": task.reason,
         "effort": wording.effort(task),
-        "tests": task.tests,
-        "evidence": task.evidence,
-        "suggested": task.suggested_tests,
-        "suspects": [asdict(suspect) for suspect in task.suspects],
         "caution": wording.NOT_FIXES.get(task.verdict),
-        "patch": task.patch,
-        "diff": _diff(task.diff),
-        "alternatives": [_diff(diff) for diff in task.alternatives],
+        "diff": _patch(task.diff),
+        "alternatives": [_patch(diff) for diff in task.alternatives],
+        "suite": asdict(suite) if suite else None,
         "path": [node.id for node in wording.best_path(task)],
-        "nodes": [_node(node) for node in task.nodes],
+        "nodes": [_node(node, diffs.get(node.parent, "")) for node in task.nodes],
     }
 
 
-def _node(node: NodeResult) -> dict[str, object]:
-    return asdict(node) | {"diff": _diff(node.diff), "score": wording.reward(node.reward)}
+def _node(node: NodeResult, parent_diff: str) -> dict[str, object]:
+    from_parent = step(parent_diff, node.diff) if parent_diff and node.diff else ""
+    return asdict(node) | {
+        "diff": _diff(node.diff),
+        "step": _diff(from_parent),
+        "score": wording.reward(node.reward),
+    }
 
 
-def _diff(text: str) -> list[tuple[str, str]]:
-    return list(diff_lines(text))
+def _diff(text: str) -> dict[str, object] | None:
+    return {"lines": list(diff_lines(text))} if text else None
+
+
+def _patch(text: str) -> dict[str, object] | None:
+    """A diff with its exact bytes, as its lines lose carriage returns and gain escapes."""
+    if not text:
+        return None
+    exact = base64.b64encode(text.encode("utf-8", "surrogateescape")).decode()
+    return {"lines": list(diff_lines(text)), "base64": exact}
 
 
 def _shown(value: object) -> object:
     if isinstance(value, dict):
-        return {key: _shown(item) for key, item in value.items()}
+        return {visible(str(key)): _shown(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_shown(item) for item in value]
     return visible(value) if isinstance(value, str) else value
+
+
+def _asset(name: str) -> str:
+    return (files("pytest_lats.report") / "assets" / name).read_text("utf-8")
 
 
 def _digest(source: str) -> str:

@@ -10,6 +10,7 @@ from pytest_lats.result import NodeResult, Origin, Result, TaskKind, TaskResult,
 
 _COLOURS = {Verdict.SOLVED: "green", Verdict.PLAUSIBLE: "cyan", Verdict.UNSOLVED: "red"}
 _LISTED_SUSPECTS = 5
+_MESSAGE_LINES = 3
 _LISTED = 3  # failing checks, or functions with no test
 
 
@@ -164,7 +165,8 @@ def _closest(task: TaskResult) -> Iterator[Line]:
         yield Line(f"  It still fails {len(failing):,} of {checks}:", "bold")
     for check in failing[:_LISTED]:
         yield from prose(_short(f"- {wording.check_name(check)}"), 4, hang=2)
-        yield from prose(_short(check.message), 6, style="light")
+        for line in redact(check.message).splitlines()[:_MESSAGE_LINES]:
+            yield from prose(_short(line), 6, hang=2, style="light")
     yield from _more(len(failing) - _LISTED)
 
 

@@ -1,9 +1,12 @@
 """What `pytest-lats propose` leaves in the job: its log, summary, patch file and exit status."""
 
 import re
+from dataclasses import asdict
 
 import pytest
 
+from pytest_lats.result import ChangedResult
+from tests.report.results import LATE, SUITE
 from tests.support.github import blocks, outside_code
 
 HOSTILE = (
@@ -87,9 +90,11 @@ def test_a_link_in_the_patch_files_place_is_not_followed(job):
 def test_hostile_text_stays_text_everywhere(job, github, line):
     code = '"""\n```\n````\n@octocat <img src=x>\n::error::hacked\n##[error]a\nPATCH\n$(exit)\n"""'
     task = {"targets": [HOSTILE], "tests": [HOSTILE], "reason": HOSTILE, "evidence": [HOSTILE]}
+    task["changed_results"] = [dict.fromkeys(["call", "before", "after"], HOSTILE)]
+    task["suggested_tests"] = [HOSTILE]
     tasks = [{**task, "verdict": verdict} for verdict in ("solved", "suspect")]
     after = {"cart.py": job.source(**{"v5": "bug", "v30": "bug", line: code})}
-    job.report(after, tasks=tasks, model=HOSTILE, error=HOSTILE)
+    job.report(after, tasks=tasks, model=HOSTILE, error=HOSTILE, notes=[HOSTILE])
     for options in (["--dry-run"], []):
         output = job.propose(*options)
         assert commands(output) == ["notice", "warning"]
@@ -141,3 +146,49 @@ def test_a_bad_setting_is_named(job, github, options, variables, named):
     assert named in job.propose(*options, status=4, **variables)
     assert github.requests == []
     assert (job.folder / "report.json").exists()
+
+
+def test_a_fix_across_files_is_posted_with_its_warnings_results_and_every_note(job, github):
+    after = {
+        "cart.py": job.source(),
+        "other.py": b"x = 2\n",
+        "new/__init__.py": b"",
+        "new/m.py": b"y\n",
+    }
+    warning = "It drops `if not token` for @someone."
+    task = {"warnings": [warning], "changed_results": [ChangedResult("f(3)", "7", "raises E")]}
+    notes = [f"Remark {n}: {'long ' * 150}end" for n in range(7)]
+    job.report(after, task=task, notes=notes)
+    assert f"::warning title=pytest-lats::cart.py::total: {warning}" in job.propose()
+    body = github.comments[0]["body"]
+    assert job.after_command_in(body) == job.fixed
+    assert "**Warning:** It drops `if not token` for `@someone.`" in body
+    assert "`f(3)`: before `7`, after `raises E`" in body
+    assert all(note in body for note in notes)
+
+
+def test_a_fix_that_needs_another_kind_of_file_is_refused_whole_and_says_so(job, github):
+    (job.folder / "proposal.patch").write_text("from an earlier run")
+    job.report({"cart.py": job.source(), "page.html": b"<p>\n"}, notes=["One test is flaky."])
+    output = job.propose(status=1)
+    for text in (output, job.summary):
+        assert "changes 'page.html'. The bot proposes only Python files" in text
+    assert "One test is flaky." in job.summary
+    assert github.requests == []
+    assert not (job.folder / "proposal.patch").exists()
+
+
+def test_a_patch_of_the_user_s_own_is_not_overwritten(job):
+    (job.folder / "mine.patch").write_text("From 1234\n")
+    job.fix(v5="5")
+    assert "already exists" in job.propose("--patch", "mine.patch", status=4)
+    assert (job.folder / "mine.patch").read_text() == "From 1234\n"
+
+
+def test_suites_share_a_table_and_what_does_not_fit_is_counted(job):
+    tasks = [asdict(task) for task in (SUITE, SUITE, LATE)]
+    job.report({"test_cart.py": b"x\n"}, tasks=tasks, notes=["word " * 150] * 30)
+    job.propose(GITHUB_TOKEN=None)
+    assert job.summary.count("| `shop/cart.py` | solved | 12 | 25% -> 99% |") == 2
+    assert "**Not reached:** `m.py::late`. The run reached the time cap" in job.summary
+    assert f"The report has {30 - job.summary.count('Note: ')} more notes." in job.summary

@@ -36,6 +36,13 @@ def test_no_job_has_both_the_projects_code_and_a_write_token(path):
         assert not any("${{" in script for script in scripts)
 
 
+def test_the_search_has_recent_history_and_can_confine_candidates():
+    steps = load(WORKFLOWS[0])["jobs"]["search"]["steps"]
+    assert steps[0]["with"]["fetch-depth"] >= 10
+    scripts = "\n".join(step.get("run", "") for step in steps)
+    assert "kernel.apparmor_restrict_unprivileged_userns=0" in scripts.partition("--lats-fill")[0]
+
+
 def test_the_fork_workflow_follows_the_first_by_its_name():
     first, second = map(load, WORKFLOWS)
     assert second[True]["workflow_run"]["workflows"] == [first["name"]]  # YAML reads `on` as true

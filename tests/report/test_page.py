@@ -1,14 +1,25 @@
 """The page, in headless Chromium."""
 
 import os
+import subprocess
 from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
+from pytest_lats.patch.diff import diff
 from pytest_lats.report.page import render
-from pytest_lats.result import CheckResult, NodeResult, Result, Suspect, TaskResult, Verdict
+from pytest_lats.result import (
+    ChangedResult,
+    CheckResult,
+    NodeResult,
+    Result,
+    Suspect,
+    TaskResult,
+    Verdict,
+)
 from tests.benchmarks.screenshot import CHROMIUM, chromium
+from tests.report.results import LATE, SUITE
 
 pytestmark = pytest.mark.skipif(not (CHROMIUM or os.environ.get("CI")), reason="needs Chromium")
 
@@ -40,7 +51,7 @@ def browser():
 @pytest.fixture
 def visit(browser, tmp_path):
     """Opens a page, and fails the test if it logs an error or asks for anything else."""
-    context = browser.new_context(offline=True)
+    context = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
     page, file, events = context.new_page(), tmp_path / "page.html", []
     page.on("pageerror", events.append)
     page.on("console", events.append)
@@ -53,7 +64,7 @@ def visit(browser, tmp_path):
 
     yield visit
     context.close()
-    assert events == [file.as_uri()]
+    assert set(events) == {file.as_uri()}
 
 
 def ids(page, selector):
@@ -80,6 +91,7 @@ def test_a_node_opens_to_its_checks_traceback_and_reflection(visit):
 def test_the_keyboard_walks_the_tree_and_unfolds_idle_edits(visit):
     page = visit(TASK)
     assert ids(page, "[data-id]") == [0, 2, 6, 1]
+    page.get_by_role("link", name="Download").focus()
     for key, title in [
         ("Tab", "#6"),
         ("ArrowLeft", "#2"),
@@ -121,9 +133,23 @@ def test_markup_stays_text_and_secrets_stay_out(visit, monkeypatch):
     node = NodeResult(0, None, 0, 1, 0, odd, odd, odd, 0, odd, checks, odd)
     task = TaskResult((odd,), (odd,), Verdict.SUSPECT, odd, diff=text, patch=text, nodes=(node,))
     task = replace(task, evidence=(odd,), suggested_tests=(odd,), suspects=(Suspect(odd, 1, odd),))
+    task = replace(
+        task, warnings=(odd,), read=(odd,), changed_results=(ChangedResult(odd, odd, odd),)
+    )
     page = visit(task, task, model=odd, notes=(odd,), error=odd)
     assert (page.locator("em").count(), page.locator("script").count()) == (0, 2)
-    for selector in ("h2", ".reason", "blockquote", ".test", ".failed", ".panel .diff", ".error"):
+    for selector in (
+        "h2",
+        ".reason",
+        "blockquote",
+        ".test",
+        ".failed",
+        ".panel .diff",
+        ".error",
+        ".warning",
+        ".read",
+        "td",
+    ):
         expect(page.locator(selector).first).to_contain_text(text + r"\u202e\xff")
     assert "horse" not in page.content()
 
@@ -141,7 +167,7 @@ def test_what_is_not_a_fix_says_so(visit):
     page = visit(partial, TaskResult((), ("t.py::flaky",), Verdict.SKIPPED, "It is flaky."))
     expect(page.locator("h1")).to_contain_text("1 partial, 1 skipped")
     expect(page.locator(".panel .mark")).to_have_text("best attempt")
-    expect(page.locator("#task-1 summary")).to_contain_text("Not a fix")
+    expect(page.locator("#task-1 h3").first).to_contain_text("Not a fix")
     expect(page.locator("#task-2 h2")).to_have_text("skipped t.py::flaky")
 
 
@@ -167,6 +193,110 @@ def test_500_nodes_do_not_overlap_or_widen_a_narrow_page(visit, branching):
     )
     assert len({(x // 92, y // 26) for x, y in corners}) == 500
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.get_by_role("link", name="Download").focus()
     page.keyboard.press("Tab")
     page.keyboard.press("End")
     expect(page.locator('[data-id="499"]')).to_be_in_viewport()
+
+
+def test_it_answers_what_changed_why_to_trust_it_how_to_apply_it_and_how_it_went(visit):
+    changed = (ChangedResult("f(3)", "7", "raises ValueError"),)
+    task = replace(
+        TASK, warnings=("It drops a guard.",), changed_results=changed, read=("GREP: x",)
+    )
+    page = visit(task, diff=DIFF, patch="my fix.patch")
+    parts = ["What changed", "Why to trust it", "How to apply it", "How the search went"]
+    expect(page.locator("h3")).to_have_text(parts)
+    expect(page.locator(".warning")).to_have_text("Warning: It drops a guard.")
+    expect(page.locator("td")).to_have_text(["f(3)", "7", "raises ValueError"])
+    expect(page.locator(".read li")).to_have_text("GREP: x")
+    expect(page.locator(".command pre")).to_be_in_viewport()
+    page.click(".command button")
+    assert page.evaluate("navigator.clipboard.readText()") == "git apply 'my fix.patch'"
+
+
+@pytest.mark.parametrize(
+    ("before", "ways"),
+    [
+        (b"x = 1\n\n", ["button", "selection", "download"]),
+        ("\ufeffx = 1\r\n\ty = 'é\u202e'".encode(), ["button", "selection", "download"]),
+        (b"x = 1  # \xe9\n", ["download"]),
+    ],
+    ids=["plain", "bom, crlf and no last newline", "latin-1"],
+)
+def test_a_patch_taken_from_the_page_applies(visit, tmp_path, before, ways):
+    after = before.replace(b"1", b"2")
+    change = diff({"m.py": before}, {"m.py": after})
+    page = visit(replace(TASK, diff=change), diff=change, patch="fix.patch")
+    button = page.get_by_role("button", name="Copy the patch")
+    assert button.count() == ("button" in ways)
+    for way in ways:
+        page.evaluate("navigator.clipboard.writeText('')")
+        if way == "download":
+            with page.expect_download() as download:
+                page.get_by_role("link", name="Download").click()
+            taken = download.value.path().read_bytes()
+        else:
+            if way == "button":
+                button.click()
+            else:
+                page.locator(".answer .diff").select_text()
+                page.keyboard.press("ControlOrMeta+c")
+            taken = page.evaluate("navigator.clipboard.readText()").encode()
+        (tmp_path / "m.py").write_bytes(before)
+        subprocess.run(["git", "apply"], input=taken, cwd=tmp_path, check=True)
+        assert (tmp_path / "m.py").read_bytes() == after
+
+
+def test_an_unsolved_search_opens_on_its_best_try_with_every_failing_check(visit):
+    checks = tuple(
+        CheckResult(f"t.py::t{n}", f"assert f({n})", False, f"got {n}") for n in range(6)
+    )
+    nodes = (*NODES[:2], replace(NODES[2], checks=checks), *NODES[3:6])
+    page = visit(replace(TASK, verdict=Verdict.UNSOLVED, winner=None, diff="", nodes=nodes))
+    assert ids(page, '[aria-selected="true"]') == [2]
+    expect(page.locator(".panel .test")).to_have_text([check.test for check in checks])
+    expect(page.locator(".panel samp")).to_have_text([check.message for check in checks])
+    expect(page.locator(".panel samp").last).to_be_in_viewport()
+
+
+def test_a_repair_of_a_candidate_shows_its_step_and_the_checks_that_changed(visit):
+    flipped = tuple(replace(check, passed=not check.passed) for check in CHECKS)
+    child = replace(NODES[6], diff=DIFF.replace("= 2", "= 3"), checks=flipped)
+    page = visit(replace(TASK, nodes=(NODES[0], replace(NODES[2], diff=DIFF), child)))
+    expect(page.locator(".step .drop, .step .add")).to_have_text(["-x = 2", "+x = 3"])
+    expect(page.locator(".step .failed")).to_have_text("now failsassert f(1)")
+    expect(page.locator(".step .passed")).to_have_text("now passesassert f(2)")
+    expect(page.locator(".panel details .drop")).to_have_text("-x = 1")
+
+
+def test_suites_have_one_table_and_all_their_gaps_folded(visit):
+    page = visit(SUITE, SUITE)
+    expect(page.locator("#suites tr")).to_have_count(3)
+    survivors = page.locator("#task-1 details", has_text="64 surviving mutants").locator("li")
+    expect(survivors).to_have_count(64)
+    expect(survivors.last).to_be_hidden()
+    missed = page.locator("#task-1 details", has_text="38 lines not reached")
+    expect(missed).to_contain_text("36, 37, 38")
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_list_of_tasks_stays_at_hand_and_the_address_holds_the_node(visit, width):
+    page = visit(*[TASK] * 8, LATE, diff=DIFF, patch="fix.patch")
+    page.set_viewport_size({"width": width, "height": 700})
+    page.click('nav a[href="#task-7"]')
+    page.click("#task-7 .fold")
+    page.click('#task-7 [data-id="4"]')
+    assert page.url.endswith("#task-7/4")
+    page.reload()
+    expect(page.locator("#task-7 .panel .title")).to_contain_text("#4")
+    expect(page.locator('#task-7 [data-id="4"]')).to_be_in_viewport()
+    expect(page.locator("nav")).to_be_in_viewport()
+    expect(page.locator("#not-reached li")).to_have_text("m.py::late")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_the_spaces_and_joiners_of_a_script_are_text(visit):
+    text = "全角\u3000空白 می\u200cخواهم 👩\u200d💻"
+    page = visit(replace(TASK, reason=f"{text} is\u200dadmin"))
+    assert page.locator(".reason").text_content() == text + r" is\u200dadmin"

@@ -8,15 +8,27 @@ import sys
 import textwrap
 import unicodedata
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
+from pytest_lats.report import summary
 from pytest_lats.report.lines import diff_lines
 from pytest_lats.report.terminal import plain
 from pytest_lats.report.wording import reward
-from pytest_lats.result import NodeResult, Result, Suspect, TaskResult, Usage, Verdict
+from pytest_lats.result import (
+    ChangedResult,
+    CheckResult,
+    NodeResult,
+    Result,
+    Suspect,
+    TaskResult,
+    Usage,
+    Verdict,
+)
+from tests.report.results import LATE, SUITE
 from tests.support.pseudo_terminal import pytest_in_terminal
 
 DIFF = "--- a/m.py\n+++ b/m.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n"
@@ -250,3 +262,69 @@ def test_without_a_reporter_it_is_silent(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "no:terminal", "-s"]
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | ALONE, capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+@pytest.fixture
+def summed_up(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+    return lambda *tasks: "\n".join(
+        line.text for line in summary.outcome(Result("tiny", tasks), Path.cwd())
+    )
+
+
+def test_warnings_and_changed_results_are_shown_and_their_command_works_from_here(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "m.py").write_text("x = 2\n")
+    (tmp_path / "fix.patch").write_text(DIFF)
+    warning = "It undoes your change. " * 4 + "To take it back: `git apply -R fix.patch`"
+    task = replace(TASK, warnings=(warning,), changed_results=(ChangedResult("f(3)", "7", "8"),))
+    text = shown(tmp_path, replace(RESULT, tasks=(task,), applied=True), cwd=tmp_path / "sub")
+    assert "    f(3)\n      before: 7\n      after:  8\n  Warning: It undoes" in text
+    assert "Read the 1 warning above." in text
+    subprocess.run(["bash", "-c", text.split("`")[1]], cwd=tmp_path / "sub", check=True)
+    assert (tmp_path / "m.py").read_text() == "x = 1\n"
+
+
+def test_a_passing_candidate_is_shown_at_once_and_only_once(tmp_path):
+    body = f"for _ in range(2): display.progress(Progress('a', 1, 1, 0, 0, {DIFF!r}))"
+    assert shown(tmp_path, body=body).split("\n")[1:] == [
+        "lats: This candidate passes, and is being verified:",
+        "      m.py",
+        "      -x = 1",
+        "      +x = 2",
+    ]
+
+
+def test_tasks_that_were_not_reached_take_a_few_lines(summed_up):
+    text = summed_up(TASK, *[LATE] * 50)
+    assert "Not reached: m.py::late, " in text
+    assert "and 40 more" in text
+    assert "time cap (--lats-max-time). Run the same command again" in text
+    assert "Tasks: 1 solved, 50 not reached" in text
+    assert len(text.splitlines()) < 12
+
+
+@pytest.mark.parametrize("verdict", [Verdict.UNSOLVED, Verdict.PARTIAL])
+def test_a_search_with_no_fix_says_what_came_closest_and_what_still_fails(summed_up, verdict):
+    checks = (CheckResult("t::a", "f(1)", True), CheckResult("t::b", "f(2) == 4", False, "5 != 4"))
+    nodes = (
+        NodeResult(0, None, 0.5, 3, 0.5, origin="start"),
+        NodeResult(1, 0, 0.0, 1, 0.0),
+        NodeResult(2, 0, 0.5, 1, 0.5, diff=DIFF, checks=checks),
+    )
+    text = summed_up(replace(TASK, verdict=verdict, nodes=nodes))
+    assert "Closest: try 2, reward 0.50" in text
+    assert "It still fails 1 of 2 checks:\n    - t::b: f(2) == 4\n      5 != 4\n" in text
+    assert text.count("+x = 2") == 1
+
+
+def test_several_suites_share_one_table(summed_up):
+    skipped = replace(SUITE, targets=("shop/x.py",), verdict=Verdict.SKIPPED, details={})
+    text = summed_up(SUITE, skipped, replace(LATE, kind="suite"))
+    assert "No test for send: it opens a socket." in text
+    assert "Possible bug at shop/cart.py:3" in text
+    assert (
+        "Module        Verdict  Cases  Coverage    Mutants killed  Left out  Possible bugs\n"
+        "shop/cart.py  solved   12     25% -> 99%  0% -> 68%       1         1\n"
+        "shop/x.py     skipped  -      -           -               -         -\n\n"
+    ) in text

@@ -1,0 +1,103 @@
+import json
+import os
+import shlex
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from pytest_lats.errors import SettingsError
+from pytest_lats.patch.diff import diff
+from pytest_lats.report.outputs import Outputs, check_outputs, rerun_order
+from pytest_lats.result import PATCH_PATH, Result, TaskResult, Verdict
+from pytest_lats.settings import Settings
+from tests.report.results import LATE
+
+DIFF = diff({"m.py": b"x = 1\n"}, {"m.py": b"x = 2\n"})
+TASK = TaskResult(("m.py::f",), ("t.py::f",), Verdict.SOLVED, "It passes.", diff=DIFF)
+RESULT = Result("tiny", (TASK,), diff=DIFF)
+OPTIONS = ["patch", "report", "html"]
+
+
+def save(root, result=RESULT, **paths):
+    outputs = Outputs(root, Settings(**paths))
+    return outputs.save_reports(outputs.save_patches(result))
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"[project]\n",
+        b'{"version": "2.0.0", "tasks": []}',
+        b"<!doctype html><title>Shop</title>",
+        b"diff --git a/m.py b/m.py\n" + DIFF.encode(),
+        b"{\xff\0",
+    ],
+)
+def test_a_file_of_the_user_s_is_refused_and_never_overwritten(tmp_path, option, data):
+    (tmp_path / "mine").write_bytes(data)
+    (tmp_path / "link").symlink_to("mine")
+    for path in (tmp_path / "mine", tmp_path / "link"):
+        with pytest.raises(SettingsError, match=f"--lats-{option} names .* already exists"):
+            check_outputs(Settings(**{option: path}))
+    # It may also appear during the search. The run's work is then kept in .lats/.
+    result = save(tmp_path, **{option: tmp_path / "mine"})
+    assert (tmp_path / "mine").read_bytes() == data
+    assert (tmp_path / result.patch).read_text() == DIFF
+    assert "already exists" in json.loads((tmp_path / ".lats/report.json").read_text())["error"]
+
+
+def test_each_output_replaces_its_own_kind_and_no_other(tmp_path):
+    paths = {option: tmp_path / "new" / option for option in OPTIONS}
+    for _ in range(2):
+        check_outputs(Settings(**paths))
+        assert save(tmp_path, **paths).error is None
+    for option, other in zip(OPTIONS, OPTIONS[1:] + OPTIONS[:1], strict=True):
+        with pytest.raises(SettingsError):
+            check_outputs(Settings(**{option: paths[other]}))
+
+
+def test_an_empty_file_and_a_device_have_nothing_to_lose(tmp_path):
+    (tmp_path / "empty").touch()
+    assert save(tmp_path, report=tmp_path / "empty", patch=Path(os.devnull)).error is None
+
+
+@pytest.mark.parametrize("name", [".", "file/report.json", "loop", "n" * 300])
+def test_a_path_that_cannot_be_written_is_refused(tmp_path, name):
+    (tmp_path / "file").touch()
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(SettingsError, match="choose another path"):
+        check_outputs(Settings(report=tmp_path / name))
+
+
+@pytest.mark.parametrize("alone", [True, False])
+def test_the_command_in_a_warning_takes_back_that_task_s_change(tmp_path, alone):
+    other = replace(TASK, diff=diff({}, {"new.py": b"y = 1\n"}))
+    tasks = [replace(TASK, warnings=(f"git apply -R {PATCH_PATH}",))]
+    if not alone:
+        tasks.append(other)
+    result = Result("tiny", tuple(tasks), diff="".join(task.diff for task in tasks))
+    result = save(tmp_path, result, patch=tmp_path / "my fix.patch")
+    (tmp_path / "m.py").write_text("x = 1\n")
+    subprocess.run(["git", "apply", result.patch], cwd=tmp_path, check=True)
+    subprocess.run(shlex.split(result.tasks[0].warnings[0]), cwd=tmp_path, check=True)
+    assert (tmp_path / "m.py").read_text() == "x = 1\n"
+    assert (tmp_path / "new.py").exists() != alone
+
+
+def test_reruns_take_every_task_in_turn(tmp_path):
+    tried = []
+    for _ in range(3):
+        order = rerun_order(tmp_path, Settings())
+        queue = sorted("abcdef", key=lambda name: order.get(name, 0))
+        tried += queue[:2]
+        tasks = [replace(TASK if name in queue[:2] else LATE, tests=(name,)) for name in queue]
+        save(tmp_path, Result("tiny", tuple(tasks)))
+    assert tried == list("abcdef")
+
+
+def test_a_damaged_report_gives_no_order(tmp_path):
+    (tmp_path / "report.json").write_text('{"tasks": [')
+    assert rerun_order(tmp_path, Settings(report=tmp_path / "report.json")) == {}
