@@ -297,6 +297,6 @@ def test_the_list_of_tasks_stays_at_hand_and_the_address_holds_the_node(visit, w
 
 
 def test_the_spaces_and_joiners_of_a_script_are_text(visit):
-    text = "全角\u3000空白 می\u200cخواهم 👩\u200d💻"
+    text = "全角\u3000空白 می\u200cشود 👩\u200d💻"
     page = visit(replace(TASK, reason=f"{text} is\u200dadmin"))
     assert page.locator(".reason").text_content() == text + r" is\u200dadmin"
