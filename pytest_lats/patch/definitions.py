@@ -13,7 +13,7 @@ from pytest_lats.patch.files import SourceFile
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Node = Function | ast.ClassDef
 
-_ACCESSORS = ("setter", "getter", "deleter")
+ACCESSORS = ("setter", "getter", "deleter")
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ def _walk(
             if "overload" in decorators:
                 continue
             parts = [parent.qualname] if parent else []
-            name = ".".join([*parts, node.name, *(d for d in decorators if d in _ACCESSORS)])
+            name = ".".join([*parts, node.name, *(d for d in decorators if d in ACCESSORS)])
             seen[name] += 1
             qualname = name if seen[name] == 1 else f"{name}#{seen[name]}"
             first, last = layout.first_line(file.lines, node), layout.last_line(node)

@@ -6,10 +6,11 @@ import difflib
 import io
 import threading
 import tokenize
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, repeat
 
 from pytest_lats.compat import no_warnings
 from pytest_lats.errors import LatsError, Rejected
@@ -17,6 +18,15 @@ from pytest_lats.errors import LatsError, Rejected
 MAX_BYTES = 5_000_000
 
 _COMPILER = threading.RLock()
+
+
+@dataclass(frozen=True)
+class LineEdit:
+    """``lines`` take the place of a file's ``lines[start:end]``."""
+
+    start: int
+    end: int
+    lines: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -93,24 +103,56 @@ class SourceFile:
 
     def with_text(self, text: str) -> "SourceFile":
         """This file holding ``text``. Untouched lines keep their bytes; new ones match them."""
-        old, new = self.lines, split_lines(text)
+        return self.edited([LineEdit(0, len(self.lines), split_lines(text))], "\n" in text[-1:])
+
+    def edited(self, edits: Iterable[LineEdit], last_newline: bool | None = None) -> "SourceFile":
+        """This file after edits that do not overlap. Raises Rejected if it cannot hold them.
+
+        Unless ``last_newline`` says otherwise, it ends with a newline if it did before.
+        """
+        if last_newline is None:
+            last_newline = self.text[-1:] in ("", "\n")
         mark = codecs.BOM_UTF8 if self._encoding == "utf-8-sig" else b""
         encoding = self._encoding.removesuffix("-sig")
-        raw = self.data.removeprefix(mark).splitlines(keepends=True) if mark else self._raw
-        parts, done = [mark], 0
-        for start, end, new_start, new_end in changes(old, new):
-            added = "".join(new[new_start:new_end]).encode(encoding, "backslashreplace")
-            parts += [*raw[done:start], added.replace(b"\n", self.newline)]
-            done = end
-        result = SourceFile(self.path, b"".join([*parts, *raw[done:]]))
+        old = [line.removesuffix("\n") for line in self.lines]
+        raw = self.data.removeprefix(mark).splitlines(keepends=True)
+        if raw and not _ending(raw[-1]):
+            raw[-1] += self.newline
+        lines: list[str] = []
+        parts: list[bytes] = []
+        done = 0
+        for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
+            new = [line.removesuffix("\n") for line in edit.lines]
+            for a, b, c, d in changes(old[edit.start : edit.end], new):
+                lines += [*old[done : edit.start + a], *new[c:d]]
+                parts += raw[done : edit.start + a]
+                done = edit.start + b
+                # A changed line keeps its own end, and an added one takes the commonest.
+                endings = chain(map(_ending, raw[edit.start + a : done]), repeat(self.newline))
+                for line, ending in zip(new[c:d], endings, strict=False):
+                    parts.append(line.encode(encoding, "backslashreplace") + ending)
+        text = "".join(f"{line}\n" for line in [*lines, *old[done:]])
+        parts += raw[done:]
+        if parts and not last_newline:
+            text, parts[-1] = text[:-1], parts[-1].rstrip(b"\r\n")
+        result = SourceFile(self.path, mark + b"".join(parts))
         if len(result.data) > MAX_BYTES:
             raise Rejected(f"The change makes {self.path} too large. Write less code.")
-        if not text.isascii() and result.text != text and not _same_program(result.text, text):
+        if not text.isascii() and not result._holds(text):
             raise Rejected(
                 f"{self.path} is saved as {encoding}, which cannot hold some of these characters. "
                 "Use ASCII in names and raw strings."
             )
         return result
+
+    def _holds(self, text: str) -> bool:
+        # An escape means the character in a plain string, but not in a raw string or a name.
+        try:
+            if self.text == text:
+                return True
+            return self.is_python and ast.dump(self.tree) == ast.dump(parse(text))
+        except (LatsError, SyntaxError):
+            return False
 
     def with_lines(self, start: int, end: int, lines: Sequence[str]) -> "SourceFile":
         """This file with ``lines`` in place of ``self.lines[start:end]``."""
@@ -171,9 +213,5 @@ def quietly() -> Iterator[None]:
             raise SyntaxError(str(error)) from None
 
 
-def _same_program(one: str, other: str) -> bool:
-    # An escape means the character in a plain string, but not in a raw string or a name.
-    try:
-        return ast.dump(parse(one)) == ast.dump(parse(other))
-    except SyntaxError:
-        return False
+def _ending(line: bytes) -> bytes:
+    return line[len(line.rstrip(b"\r\n")) :]

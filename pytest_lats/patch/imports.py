@@ -57,10 +57,14 @@ class Import:
         return self.alias or self.member or self.module.partition(".")[0]
 
     @property
+    def is_standard(self) -> bool:
+        return self.module.partition(".")[0] in sys.stdlib_module_names
+
+    @property
     def order(self) -> tuple[int, bool, str]:
         """The usual order: ``__future__``, the standard library, others, relative imports."""
         top = self.module.partition(".")[0]
-        ranks = (top == "__future__", top in sys.stdlib_module_names, bool(top), True)
+        ranks = (top == "__future__", self.is_standard, bool(top), True)
         return ranks.index(True), bool(self.member), self.module.lower()
 
 
@@ -87,13 +91,21 @@ def starred(name: str, offered: Iterable[Import]) -> Import | None:
     return next((Import(m, name) for m in known if hasattr(importlib.import_module(m), name)), None)
 
 
+def absolute(path: str, module: str) -> tuple[str, ...]:
+    """The parts of a module's name, as imported by the file at ``path``."""
+    dots = len(module) - len(module.lstrip("."))
+    package = PurePosixPath(path).parts[:-dots] if dots else ()
+    return (*package, *filter(None, module.split(".")))
+
+
 def is_of_itself(file: SourceFile, wanted: Import) -> bool:
     path = PurePosixPath(file.path).with_suffix("")
     own = (path.parent if path.name == "__init__" else path).parts
-    dots = len(wanted.module) - len(wanted.module.lstrip("."))
-    module = (*(path.parts[:-dots] if dots else ()), *filter(None, wanted.module.split(".")))
-    if wanted.order[0] < 2 and len(own) > 1:
+    module = absolute(file.path, wanted.module)
+    if wanted.is_standard and len(own) > 1:
         return False
+    if path.name == "__init__" and wanted.member and wanted.module == ".":
+        return False  # `from . import models` loads a submodule.
     return any(
         parts and own[-len(parts) :] == parts for parts in (module, (*module, wanted.member))
     )
@@ -123,12 +135,15 @@ def _inserted(file: SourceFile, order: tuple[int, bool, str], row: str) -> Sourc
     if later:
         place = (alike or [later[0][1]])[0].lineno - 1
         return file.with_lines(place, place, [row] if alike else [row, "\n"])
-    body = file.tree.body[has_docstring(file.tree) :]
+    body = file.tree.body[1:] if has_docstring(file.tree) else file.tree.body
     start = end = above(file, body[0]) if body else len(file.lines)
     while start and not file.lines[start - 1].strip():
         start -= 1
-    gap = (1 + isinstance(body[0], Node) if body else 0) - (end - start)
-    return file.with_lines(start, start, ["\n"] * bool(start) + [row] + ["\n"] * gap)
+    rows = ["\n", row] if start else [row]
+    if body:
+        gap = 2 if isinstance(body[0], Node) else 1
+        rows += ["\n"] * (gap - (end - start))
+    return file.with_lines(start, start, rows)
 
 
 def above(file: SourceFile, statement: ast.stmt) -> int:

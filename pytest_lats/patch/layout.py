@@ -11,6 +11,7 @@ SPACES = "    "
 # Python 3.12 and later split f-strings and t-strings into several tokens.
 _OPENS = {kind for kind, name in tokenize.tok_name.items() if name.endswith("STRING_START")}
 _CLOSES = {kind for kind, name in tokenize.tok_name.items() if name.endswith("STRING_END")}
+_STRING = re.compile(r"""#.*|("{3}|'{3})|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 _SILENT = {tokenize.COMMENT, tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}
 
 
@@ -100,17 +101,33 @@ def shifted(
     return moved
 
 
-def inside_strings(lines: Sequence[str]) -> set[int]:
+def inside_strings(lines: Sequence[str], docstrings: bool = False) -> set[int]:
     """Indexes of the lines that start inside a string, where indentation is data.
 
-    A docstring's lines are not among them: they move with the code.
+    A docstring's lines move with the code, so they are among them only with ``docstrings``.
     """
     inside: set[int] = set()
     found = list(tokens(lines))
     kinds = [tokenize.NEWLINE, *(token.type for token in found), tokenize.NEWLINE]
     for index, token in enumerate(found):
-        if token.type == tokenize.STRING and {kinds[index], kinds[index + 2]} != {tokenize.NEWLINE}:
+        stands_alone = kinds[index] == kinds[index + 2] == tokenize.NEWLINE
+        if token.type == tokenize.STRING and (docstrings or not stands_alone):
             inside.update(range(token.start[0], token.end[0]))
+    return inside
+
+
+def inside_triple_quotes(lines: Sequence[str]) -> set[int]:
+    """Indexes of the lines that start within triple quotes, in text that need not be Python."""
+    text = "".join(lines)
+    inside: set[int] = set()
+    position = counted = row = 0
+    while found := _STRING.search(text, position):
+        position = found.end()
+        if found[1] and (end := re.compile(rf"(?<!\\){found[1]}").search(text, position)):
+            row += text.count("\n", counted, position)
+            rows = text.count("\n", position, end.end())
+            inside.update(range(row + 1, row + rows + 1))
+            row, counted, position = row + rows, end.end(), end.end()
     return inside
 
 

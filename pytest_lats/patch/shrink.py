@@ -30,8 +30,8 @@ def smaller(before: Files, patch: Patch) -> Iterator[Patch]:
     """
     if isinstance(before, SourceFile):  # until the fill job passes patches
         path = before.path
-        variants = smaller({path: before.data}, Patch({path: patch.data}))
-        yield from (SourceFile(path, variant.files[path]) for variant in variants)
+        variants = smaller({path: before.data}, Patch({path: patch.data}))  # type: ignore[attr-defined]
+        yield from (SourceFile(path, variant.files[path]) for variant in variants)  # type: ignore[misc]
         return
     files = patch.against(before).files
     sizes = {path: _distance(before.get(path, b""), data) for path, data in files.items()}

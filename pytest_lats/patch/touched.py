@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_lats.errors import LatsError
 from pytest_lats.patch import layout
-from pytest_lats.patch.definitions import Node, definitions
+from pytest_lats.patch.definitions import Node, definitions, find
 from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.patch.target import Target
 
-_IMPORT = "<import>"
+IMPORT = "<import>"
 
 
 def touched(before: Files, patch: Patch) -> list[Target]:
@@ -25,6 +25,29 @@ def touched(before: Files, patch: Patch) -> list[Target]:
         names = _touched_names(SourceFile(path, before.get(path, b"")), SourceFile(path, data))
         targets += [Target(path, name) for name in names or [""]]
     return targets
+
+
+def touched_existing(before: Files, patch: Patch) -> list[Target]:
+    """``touched``, less new files and the definitions, constants and imports that it adds."""
+    targets = []
+    for path, data in sorted(patch.against(before).files.items()):
+        if path not in before:
+            continue
+        old, new = SourceFile(path, before[path]), SourceFile(path, data)
+        if not (new.is_python and old.parses and new.parses):
+            targets.append(Target(path))
+            continue
+        had = {"", *_texts(old)}
+        targets += [Target(path, name) for name in _touched_names(old, new) if name in had]
+    return targets
+
+
+def span(file: SourceFile, qualname: str) -> tuple[int, int] | None:
+    """The first and last line of what ``touched`` calls by this name."""
+    if definition := find(file, qualname):
+        return definition.first, definition.last
+    lines = [line for line, name in enumerate(owners(file), 1) if name == qualname]
+    return (lines[0], lines[-1]) if lines else None
 
 
 def changed_lines(before: Files, patch: Patch) -> dict[str, set[int]]:
@@ -67,31 +90,34 @@ def _touched_names(old: SourceFile, new: SourceFile) -> list[str]:
         # A line diff may match an added function's lines with those of its neighbour.
         was, now = _texts(old), _texts(new)
         names = [name for name in names if not name or was.get(name) != now.get(name)]
-    return [name for name in dict.fromkeys(names) if name != _IMPORT]
+    return [name for name in dict.fromkeys(names) if name != IMPORT]
 
 
 def _texts(file: SourceFile) -> dict[str, list[str]]:
     """The lines of code that belong to each name."""
     found: dict[str, list[str]] = {}
-    for line, name in zip(file.lines, _owners(file), strict=True):
+    for line, name in zip(file.lines, owners(file), strict=True):
         if name is not None and line.strip():
             found.setdefault(name, []).append(line)
     return found
 
 
 def _names_at(file: SourceFile, indexes: Iterable[int]) -> list[str]:
-    owners = _owners(file)
-    names = (owners[index] for index in indexes if file.lines[index].strip())
+    found = owners(file)
+    names = (found[index] for index in indexes if file.lines[index].strip())
     return [name for name in names if name is not None]
 
 
-def _owners(file: SourceFile) -> list[str | None]:
-    """For each line, the name that it belongs to. None between the module's statements."""
-    owners: list[str | None] = [None] * len(file.lines)
+def owners(file: SourceFile) -> list[str | None]:
+    """For each line, the name that it belongs to, as ``touched`` gives it.
+
+    That is IMPORT for an import, "" for other code of the module, and None between statements.
+    """
+    found: list[str | None] = [None] * len(file.lines)
 
     def claim(statement: ast.stmt, name: str) -> None:
         start, end = layout.first_line(file.lines, statement) - 1, layout.last_line(statement)
-        owners[start:end] = [name] * (end - start)
+        found[start:end] = [name] * (end - start)
 
     for statement, name in _named(file.tree.body, ""):
         claim(statement, name)
@@ -100,7 +126,7 @@ def _owners(file: SourceFile) -> list[str | None]:
         if isinstance(definition.node, ast.ClassDef):
             for statement, name in _named(definition.node.body, definition.qualname):
                 claim(statement, name)
-    return owners
+    return found
 
 
 def _named(body: Sequence[ast.stmt], owner: str) -> Iterator[tuple[ast.stmt, str]]:
@@ -116,7 +142,7 @@ def _named(body: Sequence[ast.stmt], owner: str) -> Iterator[tuple[ast.stmt, str
             ):
                 yield statement, prefix + name
             case ast.Import() | ast.ImportFrom():
-                yield statement, _IMPORT
+                yield statement, IMPORT
             case _ if isinstance(statement, Node):
                 yield statement, prefix + statement.name
             case _:

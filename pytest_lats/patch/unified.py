@@ -13,6 +13,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.patch.files import split_lines
 
 _HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@(.*)")
+_PROSE = re.compile(r"[*#\d. ]*[A-Z][a-z']*[,:*]*(?: (?!=)|$)")
 _NO_NEWLINE = "\\ No newline at end of file\n"
 _NEEDS_QUOTES = re.compile(r'["\\\0-\x1f]')
 _ESCAPES = re.compile(r'(?:\\[0-3][0-7]{2}|\\[abfnrtv"\\])+')
@@ -114,6 +115,16 @@ def diff_lines(text: str, *, loose: bool = False) -> Iterator[tuple[str, LineKin
             yield line.removesuffix("\n"), _kind(line)
 
 
+def loose_diff_end(lines: Sequence[str], start: int) -> int:
+    """Where the file's names or the hunk end that a model began at ``start``, if it began any."""
+    if _names_a_file(lines, start):
+        return start + 2
+    if not lines[start].startswith("@@"):
+        return start
+    end = _counted_end(lines, start)
+    return end if _ends_as_counted(lines, start, end) else _apparent_end(lines, start)
+
+
 def _sections(lines: Sequence[str], loose: bool) -> Iterator[tuple[LineKind, str, Sequence[str]]]:
     """Each line outside a hunk, and each hunk's header with its body."""
     at = 0
@@ -124,9 +135,7 @@ def _sections(lines: Sequence[str], loose: bool) -> Iterator[tuple[LineKind, str
             yield LineKind.FILE, lines[at + 1], ()
             at += 2
         elif _HEADER.match(line) or (loose and line.startswith("@@")):
-            end = _counted_end(lines, at)
-            if loose and not _ends_as_counted(lines, at, end):
-                end = _apparent_end(lines, at)
+            end = loose_diff_end(lines, at) if loose else _counted_end(lines, at)
             yield LineKind.HUNK, line, lines[at + 1 : end]
             at = end
         else:
@@ -169,7 +178,8 @@ def _is_counted(header: str, body: Sequence[str]) -> bool:
 
 def _ends_as_counted(lines: Sequence[str], header: int, end: int) -> bool:
     is_whole = _is_counted(lines[header], lines[header + 1 : end])
-    return is_whole and _apparent_end(lines, end - 1) == end
+    starts_list = [line[:2] for line in lines[end : end + 2]] == ["\n", "- "]
+    return is_whole and (starts_list or _apparent_end(lines, end - 1) == end)
 
 
 def _apparent_end(lines: Sequence[str], header: int) -> int:
@@ -179,8 +189,10 @@ def _apparent_end(lines: Sequence[str], header: int) -> int:
         line = lines[at]
         if line.startswith(("@@", "```", "diff --git ", "*** ")) or _names_a_file(lines, at):
             break
-        if line[0] in "+-\\" or (line[0] == " " and not "".join(lines[end:at]).strip()):
+        if line[0] in _KINDS:
             end = at + 1
+        elif line.strip() and (at == end or not lines[at - 1].strip()) and _PROSE.match(line):
+            break
     return end
 
 

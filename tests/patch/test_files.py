@@ -63,5 +63,6 @@ def test_untouched_lines_keep_their_bytes(ends, marked, data):
     usual = b"\r\n" if ends.count("\r\n") > ends.count("\n") else b"\n"
     lines = list(file.lines)
     for index in data.draw(st.sets(st.integers(0, len(ends) - 1))):
-        lines[index], raw[index] = f"w{index} = 0\n", b"w%d = 0" % index + usual
+        lines[index], raw[index] = f"w{index} = 0\n", f"w{index} = 0{ends[index]}".encode()
     assert file.with_text("".join(lines)).data == mark + b"".join(raw)
+    assert file.with_text(f"{file.text}new\n").data == file.data + b"new" + usual

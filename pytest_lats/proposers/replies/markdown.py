@@ -9,7 +9,6 @@ from pytest_lats.patch.files import parse, split_lines
 
 _FENCE = re.compile(r"(?P<before>[^`]*?)(?P<mark>`{3,}|(?<![^ \t])~{3,})(?P<info>.*)")
 _INFO = re.compile(r"\s*(?:[\w+#-]*(?:[:\s]\s*\S+)?|\{.*\})\s*")
-_STRING = re.compile(r"""#.*|("{3}|'{3})|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 _CONTINUES = re.compile(r"\s*(?:[)\]}]|(?:else|elif|except|finally)\b.*:)")
 _COMPOUND = re.compile(r"\s*(?:@|(?:async|def|class|if|for|while|try|with)\b)")
 # How many unindented lines an open bracket may hold together in a block that has an error.
@@ -17,7 +16,7 @@ _MAX_JOINED = 20
 
 
 @dataclass
-class Block:
+class Passage:
     """A fenced block, or the text between two. ``info`` follows the opening fence."""
 
     fence: str = ""
@@ -26,28 +25,28 @@ class Block:
     closed: bool = False
 
 
-def blocks(text: str) -> list[Block]:
+def passages(text: str) -> list[Passage]:
     lines = split_lines(re.sub(r"\r\n?", "\n", text))
-    quoted = _in_strings(lines)
-    found, margin = [Block()], ""
+    quoted = layout.inside_triple_quotes(lines)
+    found, margin = [Passage()], ""
     for index, line in enumerate(lines):
-        block = found[-1]
+        passage = found[-1]
         fence = None if index in quoted else _FENCE.match(line)
-        if fence and not block.fence and (inline := re.match(r"\w*\s+(.+?)`{3,}", fence["info"])):
-            found += [Block(fence["mark"], "", [f"{inline[1]}\n"], closed=True), Block()]
-        elif fence and _is_fence(fence, block):
-            block.closed = True
+        if fence and not passage.fence and (inline := re.match(r"\w*\s+(.+?)`{3,}", fence["info"])):
+            found += [Passage(fence["mark"], "", [f"{inline[1]}\n"], closed=True), Passage()]
+        elif fence and _is_fence(fence, passage):
+            passage.closed = True
             if fence["before"].strip():
-                block.lines.append(fence["before"].removeprefix(margin) + "\n")
+                passage.lines.append(fence["before"].removeprefix(margin) + "\n")
             # A fence that names a language opens a block, even if the last was never closed.
-            opens = not block.fence or (fence["info"].strip() and not fence["before"].strip())
-            opens = opens and (not block.fence or _INFO.fullmatch(fence["info"]))
-            found.append(Block(fence["mark"], fence["info"].strip()) if opens else Block())
+            opens = not passage.fence or (fence["info"].strip() and not fence["before"].strip())
+            opens = opens and (not passage.fence or _INFO.fullmatch(fence["info"]))
+            found.append(Passage(fence["mark"], fence["info"].strip()) if opens else Passage())
             margin = layout.indent_of(line) if opens else ""
         else:
-            if not block.lines and line.strip() and not line.startswith(margin):
+            if not passage.lines and line.strip() and not line.startswith(margin):
                 margin = ""
-            block.lines.append(line.removeprefix(margin))
+            passage.lines.append(line.removeprefix(margin))
     return found
 
 
@@ -76,35 +75,20 @@ def pieces(lines: Sequence[str]) -> Iterator[tuple[str, SyntaxError | None]]:
             yield text, error
 
 
-def _is_fence(fence: re.Match[str], block: Block) -> bool:
+def _is_fence(fence: re.Match[str], passage: Passage) -> bool:
     before, info = fence["before"].strip(), fence["info"].strip()
-    if not block.fence:
+    if not passage.fence:
         return (
             len(info) < 100 and bool(_INFO.fullmatch(info)) and not (before and "#" in before[1:])
         )
-    if not fence["mark"].startswith(block.fence):
+    if not fence["mark"].startswith(passage.fence):
         return False
     return not before or not (info or "#" in before)
 
 
-def _in_strings(lines: Sequence[str]) -> set[int]:
-    """Indexes of the lines within triple quotes, in text that need not be Python."""
-    text = "".join(lines)
-    inside: set[int] = set()
-    position = counted = row = 0
-    while found := _STRING.search(text, position):
-        position = found.end()
-        if found[1] and (end := re.compile(rf"(?<!\\){found[1]}").search(text, position)):
-            row += text.count("\n", counted, position)
-            rows = text.count("\n", position, end.end())
-            inside.update(range(row + 1, row + rows + 1))
-            row, counted, position = row + rows, end.end(), end.end()
-    return inside
-
-
 def _chunks(lines: Sequence[str]) -> list[list[str]]:
     """Lines split before each one that is no deeper than the start of its statement."""
-    quoted = _in_strings(lines)
+    quoted = layout.inside_triple_quotes(lines)
     chunks: list[list[str]] = []
     margin, previous = 0, ""
     for index, line in enumerate(lines):

@@ -1,0 +1,90 @@
+"""The names that code defines and reads."""
+
+import ast
+import symtable
+from collections.abc import Iterable, Iterator
+
+from pytest_lats.patch.definitions import Function, Node, last_name
+from pytest_lats.patch.files import quietly
+from pytest_lats.patch.imports import imports_in
+
+
+def bound(statement: ast.AST) -> set[str]:
+    """The names that running a statement defines in its own scope."""
+    names: set[str] = set()
+    stack = [statement]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, Node):
+            names.add(node.name)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, ast.If) and (is_main_guard(node) or is_typing_guard(node)):
+            stack += node.orelse
+        elif not isinstance(node, ast.comprehension | ast.Lambda):
+            names.update(each.name for each in imports_in(node))
+            stack += ast.iter_child_nodes(node)
+    return names
+
+
+def is_main_guard(statement: ast.AST) -> bool:
+    return isinstance(statement, ast.If) and "__name__" in mentioned([statement.test])
+
+
+def is_typing_guard(statement: ast.AST) -> bool:
+    return isinstance(statement, ast.If) and last_name(statement.test) == "TYPE_CHECKING"
+
+
+def takes_self(statement: ast.AST) -> bool:
+    if not isinstance(statement, Function):
+        return False
+    positional = [*statement.args.posonlyargs, *statement.args.args]
+    return bool(positional) and positional[0].arg in ("self", "cls")
+
+
+def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    return (inner for node in nodes for inner in ast.walk(node))
+
+
+def mentioned(nodes: Iterable[ast.AST]) -> set[str]:
+    """Every plain name in the code, whatever its scope."""
+    return {node.id for node in walk(nodes) if isinstance(node, ast.Name)}
+
+
+def type_hints(nodes: Iterable[ast.AST]) -> list[ast.AST]:
+    hints = (getattr(n, field, None) for n in walk(nodes) for field in ("annotation", "returns"))
+    return [hint for hint in hints if hint]
+
+
+def read_on_import(statement: ast.AST) -> set[str]:
+    """The names that are read when a statement runs, which leaves out the bodies of functions."""
+    names: set[str] = set()
+    stack = [statement]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, Function):
+            stack += filter(None, [*node.decorator_list, node.args, node.returns])
+        elif isinstance(node, ast.AugAssign):
+            names |= mentioned([node])
+        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif not isinstance(node, ast.Lambda):
+            stack += ast.iter_child_nodes(node)
+    return names
+
+
+def globals_read(code: str) -> set[str]:
+    """The module's names that code reads, at any time. Raises SyntaxError."""
+    with quietly():
+        tables = [symtable.symtable(code, "<candidate>", "exec")]
+        # The tables leave out type hints that are evaluated lazily.
+        names = mentioned(type_hints([ast.parse(code)]))
+    for table in tables:
+        tables += table.get_children()
+        for symbol in table.get_symbols():
+            # In a class, `date: date` reads the module's name and declares its own.
+            is_field = isinstance(table, symtable.Class) and symbol.is_annotated()
+            is_read = symbol.is_referenced() and (symbol.is_global() or is_field)
+            if is_read or symbol.is_declared_global():
+                names.add(symbol.get_name())
+    return names

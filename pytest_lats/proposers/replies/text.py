@@ -1,0 +1,35 @@
+"""A reply's limits, and its answer apart from its reasoning."""
+
+import re
+from itertools import islice
+
+MAX_CHARACTERS = 200_000
+# Past this many tags, edits, pieces of a broken block or asserts, a model is stuck in a loop.
+MAX_PARTS = 500
+
+_THINK = r"(?:think|thinking|thought|reasoning)"
+_TAG = re.compile(rf"^[ \t]*<{_THINK}>|(</{_THINK}>)(?![\"'\\)])", re.M | re.I)
+_QUOTES = ("```", '"""', "'''")
+
+
+def without_thinking(text: str) -> str:
+    """The answer, less any reasoning that came with it. Such tags in its code stay."""
+    kept, start, thinking = "", 0, False
+    for tag in islice(_TAG.finditer(text), MAX_PARTS):
+        if not thinking and _ends_in_code(text[start : tag.start()]):
+            continue
+        if not tag[1]:
+            if not thinking:
+                kept += text[start : tag.start()]
+            thinking = True
+        elif thinking or text[tag.end() : tag.end() + 1] in ("", "\r", "\n"):
+            # Some chat templates write the opening tag into the prompt.
+            start, thinking = tag.end(), False
+    if not thinking:
+        kept += text[start:]
+    return kept.lstrip("\r\n")
+
+
+def _ends_in_code(text: str) -> bool:
+    in_block = text.rfind("<<<<<<< SEARCH") > text.rfind(">>>>>>> REPLACE")
+    return in_block or any(text.count(mark) % 2 for mark in _QUOTES)
