@@ -13,7 +13,7 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model, Prompt, Reply, TooLong
 from pytest_lats.patch import definitions as defs
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.needs import bound
+from pytest_lats.patch.names import bound
 from pytest_lats.patch.splice import fingerprint, splice
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers import prompts

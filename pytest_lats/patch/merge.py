@@ -8,7 +8,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.imports import Import, imports_in, with_imports
-from pytest_lats.patch.needs import bound
+from pytest_lats.patch.names import bound
 from pytest_lats.patch.patch import Files, Patch
 
 _Edit = tuple[int, int, list[bytes]]

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.definitions import last_name
-from pytest_lats.patch.needs import bound
+from pytest_lats.patch.names import bound
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.task import Sources, is_editable
 from pytest_lats.worker.outcomes import Outcome

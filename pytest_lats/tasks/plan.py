@@ -13,7 +13,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.definitions import source_of
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.needs import bound
+from pytest_lats.patch.names import bound
 from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect
 from pytest_lats.tasks import missing, suspects
