@@ -53,7 +53,8 @@ def redact(text: str) -> str:
 def model_key_variables(environ: Mapping[str, str]) -> set[str]:
     """The variables that hold a model's key, under a usual name or copied to another."""
     names = {name for name in environ if _MODEL_KEY.fullmatch(name)}
-    keys = [key for name in names if not _trivial(key := environ[name].strip())]
+    values = (environ[name].strip() for name in names)
+    keys = [value for value in values if not _trivial(value)]
     return names | {name for name, value in environ.items() if any(key in value for key in keys)}
 
 
@@ -100,16 +101,19 @@ def _spans(text: str, secrets: frozenset[str]) -> Iterator[tuple[int, int]]:
         start, end = gap.span()
         before, after = text[max(0, start - _FRAGMENT) : start], text[end : end + _FRAGMENT]
         for form in forms:
-            head, tail = _opening(before[::-1], form[::-1]), _opening(after, form)
+            head = _left_after_elision(before[::-1], form[::-1])
+            tail = _left_after_elision(after, form)
             if head + tail >= 4:
                 yield start - head, end + tail
 
 
-def _opening(text: str, secret: str) -> int:
+def _left_after_elision(text: str, secret: str) -> int:
     """How much of the start of ``text`` may be what an elision left of ``secret``.
 
     That is its end, or a longer piece of its middle: pytest shortens a line twice for its summary.
     """
-    pieces = (text[:size] for size in range(len(text), 0, -1))
-    found = (p for p in pieces if secret.endswith(p) or (len(p) >= 5 and p in secret))
-    return len(next(found, ""))
+    for size in range(len(text), 0, -1):
+        piece = text[:size]
+        if secret.endswith(piece) or (size >= 5 and piece in secret):
+            return size
+    return 0

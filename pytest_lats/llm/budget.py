@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager
+from functools import reduce
 from typing import TypeVar
 
 from pytest_lats.errors import Stop, StopReason
@@ -15,11 +16,13 @@ T = TypeVar("T")
 Price = tuple[float, float]  # dollars per million prompt and completion tokens
 
 # A signal handler may take no lock, so `cancel` only sets a flag and every wait looks at it.
-_POLL = 0.05
+POLL_SECONDS = 0.05
 
 
-def cost_of(prompt: int, completion: int, price: Price | None) -> float | None:
-    return None if price is None else (prompt * price[0] + completion * price[1]) / 1e6
+def usage_of(prompt: int, completion: int, price: Price | None) -> Usage:
+    """What one request of this many tokens uses."""
+    cost = None if price is None else (prompt * price[0] + completion * price[1]) / 1e6
+    return Usage(1, prompt, completion, cost=cost)
 
 
 class _Clock:
@@ -61,8 +64,8 @@ class Budget:
         self._started = self._clock.now()
         self._cancelled = False
         self._usage = Usage()
-        self._held: list[tuple[int, float]] = []  # the tokens and dollars of requests in flight
-        self._line = [self]  # this budget, then its ancestors
+        self._held: list[Usage] = []  # the most that each request in flight may use
+        self._chain = [self]  # this budget, then its ancestors
         self._changed = threading.Condition()
 
     def share(self, parts: float, least_seconds: float = 0, least_tokens: int = 0) -> "Budget":
@@ -78,7 +81,7 @@ class Budget:
         if not math.isinf(self._cost_left):  # tokens are of no use without the dollars for them
             cost = self._cost_left * max(fraction, least_tokens / max(self.tokens_left, 1))
         child = Budget(tokens, seconds, cost)
-        child._line += self._line
+        child._chain += self._chain
         child._changed = self._changed
         child._clock, child._started = self._clock, self._clock.now()
         return child
@@ -97,15 +100,15 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
-        return max(0.0, min(budget._max_time - budget.seconds for budget in self._line))
+        return max(0.0, min(budget._max_time - budget.seconds for budget in self._chain))
 
     @property
     def tokens_left(self) -> int:
-        return max(0, min(budget._max_tokens - budget.usage.tokens for budget in self._line))
+        return max(0, min(budget._max_tokens - budget.usage.tokens for budget in self._chain))
 
     @property
     def _cost_left(self) -> float:
-        return max(0.0, min(budget._max_cost - (budget.usage.cost or 0) for budget in self._line))
+        return max(0.0, min(budget._max_cost - (budget.usage.cost or 0) for budget in self._chain))
 
     def cancel(self) -> None:
         """End the waits of this budget and of its shares. A signal handler may call it."""
@@ -121,7 +124,7 @@ class Budget:
 
     def charge(self, usage: Usage) -> None:
         with self._changed:
-            for budget in self._line:
+            for budget in self._chain:
                 budget._usage = _sum(budget._usage, usage)
 
     @contextmanager
@@ -135,25 +138,25 @@ class Budget:
             while True:
                 self.check_clock()
                 limit = self._room(prompt, least, most, price)
-                hold = (prompt + limit, cost_of(prompt, limit, price) or 0.0)
-                if all(budget._admits(*hold) for budget in self._line):
+                hold = usage_of(prompt, limit, price)
+                if all(budget._admits(hold) for budget in self._chain):
                     break
-                self._changed.wait(_POLL)
-            for budget in self._line:
+                self._changed.wait(POLL_SECONDS)
+            for budget in self._chain:
                 budget._held.append(hold)
         try:
             yield limit
         finally:
             with self._changed:
-                for budget in self._line:
+                for budget in self._chain:
                     budget._held.remove(hold)
                 self._changed.notify_all()
 
     def sleep(self, seconds: float) -> None:
         until = time.monotonic() + seconds
-        while (left := until - time.monotonic()) > 0:
+        while time.monotonic() < until:
             self.check_clock()
-            time.sleep(min(left, _POLL))
+            time.sleep(min(seconds, POLL_SECONDS))
 
     def wait_for(self, work: Callable[[], T]) -> T:
         """Do ``work`` on a thread that is abandoned on a cancel or at the cap on time."""
@@ -167,12 +170,14 @@ class Budget:
 
         self.check_clock()
         threading.Thread(target=run, daemon=True).start()  # an executor's thread would block exit
-        while not wait([future], _POLL).done:
+        while True:
+            wait([future], POLL_SECONDS)
+            if future.done():
+                return future.result()
             self.check_clock()
-        return future.result()
 
     def check_clock(self) -> None:
-        if any(budget._cancelled for budget in self._line):
+        if any(budget._cancelled for budget in self._chain):
             raise Stop(StopReason.INTERRUPTED, "The search was interrupted.")
         if not self.seconds_left:
             raise _reached(StopReason.MAX_TIME)
@@ -189,11 +194,11 @@ class Budget:
                 return int(spare / price[1])
         return limit
 
-    def _admits(self, tokens: int, cost: float) -> bool:
-        tokens += self.usage.tokens + sum(held for held, _ in self._held)
-        cost += (self.usage.cost or 0) + sum(held for _, held in self._held)
-        # With nothing held, `_room` has decided, and rounding must not make the request wait.
-        return not self._held or (tokens <= self._max_tokens and cost <= self._max_cost)
+    def _admits(self, request: Usage) -> bool:
+        if not self._held:  # `_room` has decided, and rounding must not make the request wait
+            return True
+        total = reduce(_sum, [self.usage, *self._held, request])
+        return total.tokens <= self._max_tokens and (total.cost or 0) <= self._max_cost
 
 
 def _reached(cap: StopReason) -> Stop:

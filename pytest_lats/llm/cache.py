@@ -13,7 +13,7 @@ _VERSION = 1
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoredReply:
     text: str
     cut: bool
     starved: bool  # cut because the budget ran low, so a larger budget should ask again
@@ -40,25 +40,30 @@ class Cache:
             return self.folder / digest[:2] / f"{digest[2:]}-{self._draws[digest]}.json"
 
 
-def read(file: Path) -> Entry | None:
+def read(file: Path) -> StoredReply | None:
     """The stored reply; None where it is missing, damaged or of another version."""
     try:
         stored = json.loads(file.read_bytes())
-        entry = Entry(**stored["reply"])
-        typed = all(type(getattr(entry, field.name)) is field.type for field in fields(Entry))
-        sound = typed and min(entry.prompt_tokens, entry.completion_tokens, entry.seconds) >= 0
-        return entry if sound and stored["version"] == _VERSION else None
+        reply = StoredReply(**stored["reply"])
+        version = stored["version"]
     except (OSError, ValueError, TypeError, KeyError):
         return None
+    if version != _VERSION:
+        return None
+    if any(type(getattr(reply, field.name)) is not field.type for field in fields(StoredReply)):
+        return None
+    if min(reply.prompt_tokens, reply.completion_tokens, reply.seconds) < 0:
+        return None
+    return reply
 
 
-def write(file: Path, entry: Entry) -> None:
+def write(file: Path, reply: StoredReply) -> None:
     """Store a reply whole or not at all, readable by its owner alone."""
     file.parent.mkdir(parents=True, exist_ok=True)
     handle, name = tempfile.mkstemp(dir=file.parent, suffix=".partial")
     try:
         with os.fdopen(handle, "w", encoding="utf-8") as partial:
-            json.dump({"version": _VERSION, "reply": asdict(entry)}, partial)
+            json.dump({"version": _VERSION, "reply": asdict(reply)}, partial)
         Path(name).replace(file)
     finally:
         Path(name).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""A model to ask: within a budget, through the cache, and in spite of passing faults."""
+"""A model to ask: within a budget, through the cache, and in spite of transient faults."""
 
 import contextlib
 import importlib
@@ -7,46 +7,48 @@ import random
 import threading
 from collections.abc import Callable
 from dataclasses import astuple, replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, TypeVar
 
 from pytest_lats.errors import SettingsError, Stop, StopReason
-from pytest_lats.llm import cache, embedded
-from pytest_lats.llm.answers import Passing
-from pytest_lats.llm.budget import Budget, cost_of
-from pytest_lats.llm.endpoint import Endpoint, choose
+from pytest_lats.llm import cache
+from pytest_lats.llm.budget import Budget, usage_of
+from pytest_lats.llm.chat.answers import TransientFault
+from pytest_lats.llm.chat.endpoint import Endpoint, choose
+from pytest_lats.llm.chat.traits import parameters_in
+from pytest_lats.llm.embedded import process as embedded
 from pytest_lats.llm.prompt import Prompt, Reply, TooLong
-from pytest_lats.llm.size import SMALL, parameters_in
 from pytest_lats.llm.tokens import estimate_tokens
 from pytest_lats.redact import redact
 from pytest_lats.result import Usage
 from pytest_lats.settings import Settings
 
 if TYPE_CHECKING:
-    from pytest_lats.llm.client import Client
-    from pytest_lats.llm.sampler import Sampler
+    from pytest_lats.llm.chat.client import ChatClient
+    from pytest_lats.llm.chat.sampler import Sampler
 
 __all__ = ["Model", "Prompt", "Reply", "TooLong", "estimate_tokens", "open_model"]
 
 T = TypeVar("T")
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 120.0  # seconds between tries
+_SMALL = 7e9  # a model with fewer parameters gets the narrow prompts
 
 
 def open_model(settings: Settings, notify: Callable[[str], None]) -> "Model | None":
     """Check the model's settings. Nothing is started or contacted until the model is used."""
-    name = settings.model
-    if name is None and settings.base_url:
+    if settings.model is None and settings.base_url:
         raise SettingsError("--lats-base-url needs the name of a model there: set --lats-model.")
-    if name is None and not embedded.installed():
+    if settings.model is None and not embedded.installed():
         raise SettingsError(
             f"No model is chosen: run `{embedded.INSTALL}` for one on this machine, or set "
             "--lats-model=NAME for a hosted one, with --lats-base-url for a server of your own, "
             "or --lats-model=none for small edits alone."
         )
-    kind, colon, source = (name or "local").partition(":")
-    if kind.lower() == "none" and not colon:
+    name = settings.model or "local"
+    if name.lower() == "none":
         return None
+    kind, _, source = name.partition(":")
     if kind.lower() == "local":
         if not embedded.installed():
             raise SettingsError(f"--lats-model=local needs an extra: run `{embedded.INSTALL}`.")
@@ -56,7 +58,7 @@ def open_model(settings: Settings, notify: Callable[[str], None]) -> "Model | No
             "--lats-max-cost needs the model's price: set --lats-price to the dollars per million "
             "prompt and completion tokens, such as 0.25,2."
         )
-    return Model(choose(kind + colon + source, settings.base_url), settings, notify)
+    return Model(choose(name, settings.base_url), settings, notify)
 
 
 class Model:
@@ -65,45 +67,62 @@ class Model:
     def __init__(
         self, where: Endpoint | str, settings: Settings, notify: Callable[[str], None]
     ) -> None:
-        self._settings, self._where = settings, where
-        self._notify, self._notified = notify, set[str]()
-        self._place: Endpoint | embedded.Embedded
+        self._where = where
+        self._settings = settings
+        self._notify = notify
+        self._notified: set[str] = set()
+        self._server: Endpoint | embedded.EmbeddedServer
         if isinstance(where, Endpoint):
-            self._place, self._price, self.name = where, settings.price, where.model
+            self._server = where
+            self._price = settings.price
+            self.name = where.model
         else:
             window = settings.window or embedded.WINDOW
-            self._place = embedded.Embedded(where, window, settings.cache_home, self._say)
+            self._server = embedded.EmbeddedServer(where, window, settings.cache_home, self._say)
+            self._price = (0.0, 0.0)
             # Which weights the hub supplies is known only once the server is up.
-            self._price, self.name = (0.0, 0.0), f"local:{where}".rstrip(":")
+            self.name = f"local:{where}" if where else "local"
         self.seconds = 0.0  # spent on replies, those replayed from the cache included
         self._cache = cache.Cache(settings.cache_home)
-        self._closed = self._warmed = False
-        self._client: Client | None = None
+        self._closed = False
+        self._warmed = False
+        self._client: ChatClient | None = None
         self._sampler: Sampler | None = None
-        self._connecting, self._lock = threading.Lock(), threading.Lock()
+        self._connecting = threading.Lock()
+        self._lock = threading.Lock()
+
+    @property
+    def is_embedded(self) -> bool:
+        return isinstance(self._server, embedded.EmbeddedServer)
 
     @property
     def window(self) -> int:
         """The tokens that a prompt and its reply may take together."""
-        sampler = self._known()
+        sampler = self._sampler_if_reachable()
         return sampler.window if sampler else self._settings.window or embedded.WINDOW
+
+    @property
+    def stated_window(self) -> int | None:
+        """The window as the server gives it, where it does."""
+        sampler = self._sampler_if_reachable()
+        return sampler.traits.window if sampler else None
 
     @property
     def prefills(self) -> bool:
         """Whether ``Prompt.prefill`` and ``Prompt.stop`` are sent."""
-        sampler = self._known()
-        return sampler.prefills if sampler else isinstance(self._place, embedded.Embedded)
+        sampler = self._sampler_if_reachable()
+        return sampler.prefills if sampler else self.is_embedded
 
     @property
     def parallel(self) -> int:
         """How many requests are worth having in flight."""
-        sampler = self._known()
-        return sampler.parallel if sampler else 1
+        sampler = self._sampler_if_reachable()
+        return sampler.traits.slots if sampler else 1
 
     def reply_room(self, max_tokens: int = 1024) -> int:
         """The tokens that a reply of ``max_tokens`` may take, with the thinking before it."""
-        sampler = self._known()
-        return max_tokens + (sampler.thinking if sampler else 0)
+        sampler = self._sampler_if_reachable()
+        return max_tokens + (sampler.thinking.expected if sampler else 0)
 
     def prompt_room(self, max_tokens: int = 1024) -> int:
         """The tokens that a prompt may take: the window less the reply's room, at least half."""
@@ -118,14 +137,17 @@ class Model:
             return True
         name = self._where.model if isinstance(self._where, Endpoint) else self._where
         parameters = parameters_in(PurePath(name).name)
-        if parameters is None and (sampler := self._known()):
-            parameters = sampler.parameters
-        return parameters is not None and parameters < SMALL
+        if parameters is None:
+            sampler = self._sampler_if_reachable()
+            parameters = sampler.traits.parameters if sampler else None
+        return parameters is not None and parameters < _SMALL
 
     @property
     def costs_money(self) -> bool:
-        remote = isinstance(self._place, Endpoint) and not self._place.loopback
-        return remote or any(self._price or ())
+        """By its price, or with none given, by being on another machine."""
+        if self._price is not None:
+            return any(self._price)
+        return isinstance(self._server, Endpoint) and not self._server.loopback
 
     def spending_notice(self) -> str | None:
         """The most that a run can spend, for the user to read before it starts. None if free."""
@@ -143,117 +165,146 @@ class Model:
 
     def preload(self) -> None:
         """Import the client in the background, since that takes a second."""
-        modules = ["pytest_lats.llm.client"]
-        threading.Thread(target=importlib.import_module, args=modules, daemon=True).start()
+        threading.Thread(target=_import_client, daemon=True).start()
 
     def fetch(self, budget: Budget) -> None:
         """Get ready to answer. Fetching the embedded model's weights counts toward no cap.
 
         Raises ``Stop`` on a cancel or at the cap on time. Any fault is left for ``ask`` to report.
         """
-        if self._sampler is None and isinstance(self._place, embedded.Embedded):
-            try:
-                with budget.uncounted():
-                    budget.wait_for(self._place.fetch)
-            except Stop as stop:
-                if stop.reason != StopReason.MODEL_ERROR:
-                    raise
-        if not self._warmed:
-            budget.wait_for(self.warm)
+        if self._warmed:
+            return
+        if isinstance(self._server, embedded.EmbeddedServer):
+            with budget.uncounted():
+                budget.wait_for(self._server.fetch)
+        budget.wait_for(self.warm)
 
     def warm(self) -> None:
         """Start the server, or ask it what it is. A fault is left for ``ask`` to report."""
-        with contextlib.suppress(Stop, Passing):
+        with contextlib.suppress(Stop, TransientFault):
             self._connect()
         self._warmed = True
 
     def close(self) -> None:
         self._closed = True
-        if isinstance(self._place, embedded.Embedded):
-            self._place.close()
+        if isinstance(self._server, embedded.EmbeddedServer):
+            self._server.close()
         if self._client:
             self._client.close()
 
     def ask(self, prompt: Prompt, budget: Budget) -> Reply:
         """One reply. Raises ``TooLong``, or another ``Stop`` for a cap or a final fault."""
         budget.check()
+        self._check_open()
         self.fetch(budget)
-        sampler = self._sampler or self._persist(lambda: budget.wait_for(self._connect), budget)
+        sampler = self._sampler or self._retrying(lambda: budget.wait_for(self._connect), budget)
         prompt = replace(prompt, text=_sendable(prompt.text), prefill=_sendable(prompt.prefill))
-        file = self._cache.next_draw(sampler.identity, astuple(prompt))
-        mode = self._settings.cache
-        entry = None if mode == "off" else cache.read(file)
-        if entry and entry.starved and budget.tokens_left > entry.tokens:
-            entry = None
-        free = entry is not None and mode == "on"
-        if free:
-            budget.charge(Usage(cached_replies=1))
-        elif entry:
-            read, written = entry.prompt_tokens, entry.completion_tokens
-            with budget.reserve(read, written, written, self._price):
-                budget.charge(Usage(1, read, written, cost=cost_of(read, written, self._price)))
-        if entry is None:
-            entry = self._persist(lambda: sampler.draw(prompt, budget), budget)
-            try:
-                if mode != "off":
-                    cache.write(file, entry)
-            except OSError as error:
-                self._say(f"Replies are not cached in {self._cache.folder}: {error.strerror}.")
+        request: list[object] = [sampler.identity, astuple(prompt)]
+        if self._settings.effort:
+            request.append(self._settings.effort)
+        file = self._cache.next_draw(*request)
+        reply = self._replay(file, budget)
+        is_free = reply is not None and self._settings.cache == "on"
+        if reply is None:
+            reply = self._retrying(lambda: sampler.draw(prompt, budget), budget)
+            self._store(file, reply)
         with self._lock:
-            self.seconds += entry.seconds
-        return Reply(entry.text, entry.cut, free)
+            self.seconds += reply.seconds
+        return Reply(reply.text, reply.cut, is_free)
 
-    def _known(self) -> "Sampler | None":
+    def _replay(self, file: Path, budget: Budget) -> cache.StoredReply | None:
+        """The stored reply, charged as ``--lats-cache`` says."""
+        if self._settings.cache == "off":
+            return None
+        reply = cache.read(file)
+        if reply is None or (reply.starved and budget.tokens_left > reply.tokens):
+            return None
+        if self._settings.cache == "on":
+            budget.charge(Usage(cached_replies=1))
+            return reply
+        read, written = reply.prompt_tokens, reply.completion_tokens
+        with budget.reserve(read, written, written, self._price):
+            budget.charge(usage_of(read, written, self._price))
+        return reply
+
+    def _store(self, file: Path, reply: cache.StoredReply) -> None:
+        if self._settings.cache == "off":
+            return
+        try:
+            cache.write(file, reply)
+        except OSError as error:
+            self._say(
+                f"Replies are not cached in {self._cache.folder} ({error.strerror}); "
+                "set --lats-cache-dir to another folder."
+            )
+
+    def _sampler_if_reachable(self) -> "Sampler | None":
         # The embedded server's traits are known beforehand, and its start may be a long download.
-        if isinstance(self._place, Endpoint) and not (self._warmed or self._closed):
+        if not (self.is_embedded or self._warmed or self._closed):
             self.warm()
         return self._sampler
 
     def _connect(self) -> "Sampler":
         with self._connecting:
             if self._sampler is None:
-                place = self._place
-                endpoint = place if isinstance(place, Endpoint) else place.start()
+                server, settings = self._server, self._settings
+                endpoint = server if isinstance(server, Endpoint) else server.start()
                 # These import openai, which takes a second.
-                from pytest_lats.llm.client import Client
-                from pytest_lats.llm.sampler import Sampler
+                from pytest_lats.llm.chat.client import ChatClient
+                from pytest_lats.llm.chat.sampler import Sampler
 
                 self.name = endpoint.model
-                self._client = self._client or Client(endpoint)
-                self._sampler = Sampler(self._client, self._settings.window, self._price, self._say)
+                self._client = self._client or ChatClient(endpoint)
+                self._sampler = Sampler(
+                    self._client, settings.window, settings.effort, self._price, self._say
+                )
             return self._sampler
 
-    def _persist(self, attempt: Callable[[], T], budget: Budget) -> T:
-        place = self._place
-        who = place.address if isinstance(place, Endpoint) else "The embedded model"
+    def _retrying(self, attempt: Callable[[], T], budget: Budget) -> T:
         tries = 0
         while True:
             tries += 1
-            if self._closed:
-                raise Stop(StopReason.INTERRUPTED, "The model was closed.")
+            self._check_open()
             try:
                 return attempt()
-            except Passing as fault:
-                if isinstance(place, embedded.Embedded):
-                    place.check()
-                if tries >= fault.tries:
-                    detail = f"{who} failed {tries} times in a row, last with {fault.what}."
-                    raise Stop(StopReason.MODEL_ERROR, detail) from None
-                backoff = _FIRST_WAIT * 2 ** (tries - 1) * random.uniform(1, 1.25)
-                wait = backoff if fault.wait is None else fault.wait
-                if wait > _LONGEST_WAIT:
-                    detail = f"{who} asks for a wait of {wait:.0f} s ({fault.what}); try later."
-                    raise Stop(StopReason.MODEL_ERROR, detail) from None
-                if wait > 2 or fault.billable:
-                    self._say(f"Trying {who} again after {fault.what}.")
-                budget.sleep(wait)
+            except TransientFault as fault:
+                if isinstance(self._server, embedded.EmbeddedServer):
+                    self._server.check()
+                budget.sleep(self._wait_after(fault, tries))
+
+    def _wait_after(self, fault: TransientFault, tries: int) -> float:
+        """The seconds until the next try. Raises ``Stop`` where there should be none."""
+        who = self._server.address if isinstance(self._server, Endpoint) else "The embedded model"
+        if tries >= fault.tries:
+            detail = f"{who} failed {tries} times in a row, last with {fault.what}."
+            raise Stop(StopReason.MODEL_ERROR, detail) from None
+        wait = fault.wait
+        if wait is None:
+            wait = _FIRST_WAIT * 2 ** (tries - 1) * random.uniform(1, 1.25)
+        if wait > _LONGEST_WAIT:
+            detail = f"{who} asks for a wait of {wait:.0f} s ({fault.what}); try later."
+            raise Stop(StopReason.MODEL_ERROR, detail) from None
+        if wait > 2 or fault.billable:
+            self._say(f"Trying {who} again after {fault.what}.")
+        return wait
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise Stop(StopReason.INTERRUPTED, "The model was closed.")
 
     def _say(self, note: str) -> None:
         with self._lock:
-            new = note not in self._notified
+            is_new = note not in self._notified
             self._notified.add(note)
-        if new:
+        if is_new:
             self._notify(note)
+
+
+def _import_client() -> None:
+    # pytest would charge an exception on this thread to the running test. `ask` meets it again.
+    with contextlib.suppress(Exception):
+        importlib.import_module("pytest_lats.llm.chat.sampler")
+        importlib.import_module("openai.resources.chat")
 
 
 def _sendable(text: str) -> str:

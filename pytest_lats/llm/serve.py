@@ -1,40 +1,46 @@
 """The embedded model's process: fetch the weights, then run llama.cpp's server on loopback.
 
 ``python -m pytest_lats.llm.serve`` starts one by hand, for many runs to share. It prints JSON
-lines: any ``note``, then one ``error``, or the server's ``url`` and ``name``.
+lines: any ``note``, then one ``error``, or the server's ``url`` and ``name`` once it answers.
 """
 
 import argparse
+import http.client
 import json
 import os
 import sys
 import tempfile
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from pytest_lats.errors import LatsError
-from pytest_lats.llm.embedded import WINDOW
+from pytest_lats.llm.embedded.process import INSTALL, WINDOW
 from pytest_lats.settings import Settings
 
 
 def main() -> int:
     options = _parser().parse_args()
-    key = sys.stdin.readline().strip() if options.tethered else ""
-    if options.tethered:
-        threading.Thread(target=_end_with_stdin, daemon=True).start()
-        threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    key = _tether() if options.tethered else ""
     try:
-        from pytest_lats.llm import weights
+        from pytest_lats.llm.embedded import weights
 
         name, file = weights.find(options.source, options.cache_dir, lambda note: _say(note=note))
         if options.tethered:
             _say(weights=str(file))
         server = _start(file, name, key, options)
-    except (LatsError, ImportError, OSError, ValueError) as error:
-        plain = isinstance(error, LatsError)
-        _say(error=str(error) if plain else f"The embedded model did not start: {error}.")
+        _wait_until_it_answers(server.listening_address)
+    except LatsError as error:
+        _say(error=str(error))
+        return 1
+    except ImportError as error:
+        _say(error=f"The embedded model did not start ({error}); run `{INSTALL}`.")
+        return 1
+    except (OSError, ValueError) as error:
+        _say(error=f"The embedded model did not start: {error}.")
         return 1
     _say(url=f"{server.listening_address}/v1", name=name)
     try:
@@ -62,10 +68,21 @@ def _say(**message: str) -> None:
     print(json.dumps(message), flush=True)
 
 
-def _end_with_stdin() -> None:
+def _tether() -> str:
+    """Read the key, and arrange to end when the run does."""
+    key = sys.stdin.readline().strip()
+    # On Windows, loading a library such as numpy hangs while a thread is reading standard input.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_end_with_pipe, args=[pipe], daemon=True).start()
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    return key
+
+
+def _end_with_pipe(pipe: int) -> None:
     """The pipe closes however the run ends, SIGKILL included."""
-    while os.read(0, 1024):
-        pass
+    with open(pipe, "rb", buffering=0) as stream:
+        stream.read()
     os._exit(0)
 
 
@@ -92,7 +109,8 @@ def _start(file: Path, name: str, key: str, options: argparse.Namespace) -> Any:
     # One slot gains from keeping prompts that it comes back to. Several keep their own.
     params.cache_ram_mib = 1024 if options.slots == 1 else 0
     params.verbosity = 1  # errors
-    if threads := options.threads or _allowed_cores():
+    threads = options.threads or _allowed_cores()
+    if threads:
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     with tempfile.TemporaryFile() as log:
         if options.tethered:  # the terminal was lent for the download's progress bar alone
@@ -105,6 +123,16 @@ def _start(file: Path, name: str, key: str, options: argparse.Namespace) -> Any:
             raise LatsError(
                 f"llama.cpp could not serve {file} ({cause}); if the file is damaged, delete it."
             ) from error
+
+
+def _wait_until_it_answers(address: str) -> None:
+    """The server listens while it is still loading the weights, and answers 503."""
+    while True:
+        with closing(http.client.HTTPConnection(urlsplit(address).netloc)) as connection:
+            connection.request("GET", "/health")
+            if connection.getresponse().status != http.HTTPStatus.SERVICE_UNAVAILABLE:
+                return
+        time.sleep(0.05)
 
 
 def _allowed_cores() -> int | None:

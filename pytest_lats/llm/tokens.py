@@ -9,4 +9,6 @@ _PIECE = re.compile(r" ?[A-Z]?[a-z]{1,6}| ?[A-Z]{1,2}|\n[ \t]{0,16}| {2,16}| ?[^
 
 def estimate_tokens(text: str) -> int:
     """About as many tokens as a model will count in ``text``, and seldom fewer."""
-    return _PIECE.subn("", text)[1] + len(text.encode(errors="replace")) - len(text)
+    pieces = len(_PIECE.findall(text))
+    bytes_beyond_ascii = len(text.encode(errors="replace")) - len(text)
+    return pieces + bytes_beyond_ascii

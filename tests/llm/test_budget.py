@@ -1,7 +1,10 @@
+import socket
 import subprocess
 import sys
 import threading
+from concurrent import futures
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -75,7 +78,7 @@ def test_a_request_waits_for_room_that_others_hold():
     with ThreadPoolExecutor(1) as pool:
         with budget.reserve(100, 10, 800, None):
             waiting = pool.submit(second)
-            with pytest.raises(TimeoutError):
+            with pytest.raises(futures.TimeoutError):
                 waiting.result(0.1)
             budget.charge(Usage(1, 100, 50))
         assert waiting.result() == 500
@@ -116,6 +119,22 @@ def test_the_time_cap_and_a_cancel_end_any_wait(connect, answer):
         budget = Budget(5000, 600)
         threading.Timer(0.2, budget.cancel).start()
         assert reason(lambda: model.ask(Prompt("a"), budget)) == StopReason.INTERRUPTED
+
+
+def test_a_cancelled_request_is_hung_up_so_that_the_server_stops(connect):
+    with ScriptedServer([]) as server:
+        model = connect(server)
+        model.warm()
+    budget = Budget(5000, 600)
+    port = urlsplit(server.url).port
+    with socket.create_server(("127.0.0.1", port)) as listener, ThreadPoolExecutor(1) as pool:
+        stopped = pool.submit(reason, lambda: model.ask(Prompt("hello"), budget))
+        with listener.accept()[0] as connection:
+            budget.cancel()
+            assert stopped.result() == StopReason.INTERRUPTED
+            connection.settimeout(30)
+            received = connection.makefile("rb").read()  # up to the end of the connection
+    assert received == b"" or received.startswith(b"POST")
 
 
 def test_a_signal_ends_a_process_whose_request_hangs():

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from pytest_lats.errors import SettingsError, Stop
-from pytest_lats.llm import embedded
 from pytest_lats.llm.budget import Budget
-from pytest_lats.llm.endpoint import choose
+from pytest_lats.llm.chat.endpoint import choose
+from pytest_lats.llm.embedded import process as embedded
 from pytest_lats.llm.model import Prompt
 from tests.support.server import Answer, ScriptedServer
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_lats.errors import Stop, StopReason
-from pytest_lats.llm import answers, sampler
 from pytest_lats.llm.budget import Budget
-from pytest_lats.llm.endpoint import Endpoint
+from pytest_lats.llm.chat import answers, sampler
+from pytest_lats.llm.chat.endpoint import Endpoint
 from pytest_lats.llm.model import Prompt
 from tests.support.server import Answer, ScriptedServer
 
@@ -41,6 +41,11 @@ PASSING = {
     "quota for a minute": Answer(
         status=429,
         body=[{"error": {"message": "quota", "details": [{"quotaId": "RequestsPerMinute"}]}}],
+    ),
+    "credit held by requests in flight": Answer(
+        status=402,
+        headers={"Retry-After": "0"},
+        body={"error": {"message": "Wait", "metadata": {"reason": "in_flight_budget_exhausted"}}},
     ),
     "500": Answer(status=500),
     "gateway page": Answer(status=502, body="<html>Bad Gateway</html>"),
@@ -185,6 +190,6 @@ def test_any_answer_is_a_completion_or_a_known_fault(status, data, wait):
     body, endpoint = json.dumps(data).encode(), Endpoint("http://127.0.0.1/v1", "m")
     try:
         completion = answers.read(status, {"retry-after": wait}, body, endpoint)
-    except (answers.Passing, answers.Overflow, answers.Refused, Stop):
+    except (answers.TransientFault, answers.ContextOverflow, answers.BadRequest, Stop):
         return
     assert status == 200 and isinstance(completion.text, str)

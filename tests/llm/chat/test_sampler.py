@@ -47,15 +47,16 @@ def test_requests_refused_side_by_side_agree_on_the_change(connect):
     together = threading.Barrier(4, timeout=30)
 
     def reply(_):
-        if len(server.requests) > 4:
+        if not 1 < len(server.requests) <= 5:
             return "fine"
         together.wait()
         return NO_MAX_TOKENS
 
     with ScriptedServer(reply) as server, ThreadPoolExecutor(4) as pool:
         model = connect(server)
+        ask(model)
         assert {reply.text for reply in pool.map(ask, [model] * 4)} == {"fine"}
-    assert sent(server, "max_completion_tokens") == [None] * 4 + [1024] * 4
+    assert sent(server, "max_completion_tokens") == [None] * 5 + [1024] * 4
 
 
 @pytest.mark.parametrize("refusal", [NO_TEMPERATURE, NO_MAX_TOKENS])
@@ -98,7 +99,7 @@ def test_a_window_of_unstated_size_is_found_by_trimming(connect):
 
     with ScriptedServer(reply) as server:
         model = connect(server)
-        for _ in range(2):
+        for _ in range(3):
             with pytest.raises(TooLong):
                 ask(model, words(model.window - 1024))
         assert ask(model, words(model.window - 1024)).text == "fine"
@@ -172,15 +173,42 @@ def test_a_refused_prefill_is_dropped(connect):
         assert not model.prefills
 
 
-@pytest.mark.parametrize("thoughts", [None, "<think>First, I"])
-def test_a_model_that_thinks_past_the_limit_gets_more_room_from_then_on(connect, thoughts):
-    with ScriptedServer([Answer(thoughts, finish_reason="length"), "fine"]) as server:
+def test_a_llama_cpp_router_is_asked_about_the_one_model(connect):
+    pages = {
+        "/props": {"role": "router", "default_generation_settings": {"n_ctx": 0}},
+        "/props?model=org%2Fm%3AQ4": LLAMA["/props"],
+        "/v1/models": {"data": [{"id": "tiny", "meta": {"n_params": 10**9}}, {"id": "org/m:Q4"}]},
+    }
+    with ScriptedServer(["fine"], pages) as server:
+        model = connect(server, model="org/m:Q4")
+        assert (model.window, model.parallel, model.is_small) == (2048, 3, False)
+        ask(model)
+    assert server.probes[-1].body["model"] == "org/m:Q4"  # a router counts tokens by the model
+
+
+def test_a_routers_window_is_read_once_the_model_is_loaded(connect):
+    def load(_):
+        server.pages["/props?model=m"] = LLAMA["/props"]
+        return "fine"
+
+    with ScriptedServer(load, {"/props": {"default_generation_settings": {"n_ctx": 0}}}) as server:
         model = connect(server)
-        assert [ask(model).text, ask(model).text] == ["fine", "fine"]
-    assert sent(server, "max_tokens") == [1024, 5120, 5120]
+        ask(model)
+    assert model.window == 2048
 
 
-def test_a_model_that_never_stops_thinking_gives_a_cut_reply(connect):
-    with ScriptedServer([Answer("<think>And", finish_reason="length")]) as server:
-        assert ask(connect(server)).cut
-    assert sent(server, "max_tokens")[-1] == 1024 + 32_768
+def test_a_limit_is_lowered_to_what_the_credit_allows(connect):
+    words = (
+        "This request requires more credits, or fewer max_tokens. "
+        "You requested up to 4000 tokens, but can only afford 2500."
+    )
+    with ScriptedServer([Answer(words, status=402), "fine"]) as server:
+        assert ask(connect(server), max_tokens=4000).text == "fine"
+    assert sent(server, "max_tokens") == [4000, 2500]
+
+
+@pytest.mark.parametrize("name", ["gemini-3.8-flash", "google/gemini-3.8-flash"])
+def test_a_hosted_model_behind_a_proxy_keeps_its_own_temperature(connect, name):
+    with ScriptedServer(["fine"]) as server:
+        ask(connect(server, model=name), temperature=0)
+    assert "temperature" not in server.requests[0].body

@@ -13,11 +13,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pytest_lats.errors import SettingsError, Stop, StopReason
-from pytest_lats.llm.endpoint import Endpoint
+from pytest_lats.llm.chat.endpoint import Endpoint
 from pytest_lats.redact import model_key_variables
 
 WINDOW = 4096
-INSTALL = "pip install 'pytest-lats[local]'"
+INSTALL = 'pip install "pytest-lats[local]"'  # cmd.exe would keep single quotes
+# Unlike `-m`, this lets none of the project's own modules shadow a library.
+_SERVE = """
+import sys
+sys.path[:] = filter(None, sys.path)
+from pytest_lats.llm.serve import main
+sys.exit(main())
+"""
 
 
 def installed() -> bool:
@@ -44,33 +51,36 @@ def checked_source(source: str) -> str:
     return source
 
 
-class Embedded:
+class EmbeddedServer:
     """One child process, which ends when this process does, however that happens."""
 
     def __init__(
         self, source: str, window: int, cache: Path, notify: Callable[[str], None]
     ) -> None:
-        # -P keeps the project's own modules from shadowing the libraries.
-        self._command = [sys.executable, "-P", "-m", "pytest_lats.llm.serve", "--tethered"]
+        self._command = [sys.executable, "-c", _SERVE, "--tethered"]
         self._command += [f"--window={window}", f"--cache-dir={cache}", "--", source]
         self._notify = notify
         self._process: subprocess.Popen[bytes] | None = None
         # Without a key, any web page or other user of this machine could use the server.
         self._key = secrets.token_hex(16)
-        self._heard: dict[str, str] = {}  # all that the child has said, less its notes
+        self._fields: dict[str, str] = {}  # of the child's messages, less its notes
         self._closed = False
-        self._listening = threading.Lock()
+        self._reading = threading.Lock()
         self._spawning = threading.Lock()
 
     def fetch(self) -> None:
-        """Wait until the weights are on disk, which on first use takes a download."""
-        self._wait_for("weights")
+        """Wait until the weights are on disk, which on first use takes a download.
+
+        A fault is left for ``start`` to report.
+        """
+        with contextlib.suppress(Stop):
+            self._wait_for("weights")
 
     def start(self) -> Endpoint:
         """Wait until the server answers."""
         self._wait_for("url")
         self.check()
-        return Endpoint(self._heard["url"], self._heard["name"], self._key)
+        return Endpoint(self._fields["url"], self._fields["name"], self._key)
 
     def check(self) -> None:
         if self._process and self._process.poll() is not None:
@@ -85,14 +95,14 @@ class Embedded:
             self._process.stdin.close()
 
     def _wait_for(self, field: str) -> None:
-        while field not in self._heard:
-            with self._listening:
-                if "error" in self._heard:
-                    raise Stop(StopReason.MODEL_ERROR, self._heard["error"])
-                if field not in self._heard:
-                    self._hear(self._process or self._spawn())
+        while field not in self._fields:
+            with self._reading:
+                if "error" in self._fields:
+                    raise Stop(StopReason.MODEL_ERROR, self._fields["error"])
+                if field not in self._fields:
+                    self._read_message(self._process or self._spawn())
 
-    def _hear(self, process: "subprocess.Popen[bytes]") -> None:
+    def _read_message(self, process: "subprocess.Popen[bytes]") -> None:
         assert process.stdout
         line = process.stdout.readline()
         message = json.loads(line) if line.startswith(b'{"') else {}
@@ -102,7 +112,7 @@ class Embedded:
             self._notify(message.pop("note"))
         if "url" in message or "error" in message:
             process.stdout.close()
-        self._heard |= message
+        self._fields |= message
 
     def _spawn(self) -> "subprocess.Popen[bytes]":
         hidden = model_key_variables(os.environ)

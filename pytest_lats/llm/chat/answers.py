@@ -10,12 +10,17 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from pytest_lats.errors import Stop, StopReason
-from pytest_lats.llm.endpoint import Endpoint
+from pytest_lats.llm.chat.endpoint import Endpoint
 from pytest_lats.redact import HIDDEN, redact
 
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit.balance|(spend|usage)_limit_exceeded|API usage limits|PerDay"
 )
+# OpenRouter reserves credit for each request under way, and gives it back when that ends.
+_CREDIT_IS_HELD = re.compile(r"in.flight.(budget|requests)")
+_CREDIT_FOR_FEWER = re.compile(r"fewer max_tokens.*can only afford (\d+)")
+# OpenAI's answer when thinking has taken the whole limit.
+_CUT_IN_THOUGHT = "max_tokens or model output limit was reached"
 _BAD_KEY = re.compile(r"API_KEY_INVALID|invalid.api.key|valid API key|API key not valid", re.I)
 _NO_MODEL = re.compile(r"model.not.(found|exist)|not a valid model|(unknown|invalid) model", re.I)
 _OVERFLOW = re.compile(
@@ -40,9 +45,13 @@ class Completion:
     completion_tokens: int | None
     cost: float | None
 
+    @property
+    def is_cut(self) -> bool:
+        return self.finish in ("length", "content_filter")
+
 
 @dataclass
-class Passing(Exception):
+class TransientFault(Exception):
     """A fault that another try may outlive."""
 
     what: str
@@ -52,14 +61,14 @@ class Passing(Exception):
 
 
 @dataclass
-class Overflow(Exception):
+class ContextOverflow(Exception):
     """The request does not fit the model's window."""
 
     window: int | None
 
 
 @dataclass
-class Refused(Exception):
+class BadRequest(Exception):
     """A bad request, perhaps for a parameter that can be left out."""
 
     message: str
@@ -79,7 +88,10 @@ def read(status: int, headers: Mapping[str, str], body: bytes, endpoint: Endpoin
         return _completion(data, endpoint)
     if status == 200:  # OpenRouter has sent its status before the model fails
         code = str(dig(error, "code"))
-        status = int(code) if re.fullmatch(r"[45]\d\d", code) else status
+        if re.fullmatch(r"[45]\d\d", code):
+            status = int(code)
+    if _CUT_IN_THOUGHT in str(dig(error, "message")):
+        return Completion("", "length", "", True, None, None, None)
     raise _fault(status, headers, error or data, endpoint)
 
 
@@ -103,7 +115,7 @@ def count(value: object, below: int = 10**9) -> int | None:
 def _completion(data: Any, endpoint: Endpoint) -> Completion:
     message, usage = dig(data, "choices", 0, "message"), dig(data, "usage")
     if not isinstance(message, dict):
-        raise Passing("an answer that is no chat completion (is --lats-base-url right?)")
+        raise TransientFault("an answer that is no chat completion (is --lats-base-url right?)")
     content = message.get("content") or message.get("refusal")
     parts = [dig(part, "text") for part in content] if isinstance(content, list) else [content]
     text = "".join(part for part in parts if isinstance(part, str))
@@ -115,13 +127,13 @@ def _completion(data: Any, endpoint: Endpoint) -> Completion:
         thought = completion = total - prompt
     cost = dig(usage, "cost")
     return Completion(
-        _without_key(text, endpoint).encode(errors="replace").decode(),
-        str(dig(data, "choices", 0, "finish_reason")),
-        reasoning,
-        bool(reasoning or thought or text.lstrip().startswith("<think>")),
-        prompt,
-        completion,
-        cost if isinstance(cost, float) and 0 <= cost < math.inf else None,
+        text=_without_key(text, endpoint).encode(errors="replace").decode(),
+        finish=str(dig(data, "choices", 0, "finish_reason")),
+        reasoning=reasoning,
+        reasoned=bool(reasoning or thought or text.lstrip().startswith("<think>")),
+        prompt_tokens=prompt,
+        completion_tokens=completion,
+        cost=cost if isinstance(cost, float) and 0 <= cost < math.inf else None,
     )
 
 
@@ -138,33 +150,44 @@ def _fault(status: int, headers: Mapping[str, str], error: Any, endpoint: Endpoi
         if not endpoint.key:
             return final("wants a key", "set LATS_API_KEY")
         return final("refused the key", f"check {endpoint.key_variable}")
+    if status == 402 and _CREDIT_IS_HELD.search(whole):
+        return TransientFault(what, 8, _asked_wait(headers, whole))
+    affordable = _CREDIT_FOR_FEWER.search(whole)
+    if status == 402 and affordable and int(affordable[1]) >= 1024:
+        return BadRequest(f"HTTP 402: credit for max_tokens of {affordable[1]}", "max_tokens")
     if status == 402 or _NO_CREDIT.search(whole):
         return final("says that the credit or quota is used up", "add some, or change the model")
     if status == 404 or _NO_MODEL.search(whole):
         return final(f"has no model {endpoint.model!r}", "check --lats-model and --lats-base-url")
     if status == 413 or (status != 429 and _OVERFLOW.search(whole)):
-        stated = _STATED_WINDOW.search(str(message))
-        return Overflow(count(dig(error, "n_ctx")) or (stated and int(stated[1].replace(",", ""))))
+        return ContextOverflow(count(dig(error, "n_ctx")) or _stated_window(str(message)))
     if status in (200, 408, 409, 425, 429) or status >= 500:
         # Eight tries span the minute over which most rate limits are counted.
-        return Passing(what, 8 if status == 429 else 6, _asked_wait(headers, whole))
+        return TransientFault(what, 8 if status == 429 else 6, _asked_wait(headers, whole))
     if status in (400, 422):
-        return Refused(what, str(dig(error, "param") or ""))
+        return BadRequest(what, str(dig(error, "param") or ""))
     if status == 403:
         return final("denied access", f"check what {endpoint.key_variable} may use")
     return final("is no chat server at this address", "check --lats-base-url")
 
 
+def _stated_window(message: str) -> int | None:
+    stated = _STATED_WINDOW.search(message)
+    return int(stated[1].replace(",", "")) if stated else None
+
+
 def _asked_wait(headers: Mapping[str, str], error: str) -> float | None:
     number = r"\d+(?:\.\d+)?"
-    if re.fullmatch(number, milliseconds := headers.get("retry-after-ms", "")):
+    milliseconds, after = headers.get("retry-after-ms", ""), headers.get("retry-after", "")
+    if re.fullmatch(number, milliseconds):
         return float(milliseconds) / 1000
-    if re.fullmatch(number, after := headers.get("retry-after", "")):
+    if re.fullmatch(number, after):
         return float(after)
-    if date := parsedate_tz(after):
+    date = parsedate_tz(after)
+    if date:
         return max(0.0, mktime_tz(date) - time.time())
-    delay = re.search(rf'"retryDelay": "({number})s"', error)
-    return float(delay[1]) if delay else None
+    in_body = re.search(rf'"(?:retryDelay|Retry-After)": "({number})s?"', error)
+    return float(in_body[1]) if in_body else None
 
 
 def one_line(text: str, endpoint: Endpoint) -> str:

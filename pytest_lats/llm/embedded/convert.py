@@ -27,6 +27,12 @@ def convertible(folder: Path) -> bool:
     )
 
 
+def converted_size(checkpoint: Path) -> int:
+    """A little over the bytes that a checkpoint of 16 bits a weight comes to."""
+    size = checkpoint.stat().st_size
+    return size // 3 if size > _LARGE_BYTES else size * 3 // 5
+
+
 def convert(folder: Path, output: Path) -> None:
     """Quantise the checkpoint in ``folder`` and write it to ``output``."""
     config, tokenizer, chat = _configuration(folder)
@@ -44,9 +50,12 @@ def convert(folder: Path, output: Path) -> None:
             tensor = _interleaved(tensor, config["num_attention_heads"])
         elif "k_proj" in name:
             tensor = _interleaved(tensor, config["num_key_value_heads"])
-        # The embeddings double as the output layer, where rounding costs most.
-        kind = types.Q4_0 if large and ".layers." in name else types.Q8_0
-        kind = types.F32 if tensor.ndim == 1 else kind
+        if tensor.ndim == 1:
+            kind = types.F32
+        elif large and ".layers." in name:
+            kind = types.Q4_0
+        else:  # the embeddings double as the output layer, where rounding costs most
+            kind = types.Q8_0
         known = names.get_name(name, try_suffixes=(".weight",))
         if known is None:
             raise ValueError(f"the tensor {name} has no place in a llama model")

@@ -40,7 +40,8 @@ def converted(tmp_path_factory):
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(first_run, range(2)))
-    assert [note.split()[0] for note in notes] == ["Converting"]
+    steps = [note.split()[0] for note in notes]
+    assert steps in (["Converting"], ["Downloading", "Converting"])  # the hub has its own cache
     [file] = folder.rglob("*.gguf")
     return file
 
@@ -73,8 +74,8 @@ def test_the_embedded_model_writes_code_within_its_caps(connect, converted):
     with pytest.raises(TooLong, match="window of 512"):
         model.ask(Prompt(" word" * 9000), budget)
 
-    model._place._process.kill()
-    model._place._process.wait()
+    model._server._process.kill()
+    model._server._process.wait()
     with pytest.raises(Stop, match="process ended"):
         model.ask(PROMPT, budget)
     model.close()
@@ -120,7 +121,7 @@ model = open_model(Settings(model=sys.argv[1], window=512, cache="off"), print)
 model.warm()
 os.killpg(0, signal.SIGINT)
 model.ask(Prompt("Hi", max_tokens=1), Budget(500, 120))
-print(model._place._process.pid, flush=True)
+print(model._server._process.pid, flush=True)
 sys.stdin.read()
 """
     command = [sys.executable, "-c", script, f"local:{converted}"]

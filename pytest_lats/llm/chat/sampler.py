@@ -1,0 +1,292 @@
+"""Get one reply from a server, within the budget and the window, adapting to what it refuses."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from pytest_lats.errors import Stop, StopReason
+from pytest_lats.llm.budget import Budget, Price, usage_of
+from pytest_lats.llm.cache import StoredReply
+from pytest_lats.llm.chat.answers import (
+    BadRequest,
+    Completion,
+    ContextOverflow,
+    TransientFault,
+    dig,
+)
+from pytest_lats.llm.chat.client import ChatClient, Connection
+from pytest_lats.llm.chat.dialect import COMMON_LIMIT, ChatRequest, Dialect
+from pytest_lats.llm.chat.endpoint import Endpoint
+from pytest_lats.llm.chat.thinking import MOST_ROOM, SOME_ROOM, Thinking
+from pytest_lats.llm.chat.traits import Software, ask_traits
+from pytest_lats.llm.prompt import Prompt, TooLong
+from pytest_lats.llm.tokens import estimate_tokens
+from pytest_lats.result import Usage
+
+# Windows to assume where the server states none.
+_USUAL_WINDOW, _OLLAMA_WINDOW = 32_768, 4096
+_TEMPLATE = 40  # tokens of role markers and a default system message
+_SHORTEST_REPLY = 64  # a request with less room than this is not worth its prompt
+_PLAIN_REPLY = 2048  # enough for most answers that come with no thinking
+_PATIENCE, _SLOWEST = 60.0, 20.0  # seconds, and then tokens a second, before a request is retried
+_LONGEST_TIMEOUT = 86_400
+
+
+@dataclass(frozen=True)
+class _Exchange:
+    request: ChatRequest
+    answer: Completion
+    usage: Usage
+    seconds: float
+    thinking_room: int
+    wanted_limit: int  # what the limit would have been with no cap
+
+
+class Sampler:
+    """Draws from one server. Threads share it: each thing that it learns is one assignment."""
+
+    def __init__(
+        self,
+        client: ChatClient,
+        window: int | None,
+        effort: str | None,
+        price: Price | None,
+        notify: Callable[[str], None],
+    ) -> None:
+        self._client, self._price, self._notify = client, price, notify
+        self._endpoint = client.endpoint
+        self._chosen_window = window
+        self._effort_is_chosen = effort is not None
+        self.traits = ask_traits(client)
+        self.thinking = Thinking(_first_thinking_room(self._endpoint, effort))
+        self._dialect = Dialect(self._endpoint, self.traits.software, effort)
+        # The size that is enforced, where one is known. `window` is what prompts should aim at.
+        self._enforced = _smallest(window, self.traits.window)
+        if self._enforced is None and self.traits.software is Software.OLLAMA:
+            self._enforced = _OLLAMA_WINDOW
+        self.window = self._enforced or _USUAL_WINDOW
+        self._uncounted = 0  # the most by which the server's count of a prompt has passed ours
+        self._patience = 1.0
+
+    @property
+    def identity(self) -> list[str]:
+        """What answers, for the cache. A llama.cpp server's port changes from run to run."""
+        if self.traits.served_name and self._endpoint.loopback:
+            return [self.traits.served_name]
+        return [self._endpoint.url, self._endpoint.model]
+
+    @property
+    def prefills(self) -> bool:
+        return self._dialect.takes_prefill
+
+    def draw(self, prompt: Prompt, budget: Budget) -> StoredReply:
+        """A new reply. A ``TransientFault`` is the caller's to retry."""
+        changes: set[str] = set()
+        while True:
+            if not self.prefills:
+                prompt = replace(prompt, prefill="", stop=())
+            with self.thinking.turn(budget):
+                exchange = self._exchange(prompt, budget, changes)
+                reply = self._reply_in(exchange, budget) if exchange else None
+            if reply:
+                return reply
+
+    def _exchange(self, prompt: Prompt, budget: Budget, changes: set[str]) -> _Exchange | None:
+        """One request, charged. None means that it was refused, and the next one will differ."""
+        size = self._count(prompt, budget)
+        thinking_room = self.thinking.room
+        wanted = self._wanted_limit(prompt, size, thinking_room)
+        most = wanted
+        if self._may_stop_thinking:
+            most = min(wanted, max(_spare_tokens(size, budget), prompt.max_tokens))
+        least = min(min(prompt.max_tokens, _SHORTEST_REPLY) + self.thinking.least, most)
+        with budget.reserve(size, least, most, self._price) as limit:
+            request = self._dialect.request(prompt, limit)
+            started = time.monotonic()
+            try:
+                answer = self._send(request, size, budget)
+            except ContextOverflow as overflow:
+                self._adapt_to_overflow(overflow, request)
+                return None
+            except BadRequest as refusal:
+                self._adapt_to_refusal(refusal, request, changes)
+                return None
+            usage = self._usage_in(answer, request, size)
+            budget.charge(usage)
+        seconds = time.monotonic() - started
+        self._uncounted = max(self._uncounted, usage.prompt_tokens - _estimate(prompt))
+        if self.traits.software is not Software.OTHER and not self.traits.window:
+            self._learn_window(prompt, budget)
+        return _Exchange(request, answer, usage, seconds, thinking_room, wanted)
+
+    def _count(self, prompt: Prompt, budget: Budget) -> int:
+        exact = None
+        if self.traits.software is Software.LLAMA_CPP and self._endpoint.loopback:
+            exact = budget.wait_for(lambda: self._count_on_server(prompt))
+        return exact or _estimate(prompt) + self._uncounted
+
+    def _count_on_server(self, prompt: Prompt) -> int | None:
+        """llama.cpp gives a prompt's exact size without running the model."""
+        root, model = self._endpoint.root, self._endpoint.model
+        request = self._dialect.request(prompt, prompt.max_tokens)
+        chat = {"model": model, "messages": request.messages, **request.parameters}
+        text = dig(self._client.page(f"{root}/apply-template", chat), "prompt")
+        if not text:
+            return None
+        question = {"model": model, "content": text, "add_special": True}
+        tokens = dig(self._client.page(f"{root}/tokenize", question), "tokens")
+        return len(tokens) if isinstance(tokens, list) else None
+
+    def _wanted_limit(self, prompt: Prompt, size: int, thinking_room: int) -> int:
+        limit = min(prompt.max_tokens + thinking_room, self._dialect.highest_limit)
+        if self._enforced is None:
+            return limit
+        limit = min(limit, self._enforced - size)
+        if limit < min(prompt.max_tokens, self._enforced // 16):
+            raise self._too_long(prompt)
+        return limit
+
+    def _send(self, request: ChatRequest, size: int, budget: Budget) -> Completion:
+        # A model on a small machine is slow, not stuck: only the cap on time ends its request.
+        timeout = min(budget.seconds_left + 1, _LONGEST_TIMEOUT)
+        if self.traits.software is Software.OTHER:
+            timeout = min(timeout, self._patience * (_PATIENCE + request.limit / _SLOWEST))
+        # Whether a lost request was billed cannot be known, so the caps assume the worst.
+        billed = not self._endpoint.loopback or any(self._price or ())
+        lost = usage_of(size, request.limit if billed else 0, self._price)
+        budget.check()
+        connection = Connection()
+        try:
+            return budget.wait_for(lambda: self._client.complete(request, timeout, connection))
+        except TransientFault as fault:
+            if fault.billable:
+                budget.charge(lost)
+                self._patience = min(self._patience * 2, 4)
+            raise
+        except Stop as stop:
+            if stop.reason is not StopReason.MODEL_ERROR:
+                budget.charge(lost)
+            raise
+        finally:
+            connection.hang_up()
+
+    def _usage_in(self, answer: Completion, request: ChatRequest, size: int) -> Usage:
+        """What the server counted, or else our estimate."""
+        written = request.limit
+        if not answer.is_cut:
+            text = answer.reasoning + answer.text.removeprefix(request.prompt.prefill)
+            written = min(written, estimate_tokens(text))
+        read = answer.prompt_tokens or size
+        usage = usage_of(read, answer.completion_tokens or written, self._price)
+        return usage if answer.cost is None else replace(usage, cost=answer.cost)
+
+    def _reply_in(self, exchange: _Exchange, budget: Budget) -> StoredReply | None:
+        """None means that thinking took all the room, and the next request will differ."""
+        answer, request, usage = exchange.answer, exchange.request, exchange.usage
+        text = request.prompt.prefill + answer.text.removeprefix(request.prompt.prefill)
+        if answer.finish in ("error", "insufficient_system_resource"):
+            raise TransientFault(f"a reply that ended in {answer.finish!r}")
+        if answer.finish == "length" and (answer.reasoned or not text.strip()):
+            self.thinking.note_cut(usage.completion_tokens)
+            gets_more_room = _would_get_more_room(exchange)
+            is_affordable = _spare_tokens(usage.prompt_tokens, budget) >= MOST_ROOM // 2
+            if self._may_stop_thinking and not (gets_more_room and is_affordable):
+                self._stop_thinking(usage.completion_tokens)
+                return None
+            if gets_more_room:
+                return None
+        elif not text.strip():
+            raise TransientFault("an empty reply", tries=4, wait=0)
+        else:
+            self.thinking.note_answer(_tokens_thought(answer, usage))
+        starved = answer.is_cut and request.limit < exchange.wanted_limit
+        return StoredReply(
+            text,
+            answer.is_cut,
+            starved,
+            usage.prompt_tokens,
+            usage.completion_tokens,
+            exchange.seconds,
+        )
+
+    @property
+    def _may_stop_thinking(self) -> bool:
+        """Only where the user chose no effort, and thinking has never led to an answer."""
+        return not (self._effort_is_chosen or self.thinking.has_finished)
+
+    def _stop_thinking(self, thought: int) -> None:
+        self._dialect.effort = "none"
+        self._effort_is_chosen = True
+        self._notify(
+            f"{self._endpoint.model} was still thinking after {thought:,} tokens. There is no room "
+            "for more, so it is now asked not to think; --lats-effort=low lets it think briefly."
+        )
+
+    def _adapt_to_refusal(self, refusal: BadRequest, sent: ChatRequest, changes: set[str]) -> None:
+        address = self._endpoint.address
+        change = self._dialect.adapt(refusal, sent)
+        if change is None or change in changes:
+            detail = f"{address} refused the request ({refusal.message})."
+            raise Stop(StopReason.MODEL_ERROR, detail) from None
+        changes.add(change)
+        self._notify(f"{address} {change}.")
+
+    def _adapt_to_overflow(self, overflow: ContextOverflow, sent: ChatRequest) -> None:
+        """Lower the limit on the reply where that may be enough, or else raise ``TooLong``."""
+        enforced = _smallest(self._enforced, overflow.window)
+        if enforced and enforced != self._enforced:
+            self._enforced = enforced
+            self.window = min(self.window, enforced)
+        elif sent.limit > max(COMMON_LIMIT, sent.prompt.max_tokens):
+            self._dialect.highest_limit = sent.limit // 2
+        else:
+            raise self._too_long(sent.prompt) from None
+
+    def _learn_window(self, prompt: Prompt, budget: Budget) -> None:
+        """Ollama gives its window only once the model is loaded, and truncates without a word."""
+        self.traits = budget.wait_for(lambda: ask_traits(self._client))
+        real = self.traits.window
+        if real:
+            self.window = self._enforced = min(real, self._chosen_window or real)
+            if _estimate(prompt) > real and self.traits.software is Software.OLLAMA:
+                raise self._too_long(prompt)
+
+    def _too_long(self, prompt: Prompt) -> TooLong:
+        size = _estimate(prompt)
+        if size < self.window:  # by our count it fitted, so the caller must aim lower
+            self.window = min(self.window, (size + prompt.max_tokens) // 2)
+        return TooLong(size, self._enforced or self.window)
+
+
+def _first_thinking_room(endpoint: Endpoint, effort: str | None) -> int:
+    if effort:
+        return 0 if effort == "none" else MOST_ROOM
+    if endpoint.provider:
+        return MOST_ROOM if endpoint.provider.thinks_at_length else SOME_ROOM
+    return 0
+
+
+def _spare_tokens(size: int, budget: Budget) -> int:
+    """The limit after which, should thinking never end, a request without it would still fit."""
+    return budget.tokens_left - 2 * size - _PLAIN_REPLY
+
+
+def _would_get_more_room(exchange: _Exchange) -> bool:
+    """Whether the limit was our own guess, and not the window's, the server's or the budget's."""
+    guessed = exchange.request.prompt.max_tokens + exchange.thinking_room
+    return exchange.request.limit == guessed and exchange.thinking_room < MOST_ROOM
+
+
+def _tokens_thought(answer: Completion, usage: Usage) -> int:
+    if not answer.reasoned:
+        return 0
+    said = answer.text.rpartition("</think>")[2]
+    return max(1, usage.completion_tokens - estimate_tokens(said))
+
+
+def _smallest(*sizes: int | None) -> int | None:
+    return min((size for size in sizes if size), default=None)
+
+
+def _estimate(prompt: Prompt) -> int:
+    return estimate_tokens(prompt.text + prompt.prefill) + _TEMPLATE

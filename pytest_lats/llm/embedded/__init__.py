@@ -1,0 +1,1 @@
+"""The model that runs on this machine: its process and its weights."""

@@ -1,0 +1,78 @@
+"""Choosing and fetching weights, through the hub's own client and a hub on loopback."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.server import Answer, ScriptedServer
+
+SHARDS = [f"Q4_K_M/m-Q4_K_M-0000{number}-of-00002.gguf" for number in (1, 2)]
+FILES = ["README.md", "m-Q2_K.gguf", "mmproj-Q4_K_M.gguf", *SHARDS]
+COMMIT = "c0" * 20
+FIND = """
+import pathlib, shutil, sys, types
+from pytest_lats.errors import LatsError
+from pytest_lats.llm.embedded import weights
+
+shutil.disk_usage = lambda _: types.SimpleNamespace(free=int(sys.argv[2]))
+try:
+    print(weights.find(sys.argv[1], pathlib.Path("cache"), print)[1].as_posix())
+except LatsError as error:
+    print(error)
+"""
+
+
+class Hub(ScriptedServer):
+    def __init__(self, size=4):
+        super().__init__([])
+        self.size = size
+
+    def answer(self, path, request):
+        self.probes.append(path)
+        if "/tree/" in path:
+            return Answer(body=[{"type": "file", "path": f, "size": 4, "oid": f} for f in FILES])
+        if "/resolve/" not in path:
+            return Answer(body=json.dumps({"id": "o/m", "siblings": []}))
+        tag = hashlib.sha1(path.encode()).hexdigest()
+        headers = {"X-Repo-Commit": COMMIT, "ETag": tag, "X-Linked-Size": self.size}
+        return Answer(body=b"GGUF", headers=headers)
+
+
+def find(hub, folder, source, free=10**12):
+    environ = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    environ |= {"HF_ENDPOINT": hub.url.removesuffix("/v1"), "HF_HOME": str(folder / "hub")}
+    command = [sys.executable, "-c", FIND, source, str(free)]
+    done = subprocess.run(command, cwd=folder, env=environ, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def fetched(folder):
+    return sorted(f"{file.parent.name}/{file.name}" for file in folder.rglob("*.gguf"))
+
+
+@pytest.mark.parametrize("source", ["o/m", f"o/m/{SHARDS[1]}"])
+def test_every_shard_is_fetched_once_and_the_size_is_said_first(tmp_path, source):
+    with Hub() as hub:
+        note, first = find(hub, tmp_path, source)
+        assert note.startswith("Downloading 0 MB to ")
+        assert first.endswith(SHARDS[0])
+        assert fetched(tmp_path) == SHARDS
+        hub.probes.clear()
+        assert find(hub, tmp_path, source) == [first]
+    assert hub.probes == []
+
+
+@pytest.mark.parametrize(
+    ("size", "free", "words"),
+    [(600 * 10**6, 10**6, "needs 600 MB in"), (10**14, 10**15, "choose a smaller model")],
+)
+def test_weights_that_cannot_fit_are_refused_before_the_download(tmp_path, size, free, words):
+    with Hub(size) as hub:
+        [refusal] = find(hub, tmp_path, "", free)  # and no larger model is tried in their place
+    assert words in refusal
+    assert fetched(tmp_path) == []
