@@ -1,68 +1,101 @@
-"""The project's Python files at one point of a run, each parsed at most once."""
+"""The project's files at one point of a run, each parsed at most once."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cached_property
 
 from pytest_lats.errors import LatsError
-from pytest_lats.patch.definitions import Definition, definitions, find
+from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.access import Access
 from pytest_lats.tasks.modules import Modules
+from pytest_lats.tasks.outline import Outline
+from pytest_lats.worker.outcomes import Outcome
 
 
 class Sources:
+    """``in`` and ``editable`` know only Python files; ``files`` and ``[]`` know text files too."""
+
     def __init__(self, files: Files, access: Access) -> None:
         self.files = files
         self._access = access
-        self._parsed = {
+        self._python = {
             path: SourceFile(path, data) for path, data in files.items() if path.endswith(".py")
         }
+        self._outlines = {path: Outline(file) for path, file in self._python.items()}
         self._faults: dict[str, str | None] = {}
 
     def with_files(self, changed: Files) -> "Sources":
         """These sources under a patch. The files that it leaves alone are not parsed again."""
-        sources = Sources(changed, self._access)
-        sources.files = {**self.files, **changed}
-        sources._parsed = self._parsed | sources._parsed
+        new = {path: data for path, data in changed.items() if self.files.get(path) != data}
+        sources = Sources(new, self._access)
+        sources.files = {**self.files, **new}
+        sources._python = self._python | sources._python
+        sources._outlines = self._outlines | sources._outlines
         return sources
 
     def __contains__(self, path: str) -> bool:
-        return path in self._parsed
+        return path in self._python
 
     def __getitem__(self, path: str) -> SourceFile:
-        return self._parsed.get(path) or SourceFile(path, self.files.get(path, b""))
+        return self._python.get(path) or SourceFile(path, self.files.get(path, b""))
 
     @cached_property
     def modules(self) -> Modules:
-        return Modules(self._parsed)
+        return Modules(self._python)
 
     def editable(self, path: str) -> bool:
-        return path in self._parsed and self._access.can_edit(path)
+        return path in self._python and self._access.can_edit(path)
 
     def is_project_code(self, path: str) -> bool:
         """Whether a file is code under test, even if --lats-target leaves it out."""
-        return path in self._parsed and self._access.is_project_code(path)
+        return path in self._python and self._access.is_project_code(path)
 
-    def code_files(self, paths: Collection[str] | None = None) -> Iterator[SourceFile]:
-        """The code under test among ``paths``, less the files that are not valid Python."""
-        for path in sorted(self._parsed if paths is None else paths):
-            if self.is_project_code(path) and not self.fault(path):
-                yield self[path]
+    def code_paths(self, among: Collection[str] | None = None) -> list[str]:
+        return sorted(filter(self.is_project_code, self._python if among is None else among))
 
     def fault(self, path: str) -> str | None:
         """Why a file cannot be parsed, if it cannot."""
         if path not in self._faults:
             try:
-                definitions(self[path])
+                _ = self[path].tree
                 self._faults[path] = None
             except LatsError as error:
                 self._faults[path] = str(error)
         return self._faults[path]
 
+    def outline(self, path: str) -> Outline:
+        return self._outlines.get(path) or Outline(SourceFile(path, b""))
+
     def definitions(self, path: str) -> list[Definition]:
-        return [] if self.fault(path) else definitions(self[path])
+        return list(self.outline(path).definitions.values())
 
     def find(self, target: Target) -> Definition | None:
-        return None if self.fault(target.path) else find(self[target.path], target.qualname)
+        return self.outline(target.path).definitions.get(target.qualname)
+
+    def has(self, target: Target) -> bool:
+        """Whether a file, a definition, a constant or a field exists."""
+        if not target.qualname:
+            return target.path in self.files
+        return target.qualname in self.outline(target.path).lines
+
+    def line(self, path: str, number: int) -> str:
+        """Empty where the project has no such line of valid Python."""
+        if path not in self or self.fault(path):
+            return ""
+        return "".join(self[path].lines[number - 1 : number])
+
+    def test_function(self, outcome: Outcome) -> Definition | None:
+        """For a doctest, this is the function or class whose docstring it is."""
+        if outcome.place is None:
+            return None
+        outline = self.outline(outcome.place.path)
+        return outline.definitions.get(outline.name_at(outcome.place.line) or "")
+
+    def test_text(self, outcome: Outcome) -> str:
+        """A test's own source, with its decorators."""
+        test = self.test_function(outcome)
+        if test is None or outcome.place is None:
+            return ""
+        return "".join(self[outcome.place.path].lines[test.first - 1 : test.last])

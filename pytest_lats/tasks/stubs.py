@@ -1,150 +1,173 @@
-"""Which stubs there are, which are empty on purpose, and which a test needs."""
+"""Which stubs there are, and which of them a test needs."""
 
 import ast
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
 
-from pytest_lats.patch.definitions import Definition, Node, enclosing, is_stub, last_name
+from pytest_lats.patch.definitions import Definition, Node, is_stub, last_name
 from pytest_lats.patch.target import Target
-from pytest_lats.tasks.task import Sources
+from pytest_lats.tasks.intent import Intent, intent_of, raises
+from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Lines, Outcome
 
-_HOOK_NAME = re.compile(r"_*(on|before|after|pre|post|pytest)_|.*(hook|callback|no_?op)s?$", re.I)
-_BASE_NAME = re.compile(r"_*(Base|Abstract|Null|No[Oo]p|Dummy)|.*(Base|Mixin|Interface|ABC)$")
-_ON_PURPOSE = re.compile(
-    r"overrid|subclass|no-?op\b|do(es)? nothing|nothing to do|\bhook\b|on purpose|intentionally"
-    r"|deliberately|not supported|unsupported",
-    re.I,
-)
-_PLAIN_DECORATORS = {"staticmethod", "classmethod", "property", "setter", "cached_property"}
-_PLAIN_DECORATORS |= {"cache", "lru_cache", "contextmanager", "override"}
+_ON_PURPOSE = (Intent.DELIBERATE, Intent.WITHDRAWN)
 
 
 class Stubs:
-    """The stubs in some of the project's files."""
+    """The functions with no body in some of the project's files, or in all for None."""
 
-    def __init__(self, sources: Sources, paths: Collection[str] | None) -> None:
-        self._sources = sources
-        self._named: dict[str, list[tuple[Target, Definition]]] = defaultdict(list)
-        self._overridden: set[tuple[str, str]] = set()  # a class's name, and a method's
+    def __init__(
+        self, sources: Sources, paths: Collection[str] | None, check_clock: Callable[[], None]
+    ) -> None:
         self.all: dict[Target, Definition] = {}
-        for file in sources.readable(paths):
-            for definition in sources.definitions(file.path):
-                target = Target(file.path, definition.qualname)
-                self._named[definition.node.name].append((target, definition))
-                for base in getattr(definition.parent and definition.parent.node, "bases", ()):
-                    self._overridden.add((last_name(base), definition.node.name))
-                if is_stub(definition):
-                    self.all[target] = definition
+        self._sources = sources
+        self._paths = paths
+        self._namesakes: dict[str, list[tuple[Target, Definition]]] = defaultdict(list)
+        self._inherited: dict[str, set[str]] = {}  # by a base's name: what its subclasses define
+        self._by_line: dict[tuple[str, int], Target] = {}
+        self._by_class: dict[Definition | None, list[Target]] = defaultdict(list)
+        self._intents: dict[Target, Intent] = {}
+        for path in sources.code_paths(paths):
+            for definition in sources.definitions(path):
+                check_clock()
+                self._add(Target(path, definition.qualname), definition)
 
-    def deliberate(self, target: Target, *, called: bool) -> bool:
-        """Whether a stub is a no-op, a hook or a base method. ``called``: a test may run it."""
-        definition = self.all[target]
-        node, owner = definition.node, definition.parent and definition.parent.node
-        last = node.body[-1]
-        words = " ".join(self._sources[target.path].lines[node.lineno - 1 : definition.last])
-        if _ON_PURPOSE.search(words.replace(node.name, "")) or _HOOK_NAME.match(node.name):
-            return True
-        if isinstance(owner, ast.ClassDef) and (owner.name, node.name) in self._overridden:
-            return True
-        if called:
-            return False
-        if isinstance(owner, ast.ClassDef):
-            if _BASE_NAME.match(owner.name) or "ABC" in map(last_name, owner.bases):
-                return True
-            if _ON_PURPOSE.search(ast.get_docstring(owner) or ""):
-                return True
-        if not set(map(last_name, node.decorator_list)) <= _PLAIN_DECORATORS:
-            return True  # a command group, a hook's specification, a generic function's default
-        if isinstance(last, ast.Raise):
-            return False
-        # With nothing said to come back, an empty body may be all that was meant.
-        returns = ast.unparse(getattr(node, "returns", None) or ast.Constant(None)) != "None"
-        dots = isinstance(last, ast.Expr) and ast.unparse(last) == "..."
-        promised = re.search(r"\breturn|\byield|>>>", ast.get_docstring(node) or "", re.I)
-        return not (returns or promised or (dots and not isinstance(owner, ast.ClassDef)))
+    def intent(self, target: Target) -> Intent:
+        if target not in self._intents:
+            stub = self.all[target]
+            overriding = self._inherited.get(stub.parent.node.name) if stub.parent else None
+            self._intents[target] = intent_of(
+                self._sources[target.path],
+                stub,
+                is_overridden=stub.node.name in (overriding or ()),
+                has_subclasses=overriding is not None,
+            )
+        return self._intents[target]
 
-    def reached(self, lines: Lines) -> Iterator[Target]:
-        for target, definition in self.all.items():
-            if runs(definition, lines.get(target.path, ())):
-                yield target
+    def reached(self, lines: Lines) -> set[Target]:
+        """The stubs that were called."""
+        places = ((path, line) for path in lines for line in lines[path])
+        found = set(filter(None, map(self._by_line.get, places)))
+        return {target for target in found if not self._was_only_defined(target, lines)}
 
-    def needed_by(self, outcome: Outcome, tested: set[Target]) -> set[Target]:
+    def stopped_at(self, outcome: Outcome) -> Target | None:
+        """The stub that raised a test's exception."""
+        if outcome.failure is None or not outcome.failure.frames:
+            return None
+        frame = outcome.failure.frames[-1]
+        return self._by_line.get((frame.path, frame.line))
+
+    def needed_by(self, outcome: Outcome, tested: Collection[Target]) -> set[Target]:
         """The stubs that a failing test ran, and those that it would have come to next.
 
         ``tested`` are the stubs that passing tests run.
         """
-        frames = outcome.failure.frames if outcome.failure else ()
-        raised = {frame.path: frozenset([frame.line]) for frame in frames[-1:]}
-        ran = {*self.reached(outcome.lines), *self.reached(raised)}
+        ran = self.reached(outcome.lines)
+        if stopped_at := self.stopped_at(outcome):
+            ran.add(stopped_at)
+        ran = {target for target in ran if self.intent(target) not in _ON_PURPOSE}
         if not ran:
-            return ran
+            return set()
+        functions = self._functions_run(outcome)
+        needed = {t for t in ran if not _is_idle(self.all[t], functions, t in tested)}
+        if not needed:
+            return set()
+        return needed | self._ahead([function.node for function in functions], needed)
+
+    def _add(self, target: Target, definition: Definition) -> None:
+        node = definition.node
+        self._namesakes[node.name].append((target, definition))
+        if isinstance(node, ast.ClassDef):
+            defined = {each.name for each in node.body if isinstance(each, Node)}
+            for base in node.bases:
+                self._inherited.setdefault(last_name(base), set()).update(defined)
+        elif is_stub(definition):
+            self.all[target] = definition
+            self._by_class[definition.parent].append(target)
+            first = definition.first if _runs_on_its_header(definition) else node.body[0].lineno
+            for line in range(first, definition.last + 1):
+                self._by_line[target.path, line] = target
+
+    def _was_only_defined(self, target: Target, lines: Lines) -> bool:
+        """Importing ``def f(): ...`` runs its only line, whether or not anything calls it."""
+        stub, outline = self.all[target], self._sources.outline(target.path)
+        if not _runs_on_its_header(stub) or self._word_counts[target.name] > 1:
+            return False
+        top = outline.tree.body
+        others = [each for each in (top[0], top[-1]) if not stub.first <= each.lineno <= stub.last]
+        return not others or any(each.lineno in lines[target.path] for each in others)
+
+    @cached_property
+    def _word_counts(self) -> Counter[str]:
+        paths = self._sources.files if self._paths is None else self._paths
+        texts = (self._sources[path].data.decode(errors="replace") for path in paths)
+        return Counter(word for text in texts for word in re.findall(r"\w+", text))
+
+    def _functions_run(self, outcome: Outcome) -> dict[Definition, bool]:
+        """Each with whether it is code under test."""
+        frames = outcome.failure.frames if outcome.failure else ()
         places = [(frame.path, frame.line) for frame in frames]
         places += [(path, line) for path, lines in outcome.lines.items() for line in lines]
-        functions = {
-            function: self._sources.editable(path)
-            for path, line in places
-            if self._sources.definitions(path)
-            and (function := enclosing(self._sources[path], line))
-        }
-        ran = {
-            target
-            for target in ran
-            if isinstance(self.all[target].node.body[-1], ast.Raise)
-            or not (
-                self.deliberate(target, called=True)
-                or _is_idle(self.all[target], functions, target in tested)
-            )
-        }
-        return ran and ran | self._ahead([function.node for function in functions], ran)
+        found = {}
+        for path, line in places:
+            if function := self._sources.outline(path).function_at(line):
+                found[function] = self._sources.is_project_code(path)
+        return found
 
-    def _ahead(self, queue: list[Node], ran: set[Target]) -> set[Target]:
+    def _ahead(self, queue: list[Node], ran: Collection[Target]) -> set[Target]:
         """A stub stops its test, so what lies past it must be read from the source."""
-        owners = {self.all[target].parent for target in ran} - {None}
+        classes = {self.all[target].parent for target in ran} - {None}
         names: set[str] = set()
         ahead = set()
-        for node in queue:
-            for part in ast.walk(node):
-                name = last_name(part) if isinstance(part, ast.Name | ast.Attribute) else ""
-                namesakes = [] if name in names else self._named.get(name, [])
+        for function in queue:
+            for name in set(_names_in(function)) - names:
                 names.add(name)
-                for target, definition in namesakes if len(namesakes) == 1 else ():
-                    if isinstance(definition.node, ast.ClassDef):
-                        owners.add(definition)
-                    elif definition.parent is None:
-                        queue.append(definition.node)
+                if len(self._namesakes.get(name, ())) != 1:
+                    continue
+                [(target, definition)] = self._namesakes[name]
+                if isinstance(definition.node, ast.ClassDef):
+                    classes.add(definition)
+                elif definition.parent is None:
+                    queue.append(definition.node)
+                    if target in self.all and self.intent(target) is Intent.UNWRITTEN:
                         ahead.add(target)
-        ahead = {t for t in ahead & self.all.keys() if not self.deliberate(t, called=False)}
         # A class's methods share state, and tests reach some through operators and builtins.
-        return ahead | {
-            target
-            for target, stub in self.all.items()
-            if stub.parent in owners
-            and (target.name in names or target.name.startswith("__"))
-            and not self.deliberate(target, called=True)
-        }
+        for owner in classes:
+            for target in self._by_class.get(owner, ()):
+                is_used = target.name in names or target.name.startswith("__")
+                if is_used and self.intent(target) not in _ON_PURPOSE:
+                    ahead.add(target)
+        return ahead
 
 
-def _is_idle(stub: Definition, functions: Mapping[Definition, bool], tested: bool) -> bool:
+def _names_in(function: Node) -> Iterator[str]:
+    for node in ast.walk(function):
+        if isinstance(node, ast.Name | ast.Attribute):
+            yield last_name(node)
+
+
+def _runs_on_its_header(stub: Definition) -> bool:
+    """A body that is only a docstring runs on the line of its ``def``."""
+    body = stub.node.body
+    is_only_docstring = len(body) == 1 and ast.get_docstring(stub.node) is not None
+    return is_only_docstring or body[0].lineno == stub.node.lineno
+
+
+def _is_idle(stub: Definition, functions: Mapping[Definition, bool], is_tested: bool) -> bool:
     """Whether a silent stub merely lies on a failing test's way, as ``def log(text): pass`` may.
 
-    ``functions`` are those that the test ran, each with whether it is the project's own.
+    ``functions`` are those that the test ran, each with whether it is code under test.
     """
-    for function, ours in functions.items():
+    if raises(stub):
+        return False
+    for function, is_under_test in functions.items():
         nodes = list(ast.walk(function.node))
         dropped = {node.value for node in nodes if isinstance(node, ast.Expr)}
         calls = [n for n in nodes if isinstance(n, ast.Call) and last_name(n) == stub.node.name]
-        if any(not ours or call not in dropped for call in calls):
+        if any(not is_under_test or call not in dropped for call in calls):
             return False  # the test calls it, or its result is used
-    working = any(ours and not is_stub(function) for function, ours in functions.items())
-    unmarked = len(stub.node.body) == 1 and isinstance(stub.node.body[0], ast.Pass)
-    return working and (tested or unmarked)
-
-
-def runs(definition: Definition, lines: Collection[int]) -> bool:
-    """Whether the body ran. A body that is only a docstring runs on the line of its ``def``."""
-    body = definition.node.body
-    bare = len(body) == 1 and ast.get_docstring(definition.node) is not None
-    first = definition.first if bare else body[0].lineno
-    return any(line in lines for line in range(first, definition.last + 1))
+    others_work = any(is_under_test and not is_stub(f) for f, is_under_test in functions.items())
+    is_bare_pass = len(stub.node.body) == 1 and isinstance(stub.node.body[0], ast.Pass)
+    return others_work and (is_tested or is_bare_pass)

@@ -8,27 +8,42 @@ from pytest_lats.errors import LatsError, SettingsError
 from pytest_lats.patch.definitions import Definition, definitions, find
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.target import Target
-from pytest_lats.result import Suspect
+from pytest_lats.result import Suspect, TaskKind
 
 _TEST_FOLDERS = {"test", "tests"}
 _NOT_SOURCE = {"build", "dist", "site-packages", ".eggs"}
 _SETTINGS = {"conftest.py", "setup.py", "noxfile.py", "settings.py", "tests.py"}
 
 
+NO_SUSPECT = (
+    "It runs no function that may be edited and names no constant, so the fault may lie in a test "
+    "or in the settings: look there, or name the code to change with --lats-target."
+)
+
 Branch = tuple[Target, ...]  # what one candidate edits
 
 
 @dataclass(frozen=True)
 class Task:
-    kind: str  # stub, create, repair or docstring
-    branches: tuple[Branch, ...]  # only a repair has more than one: its suspects, likeliest first
+    """The targets are where to look first. What may be edited is for ``Access`` to say."""
+
+    kind: TaskKind
+    targets: tuple[Target, ...] = ()  # what to write; for a repair, the suspects, likeliest first
     failing: tuple[str, ...] = ()
     suspects: tuple[Suspect, ...] = ()
     skipped: str | None = None  # why it is not to be searched
+    warnings: tuple[str, ...] = ()  # to show beside any patch
 
     @property
-    def targets(self) -> list[Target]:
-        return list(dict.fromkeys(target for branch in self.branches for target in branch))
+    def needs_reading(self) -> bool:
+        """Whether only a model that can read the project could find the place."""
+        return not self.targets and self.skipped is None
+
+    @property
+    def branches(self) -> tuple[Branch, ...]:
+        if self.kind == TaskKind.REPAIR:
+            return tuple((target,) for target in self.targets)
+        return (self.targets,)
 
 
 def is_editable(path: str) -> bool:

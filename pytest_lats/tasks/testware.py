@@ -196,9 +196,8 @@ def _checkers(tree: ast.Module) -> set[str]:
             for node in nodes
         )
         ends_so = any(map(_asserts, ast.walk(function.body[-1])))
-        if function.name.startswith(("assert", "_assert")):
-            found.add(function.name)
-        elif not has_effect and (ends_so or _CHECKING_NAME.match(function.name)):
+        only_checks = not has_effect and (ends_so or _CHECKING_NAME.match(function.name))
+        if only_checks or function.name.startswith(("assert", "_assert")):
             found.add(function.name)
     return found - {"__init__", "__post_init__", "main"}
 

@@ -1,0 +1,1 @@
+"""Whether the code is at fault at all."""

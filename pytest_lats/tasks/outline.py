@@ -1,0 +1,152 @@
+"""What each line of a Python file belongs to, and which names it uses."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pytest_lats.errors import LatsError
+from pytest_lats.patch import layout
+from pytest_lats.patch.definitions import Definition, Function, definitions, last_name
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.touched import _owners as owners
+
+TOP_LEVEL = ""  # the name of a module's statements that define nothing
+_TYPE_HINTS = ("annotation", "returns")
+
+
+@dataclass(frozen=True)
+class Mention:
+    name: str
+    owner: str | None = None  # for an attribute, the name before the dot; "" if that is no name
+
+
+@dataclass(frozen=True)
+class Imported:
+    """``from module import name``, or ``import module`` where there is no name."""
+
+    module: str
+    name: str = ""
+    level: int = 0
+
+
+class Outline:
+    """A file that is not valid Python has an empty outline."""
+
+    def __init__(self, file: SourceFile) -> None:
+        self._file = file
+        self._locals: dict[str, set[str]] = {}
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        try:
+            return {each.qualname: each for each in definitions(self._file)}
+        except LatsError:
+            return {}
+
+    @cached_property
+    def functions(self) -> dict[str, Definition]:
+        found = self.definitions.items()
+        return {name: each for name, each in found if isinstance(each.node, Function)}
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        try:
+            return self._file.tree
+        except LatsError:
+            return ast.Module([], [])
+
+    def function_at(self, line: int) -> Definition | None:
+        """The innermost function whose body holds the line."""
+        return self._bodies.get(line)
+
+    def name_at(self, line: int) -> str | None:
+        """The innermost definition, constant or field. None for an import or a blank."""
+        return self._names.get(line)
+
+    @cached_property
+    def lines(self) -> dict[str, list[int]]:
+        """Each name's own lines, less those of the names within it."""
+        lines = defaultdict(list)
+        for line, name in self._names.items():
+            lines[name].append(line)
+        return dict(lines)
+
+    def members(self, qualname: str) -> Sequence[str]:
+        return self._members.get(qualname, ())
+
+    def mentions(self, line: int) -> Iterator[Mention]:
+        """The names that a line reads, less type hints and the variables of its function."""
+        function = self.function_at(line)
+        for mention in self._mentions.get(line, ()):
+            if mention.owner is not None or mention.name not in self._locals_of(function):
+                yield mention
+
+    @cached_property
+    def imports(self) -> dict[str, list[Imported]]:
+        """By the name that each binds, anywhere in the file. ``*`` is such a name."""
+        found = defaultdict(list)
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    found[alias.asname or alias.name.rpartition(".")[2]].append(Imported(alias.name))
+            elif isinstance(node, ast.ImportFrom):
+                for alias in node.names:
+                    imported = Imported(node.module or "", alias.name, node.level)
+                    found[alias.asname or alias.name].append(imported)
+        return dict(found)
+
+    @cached_property
+    def _bodies(self) -> dict[int, Definition]:
+        bodies: dict[int, Definition] = {}
+        for function in self.functions.values():  # an inner function comes after its outer one
+            first = layout.first_line(self._file.lines, function.node.body[0])
+            bodies.update(dict.fromkeys(range(first, function.last + 1), function))
+        return bodies
+
+    @cached_property
+    def _names(self) -> dict[int, str]:
+        names = enumerate(owners(self._file) if self.tree.body else (), start=1)
+        return {line: name for line, name in names if name is not None and name != "<import>"}
+
+    @cached_property
+    def _members(self) -> dict[str, list[str]]:
+        members = defaultdict(list)
+        for name in self.lines:
+            members[name.rpartition(".")[0]].append(name)
+        return members
+
+    @cached_property
+    def _mentions(self) -> dict[int, list[Mention]]:
+        found = defaultdict(list)
+        stack: list[ast.AST] = [self.tree]
+        while stack:
+            node = stack.pop()
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+                found[node.lineno].append(Mention(node.id))
+            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
+                found[layout.last_line(node)].append(Mention(node.attr, last_name(node.value)))
+            hints = [getattr(node, field, None) for field in _TYPE_HINTS]
+            stack += (child for child in ast.iter_child_nodes(node) if child not in hints)
+        return found
+
+    def _locals_of(self, function: Definition | None) -> set[str]:
+        if function is None:
+            return set()
+        if function.qualname not in self._locals:
+            own = _variables(function.node) if isinstance(function.node, Function) else set()
+            self._locals[function.qualname] = own | self._locals_of(function.parent)
+        return self._locals[function.qualname]
+
+
+def _variables(function: Function) -> set[str]:
+    assigned, declared_global = set(), set()
+    for node in ast.walk(function):
+        if isinstance(node, ast.arg):
+            assigned.add(node.arg)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            assigned.add(node.id)
+        elif isinstance(node, ast.Global):
+            declared_global.update(node.names)
+    return assigned - declared_global

@@ -1,0 +1,124 @@
+"""The suspects that coverage cannot show: what a failing test uses without running it.
+
+Those are constants, fields, classes, a module's top level, and functions that ran on import. They
+are found by following names, from the test and from the lines that it ran.
+"""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from pytest_lats.patch.target import Target
+from pytest_lats.tasks.outline import TOP_LEVEL
+from pytest_lats.tasks.sources import Sources
+from pytest_lats.tasks.suspects.references import References
+from pytest_lats.tasks.suspects.spectrum import Place, places_in
+from pytest_lats.worker.outcomes import Lines, Outcome
+
+_MOST_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Use:
+    steps: int  # 0 where the test, or a line that it ran, names the target itself
+    why: str
+    is_only_named: bool = False  # a function that has not run at all
+
+
+@dataclass(frozen=True)
+class UseFinder:
+    sources: Sources
+    references: References
+    import_lines: Lines
+    check_clock: Callable[[], None]
+
+    def used_by(self, outcome: Outcome, test_path: str, ran: Collection[Target]) -> dict[Target, Use]:
+        """``ran`` are the functions that the test ran, which are left out."""
+        own = set(self._own_lines(outcome, test_path))
+        start = sorted({*own, *self._lines_run(outcome), *self._headers(ran)})
+        classes_run = {Target(each.path, each.qualname.rpartition(".")[0]) for each in ran}
+        found = {Target(path): Use(0, "its top level ran") for path in self._scripts(outcome)}
+        queue = deque((t, 0, place in own) for place in start for t in self.references.at(place))
+        while queue:
+            self.check_clock()
+            target, steps, by_test = queue.popleft()
+            if target in found or target in ran or target in classes_run:
+                continue
+            if use := self._use(target, steps, by_test):
+                found[target] = use
+                if steps < _MOST_STEPS and not use.is_only_named:
+                    queue += ((each, steps + 1, False) for each in self._leads_to(target))
+        return {t: use for t, use in found.items() if self.sources.is_project_code(t.path)}
+
+    def ran_on_import(self, target: Target) -> bool:
+        outline, lines = self.sources.outline(target.path), self.import_lines.get(target.path, ())
+        function = outline.functions.get(target.qualname)
+        own = (line for line in outline.lines.get(target.qualname, ()) if line in lines)
+        # Defining `def f(): ...` runs its only line, whether or not anything calls it.
+        return function is not None and any(
+            outline.function_at(line) == function and line > function.node.lineno for line in own
+        )
+
+    def _use(self, target: Target, steps: int, by_test: bool) -> Use | None:
+        function = self.sources.outline(target.path).functions.get(target.qualname)
+        if not target.qualname:
+            return Use(steps, "its top level changes what the failing code uses")
+        if function is None:
+            return Use(steps, "is used by the failing code")
+        is_one_line = function.node.lineno == function.last
+        if self.ran_on_import(target) or (is_one_line and steps):
+            return Use(steps, "ran on import, and the failing code uses it")
+        if by_test:
+            return Use(steps, "is named by a failing test", is_only_named=True)
+        return None
+
+    def _leads_to(self, target: Target) -> Iterator[Target]:
+        outline = self.sources.outline(target.path)
+        if not target.qualname:
+            return
+        lines = list(outline.lines.get(target.qualname, ()))
+        if target.qualname in outline.definitions:
+            yield from (Target(target.path, each) for each in outline.members(target.qualname))
+        elif filling := self._top_level_uses(target):
+            lines += filling
+            yield Target(target.path)
+        for line in lines:
+            yield from self.references.at((target.path, line))
+
+    def _top_level_uses(self, constant: Target) -> list[int]:
+        """Lines such as ``TABLE.update(more)``."""
+        lines = self.sources.outline(constant.path).lines.get(TOP_LEVEL, ())
+        return [line for line in lines if constant in self.references.at((constant.path, line))]
+
+    def _own_lines(self, outcome: Outcome, test_path: str) -> Iterator[Place]:
+        """All of a test, since it may not have got to its end; all of a file that has none."""
+        test = self.sources.test_function(outcome)
+        if test and outcome.place:
+            yield from ((outcome.place.path, line) for line in range(test.first, test.last + 1))
+        elif not outcome.collected:
+            for lines in self.sources.outline(test_path).lines.values():
+                yield from ((test_path, line) for line in lines)
+
+    def _lines_run(self, outcome: Outcome) -> Iterator[Place]:
+        """Less the definitions that a lazy import ran, most of which the test has no use for."""
+        for path, line in places_in(outcome.lines):
+            outline = self.sources.outline(path)
+            if outline.function_at(line) or outline.name_at(line) == TOP_LEVEL:
+                yield path, line
+        for frame in outcome.failure.frames if outcome.failure else ():
+            yield frame.path, frame.line
+
+    def _headers(self, functions: Collection[Target]) -> Iterator[Place]:
+        """Their decorators and defaults."""
+        for target in functions:
+            if function := self.sources.find(target):
+                lines = range(function.first, function.node.body[0].lineno)
+                yield from ((target.path, line) for line in lines)
+
+    def _scripts(self, outcome: Outcome) -> Iterator[str]:
+        """The files whose top level did some work in the test, as in a child process."""
+        for path in self.sources.code_paths(outcome.lines):
+            outline = self.sources.outline(path)
+            ran = (line for line in outline.lines.get(TOP_LEVEL, ()) if line in outcome.lines[path])
+            if any(any(outline.mentions(line)) for line in ran):
+                yield path
