@@ -1,67 +1,68 @@
-"""What git knows about the project. Without git, or outside a repository, that is nothing."""
+"""Which lines have changed, as git knows."""
 
-import ast
 import contextlib
 import os
-import re
-import subprocess
 from pathlib import Path
 
+from pytest_lats.errors import LatsError
+from pytest_lats.executors.git import ask_git
+from pytest_lats.patch.unified import read_diff
 from pytest_lats.result import Checkout
 
 _COMMITS = 3  # how far back a change is recent
-_SECONDS = 20
+_DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk")
 # The user's settings must not change the format, run a program or refresh the index.
 _DIFF = (
     *("-c", "diff.autoRefreshIndex=false", "-c", "core.quotePath=true", "diff"),
     *("--no-ext-diff", "--no-textconv", "--no-color", "--relative", "--find-renames"),
-    *("--unified=0", "--inter-hunk-context=0", "--no-prefix", "--output-indicator-new=>"),
+    *("--unified=0", "--inter-hunk-context=0", "--no-prefix"),
 )
-_HEADER = re.compile(rb"^\+\+\+ (.+?)\t?$|^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
 def recent_lines(root: Path) -> dict[str, set[int]]:
     """Lines of today's Python files that are uncommitted or came with the last few commits.
 
-    What the first commit holds is not a change: it would put every line under suspicion.
+    What the first commit holds is not a change: it would put every line under suspicion. Without
+    git, or outside a repository, nothing is recent.
     """
-    commits = _git(root, "rev-list", "--first-parent", f"--max-count={_COMMITS + 1}", "HEAD", "--")
-    if not commits:
-        return {}
+    commits = ask_git(root, "rev-list", "--first-parent", f"-{_COMMITS + 1}", "HEAD", "--").split()
+    return _lines_since(root, commits[-1].decode()) if commits else {}
+
+
+def branch_lines(root: Path) -> dict[str, set[int]]:
+    """Lines of today's Python files that this branch added to the default one, committed or not.
+
+    Where there is no default branch, they are those that differ from HEAD.
+    """
+    if checkout(root) is None:
+        raise LatsError(
+            f"git has no commit in {root}, so there is nothing to compare with: "
+            "name a module or a folder instead of 'changed'."
+        )
+    bases = (ask_git(root, "merge-base", "HEAD", branch).strip() for branch in _DEFAULT_BRANCHES)
+    return _lines_since(root, next(filter(None, bases), b"HEAD").decode())
+
+
+def checkout(root: Path) -> Checkout | None:
+    answer = os.fsdecode(ask_git(root, "rev-parse", "HEAD", "--show-prefix"))
+    head, _, prefix = answer.partition("\n")
+    return Checkout(head, prefix.removesuffix("\n")) if head else None
+
+
+def _lines_since(root: Path, commit: str) -> dict[str, set[int]]:
     found: dict[str, set[int]] = {}
-    lines: set[int] = set()
-    diff = _git(root, *_DIFF, commits.split()[-1].decode(), "--", "*.py")
-    for name, start, count in _HEADER.findall(diff):
-        if name == b"/dev/null":
-            lines = set()
-        elif name:
-            unquoted = ast.literal_eval(f"b{name.decode()}") if name.startswith(b'"') else name
-            lines = found.setdefault(os.fsdecode(unquoted), set())
-        else:
-            # Lines that were only removed put their two neighbours under suspicion.
-            length = int(count or 1) or 2
-            lines.update(range(max(int(start), 1), int(start) + length))
-    untracked = _git(root, "ls-files", "-z", "--others", "--exclude-standard", "--", "*.py")
+    diff = ask_git(root, *_DIFF, commit, "--", "*.py").decode("utf-8", "surrogateescape")
+    for file in read_diff(diff):
+        if file.new_name is None:
+            continue
+        lines = found.setdefault(file.new_name, set())
+        for hunk in file.hunks:
+            if hunk.new:
+                lines.update(range(hunk.new_start + 1, hunk.new_start + len(hunk.new) + 1))
+            else:  # lines that were only removed put their two neighbours under suspicion
+                lines.update([max(hunk.new_start, 1), hunk.new_start + 1])
+    untracked = ask_git(root, "ls-files", "-z", "--others", "--exclude-standard", "--", "*.py")
     for path in map(os.fsdecode, untracked.split(b"\0")[:-1]):
         with contextlib.suppress(OSError):  # such as a link to nothing
             found[path] = set(range(1, len((root / path).read_bytes().splitlines()) + 1))
     return found
-
-
-def checkout(root: Path) -> Checkout | None:
-    head, _, prefix = os.fsdecode(_git(root, "rev-parse", "HEAD", "--show-prefix")).partition("\n")
-    return Checkout(head, prefix.removesuffix("\n")) if head else None
-
-
-def _git(root: Path, *arguments: str) -> bytes:
-    try:
-        return subprocess.run(
-            ["git", "--no-optional-locks", *arguments],
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS,
-            check=True,
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
-        return b""

@@ -58,6 +58,11 @@ def examples(docstring: str, name: str, parameters: Sequence[str] | None = None)
     return [e for e in dict.fromkeys(found) if e.expected or e.raises or e.call not in told]
 
 
+def doctest_examples(docstring: str, name: str) -> list[Example]:
+    """Only those in doctest form that stand alone and show a result."""
+    return _doctests(docstring, name)[0] if ">>>" in docstring else []
+
+
 def has_steps(docstring: str) -> bool:
     """Whether a doctest has statements, on which its later examples may build."""
     try:

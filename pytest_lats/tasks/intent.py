@@ -9,7 +9,8 @@ from pytest_lats.patch.files import SourceFile
 
 _UNWRITTEN = re.compile(
     r"\b(todo|fixme|tbd|wip|stub|placeholder|exercise|yet|your (code|solution)|coming soon)\b"
-    r"|\b(implement|write|fill|finish|complete) (me|this|it|in)\b|\bto be (implemented|written)\W*$",
+    r"|\b(implement|write|fill|finish|complete) (me|this|it|in)\b"
+    r"|\bto be (implemented|written)\W*$",
     re.IGNORECASE | re.MULTILINE,
 )
 # A docstring may well say that duplicates are removed, so these phrases are about the function.
@@ -17,8 +18,8 @@ _WITHDRAWN = re.compile(
     r"""
     ^\W*(removed|deprecated|obsolete|retired|discontinued|dropped|disabled|irreversible)\b
     | \b(removed|deprecated|dropped|retired)\ (in|since|as\ of)\ (v|version\ |release\ )?\d
-    | \b(this|it)(\ (function|method|feature|api))?\ (is|was|has\ been)\ (removed|deprecated|retired)
-      (?!\ from)
+    | \bthis(\ (function|method|feature|api))?\ (is|was|has\ been)
+      \ (removed|deprecated|retired)(?!\ from)
     | \bno\ longer\ (supported|available|used|needed|exists|works|possible)
     | \b(superseded|replaced)\ by\ \S+(\(\)|`) | \buse\ \S+\ instead\b(?!\ of)
     | \bcan(not|'t|\ not)\ be\ (reversed|undone|reverted|rolled\ back) | \bnot\ reversible
@@ -36,9 +37,10 @@ _FOR_SUBCLASSES = re.compile(
 )
 _NO_OP = re.compile(
     r"no-?op\b|do(es)? nothing|nothing to \w+|\bhook\b|on purpose|intentionally|deliberately"
-    r"|not supported|unsupported|not (needed|applicable)|has no effect|\b(kept|only|here) for\b"
-    r"|\bfor (\w+ )?compatibility|backwards?.compat|\bto satisfy\b|required by the",
-    re.IGNORECASE,
+    r"|^\W*(not supported|unsupported|not needed|not applicable|unused)\b|has no effect"
+    r"|\b(this|operation|method) (is )?(not supported|unsupported)|(^|\. )(kept|here) (only )?for\b"
+    r"|\bfor (\w+ )?compatibility|backwards?.compat|\bto satisfy the (interface|protocol)",
+    re.IGNORECASE | re.MULTILINE,
 )
 _PROMISE = re.compile(r"\b(return|yield)s?\b(?!\W*(nothing|none\W*$|no value))|>>>", re.IGNORECASE)
 _HOOK_NAME = re.compile(

@@ -111,9 +111,7 @@ def _new_module(module: str, asker: str, access: Access) -> str | None:
 def _is_required(module: str, project: Project) -> bool:
     """Whether the project lists a distribution of this name among its dependencies."""
     name = "(?:py(?:thon-)?)?" + re.escape(module.partition(".")[0]).replace("_", "[-_]")
-    listed = re.compile(
-        rf"""(?im)(?:^\s*["']?|[\[,]\s*["']){name}\s*(?:[<>=~!\[;"']|$)""".encode()
-    )
+    listed = re.compile(rf"""(?im)(?:^\s*["']?|[\[,]\s*["']){name}\s*(?:[<>=~!\[;"']|$)""".encode())
     files = (file for pattern in _REQUIREMENTS for file in project.root.glob(pattern))
     return any(listed.search(file.read_bytes()) for file in files if file.is_file())
 

@@ -30,6 +30,10 @@ class Imported:
     name: str = ""
     level: int = 0
 
+    @property
+    def dotted(self) -> str:
+        return f"{self.module}.{self.name}".strip(".")
+
 
 class Outline:
     """A file that is not valid Python has an empty outline."""
@@ -90,7 +94,8 @@ class Outline:
         for node in ast.walk(self.tree):
             if isinstance(node, ast.Import):
                 for alias in node.names:
-                    found[alias.asname or alias.name.rpartition(".")[2]].append(Imported(alias.name))
+                    parts = alias.name.split(".")
+                    found[alias.asname or parts[-1]].append(Imported(alias.name))
             elif isinstance(node, ast.ImportFrom):
                 for alias in node.names:
                     imported = Imported(node.module or "", alias.name, node.level)

@@ -12,7 +12,7 @@ from pytest_lats.executors.project import Project
 from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect, TaskKind
 from pytest_lats.tasks.access import Access
-from pytest_lats.tasks.diagnosis.obstacles import find_obstacle
+from pytest_lats.tasks.obstacles import find_obstacle
 from pytest_lats.tasks.intent import Intent
 from pytest_lats.tasks.missing import to_create
 from pytest_lats.tasks.sources import Sources
@@ -20,8 +20,8 @@ from pytest_lats.tasks.stubs import Stubs
 from pytest_lats.tasks.suspects.grouping import group
 from pytest_lats.tasks.suspects.ranking import Ranker
 from pytest_lats.tasks.suspects.spectrum import PassingTests, places_in
-from pytest_lats.tasks.task import Task
-from pytest_lats.worker.outcomes import Lines, Outcome, Run
+from pytest_lats.tasks.task import NO_SUSPECT, Task
+from pytest_lats.worker.outcomes import Lines, Outcome, Run, Status
 
 _MIN_DOCSTRING_WORDS = 3
 _NOT_SHIPPED = ("docs/", "examples/")  # whose stubs are there to be read
@@ -62,9 +62,13 @@ class Planner:
         suspects = self.rank(failing)
         targets = tuple(Target.parse(suspect.target) for suspect in suspects)
         task = Task(TaskKind.REPAIR, targets, tuple(each.id for each in failing), tuple(suspects))
-        if self.access.named and not suspects:
+        if suspects:
+            return task
+        if self.access.named:
             return replace(task, skipped=_OFF_TARGET)
-        return task
+        if self.survey.coverage_gap or any(map(self._ranker.may_touch_project, failing)):
+            return task
+        return replace(task, skipped=NO_SUSPECT)
 
     def rank(
         self,
@@ -128,9 +132,19 @@ class Planner:
             target.name in words or any(each.within(target) for each in used) for target in targets
         )
 
+    def text_used_by(self, outcome: Outcome) -> str:
+        """The lines that a test ran or stopped at, and those of the constants that it used."""
+        places = list(places_in(outcome.lines))
+        if outcome.failure:
+            places += [(frame.path, frame.line) for frame in outcome.failure.frames]
+        for target in self._ranker.used_by(outcome):
+            lines = self.sources.outline(target.path).lines.get(target.qualname, ())
+            places += [(target.path, line) for line in lines]
+        return "".join(self.sources.line(*place) for place in places)
+
     @cached_property
     def _passed(self) -> list[Outcome]:
-        return [self.survey.outcomes[test] for test in self.survey.having("passed")]
+        return [self.survey.outcomes[test] for test in self.survey.having(Status.PASSED)]
 
     @cached_property
     def _passing(self) -> PassingTests:
@@ -147,7 +161,9 @@ class Planner:
     @cached_property
     def _import_lines(self) -> Lines:
         """With the lines of each test that imported a module, which the later tests then share."""
-        lines = defaultdict(set, {path: set(each) for path, each in self.survey.import_lines.items()})
+        lines = defaultdict(
+            set, {path: set(each) for path, each in self.survey.import_lines.items()}
+        )
         for outcome in self.survey.outcomes.values():
             self.check_clock()
             late = [path for path in outcome.lines if path not in self.survey.import_lines]
@@ -231,7 +247,9 @@ class Planner:
         tasks = []
         for needed in sorted(waiting, key=len):
             self.check_clock()
-            parts = [part for target in sorted(needed) for part in by_first[target] if part <= needed]
+            parts = [
+                part for target in sorted(needed) for part in by_first[target] if part <= needed
+            ]
             failing = [outcome for part in parts for outcome in waiting[part]]
             kind = TaskKind.STUB if all(map(self.sources.find, needed)) else TaskKind.CREATE
             targets = tuple(sorted(needed, key=self._source_order))

@@ -39,7 +39,12 @@ def _groups(test: str) -> dict[str, int]:
     """A test's folder, file, class and function, each with how near it brings two tests."""
     function = test.partition("[")[0]
     file = function.partition("::")[0]
-    return {f"{file.rpartition('/')[0]}/": 2, function.rpartition("::")[0]: 8, file: 16, function: 32}
+    return {
+        f"{file.rpartition('/')[0]}/": 2,
+        function.rpartition("::")[0]: 8,
+        file: 16,
+        function: 32,
+    }
 
 
 def _words(test: str) -> set[str]:

@@ -17,8 +17,8 @@ from pytest_lats.patch.definitions import Function, last_name
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.tasks.modules import Modules, import_stem, module_name
 
-PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
-PYTEST_SETTINGS += ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+PYTEST_SETTINGS = ["pyproject.toml", "setup.cfg", "tox.ini"]
+PYTEST_SETTINGS += ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"]
 
 _TEST_FOLDERS = {"test", "tests", "testdata", "test_data", "__snapshots__"}
 _TEST_NAMES = ("test_*.py", "*_test.py", "tests.py", "conftest.py", "*.snap", "*.ambr")

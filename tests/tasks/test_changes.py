@@ -2,8 +2,11 @@ import subprocess
 
 import pytest
 
-from pytest_lats.result import Checkout
-from pytest_lats.tasks.changes import checkout, recent_lines
+from pytest_lats.errors import LatsError
+from pytest_lats.patch.patch import Patch
+from pytest_lats.result import PATCH_PATH, Checkout
+from pytest_lats.tasks.changes import branch_lines, checkout, recent_lines
+from pytest_lats.tasks.undoing import undone_change
 
 TEN = "".join(f"x{n} = {n}\n" for n in range(1, 11))
 
@@ -84,3 +87,66 @@ def test_a_project_in_a_subfolder_whatever_the_names_and_settings(repo, name):
     assert recent_lines(root) == {name: {2}}
     assert checkout(root) == Checkout(git(repo, "rev-parse", "HEAD").strip(), "my app/")
     assert checkout(repo).prefix == ""
+
+
+def test_a_branch_is_compared_with_where_it_left_the_default_one(repo):
+    git(repo, "branch", "-M", "main")
+    git(repo, "switch", "-c", "work")
+    change(repo / "m.py", "x2 = 2", "x2 = 0")
+    for _ in range(5):
+        commit(repo)
+    git(repo, "switch", "main")
+    change(repo / "m.py", "x9 = 9", "x9 = 0")
+    commit(repo)
+    assert branch_lines(repo) == {}
+    git(repo, "switch", "work")
+    change(repo / "m.py", "x5 = 5", "x5 = 0")
+    assert branch_lines(repo) == {"m.py": {2, 5}}
+    git(repo, "branch", "-D", "main")
+    assert branch_lines(repo) == {"m.py": {5}}
+
+
+def test_a_branch_needs_a_commit(tmp_path):
+    git(tmp_path, "init")
+    with pytest.raises(LatsError, match="name a module"):
+        branch_lines(tmp_path)
+
+
+def warning_for(repo, old, new):
+    data = (repo / "m.py").read_bytes()
+    return undone_change(repo, {"m.py": data}, Patch({"m.py": data.replace(old, new)}))
+
+
+@pytest.mark.parametrize(
+    ("mine", "patch", "undoes"),
+    [
+        ("x5 = 6\n", (b"x5 = 6", b"x5 = 5"), True),
+        ("y5 = 6  # why\r\n", (b"y5 = 6", b"y5 = 5"), True),
+        ("", (b"x6 =", b"x5 = 5\nx6 ="), True),
+        ("x5 = 5\nassert x5\n", (b"assert x5\n", b""), True),
+        ("y5 = 5\n", (b"y5 = 5", b"y5 = 4"), False),
+        ("x5 = 6\n", (b"x6 = 6", b"x6 = 5"), False),
+        ("x5 = 5\ny = x5 + 1\n", (b"x5 + 1", b"x5"), False),
+    ],
+)
+def test_a_patch_that_undoes_a_change_names_it(repo, mine, patch, undoes):
+    (repo / "m.py").write_bytes(TEN.replace("x5 = 5\n", mine).encode())
+    uncommitted = warning_for(repo, *patch)
+    commit(repo)
+    short = git(repo, "rev-parse", "--short", "HEAD").strip()
+    (repo / "m.py").write_bytes(b"x0 = 0\n" + (repo / "m.py").read_bytes())
+    commit(repo)
+    committed = warning_for(repo, *patch)
+    if not undoes:
+        assert (uncommitted, committed) == (None, None)
+        return
+    assert "uncommitted" in uncommitted
+    assert f'{short} by t ("Change")' in committed
+    assert "the test may be what is out of date" in committed
+    assert f"git apply -R {PATCH_PATH}" in committed
+
+
+def test_neither_the_first_commit_nor_a_folder_with_no_git_is_undone(repo, monkeypatch):
+    assert warning_for(repo, b"x5 = 5\n", b"") is None
+    monkeypatch.setenv("PATH", "")
+    assert warning_for(repo, b"x5 = 5\n", b"") is None

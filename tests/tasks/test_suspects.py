@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
-from pytest_lats.patch.files import SourceFile
-from pytest_lats.tasks.suspects import group, line_scores, rank
+from pytest_lats.patch.target import Target
+from pytest_lats.tasks.sampling import sample_passing
 from pytest_lats.worker.outcomes import Failure, Frame, Outcome
-from tests.support.projects import runner_for, write
+from tests.support.planning import failures, planner_of, project_in, surveyed
+from tests.support.projects import write
 
 SHOP = """\
 def cents(amount):
@@ -41,61 +44,79 @@ def test_sum(): assert Cart().total([1, 2]) == 300
 def test_small_order(): assert discount(10) == 100
 def test_printing(): assert receipt([1]) == "100 cents"
 """
-FILES = {"shop.py": SourceFile("shop.py", SHOP.encode())}
 
 
 @pytest.fixture(scope="module")
-def survey(tmp_path_factory):
+def planner(tmp_path_factory):
     folder = write(tmp_path_factory.mktemp("shop"), {"shop.py": SHOP, "test_shop.py": TESTS})
-    with runner_for(folder) as runner:
-        run = runner.run({}, None, timeout=120, coverage=True)
-    return [[run.outcomes[test] for test in run.having(each)] for each in ("failed", "passed")]
+    with surveyed(project_in(folder)) as (planner, _):
+        return planner
 
 
-def names(groups):
-    return [[outcome.id.partition("::")[2] for outcome in each] for each in groups]
+def names(tasks):
+    return [[test.partition("::")[2] for test in task.failing] for task in tasks]
 
 
 def failed(name, *lines, failure=None):
     return Outcome(f"t.py::{name}", "failed", failure=failure, lines={"shop.py": frozenset(lines)})
 
 
-def best(failing, recent=None):
-    return rank(FILES, failing, [], recent or {})[0]
+def test_two_bugs_behind_one_helper_are_two_groups(planner):
+    found = names(planner.tasks(failures(planner)))
+    assert found == [["test_sum", "test_printing"], ["test_small_order"]]
 
 
-def test_two_bugs_behind_one_helper_are_two_groups(survey):
-    assert names(group(FILES, *survey)) == [["test_sum", "test_printing"], ["test_small_order"]]
-
-
-def test_the_faulty_method_comes_first_with_its_reason(survey):
-    found = rank(FILES, group(FILES, *survey)[0], survey[1], {})
+def test_the_faulty_method_comes_first_with_its_reason(planner):
+    found = planner.tasks(failures(planner))[0].suspects
     assert found[0].target == "shop.py::Cart.total"
     assert "ran in 2 failing and 0 passing tests" in found[0].why
     assert {each.target for each in found[1:]} == {"shop.py::cents", "shop.py::receipt"}
     assert sum(each.score for each in found) == pytest.approx(1)
 
 
-def test_a_nested_function_is_its_own_suspect(survey):
-    found = rank(FILES, group(FILES, *survey)[1], survey[1], {})
+def test_a_nested_function_is_its_own_suspect(planner):
+    found = planner.tasks(failures(planner))[1].suspects
     assert {each.target for each in found[:2]} == {"shop.py::discount", "shop.py::discount.capped"}
 
 
-def test_line_scores_are_ochiai_over_whole_statements(survey):
-    scores = line_scores(FILES, group(FILES, *survey)[0], survey[1])
+def test_line_scores_are_ochiai_over_whole_statements(planner):
+    scores = planner.line_scores([each for each in failures(planner) if "order" not in each.id])
     assert scores.keys() == {"shop.py"}
     assert [scores["shop.py"][line] for line in range(16, 20)] == [1, 1, 1, 1]
     assert scores["shop.py"][14] == pytest.approx(2 / 6**0.5)
     assert 15 not in scores["shop.py"]
 
 
+def test_a_candidate_is_ranked_by_the_passing_tests_of_the_lines_that_it_moved(planner):
+    moved = planner.sources.with_files({"shop.py": b"# one\n# two\n# three\n" + SHOP.encode()})
+    found = planner.rank([failed("test_it", 2 + 3, 17 + 3)], moved, {})
+    assert found == [
+        replace(each, why=each.why.replace("line 17", "line 20").replace("line 2 ", "line 5 "))
+        for each in planner.rank([failed("test_it", 2, 17)])
+    ]
+    assert "5 passing" in found[1].why
+
+
+def test_the_tests_that_reach_a_target_and_the_functions_that_tests_run(planner):
+    assert planner.reaching([Target("shop.py", "tax"), Target("shop.py", "Cart")]) == [
+        "test_shop.py::test_tax",
+        "test_shop.py::test_empty",
+    ]
+    assert [each.name for each in planner.runs(["test_shop.py::test_tax"])] == ["cents", "tax"]
+    assert planner.uses(failed("test_it", 2), [Target("shop.py")])
+    assert not planner.uses(failed("test_it", 2), [Target("shop.py", "tax")])
+
+
 @pytest.mark.parametrize(("name", "line"), [("cents", 2), ("tax", 5)])
-def test_each_clue_breaks_a_tie(name, line):
+def test_each_clue_breaks_a_tie(planner, name, line):
+    def best(outcome, recent=None):
+        return planner_of(planner.project, recent=recent).rank([outcome])[0]
+
     error = Failure("TypeError", "", (Frame("t.py", 1, "test"), Frame("shop.py", line, name)))
     found = [
-        best([failed("test_it", 2, 5)], {"shop.py": {line}}),
-        best([failed("test_it", 2, 5, failure=error)]),
-        best([failed(f"test_{name}_of_one[1]", 2, 5)]),
+        best(failed("test_it", 2, 5), {"shop.py": {line}}),
+        best(failed("test_it", 2, 5, failure=error)),
+        best(failed(f"test_{name}_of_one[1]", 2, 5)),
     ]
     assert [each.target for each in found] == [f"shop.py::{name}"] * 3
     assert [each.why.rpartition("; ")[2] for each in found] == [
@@ -105,18 +126,30 @@ def test_each_clue_breaks_a_tie(name, line):
     ]
 
 
-def test_with_no_coverage_the_name_still_points():
-    assert best([failed("test_tax")]).target == "shop.py::tax"
-    assert rank(FILES, [failed("test_it")], [], {}) == rank(FILES, [], [], {}) == []
+def test_with_no_coverage_the_name_still_points(planner):
+    assert planner.rank([failed("test_tax")])[0].target == "shop.py::tax"
+    assert planner.rank([failed("test_it")]) == planner.rank([]) == []
 
 
-def test_failures_with_no_coverage_group_by_symptom():
+def test_failures_with_no_coverage_group_by_symptom(planner):
     absent = Failure("ImportError", "", missing=("shop", "refund"))
     failing = [failed("a", failure=absent), failed("b[1]"), failed("c", failure=absent)]
     failing += [failed("b[2]"), failed("d")]
-    assert names(group(FILES, failing, [])) == [["a", "c"], ["b[1]", "b[2]"], ["d"]]
+    assert names(planner.tasks(failing)) == [["a", "c"], ["b[1]", "b[2]"], ["d"]]
 
 
-def test_a_file_that_does_not_parse_holds_no_suspect():
-    files = {"shop.py": SourceFile("shop.py", b"def tax(:\n  return 1\n")}
-    assert rank(files, [failed("test_tax", 2)], [], {}) == []
+def test_a_file_that_does_not_parse_holds_no_suspect(planner):
+    broken = planner.sources.with_files({"shop.py": b"def tax(:\n  return 1\n"})
+    assert planner.rank([failed("test_tax", 2)], broken) == []
+
+
+def test_the_sample_of_passing_tests_is_near_the_failure_and_within_its_time():
+    seconds = {f"b/test_far.py::test_{n}": 0.1 for n in range(50)}
+    seconds |= {f"a/test_cart.py::test_other[{n}]": 0.1 for n in range(50)}
+    near = ["a/test_cart.py::test_total[2]", "a/test_cart.py::test_sum", "b/test_x.py::test_total"]
+    seconds |= dict.fromkeys(near, 0.1) | {"a/test_cart.py::test_total[slow]": 60}
+    failing = ["a/test_cart.py::test_total[1]"]
+    assert sample_passing(failing, seconds, 1000) == list(seconds)
+    sample = sample_passing(failing, seconds, 3)
+    assert set(near) <= set(sample)
+    assert 2.5 < sum(map(seconds.get, sample)) <= 3

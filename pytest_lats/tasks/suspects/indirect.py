@@ -9,13 +9,16 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from pytest_lats.patch.target import Target
-from pytest_lats.tasks.outline import TOP_LEVEL
+from pytest_lats.tasks.outline import TOP_LEVEL, Imported
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.references import References
 from pytest_lats.tasks.suspects.spectrum import Place, places_in
 from pytest_lats.worker.outcomes import Lines, Outcome
 
 _MOST_STEPS = 5
+# Ways to run the project's code without an import statement.
+_STARTERS = {"subprocess", "Popen", "check_output", "check_call", "system", "multiprocessing"}
+_STARTERS |= {"importlib", "import_module", "runpy", "__import__", "exec", "getfixturevalue"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,9 @@ class UseFinder:
     import_lines: Lines
     check_clock: Callable[[], None]
 
-    def used_by(self, outcome: Outcome, test_path: str, ran: Collection[Target]) -> dict[Target, Use]:
+    def used_by(
+        self, outcome: Outcome, test_path: str, ran: Collection[Target]
+    ) -> dict[Target, Use]:
         """``ran`` are the functions that the test ran, which are left out."""
         own = set(self._own_lines(outcome, test_path))
         start = sorted({*own, *self._lines_run(outcome), *self._headers(ran)})
@@ -50,6 +55,20 @@ class UseFinder:
                     queue += ((each, steps + 1, False) for each in self._leads_to(target))
         return {t: use for t, use in found.items() if self.sources.is_project_code(t.path)}
 
+    def may_touch_project(self, outcome: Outcome, test_path: str) -> bool:
+        """False only for a test that neither runs, names nor starts anything of the project's."""
+        if not outcome.place or self.sources.code_paths(outcome.lines):
+            return True
+        for path, line in {*self._own_lines(outcome, test_path), *self._lines_run(outcome)}:
+            outline = self.sources.outline(path)
+            for mention in outline.mentions(line):
+                if mention.name in _STARTERS:
+                    return True
+                for imported in outline.imports.get(mention.name, ()):
+                    if self._is_from_project(imported, path):
+                        return True
+        return False
+
     def ran_on_import(self, target: Target) -> bool:
         outline, lines = self.sources.outline(target.path), self.import_lines.get(target.path, ())
         function = outline.functions.get(target.qualname)
@@ -58,6 +77,11 @@ class UseFinder:
         return function is not None and any(
             outline.function_at(line) == function and line > function.node.lineno for line in own
         )
+
+    def _is_from_project(self, imported: Imported, importer: str) -> bool:
+        names = (imported.module, imported.dotted)
+        found = (self.sources.modules.find(name, importer, imported.level) for name in names)
+        return any(path and self.sources.is_project_code(path) for path in found)
 
     def _use(self, target: Target, steps: int, by_test: bool) -> Use | None:
         function = self.sources.outline(target.path).functions.get(target.qualname)

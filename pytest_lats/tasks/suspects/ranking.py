@@ -67,6 +67,9 @@ class Ranker:
                 leads.setdefault(target, _Lead(_UNSEEN**_SHARPNESS))
         best = max((lead.weight for lead in leads.values()), default=1.0)
         leads = self._used(failing, best) | leads | self._blamed(failing, best, ran)
+        leads |= self._text_files(failing, best)
+        if not ran and any(map(self.may_touch_project, failing)):
+            leads = self._named_after(failing, best) | leads
         clues = self._clues(failing)
         found = []
         for target, lead in leads.items():
@@ -93,6 +96,9 @@ class Ranker:
         test_path = self.access.project.test_path(outcome.id)
         return self._finder.used_by(outcome, test_path, self.functions_in(outcome.lines))
 
+    def may_touch_project(self, outcome: Outcome) -> bool:
+        return self._finder.may_touch_project(outcome, self.access.project.test_path(outcome.id))
+
     @cached_property
     def _references(self) -> References:
         return References(self.sources, self.loaded, self.check_clock)
@@ -112,12 +118,21 @@ class Ranker:
             found[target.path].append(target)
         return found
 
+    @cached_property
+    def _by_plain_name(self) -> dict[str, list[Target]]:
+        found = defaultdict(list)
+        for path in self.sources.code_paths(self.loaded):
+            for qualname in self.sources.outline(path).functions:
+                for name in _names(Target(path, qualname)):
+                    found[_plain(name)].append(Target(path, qualname))
+        return found
+
     def _function_at(self, place: Place) -> Target | None:
         function = self.sources.outline(place[0]).function_at(place[1])
         return Target(place[0], function.qualname) if function else None
 
     def _functions_run(self, failing: Sequence[Outcome]) -> dict[Target, _Lead]:
-        """A function is as likely as its best line, and a little more where much code is as good."""
+        """A function is as likely as its best line, and a bit more where much code is as good."""
         spectrum, ran = self.spectrum(failing), defaultdict(list)
         for place in sorted(spectrum.failing):
             if target := self._function_at(place):
@@ -167,6 +182,23 @@ class Ranker:
                 if self.sources.is_project_code(path) and self.sources.has(Target(path, owner)):
                     leads[Target(path, owner)] = _Lead(best / 2, f"has no {name}")
         return {t: lead for t, lead in leads.items() if t not in ran or ran[t].weight < lead.weight}
+
+    def _named_after(self, failing: Sequence[Outcome], best: float) -> dict[Target, _Lead]:
+        """A test that hangs, or starts a process that cannot be measured, leaves no lines."""
+        phrases = {phrase for outcome in failing for phrase in _phrases_of_name(outcome)}
+        found = (target for phrase in sorted(phrases) for target in self._by_plain_name[phrase])
+        return dict.fromkeys(found, _Lead(best * _ONLY_NAMED))
+
+    def _text_files(self, failing: Sequence[Outcome], best: float) -> dict[Target, _Lead]:
+        """Templates and the like, which only --lats-target opens to edits."""
+        leads = {}
+        for target in self.access.named:
+            if target.path in self.sources.files and target.path not in self.sources:
+                leads[target] = _Lead(best * _USED, "is named by --lats-target")
+        for path in {path for outcome in failing for path in outcome.files_seen}:
+            if path in self.sources.files and path not in self.sources:
+                leads[Target(path)] = _Lead(best, "is read by the failing code")
+        return leads
 
     def _functions_called(self, qualname: str) -> list[Target]:
         """A dataclass stands for the constructor that it was given."""

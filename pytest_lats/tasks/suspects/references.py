@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 
 from pytest_lats.patch.target import Target
-from pytest_lats.tasks.outline import TOP_LEVEL, Imported, Mention
+from pytest_lats.tasks.outline import TOP_LEVEL, Mention
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.spectrum import Place
 
@@ -64,7 +64,7 @@ class References:
         if name in outline.lines:
             return [Target(path, name)]
         found = []
-        for imported in outline.imports.get(name) or outline.imports.get("*", ()):
+        for imported in outline.imports.get(name) or outline.imports.get("*", []):
             module = self._sources.modules.find(imported.module, path, imported.level)
             if module and imported.name:
                 found += self._exported(name if imported.name == "*" else imported.name, module)
@@ -79,9 +79,5 @@ class References:
 
     def _modules_called(self, name: str, path: str) -> Iterator[str]:
         for imported in self._sources.outline(path).imports.get(name, ()):
-            if module := self._sources.modules.find(_dotted(imported), path, imported.level):
+            if module := self._sources.modules.find(imported.dotted, path, imported.level):
                 yield module
-
-
-def _dotted(imported: Imported) -> str:
-    return f"{imported.module}.{imported.name}".strip(".")
