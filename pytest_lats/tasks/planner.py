@@ -12,9 +12,9 @@ from pytest_lats.executors.project import Project
 from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect, TaskKind
 from pytest_lats.tasks.access import Access
-from pytest_lats.tasks.obstacles import find_obstacle
 from pytest_lats.tasks.intent import Intent
 from pytest_lats.tasks.missing import to_create
+from pytest_lats.tasks.obstacles import find_obstacle
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.stubs import Stubs
 from pytest_lats.tasks.suspects.grouping import group

@@ -11,16 +11,18 @@ import pickle
 import random
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.patch.definitions import Function, definitions, enclosing
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.proposers.small_edits.edits import mutants
-from pytest_lats.tasks import suspects
-from pytest_lats.worker.outcomes import Outcome
+from pytest_lats.settings import Settings
+from pytest_lats.worker.outcomes import Ending, Lines, Outcome, Run
+from pytest_lats.worker.protocol import RunRequest, Selection
 from tests.benchmarks import libraries
-from tests.support.projects import runner_for
+from tests.support.planning import planner_of, project_in
 
 
 @dataclass
@@ -31,31 +33,38 @@ class Survey:
     failing: list[Outcome]
     passing: list[Outcome]
     caught_by: list[set[str]]  # for each bug, the tests that fail with it alone
+    import_lines: Lines
 
-    @property
-    def files(self):
-        return {path: SourceFile(path, data) for path, data in self.sources.items()}
+    def planner(self, project):
+        outcomes = {outcome.id: outcome for outcome in self.failing + self.passing}
+        run = Run(Ending.FINISHED, outcomes, import_lines=self.import_lines)
+        return planner_of(replace(project, sources=self.sources), run)
 
 
 def plant(root, seed, count, pairs):
     """Surveys of ``count`` single bugs, then of up to ``pairs`` pairs that no test shares."""
     chance = random.Random(f"{root.name} {seed}")
-    with runner_for(root, workers=1) as runner:
-        sources = {p: d for p, d in runner.project.sources.items() if libraries.is_library_code(p)}
-        clean = runner.run({}, None, timeout=300, coverage=True)
+    project = project_in(root)
+    with LocalExecutor(project, Settings(workers=1)) as executor:
+        sources = {p: d for p, d in project.sources.items() if libraries.is_library_code(p)}
+        request = RunRequest({}, Selection.WHOLE_SUITE, 300, coverage=True)
+        clean = executor.submit(request).result()
         assert clean.having("passed") and not clean.having("failed"), clean.output
         runs = [clean.import_lines, *(outcome.lines for outcome in clean.outcomes.values())]
         reached = {(path, line) for run in runs for path in run for line in run[path]}
         patience = 3 + 3 * max(outcome.seconds for outcome in clean.outcomes.values())
 
         def survey(changed, targets, descriptions, caught_by=None):
-            run = runner.run(changed, None, timeout=300, patience=patience, coverage=True)
+            run = executor.submit(replace(request, files=changed, patience=patience)).result()
             failing, passing = (
                 [run.outcomes[test] for test in run.having(status)]
                 for status in ("failed", "passed")
             )
             caught_by = caught_by or [set(run.having("failed"))]
-            return Survey(targets, descriptions, sources | changed, failing, passing, caught_by)
+            files = project.sources | changed
+            return Survey(
+                targets, descriptions, files, failing, passing, caught_by, run.import_lines
+            )
 
         singles, bugs = [], _bugs(sources, reached, chance)
         while len(singles) < count:
@@ -112,14 +121,14 @@ def surveys(folder, name, seed, count, pairs):
     return [Survey(**fields) for fields in pickle.loads(gzip.decompress(saved.read_bytes()))]
 
 
-def score(survey):
-    files, started = survey.files, time.process_time()
-    groups = suspects.group(files, survey.failing, survey.passing)
+def score(survey, project):
+    planner, started = survey.planner(project), time.process_time()
+    groups = planner.tasks(survey.failing)
     if len(survey.targets) > 1:
-        ids = [{outcome.id for outcome in each} for each in groups]
+        ids = [set(each.failing) for each in groups]
         apart = not any(all(each & caught for caught in survey.caught_by) for each in ids)
         return Counter({"pairs": 1, "apart": apart})
-    ranked = [each.target for each in suspects.rank(files, survey.failing, survey.passing, {})]
+    ranked = [each.target for each in planner.rank(survey.failing)]
     seconds, [target] = time.process_time() - started, survey.targets
     if target not in ranked[:5]:
         place = ranked.index(target) + 1 if target in ranked else "none"
@@ -147,7 +156,8 @@ def main():
     total = Counter()
     for name in libraries.VERSIONS:
         planted = surveys(options.folder, name, options.seed, options.bugs, options.pairs)
-        tally = sum(map(score, planted), Counter())
+        project = project_in(libraries.fetch(options.folder, name))
+        tally = sum((score(survey, project) for survey in planted), Counter())
         show(name, tally)
         total += tally
     show("all", total)

@@ -10,10 +10,9 @@ import time
 import tracemalloc
 from pathlib import Path
 
-from pytest_lats.tasks.plan import Planner
-from pytest_lats.tasks.task import Sources
 from tests.benchmarks import libraries
 from tests.benchmarks.candidates import CLAMP, TINY, seconds
+from tests.support.planning import failures, project_in, surveyed
 from tests.support.projects import run_pytest, runner_for, write
 
 BUGS = {
@@ -25,10 +24,8 @@ BUGS = {
 
 def find_fault(folder):
     """Copy the project, start a worker, survey the suite and rank the suspects."""
-    with runner_for(folder) as runner:
-        survey = runner.run({}, None, timeout=600, coverage=True)
-        planner = Planner(runner.project, Sources(runner.project.sources, ()), survey, (), {})
-        tasks = planner.tasks([survey.outcomes[test] for test in survey.having("failed")])
+    with surveyed(project_in(folder)) as (planner, _):
+        tasks = planner.tasks(failures(planner))
     assert tasks[0].suspects
 
 

@@ -82,6 +82,6 @@ def _symptom(sources: Sources, outcome: Outcome) -> Hashable:
             return failure.missing
         if inside := [frame for frame in failure.frames if sources.is_project_code(frame.path)]:
             return failure.kind, inside[-1]
-    if sources.code_paths(outcome.lines):
+    if any(outcome.lines[path] for path in sources.code_paths(outcome.lines)):
         return outcome.id
     return outcome.id.partition("[")[0]
