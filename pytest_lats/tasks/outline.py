@@ -10,7 +10,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Definition, Function, definitions, last_name
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.touched import _owners as owners
+from pytest_lats.patch.touched import IMPORT, owners
 
 TOP_LEVEL = ""  # the name of a module's statements that define nothing
 _TYPE_HINTS = ("annotation", "returns")
@@ -113,7 +113,7 @@ class Outline:
     @cached_property
     def _names(self) -> dict[int, str]:
         names = enumerate(owners(self._file) if self.tree.body else (), start=1)
-        return {line: name for line, name in names if name is not None and name != "<import>"}
+        return {line: name for line, name in names if name is not None and name != IMPORT}
 
     @cached_property
     def _members(self) -> dict[str, list[str]]:
