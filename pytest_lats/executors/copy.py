@@ -5,40 +5,53 @@ import os
 import shutil
 import stat
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_lats.executors.project import LINKED, Project
+from pytest_lats.executors.project import Project
+from pytest_lats.executors.tree import File, Folder, Link, Tree
 from pytest_lats.executors.watch import Watch
 from pytest_lats.patch.patch import Files
 
 
 class Copy:
-    def __init__(self, project: Project, folder: Path) -> None:
+    def __init__(
+        self, project: Project, tree: Tree, temp: Path, check_stop: Callable[[], None]
+    ) -> None:
+        """A run may write only to ``temp``, and to ``top``, which is made beside it."""
         self.project = project
-        self.folder = folder  # all that a candidate may write to
-        self.root = folder / "project" / project.root.name
-        self.temp = folder / "tmp"
-        self._stamps: dict[str, tuple[int, ...] | None] = {}
-        self._links: defaultdict[Path, set[Path]] = defaultdict(set)  # by what they point at
-        self.root.mkdir(parents=True)
+        self.temp = temp
+        self.top = temp.with_name(f"{temp.name}-copy")
+        self.root = self.top / tree.root
+        self._tree = tree
+        self._stamps: dict[str, tuple[int, ...] | None] = {}  # by path from the top
+        self._links: defaultdict[Path, set[Path]] = defaultdict(set)  # by what they lead to
+        self.top.mkdir()
         self.temp.mkdir()
-        for path in project.entries:
+        for path in tree.entries:
+            check_stop()
             self._fetch(path)
-        self._watch = self._new_watch()
+        for path, entry in tree.entries.items():
+            if isinstance(entry, Link):
+                self._links[Path(os.path.realpath(self.top / path))].add(self.top / path)
+        self._watch = Watch(self.top, self._folders())
 
     def lay(self, files: Files, removed: Iterable[str] = ()) -> None:
         """Undo whatever the last run did, then write ``files``."""
         self._restore()
-        remove(self.temp)
-        self.temp.mkdir()
-        for path in self._stamps.keys() & removed:
-            self._discard(path)
+        self.temp.chmod(0o700)
+        for entry in self.temp.iterdir():
+            remove(entry)
+        for path in removed:
+            if self._holds(path):
+                self._discard(self.root / path)
         for path, data in files.items():
             file = self.root / path
+            if not Path(os.path.realpath(file.parent)).is_relative_to(self.root):
+                raise OSError(f"{path} lies outside the project")
             mode = file.stat().st_mode if file.exists() else 0o644
-            self._discard(path)
+            self._discard(file)
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(data)
             file.chmod(mode)
@@ -47,70 +60,62 @@ class Copy:
         """Point a path into the project at this copy; one into its environment stays."""
         before, found, after = text.partition(str(self.project.root))
         inside = after[1:].split("::")[0].rstrip("/").replace(os.sep, "/")
-        if found and after[:1] in ("", os.sep) and (not inside or inside in self._stamps):
+        if found and after[:1] in ("", os.sep) and (not inside or self._holds(inside)):
             return f"{before}{self.root}{after}"
         return text
 
     def close(self) -> None:
         self._watch.close()
 
-    def _new_watch(self) -> Watch:
-        return Watch(self.root, self._folders())
+    def _holds(self, path: str) -> bool:
+        return f"{self._tree.root}/{path}" in self._stamps
 
     def _folders(self) -> list[str]:
-        return ["", *(p for p, stamp in self._stamps.items() if stamp and stat.S_ISDIR(stamp[0]))]
+        return ["", *(p for p, entry in self._tree.entries.items() if isinstance(entry, Folder))]
 
     def _restore(self) -> None:
-        changed = self._watch.changes()
-        scanned = changed is None
-        if changed is None:
-            self.root.mkdir(parents=True, exist_ok=True)
-            self.root.chmod(0o700)
-            changed = set(self._stamps)
-            for folder in self._folders():
-                with suppress(OSError):
-                    names = (entry.name for entry in (self.root / folder).iterdir())
-                    changed.update(f"{folder}/{name}".lstrip("/") for name in names)
+        watched = self._watch.changes()
+        changed = self._every_path() if watched is None else watched
         for path in sorted(changed):  # a folder before what is in it
-            if path.endswith("__pycache__") or _stamp(self.root / path) == self._stamps.get(path):
+            if path.endswith("__pycache__") or _stamp(self.top / path) == self._stamps.get(path):
                 continue
-            self._discard(path)
+            self._discard(self.top / path)
             if path in self._stamps:
                 self._fetch(path)
-        if scanned:
+        if watched is None:
             self._watch.close()
-            self._watch = self._new_watch()
+            self._watch = Watch(self.top, self._folders())
 
-    def _discard(self, path: str) -> None:
-        file = self.root / path
+    def _every_path(self) -> set[str]:
+        """What should be in the copy, and what is."""
+        self.top.mkdir(exist_ok=True)
+        self.top.chmod(0o700)
+        paths = set(self._stamps)
+        for folder in self._folders():
+            with suppress(OSError):
+                names = (entry.name for entry in (self.top / folder).iterdir())
+                paths.update(f"{folder}/{name}".lstrip("/") for name in names)
+        return paths
+
+    def _discard(self, file: Path) -> None:
         remove(file)
-        for name in (file, *self._links.get(file, ())) if path.endswith(".py") else ():
+        if file.suffix != ".py":
+            return
+        for name in (file, *self._links.get(file, ())):
             # Bytecode is trusted by size and whole seconds, which `a+b` and `a-b` share.
-            for bytecode in (name.parent / "__pycache__").glob(f"{glob.escape(name.stem)}.*"):
+            for bytecode in (name.parent / "__pycache__").rglob(f"{glob.escape(name.stem)}.*"):
                 bytecode.unlink()
 
     def _fetch(self, path: str) -> None:
-        origin, file = self.project.root / path, self.root / path
+        entry, file = self._tree.entries[path], self.top / path
         with suppress(FileNotFoundError):  # the user has deleted it since the start
-            if path in self.project.sources:
-                file.write_bytes(self.project.sources[path])
-                shutil.copymode(origin, file)
-            elif origin.is_symlink():
-                file.symlink_to(target := self._link_target(origin))
-                self._links[target].add(file)
-            elif origin.name == LINKED:
-                file.symlink_to(origin)
-            elif origin.is_dir():
-                file.mkdir()
+            if isinstance(entry, File):
+                _write(entry, file)
+            elif isinstance(entry, Link):
+                file.symlink_to(self.root / entry.target if entry.is_into_copy else entry.target)
             else:
-                shutil.copy2(origin, file)
+                file.mkdir()
         self._stamps[path] = _stamp(file)
-
-    def _link_target(self, link: Path) -> Path:
-        target = Path(os.path.realpath(link))
-        if target.is_relative_to(self.project.root):
-            return self.root / target.relative_to(self.project.root)
-        return target
 
 
 def remove(path: Path) -> None:
@@ -123,6 +128,15 @@ def remove(path: Path) -> None:
     else:
         with suppress(FileNotFoundError, NotADirectoryError):
             path.unlink()
+
+
+def _write(entry: File, file: Path) -> None:
+    if entry.data is not None:
+        file.write_bytes(entry.data)
+    elif entry.origin:
+        shutil.copyfile(entry.origin, file)
+    if entry.origin:
+        shutil.copystat(entry.origin, file)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

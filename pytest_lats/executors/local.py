@@ -1,21 +1,24 @@
 """The executor on this machine: a few private copies, each with its worker."""
 
+import itertools
 import os
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 from typing import TypeVar
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.executors.copy import Copy, remove
 from pytest_lats.executors.executor import RunnerError, end_alike
+from pytest_lats.executors.folder import explain_failure, is_full, make_folder
+from pytest_lats.executors.placement import fixed_hash_seed
 from pytest_lats.executors.process import WorkerProcess
 from pytest_lats.executors.project import Project
+from pytest_lats.executors.tree import Tree, read_tree
 from pytest_lats.patch.patch import Files
 from pytest_lats.settings import Settings
 from pytest_lats.worker import wire
@@ -24,6 +27,8 @@ from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import Probe, RunRequest, Selection
 
 _Self = TypeVar("_Self", bound="LocalExecutor")
+_LEAST_START_SECONDS = 3.0
+_FOR_COVERAGE = "pytest_lats.worker.tracing.recorder"
 
 
 @dataclass
@@ -38,9 +43,10 @@ class LocalExecutor:
         self.project = project
         self.capacity = settings.workers
         self._settings = settings
-        self._deadline = time.monotonic() + settings.max_time
+        self._first_request: float | None = None  # when the cap on time began, at the latest
         self._slowest_start = 0.0
-        self._folder = Path(tempfile.mkdtemp(prefix="pytest-lats-")).resolve()
+        self._folder = make_folder()
+        self._numbers = itertools.count()
         self._threads = ThreadPoolExecutor(settings.workers)
         self._slots: list[_Slot] = []
         self._idle: list[_Slot] = []
@@ -51,6 +57,7 @@ class LocalExecutor:
         self._can_preload = True
         self._modules: dict[str, None] = {}  # to preload, in the order of their import
         self._in_force: Ready | None = None
+        self._warming: Future[None] | None = None
         self._cancelled = False
 
     def __enter__(self: _Self) -> _Self:
@@ -70,6 +77,7 @@ class LocalExecutor:
     def submit(self, request: RunRequest) -> Future[Run]:
         # The future is never marked as running, so that it can be cancelled at any time.
         future: Future[Run] = Future()
+        self._first_request = self._first_request or time.monotonic()
         self._threads.submit(self._settle, future, request)
         return future
 
@@ -87,7 +95,8 @@ class LocalExecutor:
         Tests that are given by id run in the order given.
         """
         request = RunRequest(files, tests, timeout, probe=probe)
-        with self._slot() as slot:
+        self._first_request = self._first_request or time.monotonic()
+        with self._slot(timeout) as slot:
             start = self._start_message(slot.copy, request, instrument=False)
             slot.copy.lay(files)
             if env or not slot.spare:
@@ -99,6 +108,10 @@ class LocalExecutor:
                 return self._run(worker, start)
             finally:
                 self._stop_worker(worker)
+
+    def warm_up(self) -> None:
+        """Make a copy and start its worker in the background. The first run meets any fault."""
+        self._warming = self._threads.submit(self._start_first_worker)
 
     def prepare_to_verify(self) -> None:
         """Start the next verification's interpreter now, while something else is awaited."""
@@ -145,6 +158,16 @@ class LocalExecutor:
         network = "no network" if self._in_force.blocks_network else "network open"
         return f"{name} ({writes}; {limits}; {network})"
 
+    @cached_property
+    def _tree(self) -> Tree:
+        return read_tree(self.project)
+
+    def _start_first_worker(self) -> None:
+        with self._slot() as slot:
+            worker = self._ready_worker(slot, 0)
+            if worker.warm:
+                self._preload(worker, [_FOR_COVERAGE], 0)
+
     def _settle(self, future: Future[Run], request: RunRequest) -> None:
         try:
             run = self._run_request(request, future)
@@ -158,7 +181,9 @@ class LocalExecutor:
     def _run_request(self, request: RunRequest, future: Future[Run]) -> Run:
         if future.cancelled():
             raise Stop(StopReason.INTERRUPTED)
-        with self._slot() as slot:
+        if self._warming:  # which is sooner done than a second copy
+            wait([self._warming])
+        with self._slot(request.timeout) as slot:
             slot.copy.lay(request.files, request.removed)
             worker = self._ready_worker(slot, request.timeout)
 
@@ -186,7 +211,7 @@ class LocalExecutor:
         return tuple(str(copy.root / base) for base in sorted(bases))
 
     @contextmanager
-    def _slot(self) -> Iterator[_Slot]:
+    def _slot(self, timeout: float = 0) -> Iterator[_Slot]:
         with self._turn:
             self._turn.wait_for(lambda: self._busy < self.capacity)
             self._raise_if_cancelled()
@@ -194,16 +219,18 @@ class LocalExecutor:
             slot = self._idle.pop() if self._idle else None
         try:
             if slot is None:
-                slot = _Slot(Copy(self.project, Path(tempfile.mkdtemp(dir=self._folder))))
+                slot = _Slot(self._new_copy(timeout))
                 self._slots.append(slot)
             yield slot
         except TimeoutError:
-            detail = "pytest was still starting in a copy of the project at the cap on time."
+            detail = "The time was up before pytest had started in a copy of the project."
             raise Stop(StopReason.MAX_TIME, detail) from None
         except OSError as error:
-            raise RunnerError(f"The private copy of the project failed: {error}.") from error
-        except RunnerError:
+            raise explain_failure(error) from error
+        except RunnerError as error:
             self._raise_if_cancelled()  # a cancelled worker looks like a broken one
+            if is_full():
+                raise explain_failure(error) from error
             raise
         finally:
             with self._turn:
@@ -218,17 +245,25 @@ class LocalExecutor:
         if worker is None or not self._is_fit(worker):
             if worker:
                 self._stop_worker(worker)
-            worker = slot.worker = self._start_worker(slot, {}, warm=self._can_be_warm)
+            seed = fixed_hash_seed(self.project)
+            worker = slot.worker = self._start_worker(slot, seed, warm=self._can_be_warm)
         ready = self._wait_until_ready(worker, timeout)
         if worker.warm and (ready.has_imported_project or not ready.forks):
             self._can_be_warm = False  # a plugin imports the project, so each run must start anew
             return self._ready_worker(slot, timeout)
         if worker.warm and self._can_preload and worker.preloaded < len(self._modules):
-            is_safe = worker.preload(list(self._modules), self._seconds_to_start(timeout))
-            if not is_safe:
-                self._can_preload = False
-                return self._ready_worker(slot, timeout)
+            modules = list(self._modules)
+            worker.preloaded = len(modules)
+            self._preload(worker, modules, timeout)
+            return self._ready_worker(slot, timeout)
         return worker
+
+    def _preload(self, worker: WorkerProcess, modules: list[str], timeout: float) -> None:
+        with self._starting(timeout) as seconds:
+            is_safe = worker.preload(modules, seconds)
+        if not is_safe:
+            self._can_preload = False
+            worker.hang_up()
 
     def _is_fit(self, worker: WorkerProcess) -> bool:
         if worker.preloaded and not self._can_preload:
@@ -236,14 +271,32 @@ class LocalExecutor:
         return worker.is_usable and worker.warm == self._can_be_warm
 
     def _wait_until_ready(self, worker: WorkerProcess, timeout: float) -> Ready:
-        started = time.monotonic()
-        self._in_force = worker.wait_until_ready(self._seconds_to_start(timeout))
-        self._slowest_start = max(self._slowest_start, time.monotonic() - started)
+        with self._starting(timeout) as seconds:
+            self._in_force = worker.wait_until_ready(seconds)
         return self._in_force
 
-    def _seconds_to_start(self, timeout: float) -> float:
-        """A slow start is no fault of a candidate's, so only the cap on time cuts it short."""
-        return max(self._deadline - time.monotonic(), timeout, 2 * self._slowest_start)
+    def _new_copy(self, timeout: float) -> Copy:
+        with self._starting(timeout) as seconds:
+            deadline = time.monotonic() + seconds
+
+            def check_stop() -> None:
+                self._raise_if_cancelled()
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+
+            temp = self._folder / str(next(self._numbers))
+            return Copy(self.project, self._tree, temp, check_stop)
+
+    @contextmanager
+    def _starting(self, timeout: float) -> Iterator[float]:
+        """Gives the seconds that one step of a start may take.
+
+        A slow start is no fault of a candidate's, so only the cap on time cuts it short.
+        """
+        started = time.monotonic()
+        left = self._settings.max_time - (started - (self._first_request or started))
+        yield max(left, timeout, 2 * self._slowest_start, _LEAST_START_SECONDS)
+        self._slowest_start = max(self._slowest_start, time.monotonic() - started)
 
     def _run(self, worker: WorkerProcess, start: Start) -> Run:
         run, modules = worker.run(start)

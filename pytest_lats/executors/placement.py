@@ -5,14 +5,24 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_lats.executors.copy import Copy
+from pytest_lats.executors.project import Project
 from pytest_lats.redact import model_key_variables
 from pytest_lats.settings import Settings
 from pytest_lats.worker.messages import Setup
 
 _NOT_INHERITED = (
     *("LATS_", "COV_CORE_", "COVERAGE_PROCESS_", "PYTEST_XDIST_"),
-    *("PYTEST_CURRENT_TEST", "PYTHONPYCACHEPREFIX"),
+    *("PYTEST_CURRENT_TEST", "PYTHONPYCACHEPREFIX", "COVERAGE_FILE"),
+    # Set in a git hook, they would lead a test's git to the user's own repository.
+    *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"),
 )
+_HASH_SEED = "PYTHONHASHSEED"
+
+
+def fixed_hash_seed(project: Project) -> dict[str, str]:
+    """For runs that are compared with each other: sets have the same order in all of them."""
+    users = project.command.environ.get(_HASH_SEED, "")
+    return {_HASH_SEED: users if users.isdigit() else "0"}
 
 
 def worker_environ(copy: Copy, extra: Mapping[str, str]) -> dict[str, str]:
@@ -37,6 +47,8 @@ def worker_setup(
         root=str(copy.root),
         origin=str(project.root),
         folder=copy.translate(str(command.folder)) if starts_inside else str(copy.root),
+        users_rootdir=str(command.rootdir),
+        suite_folder=copy.translate(str(command.suite_folder)),
         args=_arguments(copy, starts_inside),
         environ=_moved_variables(copy, environ, installed),
         sys_path=_sys_path(copy, installed),
@@ -44,25 +56,30 @@ def worker_setup(
         warm=warm,
         megabytes=settings.max_memory,
         network=settings.allow_network,
-        writable=tuple(str(path) for path in (copy.folder, *settings.allow_write)),
+        writable=tuple(str(path) for path in (copy.top, copy.temp, *settings.allow_write)),
     )
 
 
 def _arguments(copy: Copy, starts_inside: bool) -> tuple[str, ...]:
     command = copy.project.command
-    args = [f"--rootdir={command.rootdir}"]
+    args = []
     for arg in command.args:
         if not starts_inside and (command.folder / arg.partition("::")[0]).exists():
             args.append(os.path.normpath(command.folder / arg))
         else:
             args.append(arg)
-    return tuple(map(copy.translate, args))
+    # Last, so that they replace the user's own, which may be relative to a folder outside.
+    ours = [f"--rootdir={command.rootdir}"]
+    if command.inifile:
+        ours += ["-c", str(command.inifile)]
+    end = args.index("--") if "--" in args else len(args)
+    return tuple(map(copy.translate, [*args[:end], *ours, *args[end:]]))
 
 
 def _moved_variables(
     copy: Copy, environ: Mapping[str, str], installed: list[str]
-) -> dict[str, str]:
-    moved = {
+) -> dict[str, str | None]:
+    moved: dict[str, str | None] = {
         name: os.pathsep.join(map(copy.translate, value.split(os.pathsep)))
         for name, value in environ.items()
         if str(copy.project.root) in value
@@ -70,6 +87,8 @@ def _moved_variables(
     if installed:
         theirs = moved.get("PYTHONPATH") or environ.get("PYTHONPATH")
         moved["PYTHONPATH"] = os.pathsep.join([theirs, *installed] if theirs else installed)
+    if _HASH_SEED in environ:  # it has done its work, and a test's children are the user's affair
+        moved[_HASH_SEED] = copy.project.command.environ.get(_HASH_SEED)
     return moved
 
 

@@ -40,9 +40,9 @@ class WorkerProcess:
         self, copy: Copy, settings: Settings, *, warm: bool, env: Mapping[str, str]
     ) -> None:
         self.warm = warm
-        self.preloaded = 0  # how many modules
-        self._events = copy.folder.with_suffix(".events")
-        self._output = copy.folder.with_suffix(".output")
+        self.preloaded = 0  # how many of the tests' dependencies
+        self._events = copy.temp.with_suffix(".events")
+        self._output = copy.temp.with_suffix(".output")
         self._events.touch()
         self._ready: messages.Ready | None = None
         self._replies: queue.SimpleQueue[object] = queue.SimpleQueue()
@@ -78,7 +78,6 @@ class WorkerProcess:
 
     def preload(self, modules: Sequence[str], seconds: float) -> bool:
         """Import the tests' dependencies once. False where that brought the project in too."""
-        self.preloaded = len(modules)
         self._send(messages.Preload(tuple(modules)))
         reply = self._reply(seconds)
         return isinstance(reply, messages.Ready) and not reply.has_imported_project
@@ -128,7 +127,6 @@ class WorkerProcess:
             # A worker that forks holds its run to the limit itself.
             reply = self._reply(timeout + _GRACE_SECONDS if self._is_listening else timeout)
         except TimeoutError:
-            self.close(patience=0)
             return Ending.TIMEOUT
         if isinstance(reply, messages.Ended):
             return reply.broken_limit
@@ -160,6 +158,7 @@ class WorkerProcess:
         try:
             return self._replies.get(timeout=max(0.0, min(seconds, threading.TIMEOUT_MAX)))
         except queue.Empty:
+            self.close(patience=0)
             raise TimeoutError from None
 
     def _tail(self) -> str:
@@ -202,12 +201,9 @@ def _read_run(
 ) -> Run:
     exited, crash = _last(events, messages.Exited), _last(events, messages.PytestCrashed)
     ending = Ending.FINISHED if exited and not crash else broken_limit or Ending.CRASHED
-    covered = _last(events, messages.Covered) or messages.Covered({}, {}, "")
-    outcomes = {
-        event.id: replace(event, lines=covered.by_test.get(event.id, {}))
-        for event in events
-        if isinstance(event, Outcome)
-    }
+    covered = _last(events, messages.Covered) or messages.Covered()
+    outcomes = {each.id: _traced(each, covered) for each in events if isinstance(each, Outcome)}
+    shortfall = _last(events, messages.UnderThreshold)
     started = _last(events, messages.TestStarted)
     if started and started.id not in outcomes:
         kind = "Timeout" if ending is Ending.TIMEOUT else "Ended"
@@ -220,8 +216,20 @@ def _read_run(
         exit_status=exited.status if exited else None,
         seconds=seconds,
         output=crash.message if crash else output,
-        import_lines=covered.at_import,
+        import_lines=covered.at_import.lines,
         coverage_gap=covered.gap,
+        coverage_shortfall=shortfall.message if shortfall else "",
+    )
+
+
+def _traced(outcome: Outcome, covered: messages.Covered) -> Outcome:
+    trace = covered.by_test.get(outcome.id) or replace(covered.at_import, lines={})
+    return replace(
+        outcome,
+        lines=trace.lines,
+        unset_variables=trace.unset_variables,
+        files_seen=trace.files_seen,
+        files_written=trace.files_written,
     )
 
 

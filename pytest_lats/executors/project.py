@@ -1,20 +1,20 @@
-"""The user's project as it stood at the start, and the pytest command that ran on it."""
+"""The user's project as it stood at the start."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from pytest_lats.errors import LatsError
+from pytest_lats.executors.command import Command as Command
+from pytest_lats.executors.command import find_root as find_root
 from pytest_lats.executors.imports import Installation, find_installation
 
 MAX_FILES = 500_000
 MAX_BYTES = 20 * 10**9
 MAX_TEXT_BYTES = 10**6  # of one file that is not Python, to be open to edits
 
-_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _LEFT_OUT = frozenset(
     {".git", ".hg", ".lats", ".tox", ".nox", "__pycache__"}
     | {".pytest_cache", ".mypy_cache", ".ruff_cache"}
@@ -23,43 +23,33 @@ LINKED = "node_modules"  # too large to copy and never a target, yet tests may r
 
 
 @dataclass(frozen=True)
-class Command:
-    """How pytest was started, before any conftest.py or test could change it."""
-
-    folder: Path
-    rootdir: Path
-    args: tuple[str, ...] = ()
-    environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
-    sys_path: tuple[str, ...] = field(default_factory=lambda: tuple(sys.path))
-    python_files: tuple[str, ...] = ("test_*.py", "*_test.py")
-    testpaths: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class Project:
     root: Path
     command: Command
     entries: tuple[str, ...]  # every folder, file and link, parents first
     sources: Mapping[str, bytes]  # every .py file, and the other text files that were opened
+    submodules: tuple[str, ...] = ()  # the folders below the root that have a .git
 
     @classmethod
     def read(cls, command: Command, opened: Iterable[str | Path] = ()) -> "Project":
         """``opened`` are the files and folders in which any text file may be edited."""
-        root = find_root(command.rootdir)
+        root = command.root
         places = [root / place for place in opened]
-        entries, sources, size = [], {}, 0
+        entries, sources, submodules, size = [], {}, [], 0
         for path, entry in _walk(root, ""):
             entries.append(path)
             if entry.is_file(follow_symlinks=False):
                 size += entry.stat().st_size
                 if path.endswith(".py") or _is_opened_text(entry, places):
                     sources[path] = Path(entry).read_bytes()
+            elif entry.is_dir(follow_symlinks=False) and (Path(entry) / ".git").exists():
+                submodules.append(path)
             if len(entries) > MAX_FILES or size > MAX_BYTES:
                 raise LatsError(
                     f"{root} holds over {MAX_FILES:,} files or {MAX_BYTES // 10**9} GB, too much "
                     "to copy; start in the project's own folder, or link its data from outside."
                 )
-        return cls(root, command, tuple(entries), sources)
+        return cls(root, command, tuple(entries), sources, tuple(submodules))
 
     @cached_property
     def installation(self) -> Installation:
@@ -81,7 +71,8 @@ class Project:
 
     def test_path(self, test: str) -> str:
         """The file or folder of a node id, from the project's root."""
-        path = self.command.rootdir / test.partition("::")[0]
+        file = test.partition("::")[0]
+        path = self.command.suite_folder if file == "." else self.command.rootdir / file
         return Path(os.path.relpath(path, self.root)).as_posix()
 
     @cached_property
@@ -89,23 +80,6 @@ class Project:
         folders = {*map(Path, self.command.sys_path), *self.installation.folders, self.root / "src"}
         inside = (folder for folder in folders if folder.is_relative_to(self.root))
         return {PurePosixPath(folder.relative_to(self.root).as_posix()) for folder in inside}
-
-
-def find_root(rootdir: Path) -> Path:
-    """pytest's rootdir, unless that is only the folder of the tests or of a package."""
-    folders = (rootdir, *rootdir.parents)
-    marked = next((up for up in folders if any((up / m).exists() for m in _MARKERS)), None)
-    if marked in (Path.home(), Path(rootdir.anchor)):
-        marked = None
-    root = rootdir
-    for folder in folders:
-        if folder == marked:
-            break
-        if folder.name in ("test", "tests") or (folder / "__init__.py").exists():
-            root = marked or folder.parent
-        elif not marked:
-            break
-    return root
 
 
 def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -24,6 +24,7 @@ from pytest_lats.worker import messages, wire
 from pytest_lats.worker.confine import confine, limit_resources
 from pytest_lats.worker.protocol import RunRequest, Selection
 from pytest_lats.worker.session.paths import CopyPaths
+from pytest_lats.worker.session.rewriting import leave_unrewritten
 from pytest_lats.worker.supervise import MAX_PROCESSES, supervise
 
 # Plugins for options that a run never has. Every fork would search each of them for fixtures.
@@ -39,7 +40,7 @@ class Worker:
         setup = self._read()
         assert isinstance(setup, messages.Setup)
         self.setup = setup
-        self.paths = CopyPaths(setup.root, setup.origin)
+        self._paths = CopyPaths(setup.root, setup.origin)
         self._forks = hasattr(os, "fork") and (setup.warm or _COLD_WORKERS_FORK)
         self._events = os.open(setup.events_file, os.O_WRONLY | os.O_APPEND)
         self._confinement = confine(setup.writable, network=setup.network)
@@ -115,7 +116,7 @@ class Worker:
             limits_writes=self._confinement.landlock,
             blocks_network=self._confinement.namespaces and not self.setup.network,
             forks=self._forks,
-            has_imported_project=any(map(self.paths.holds, origins)),
+            has_imported_project=any(map(self._paths.holds, origins)),
         )
         self._reply(ready)
 
@@ -149,13 +150,14 @@ def main() -> None:
         plugin = worker.start_probe(request)
         if request.tests is Selection.NO_SESSION:
             worker.finish(0)
-        return SessionRun(start, request, plugin, worker.paths, worker.emit, worker.finish)
+        return SessionRun(setup, start, request, plugin, worker.emit, worker.finish)
 
     class Pause:
         @pytest.hookimpl(wrapper=True, tryfirst=True)
         def pytest_load_initial_conftests(
             self, early_config: pytest.Config
         ) -> Generator[None, object, object]:
+            leave_unrewritten("pytest_lats")
             if cold_run:
                 cold_run.attach(early_config)
             else:
@@ -169,7 +171,11 @@ def main() -> None:
 
     sys.path[:] = setup.sys_path
     sys.argv[:] = ["pytest", *setup.args]
-    os.environ.update(setup.environ)
+    for name, value in setup.environ.items():
+        if value is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = value
     cold_run = None if setup.warm else next_run()
     status = pytest.main(list(setup.args), plugins=[Pause()])
     sys.stdout.flush()

@@ -1,7 +1,7 @@
 """What a worker process and the executor that started it say to each other."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pytest_lats.worker.outcomes import Ending, Lines
 
@@ -15,8 +15,10 @@ class Setup:
     root: str  # of the copy
     origin: str  # the root of the user's own tree
     folder: str
+    users_rootdir: str  # node ids are relative to it; it may lie outside the project
+    suite_folder: str
     args: tuple[str, ...]
-    environ: Mapping[str, str]  # variables that may change only once the worker has started
+    environ: Mapping[str, str | None]  # what changes once the worker has started; None unsets
     sys_path: tuple[str, ...]
     events_file: str
     warm: bool
@@ -78,10 +80,25 @@ class Probed:
 
 
 @dataclass(frozen=True)
+class Trace:
+    """The fields of an ``Outcome`` that only a coverage run fills."""
+
+    lines: Lines = field(default_factory=dict)
+    unset_variables: tuple[str, ...] = ()
+    files_seen: tuple[str, ...] = ()
+    files_written: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Covered:
-    by_test: Mapping[str, Lines]
-    at_import: Lines
-    gap: str
+    by_test: Mapping[str, Trace] = field(default_factory=dict)
+    at_import: Trace = Trace()
+    gap: str = ""
+
+
+@dataclass(frozen=True)
+class UnderThreshold:
+    message: str  # pytest-cov has failed the session
 
 
 @dataclass(frozen=True)

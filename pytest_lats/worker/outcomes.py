@@ -11,7 +11,10 @@ Lines = Mapping[str, frozenset[int]]  # executed lines, by path within the proje
 _Event = TypeVar("_Event")
 
 # The system's own words, which a test that raises ConnectionError on purpose does not use.
-_UNREACHABLE = re.compile(r"\[Errno -?\d+\] (Connection refused|Network is unreach|.*[Nn]ame )")
+_UNREACHABLE = re.compile(
+    r"\[Errno -?\d+\] (Connect(ion refused| call failed)|Network is unreach|.*[Nn]ame )"
+    r"|\[WinError 1006[01]\]|port \d+ failed: (Connection refused|Network is unreach)"
+)
 OPT_OUTS = (
     "if it needs more than the sandbox gives, see --lats-allow-network and --lats-allow-write"
 )
@@ -51,14 +54,15 @@ class Failure:
     missing: tuple[str, str] | None = None
     output: str = ""  # an excerpt of what the test printed
     is_warning: bool = False  # a warning that a filter turned into an error
+    causes: str = ""  # the messages of the exceptions that led to this one
 
     @property
     def found_no_server(self) -> bool:
-        return _UNREACHABLE.search(self.message) is not None
+        return _UNREACHABLE.search(f"{self.message}\n{self.causes}") is not None
 
     @property
     def may_be_confinement(self) -> bool:
-        return self.found_no_server or "[Errno 13]" in self.message
+        return self.found_no_server or "[Errno 13]" in f"{self.message}\n{self.causes}"
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,7 @@ class Run:
     output: str = ""  # the end of what the process printed
     import_lines: Lines = field(default_factory=dict)  # executed outside any test
     coverage_gap: str = ""  # a sentence, where some lines could not be recorded
+    coverage_shortfall: str = ""  # a sentence, where pytest-cov's threshold failed a verification
 
     def having(self, status: Status) -> list[str]:
         return [test for test, outcome in self.outcomes.items() if outcome.status == status]

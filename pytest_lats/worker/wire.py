@@ -60,7 +60,7 @@ def _from_json(tagged: dict[str, Any]) -> object:
     if kind.__module__ == _OUR_PACKAGE + module:
         if issubclass(kind, Enum):
             return kind(content)
-        if dataclasses.is_dataclass(kind):
+        if hasattr(kind, "__dataclass_fields__"):
             return kind(**dict(content))
     raise ValueError(f"not a message: {tag}")
 

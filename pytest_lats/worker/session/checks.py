@@ -49,6 +49,8 @@ class _Rewriter:
     def _statement(self, node: ast.stmt, soft: bool) -> ast.stmt:
         if _is_check(node, self.helpers):
             self.checks.append(" ".join(map(str.strip, ast.unparse(node).split("\n"))))
+            if isinstance(node, ast.Assert) and node.msg:
+                node.msg = _as_message(node.msg)
             return _within("check", [len(self.checks) - 1, soft], [node])
         if isinstance(node, _Function | ast.ClassDef):
             return node
@@ -137,6 +139,13 @@ def _called(node: ast.expr) -> str:
 def _call(method: str, args: list[object]) -> ast.Call:
     function = ast.Attribute(ast.Name(TALLY, ast.Load()), method, ast.Load())
     return ast.Call(function, [ast.Constant(arg) for arg in args], [])  # type: ignore[arg-type]
+
+
+def _as_message(message: ast.expr) -> ast.expr:
+    """Mark what an assert's message runs, which is only to explain its failure."""
+    marked = _call("end_message", [])
+    marked.args = [_call("begin_message", []), message]
+    return ast.copy_location(marked, message)
 
 
 def _within(method: str, args: list[object], body: list[ast.stmt]) -> ast.stmt:

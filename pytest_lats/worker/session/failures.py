@@ -1,22 +1,27 @@
 """Turn an exception, where it was raised, into data that can cross to the controller."""
 
+import os
 import re
 import sys
 import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from subprocess import CalledProcessError
 from types import ModuleType
-from typing import Any
 
 from pytest_lats.worker.outcomes import Failure, Frame
 from pytest_lats.worker.session.paths import CopyPaths
 
 MAX_MESSAGE = 4000
 _MAX_FRAMES = 60
+_MAX_CAUSES = 8
+_OUR_FOLDER = str(Path(__file__).parents[2]) + os.sep
 # A traceback that a child process printed.
 _PRINTED_FRAME = re.compile(r'File "([^"\n]+)", line (\d+), in (\S+?)(?:\\n|\s)')
 
 
 def message_of(error: BaseException) -> str:
-    error = _cause(error)
+    error = _unwrapped(error)
     if hasattr(error, "example") and hasattr(error, "got"):  # doctest.DocTestFailure
         return f"Expected:\n{error.example.want}Got:\n{error.got}"[:MAX_MESSAGE]
     return excerpt("".join(traceback.format_exception_only(error)).strip(), MAX_MESSAGE)
@@ -28,18 +33,21 @@ def excerpt(text: str, limit: int) -> str:
     return f"{text[: limit * 2 // 3]}\n[...]\n{text[-(limit // 3) :]}"
 
 
-def describe(error: BaseException, paths: CopyPaths) -> Failure:
-    error = _cause(error)
+def describe(error: BaseException, paths: CopyPaths, printed: str = "") -> Failure:
+    """``printed`` is what the test sent to stderr."""
+    error = _unwrapped(error)
     walked = list(traceback.walk_tb(error.__traceback__))
     places = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in walked]
     message = message_of(error)
     places += _PRINTED_FRAME.findall(f"{message} {getattr(error, 'stderr', '')}")
+    if isinstance(error, CalledProcessError) and not error.stderr:
+        places += _PRINTED_FRAME.findall(f"{error.output} {printed}")
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno or 0, "<module>"))
     frames = [Frame(paths.relative(path), int(line or 0), name) for path, line, name in places]
     # Drop pytest's own frames at the start, and ours at the end.
     first = next((n for n, frame in enumerate(frames) if frame.path != places[n][0]), 0)
-    frames = [frame for frame in frames[first:] if "pytest_lats" not in frame.path]
+    frames = [frame for frame in frames[first:] if not frame.path.startswith(_OUR_FOLDER)]
     if len(frames) > _MAX_FRAMES:
         frames[_MAX_FRAMES // 2 : -_MAX_FRAMES // 2] = []
     missing = _missing(error, walked[-1][0].f_globals if walked else {})
@@ -49,31 +57,41 @@ def describe(error: BaseException, paths: CopyPaths) -> Failure:
         frames=tuple(frames),
         missing=(paths.relative(missing[0]), missing[1]) if missing else None,
         is_warning=isinstance(error, Warning),
+        causes=paths.shorten(_causes(error)),
     )
 
 
-def _cause(error: BaseException) -> BaseException:
+def _causes(error: BaseException) -> str:
+    messages: list[str] = []
+    cause = error.__cause__ or error.__context__
+    while cause is not None and len(messages) < _MAX_CAUSES:
+        messages.append(excerpt(message_of(cause), MAX_MESSAGE // _MAX_CAUSES))
+        cause = cause.__cause__ or cause.__context__
+    return "\n".join(messages)
+
+
+def _unwrapped(error: BaseException) -> BaseException:
     """Look through the wrappers of pytest, doctest and Hypothesis."""
     kind = type(error).__name__
     if kind in ("CollectError", "ConftestImportFailure") and error.__cause__:
-        return _cause(error.__cause__)
+        return _unwrapped(error.__cause__)
     if kind == "MultipleDoctestFailures":
-        return _cause(vars(error)["failures"][0])
+        return _unwrapped(vars(error)["failures"][0])
     if kind == "UnexpectedException" and hasattr(error, "exc_info"):
-        return _cause(error.exc_info[1])
+        return _unwrapped(error.exc_info[1])
     if any(each.__name__ == "BaseExceptionGroup" for each in type(error).__mro__):
-        return _cause(error.args[1][0])
+        return _unwrapped(error.args[1][0])
     return error
 
 
-def _missing(error: BaseException, scope: dict[str, Any]) -> tuple[str, str] | None:
+def _missing(error: BaseException, scope: Mapping[str, object]) -> tuple[str, str] | None:
     if isinstance(error, ModuleNotFoundError) and error.name:
         return error.name, ""
     if isinstance(error, ImportError):
         named = re.match(r"cannot import name '(\w+)' from '", str(error))
         return (error.path or error.name or "", named[1]) if named else None
     if isinstance(error, NameError) and error.name and not isinstance(error, UnboundLocalError):
-        return scope.get("__file__", ""), error.name
+        return str(scope.get("__file__", "")), error.name
     if isinstance(error, AttributeError) and error.name:
         owner = error.obj
         if isinstance(owner, ModuleType):

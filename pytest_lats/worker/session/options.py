@@ -1,92 +1,138 @@
 """Turn the user's command into one that runs the tests that were asked for, and only that."""
 
 import glob
+import os
+import tempfile
 from argparse import Namespace
 from collections.abc import Generator, Mapping, Sequence
+from pathlib import Path
 
 import pytest
 
+from pytest_lats.worker.messages import Setup
 from pytest_lats.worker.protocol import Selection
 from pytest_lats.worker.session.paths import CopyPaths
 
-# Options that would stop early, spread out, wait for a person, write elsewhere or search again.
-_OVERRIDES: dict[str, object] = {
+# Options of pytest's and of common plugins, by the name under which each is stored.
+_ALWAYS: dict[str, object] = {
+    # They would stop early, or choose tests by what an earlier run left.
     **dict.fromkeys(["lf", "failedfirst", "stepwise", "stepwise_skip", "stepwise_reset"], False),
+    **dict.fromkeys(["testmon", "testmon_noselect", "testmon_nocollect", "collectonly"], False),
+    "no-testmon": True,
+    "maxfail": 0,
+    "continue_on_collection_errors": True,
+    # They would spread out, wait for a person, or search again.
     **dict.fromkeys(["usepdb", "trace", "looponfail", "distload"], False),
     **dict.fromkeys(["lats_fill", "lats_apply", "lats_review"], False),
-    **dict.fromkeys(["xmlpath", "basetemp", "pastebin", "htmlpath", "lats_suite"], None),
-    **dict.fromkeys(["report_log", "log_file", "debug", "cov_source", "lats_target"], None),
+    "lats_suite": None,
+    "lats_target": None,
     "numprocesses": 0,
-    "maxfail": 0,
-    "no_cov": True,
-    "continue_on_collection_errors": True,
-    "collectonly": False,
+    "dist": "no",
+    "tx": [],
+    # They would write elsewhere, or write what nobody reads.
+    **dict.fromkeys(["xmlpath", "pastebin", "htmlpath", "report_log", "log_file", "debug"], None),
+    "allure_report_dir": None,
+    "json_report": False,
+    "cov_report": {"": None},
     "showlocals": False,
     "tbstyle": "no",
     "color": "no",
     "verbose": 0,
     "no_header": True,
 }
+_WITHOUT_PYTEST_COV: dict[str, object] = {"cov_source": None, "no_cov": True}
+_WITHOUT_FILTERS: dict[str, object] = {
+    "keyword": "",
+    "pyargs": False,
+    "picked": None,
+    "splits": None,
+    "group": None,
+    "shard_id": 0,
+    "num_shards": 1,
+}
+_INSTRUMENTED: dict[str, object] = {"doctest_continue_on_failure": True, "assertmode": "rewrite"}
 
 
 class Options:
     """A plugin."""
 
-    def __init__(
-        self, tests: Sequence[str] | Selection, paths: CopyPaths, *, instrument: bool
-    ) -> None:
-        self._tests, self._paths, self._instrument = tests, paths, instrument
+    def __init__(self, tests: Sequence[str] | Selection, setup: Setup, *, instrument: bool) -> None:
+        self._tests, self._setup, self._instrument = tests, setup, instrument
+        self._paths = CopyPaths(setup.root, setup.origin)
 
     def before_conftests(self, config: pytest.Config) -> None:
         self._override(config.known_args_namespace)
         if self._tests is Selection.WHOLE_SUITE:
-            config.known_args_namespace.file_or_dir = _whole_suite(config)
+            config.known_args_namespace.file_or_dir = self._whole_suite(config)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
-        self._override(config.option)
+        option = config.option
+        self._override(option)
+        # No longer than the user's own tmp_path, since a socket's path may have 104 bytes.
+        option.basetemp = str(Path(tempfile.gettempdir(), "b"))
+        # `-m "not slow"` rules tests out for a reason; `-m fast` only picks some for now.
+        is_typed = any(str(arg).startswith("-m") for arg in config.invocation_params.args)
+        if self._tests is not Selection.USERS and is_typed and option.markexpr[:4] != "not ":
+            option.markexpr = ""
         if self._tests is Selection.WHOLE_SUITE:
-            _drop_filters(config)
-            config.args = _whole_suite(config)
+            config.args = self._whole_suite(config)
         elif not isinstance(self._tests, Selection):
-            _drop_filters(config)
             files = dict.fromkeys(test.partition("::")[0] for test in self._tests)
-            config.args = [str(config.rootpath / file) for file in files]
+            config.args = [self._argument(self._in_copy(file)) for file in files]
         return (yield)
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        if isinstance(self._tests, Selection):
-            return
-        wanted = {test: place for place, test in enumerate(self._tests)}
-        places = {item: _place_among(self._paths.test_id(item.nodeid), wanted) for item in items}
-        items[:] = [item for item in items if places[item] is not None]
-        if not self._instrument:
-            items.sort(key=lambda item: places[item] or 0)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, items: list[pytest.Item]
+    ) -> Generator[None, object, object]:
+        result = yield
+        if not isinstance(self._tests, Selection):
+            wanted = {test: place for place, test in enumerate(self._tests)}
+            places = {
+                item: _place_among(self._paths.test_id(item.nodeid), wanted) for item in items
+            }
+            items[:] = [item for item in items if places[item] is not None]
+            if not self._instrument:
+                items.sort(key=lambda item: places[item] or 0)
+        return result
 
     def _override(self, options: Namespace) -> None:
-        for name, value in _OVERRIDES.items():
+        values = dict(_ALWAYS)
+        if self._tests is not Selection.USERS:
+            values |= _WITHOUT_FILTERS
+        # A threshold for coverage is part of what the user's own command checks.
+        if self._instrument or self._tests is not Selection.USERS:
+            values |= _WITHOUT_PYTEST_COV
+        if self._instrument:
+            values |= _INSTRUMENTED
+            # Candidates are compared with each other, so each gets the same shuffle.
+            if getattr(options, "randomly_seed", None) in ("default", "last"):
+                values["randomly_seed"] = 0
+            if str(getattr(options, "random_order_seed", "")).startswith("default:"):
+                values["random_order_seed"] = "default:0"
+        for name, value in values.items():
             if hasattr(options, name):
                 setattr(options, name, value)
-        if self._instrument:
-            options.doctest_continue_on_failure = True
-            options.assertmode = "rewrite"
 
+    def _in_copy(self, file: str) -> str:
+        """The path of a node id's file or folder."""
+        if file == ".":
+            return self._setup.suite_folder
+        return self._paths.to_copy(os.path.normpath(Path(self._setup.users_rootdir, file)))
 
-def _drop_filters(config: pytest.Config) -> None:
-    option = config.option
-    option.keyword, option.pyargs = "", False
-    # `-m "not slow"` rules tests out for a reason; `-m fast` only picks some for now.
-    typed = any(str(arg).startswith("-m") for arg in config.invocation_params.args)
-    if typed and not option.markexpr.startswith("not "):
-        option.markexpr = ""
+    def _whole_suite(self, config: pytest.Config) -> list[str]:
+        folder = Path(self._setup.suite_folder)
+        found = [
+            folder / path
+            for pattern in config.getini("testpaths")
+            for path in sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+        ]
+        return [self._argument(path) for path in found or [folder]]
 
-
-def _whole_suite(config: pytest.Config) -> list[str]:
-    root = config.rootpath
-    patterns = config.getini("testpaths")
-    found = [path for p in patterns for path in glob.glob(p, root_dir=root, recursive=True)]  # noqa: PTH207
-    return [str(root / path) for path in found or ["."]]
+    def _argument(self, path: str | Path) -> str:
+        """Relative, since pytest would take a [ in the project's name for a test's parameters."""
+        return os.path.relpath(path, self._setup.folder)
 
 
 def _place_among(test: str, wanted: Mapping[str, int]) -> int | None:

@@ -21,5 +21,12 @@ class CopyPaths:
     def shorten(self, text: str) -> str:
         return text.replace(self.root + os.sep, "")
 
+    def to_copy(self, path: str) -> str:
+        is_inside = path == self.origin or path.startswith(self.origin + os.sep)
+        return self.root + path.removeprefix(self.origin) if is_inside else path
+
+    def to_origin(self, text: str) -> str:
+        return text.replace(self.root, self.origin)
+
     def test_id(self, nodeid: str) -> str:
-        return nodeid.replace(self.root, self.origin)  # a parameter may be a path
+        return self.to_origin(nodeid)  # a parameter may be a path

@@ -91,7 +91,8 @@ class OutcomeRecorder:
         report = yield
         error = call.excinfo.value if call.excinfo else None
         if report.failed and not self._test.failure:
-            failure = failures.describe(error or AssertionError(report.longreprtext), self._paths)
+            raised = error or AssertionError(report.longreprtext)
+            failure = failures.describe(raised, self._paths, report.capstderr)
             printed = failures.excerpt(report.capstderr or report.capstdout, _MAX_OUTPUT)
             self._test.failure = replace(failure, output=self._paths.shorten(printed))
         if report.skipped:
@@ -106,6 +107,9 @@ class OutcomeRecorder:
         is_subtest = type(report).__name__ in ("SubtestReport", "SubTestReport")
         if not is_subtest:
             test.seconds += report.duration
+        if report.failed and not test.failure:  # it ran in a fork, as with pytest-forked
+            message = failures.excerpt(report.longreprtext, failures.MAX_MESSAGE)
+            test.failure = Failure("Failed", self._paths.shorten(message))
         # A failing unittest subTest leaves its parent's report as passed.
         if report.failed or test.status is Status.FAILED:
             test.status = Status.FAILED

@@ -1,4 +1,4 @@
-"""Count checks while instrumented tests run. The one place that touches pytest's internals."""
+"""Count checks while instrumented tests run. The one place that touches pytest's rewriter."""
 
 import ast
 import builtins
@@ -14,8 +14,8 @@ import pytest
 from _pytest.assertion import rewrite
 
 from pytest_lats.worker.outcomes import Check
-from pytest_lats.worker.session import checks
-from pytest_lats.worker.session.failures import message_of
+from pytest_lats.worker.session import checks, failures
+from pytest_lats.worker.tracing.explaining import Explaining
 
 
 @dataclass
@@ -42,7 +42,8 @@ class _Block:
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, explaining: Explaining | None) -> None:
+        self._explaining = explaining
         self._declared: dict[tuple[str, str], tuple[str, ...]] = {}
         self._calls: dict[FrameType, _Call] = {}
         # By test function and check: None while it has only passed, else its first failure.
@@ -50,16 +51,18 @@ class Tally:
 
     def install(self, root: Path) -> None:
         """Instrument the test modules under ``root``, just before pytest's own rewriter runs."""
-        explain = rewrite.rewrite_asserts
+        explain, cache_folder = rewrite.rewrite_asserts, rewrite.get_cache_dir
 
         def both(tree: ast.Module, source: bytes, path: Any = None, config: Any = None) -> None:
             if path and config and Path(path).is_relative_to(root):
                 checks.instrument(tree, Path(path), root, config.getini("python_functions"))
             explain(tree, source, path, config)
 
-        vars(rewrite)["rewrite_asserts"] = both
-        # Plain pytest must never load instrumented bytecode, nor we its plain bytecode.
-        rewrite.PYC_TAIL = f".lats{rewrite.PYC_TAIL}"
+        def own_cache_folder(file: Path) -> Path:
+            """Plain pytest must never load instrumented bytecode, nor we its plain bytecode."""
+            return cache_folder(file) / "lats" if file.is_relative_to(root) else cache_folder(file)
+
+        vars(rewrite).update(rewrite_asserts=both, get_cache_dir=own_cache_folder)
         vars(builtins)[checks.TALLY] = self
 
     def collect(self, item: pytest.Item) -> list[Check]:
@@ -98,7 +101,7 @@ class Tally:
         def leave(error: BaseException | None) -> bool:
             results = self._results.setdefault(call.key, {})
             if results.get(number) is None:
-                results[number] = None if error is None else message_of(error)
+                results[number] = None if error is None else failures.message_of(error)
             call.last_failure = error
             # A second failure of one check tells nothing new, and its loop may have no end.
             if error is None or not soft or number in call.failed:
@@ -107,6 +110,15 @@ class Tally:
             return _put_off(call, error)
 
         return _Block(leave)
+
+    def begin_message(self) -> None:
+        if self._explaining:
+            self._explaining.begin()
+
+    def end_message(self, _: None, message: object) -> object:
+        if self._explaining:
+            self._explaining.end()
+        return message
 
     def escape(self) -> _Block:
         """Around a block in which a check may have to raise: go on if its failure gets out."""

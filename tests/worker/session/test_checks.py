@@ -3,6 +3,8 @@
 import pytest
 
 from pytest_lats.judge.reward import Frozen
+from pytest_lats.worker.protocol import Selection
+from tests.support.executors import run
 from tests.support.projects import runner_for, write
 
 CASES = """
@@ -203,7 +205,7 @@ def runs(tmp_path_factory):
     files = {"m.py": MODULE, "test_m.py": CASES, "checks_helper.py": helper}
     folder = write(tmp_path_factory.mktemp("checks"), files)
     with runner_for(folder, "--doctest-modules") as runner:
-        return runner.run({}, None, timeout=120), runner.verify({}, None, timeout=120)
+        return run(runner), runner.verify({}, Selection.WHOLE_SUITE, timeout=120)
 
 
 def reward(run, test):
@@ -220,7 +222,7 @@ def test_each_doctest_example_is_a_check(runs):
 
 
 def test_instrumented_tests_end_as_they_do_in_plain_pytest(runs):
-    counted, plain = ({test: o.status for test, o in run.outcomes.items()} for run in runs)
+    counted, plain = ({test: o.status for test, o in each.outcomes.items()} for each in runs)
     assert counted == plain
     assert plain["test_m.py::test_xfail"] == plain["test_m.py::Old::test_expected"] == "xfailed"
     assert plain["test_m.py::Old::test_sub_test"] == "failed"
