@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from pytest_lats.errors import LatsError
-from pytest_lats.patch.files import SourceFile
+from pytest_lats.tasks.outline import Outline
 
 _IMPORT = re.compile(rb"^.*\bimport\b(?:[ \t]*\([^)]*\)|(?:.*\\\r?\n)*.*)", re.MULTILINE)
 
@@ -16,8 +15,8 @@ _IMPORT = re.compile(rb"^.*\bimport\b(?:[ \t]*\([^)]*\)|(?:.*\\\r?\n)*.*)", re.M
 class Modules:
     """Imports are read from the source. A file is parsed when it is first asked about."""
 
-    def __init__(self, files: Mapping[str, SourceFile]) -> None:
-        self._files = files
+    def __init__(self, outlines: Mapping[str, Outline]) -> None:
+        self._outlines = outlines
         self._imports: dict[str, list[str]] = {}
 
     def find(self, module: str, importer: str, level: int = 0) -> str | None:
@@ -28,7 +27,7 @@ class Modules:
         if level:
             stem = folders[level - 1] / module.replace(".", "/")
             forms = (str(stem / "__init__.py"), f"{stem}.py")
-            return next((path for path in forms if path in self._files), None)
+            return next((path for path in forms if path in self._outlines), None)
         homes = self._homes.get(module, {})
         nearest = (homes[folder] for folder in folders if folder in homes)
         return next(nearest, next(iter(homes.values()), None))
@@ -36,7 +35,7 @@ class Modules:
     def imported_by(self, path: str) -> list[str]:
         """The project's files that a file imports, at its top or in a function."""
         if path not in self._imports:
-            found = (self.find(name, path, level) for name, level in self.names_in(path))
+            found = (self.find(name, path, level) for name, level in self._names_in(path))
             self._imports[path] = [each for each in dict.fromkeys(found) if each and each != path]
         return self._imports[path]
 
@@ -44,31 +43,25 @@ class Modules:
         mentioning = self._mentions.get(module_name(path).encode(), [])
         return [other for other in mentioning if path in self.imported_by(other)]
 
-    def names_in(self, path: str) -> Iterator[tuple[str, int]]:
+    def _names_in(self, path: str) -> Iterator[tuple[str, int]]:
         """Each dotted name that a file may import as a module, with the dots before it."""
-        for node in ast.walk(self.tree(path)):
-            if isinstance(node, ast.Import):
-                yield from ((alias.name, 0) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                module = node.module or ""
-                yield from ((f"{module}.{a.name}".lstrip("."), node.level) for a in node.names)
-                yield module, node.level
+        for imports in self._outlines[path].imports.values() if path in self._outlines else ():
+            for imported in imports:
+                yield imported.dotted, imported.level
+                yield imported.module, imported.level
 
     def tree(self, path: str) -> ast.Module:
         """Empty for a file that is missing or is not valid Python."""
-        try:
-            return self._files[path].tree
-        except (KeyError, LatsError):
-            return ast.Module([], [])
+        return self._outlines[path].tree if path in self._outlines else ast.Module([], [])
 
     @cached_property
     def _homes(self) -> dict[str, dict[PurePosixPath, str]]:
         """For each dotted name, the file that it means from each folder that is no package."""
         homes: dict[str, dict[PurePosixPath, str]] = defaultdict(dict)
-        for path in sorted(self._files, key=lambda path: (path.count("/"), path)):
+        for path in sorted(self._outlines, key=lambda path: (path.count("/"), path)):
             stem = import_stem(path)
             for folder in stem.parents:
-                if not folder.name or f"{folder}/__init__.py" not in self._files:
+                if not folder.name or f"{folder}/__init__.py" not in self._outlines:
                     homes[".".join(stem.relative_to(folder).parts)][folder] = path
         return homes
 
@@ -76,8 +69,8 @@ class Modules:
     def _mentions(self) -> dict[bytes, list[str]]:
         """The files whose imports hold each word, which spares parsing all the others."""
         mentions = defaultdict(list)
-        for path, file in self._files.items():
-            statements = b" ".join(_IMPORT.findall(file.data))
+        for path, outline in self._outlines.items():
+            statements = b" ".join(_IMPORT.findall(outline.file.data))
             for word in set(re.findall(rb"[\w\x80-\xff]+", statements)):
                 mentions[word].append(path)
         return mentions

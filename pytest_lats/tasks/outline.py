@@ -1,6 +1,7 @@
 """What each line of a Python file belongs to, and which names it uses."""
 
 import ast
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -39,15 +40,22 @@ class Outline:
     """A file that is not valid Python has an empty outline."""
 
     def __init__(self, file: SourceFile) -> None:
-        self._file = file
+        self.file = file
         self._locals: dict[str, set[str]] = {}
+        self._mentions: dict[ast.AST, dict[int, list[Mention]]] = {}
+
+    @cached_property
+    def fault(self) -> str | None:
+        """Why the file cannot be parsed, if it cannot."""
+        try:
+            _ = self.file.tree
+        except LatsError as error:
+            return str(error)
+        return None
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:
-        try:
-            return {each.qualname: each for each in definitions(self._file)}
-        except LatsError:
-            return {}
+        return {} if self.fault else {each.qualname: each for each in definitions(self.file)}
 
     @cached_property
     def functions(self) -> dict[str, Definition]:
@@ -56,10 +64,7 @@ class Outline:
 
     @cached_property
     def tree(self) -> ast.Module:
-        try:
-            return self._file.tree
-        except LatsError:
-            return ast.Module([], [])
+        return ast.Module([], []) if self.fault else self.file.tree
 
     def function_at(self, line: int) -> Definition | None:
         """The innermost function whose body holds the line."""
@@ -83,7 +88,7 @@ class Outline:
     def mentions(self, line: int) -> Iterator[Mention]:
         """The names that a line reads, less type hints and the variables of its function."""
         function = self.function_at(line)
-        for mention in self._mentions.get(line, ()):
+        for mention in self._mentions_at(line):
             if mention.owner is not None or mention.name not in self._locals_of(function):
                 yield mention
 
@@ -91,7 +96,7 @@ class Outline:
     def imports(self) -> dict[str, list[Imported]]:
         """By the name that each binds, anywhere in the file. ``*`` is such a name."""
         found = defaultdict(list)
-        for node in ast.walk(self.tree):
+        for node in _statements(self.tree):
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     parts = alias.name.split(".")
@@ -106,13 +111,13 @@ class Outline:
     def _bodies(self) -> dict[int, Definition]:
         bodies: dict[int, Definition] = {}
         for function in self.functions.values():  # an inner function comes after its outer one
-            first = layout.first_line(self._file.lines, function.node.body[0])
+            first = layout.first_line(self.file.lines, function.node.body[0])
             bodies.update(dict.fromkeys(range(first, function.last + 1), function))
         return bodies
 
     @cached_property
     def _names(self) -> dict[int, str]:
-        names = enumerate(owners(self._file) if self.tree.body else (), start=1)
+        names = enumerate(owners(self.file) if self.tree.body else (), start=1)
         return {line: name for line, name in names if name is not None and name != IMPORT}
 
     @cached_property
@@ -122,19 +127,23 @@ class Outline:
             members[name.rpartition(".")[0]].append(name)
         return members
 
+    def _mentions_at(self, line: int) -> list[Mention]:
+        """Only the method or statement that holds the line is read, since most never run."""
+        function = self.function_at(line)
+        node: ast.AST | None = function.node if function else None
+        if node is None:
+            index = bisect_left(self._outer_nodes, line, key=layout.last_line)
+            node = self._outer_nodes[index] if index < len(self._outer_nodes) else None
+        if node is None:
+            return []
+        if node not in self._mentions:
+            self._mentions[node] = _mentions_by_line(node)
+        return self._mentions[node].get(line, [])
+
     @cached_property
-    def _mentions(self) -> dict[int, list[Mention]]:
-        found = defaultdict(list)
-        stack: list[ast.AST] = [self.tree]
-        while stack:
-            node = stack.pop()
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-                found[node.lineno].append(Mention(node.id))
-            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
-                found[layout.last_line(node)].append(Mention(node.attr, last_name(node.value)))
-            hints = [getattr(node, field, None) for field in _TYPE_HINTS]
-            stack += (child for child in ast.iter_child_nodes(node) if child not in hints)
-        return found
+    def _outer_nodes(self) -> list[ast.stmt | ast.expr]:
+        """The module's statements, with each class's parts in its place."""
+        return [part for statement in self.tree.body for part in _parts(statement)]
 
     def _locals_of(self, function: Definition | None) -> set[str]:
         if function is None:
@@ -143,6 +152,35 @@ class Outline:
             own = _variables(function.node) if isinstance(function.node, Function) else set()
             self._locals[function.qualname] = own | self._locals_of(function.parent)
         return self._locals[function.qualname]
+
+
+def _parts(statement: ast.stmt) -> list[ast.stmt | ast.expr]:
+    if not isinstance(statement, ast.ClassDef):
+        return [statement]
+    members = [part for member in statement.body for part in _parts(member)]
+    return [*statement.decorator_list, *statement.bases, *members]
+
+
+def _statements(tree: ast.Module) -> Iterator[ast.AST]:
+    queue: list[ast.AST] = [tree]
+    for node in queue:
+        yield node
+        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
+            queue += getattr(node, block, ())
+
+
+def _mentions_by_line(top: ast.AST) -> dict[int, list[Mention]]:
+    found = defaultdict(list)
+    stack = [top]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            found[node.lineno].append(Mention(node.id))
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
+            found[layout.last_line(node)].append(Mention(node.attr, last_name(node.value)))
+        hints = [getattr(node, field, None) for field in _TYPE_HINTS]
+        stack += (child for child in ast.iter_child_nodes(node) if child not in hints)
+    return found
 
 
 def _variables(function: Function) -> set[str]:

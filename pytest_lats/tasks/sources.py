@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from pytest_lats.errors import LatsError
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Files
@@ -20,50 +19,42 @@ class Sources:
     def __init__(self, files: Files, access: Access) -> None:
         self.files = files
         self._access = access
-        self._python = {
-            path: SourceFile(path, data) for path, data in files.items() if path.endswith(".py")
-        }
-        self._outlines = {path: Outline(file) for path, file in self._python.items()}
-        self._faults: dict[str, str | None] = {}
+        python = (SourceFile(path, data) for path, data in files.items() if path.endswith(".py"))
+        self._outlines = {file.path: Outline(file) for file in python}
 
     def with_files(self, changed: Files) -> "Sources":
         """These sources under a patch. The files that it leaves alone are not parsed again."""
         new = {path: data for path, data in changed.items() if self.files.get(path) != data}
         sources = Sources(new, self._access)
         sources.files = {**self.files, **new}
-        sources._python = self._python | sources._python
         sources._outlines = self._outlines | sources._outlines
         return sources
 
     def __contains__(self, path: str) -> bool:
-        return path in self._python
+        return path in self._outlines
 
     def __getitem__(self, path: str) -> SourceFile:
-        return self._python.get(path) or SourceFile(path, self.files.get(path, b""))
+        if path in self._outlines:
+            return self._outlines[path].file
+        return SourceFile(path, self.files.get(path, b""))
 
     @cached_property
     def modules(self) -> Modules:
-        return Modules(self._python)
+        return Modules(self._outlines)
 
     def editable(self, path: str) -> bool:
-        return path in self._python and self._access.can_edit(path)
+        return path in self._outlines and self._access.can_edit(path)
 
     def is_project_code(self, path: str) -> bool:
         """Whether a file is code under test, even if --lats-target leaves it out."""
-        return path in self._python and self._access.is_project_code(path)
+        return path in self._outlines and self._access.is_project_code(path)
 
     def code_paths(self, among: Collection[str] | None = None) -> list[str]:
-        return sorted(filter(self.is_project_code, self._python if among is None else among))
+        return sorted(filter(self.is_project_code, self._outlines if among is None else among))
 
     def fault(self, path: str) -> str | None:
         """Why a file cannot be parsed, if it cannot."""
-        if path not in self._faults:
-            try:
-                _ = self[path].tree
-                self._faults[path] = None
-            except LatsError as error:
-                self._faults[path] = str(error)
-        return self._faults[path]
+        return self.outline(path).fault
 
     def outline(self, path: str) -> Outline:
         return self._outlines.get(path) or Outline(SourceFile(path, b""))

@@ -16,6 +16,7 @@ from pytest_lats.executors.project import Project
 from pytest_lats.patch.definitions import Function, last_name
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.tasks.modules import Modules, import_stem, module_name
+from pytest_lats.tasks.outline import Outline
 
 PYTEST_SETTINGS = ["pyproject.toml", "setup.cfg", "tox.ini"]
 PYTEST_SETTINGS += ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"]
@@ -127,9 +128,8 @@ class Testware:
 
     @cached_property
     def _modules(self) -> Modules:
-        return Modules(
-            {path: SourceFile(path, data) for path, data in self.project.sources.items()}
-        )
+        files = (SourceFile(path, data) for path, data in self.project.sources.items())
+        return Modules({file.path: Outline(file) for file in files if file.is_python})
 
     @cached_property
     def _test_folders(self) -> set[PurePosixPath]:

@@ -1,0 +1,241 @@
+"""Failures that are not the code's fault, beside real bugs that look like them."""
+
+import subprocess
+
+import pytest
+
+from pytest_lats.tasks.diagnosis import diagnose
+from tests.support.planning import outcome_of, project_in, surveyed
+from tests.support.projects import write
+
+FILES = {
+    "pyproject.toml": """
+        [tool.pytest.ini_options]
+        pythonpath = ["."]
+        addopts = "-p no:asyncio"
+        filterwarnings = ["error"]
+    """,
+    "config.py": """
+        import os
+
+        REGION = os.getenv("SHOP_REGION")
+
+        def connect():
+            if not os.environ.get("SHOP_ACCOUNT"):
+                raise RuntimeError("not configured")
+            return 3
+
+        def login():
+            return os.environ["SHOP_USER"] + os.environ["SHOP_HOST"]
+
+        def pair():
+            return bool(os.getenv("SHOP_LEFT") and os.getenv("SHOP_RIGHT"))
+
+        def region():
+            return REGION.upper()
+
+        def add(a, b):
+            if os.environ.get("SHOP_VERBOSE"):
+                print(a, b)
+            return a - b
+
+        def is_loud():
+            return not os.environ.get("SHOP_LOUD")
+
+        def port():
+            return int(os.environ["SHOP_PORT"])
+    """,
+    "at_import.py": "import os\nHOST = os.environ['SHOP_SERVER']\n",
+    "files.py": """
+        import json, os
+
+        def save(path):
+            if os.path.exists(path):
+                raise FileExistsError(path)
+            open(path, "w").close()
+
+        def is_free():
+            return not os.path.exists("job.lock")
+
+        def load(path):
+            if not os.path.exists(path):
+                return {"size": 1}
+            with open(path) as file:
+                return {"size": json.load(file)["size"] + 1}
+    """,
+    "out.txt": "",
+    "reports/old.txt": "",
+    "job.lock": "",
+    "data.json": '{"size": 1}',
+    "warns.py": """
+        import warnings
+        from library import dated
+
+        def old(x):
+            warnings.warn("old() is deprecated", DeprecationWarning, stacklevel=2)
+            return x
+
+        def uses_old(x):
+            return old(x)
+
+        def clip(x):
+            if x > 9:
+                warnings.warn("clipped")
+            return min(x, 9)
+
+        def double(x):
+            return clip(x**x)
+
+        def uses_library():
+            return dated("DeprecationWarning")
+    """,
+    "library.py": """
+        space = {}
+        exec("import warnings\\ndef dated(kind): warnings.warn('dated', eval(kind))", space)
+        dated = space["dated"]
+    """,
+    "ages.py": '''
+        def is_adult(age):
+            """
+            >>> is_adult(18)
+            True
+            >>> is_adult(-1)
+            Traceback (most recent call last):
+            ValueError: no age
+            """
+            if age < 0:
+                raise ValueError("no age")
+            return age >= 18
+
+        def half(n):
+            """
+            >>> half(8)
+            4
+            >>> half(2)
+            1
+            """
+            return n // 2 if n > 2 else 0
+
+        def twice(n):
+            return n * 3
+    ''',
+    "test_at_import.py": "import at_import\ndef test(): assert at_import.HOST",
+    "test_all.py": """
+        import os, unittest, warnings
+        import pytest
+        import ages, config, files, warns
+
+        def test_guard(): assert config.connect() == 3
+        def test_two_keys(): assert config.login() == "me@home"
+        def test_pair(): assert config.pair()
+        def test_region(): assert config.region() == "EU"
+        def test_optional(): assert config.add(1, 2) == 3
+        def test_quiet(): assert not config.is_loud()
+        def test_loud(monkeypatch):
+            monkeypatch.setenv("SHOP_LOUD", "1")
+        def test_default(monkeypatch):
+            monkeypatch.delenv("SHOP_PORT", raising=False)
+            assert config.port() == 80
+
+        def test_leftover(): files.save("out.txt")
+        def test_folder(): os.mkdir("reports") or files.is_free()
+        def test_lock(): assert files.is_free()
+        def test_data(): assert files.load("data.json") == {"size": 1}
+
+        def test_deprecated(): assert warns.old(1) == 1
+        def test_clipped(): assert warns.clip(20) == 9
+        def test_caller(): assert warns.uses_old(1) == 1
+        def test_warns_of_a_bug(): assert warns.double(4) == 8
+        def test_library(): warns.uses_library()
+        def test_silence():
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")
+                warns.old(1)
+
+        def test_not(): assert not ages.is_adult(18)
+        def test_variable():
+            result = ages.half(n=8)
+            assert result == 5
+        @pytest.mark.parametrize("age, adult", [(18, False), (30, False)])
+        def test_row(age, adult): assert ages.is_adult(age) is adult
+        def test_raises():
+            with pytest.raises(ValueError):
+                ages.half(8)
+        def test_negative(): assert ages.is_adult(-1) is False
+        class Test(unittest.TestCase):
+            def test_unit(self): self.assertEqual(ages.half(8), 3)
+        def test_agreeing(): assert ages.half(2) == 1
+        def test_other_side(): assert ages.half(8) == ages.twice(2)
+    """,
+}
+
+
+@pytest.fixture(scope="module")
+def diagnosed(tmp_path_factory):
+    folder = write(tmp_path_factory.mktemp("shop"), FILES)
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    subprocess.run(["git", "add", "data.json", "out.txt"], cwd=folder, check=True)
+    with surveyed(project_in(folder)) as (planner, executor):
+
+        def diagnosed(*tests):
+            task = planner.repair([outcome_of(planner, test) for test in tests])
+            return diagnose(task, planner, executor, {}, 120)
+
+        yield diagnosed
+
+
+@pytest.mark.parametrize(
+    ("test", "words"),
+    [
+        ("test_guard", "SHOP_ACCOUNT, which is not set, and passes"),
+        ("test_two_keys", "SHOP_USER, which is not set"),
+        ("test_region", "SHOP_REGION"),
+        ("test_at_import.py", "SHOP_SERVER"),
+        ("test_leftover", "out.txt is gone, which an earlier run of it left"),
+        ("test_folder", "reports is gone"),
+        ("test_lock", "job.lock is gone"),
+        ("test_deprecated", "DeprecationWarning: old() is deprecated"),
+        ("test_clipped", "UserWarning: clipped"),
+        ("test_not", "test_not fails on `assert not ages.is_adult(18)`"),
+        ("test_variable", "half(8) is 4"),
+        ("test_row[18-False]", "is_adult(18) is True"),
+        ("test_raises", "half(8) is 4"),
+        ("test_negative", "is_adult(-1) raises ValueError"),
+        ("test_unit", "half(8) is 4"),
+        ("test_pair", "SHOP_LEFT, SHOP_RIGHT"),
+    ],
+)
+def test_a_cause_outside_the_code_is_named(diagnosed, test, words):
+    [task] = diagnosed(test)
+    assert words in (task.skipped or "")
+
+
+@pytest.mark.parametrize(
+    ("test", "warning"),
+    [
+        ("test_optional", None),
+        ("test_default", None),
+        ("test_quiet", "SHOP_LOUD"),
+        ("test_data", None),
+        ("test_caller", "old() is deprecated"),
+        ("test_library", "dated"),
+        ("test_warns_of_a_bug", None),
+        ("test_silence", None),
+        ("test_row[30-False]", None),
+        ("test_agreeing", None),
+        ("test_other_side", None),
+    ],
+)
+def test_a_real_bug_is_still_a_repair(diagnosed, test, warning):
+    [task] = diagnosed(test)
+    assert task.skipped is None
+    assert [warning in each for each in task.warnings] == ([True] if warning else [])
+
+
+def test_the_other_tests_of_a_task_get_one_of_their_own(diagnosed):
+    skipped, rest = diagnosed("test_guard", "test_optional")
+    assert (skipped.failing, rest.failing) == (
+        ("test_all.py::test_guard",),
+        ("test_all.py::test_optional",),
+    )
+    assert "connect" not in [target.name for target in rest.targets]
