@@ -51,6 +51,12 @@ class Access:
         """Whether a file could be edited if --lats-target did not narrow the choice."""
         return self._protection(path) is None
 
+    def doubt(self, path: str) -> str | None:
+        """Why a file may not be edited, if naming it with --lats-target would change that."""
+        if path not in self.project.sources or self.is_project_code(path):
+            return None
+        return None if self._never_edited(path) else self._doubt(path)
+
     def allows(self, target: Target) -> bool:
         """Whether a definition, a constant or a file's top level may be edited."""
         within = not self.named or any(map(target.within, self.named))
@@ -110,13 +116,8 @@ class Access:
         return self._refusals[path]
 
     def _find_protection(self, path: str) -> str | None:
-        is_new = path not in self._entries
-        if reason := _kind_never_edited(path) or self._wrong_place(path):
-            return f"{path} may not be edited: {reason}."
-        if self.testware.is_test(path) or self.testware.is_plugin(path):
-            return f"{path} may not be edited: it belongs to the tests. Change the code under test."
-        if is_new and (reason := self._unfit_as_new(path)):
-            return f"{path} may not be created: {reason}."
+        if refusal := self._never_edited(path):
+            return refusal
         if not path.endswith(".py"):
             return self._text_protection(path)
         if not self._is_named(path) and (doubt := self._doubt(path)):
@@ -124,6 +125,16 @@ class Access:
                 f"{path} may not be edited: {doubt}. "
                 f"If it is the code to change, the user can say so with --lats-target={path}."
             )
+        return None
+
+    def _never_edited(self, path: str) -> str | None:
+        is_new = path not in self._entries
+        if reason := _kind_never_edited(path) or self._wrong_place(path):
+            return f"{path} may not be edited: {reason}."
+        if self.testware.is_test(path) or self.testware.is_plugin(path):
+            return f"{path} may not be edited: it belongs to the tests. Change the code under test."
+        if is_new and (reason := self._unfit_as_new(path)):
+            return f"{path} may not be created: {reason}."
         return None
 
     def _wrong_place(self, path: str) -> str | None:

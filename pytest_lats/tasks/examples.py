@@ -149,14 +149,13 @@ def from_doctest(node: ast.expr, part: doctest.Example) -> Example:
             return Example(f"str({ast.unparse(shown)})", repr(printed)) if want else Example(call)
     if not want:
         # A doctest that shows nothing means None, unless the result is in a comment.
-        return Example(
-            call, "None" if isinstance(node, ast.Call) and "#" not in part.source else None
-        )
-    # Prose often follows the result with no blank line.
-    return Example(call, _value(want, True) or _value(want.partition("\n")[0], True))
+        is_none = isinstance(node, ast.Call) and "#" not in part.source
+        return Example(call, "None" if is_none else None)
+    first_line = want.partition("\n")[0]  # prose often follows the result with no blank line
+    return Example(call, _value(want, any_call=True) or _value(first_line, any_call=True))
 
 
-def _value(text: str, any_call: bool = False) -> str | None:
+def _value(text: str, *, any_call: bool = False) -> str | None:
     """``text`` as a value's source, if it is one. ``any_call`` admits ``Decimal('1.5')``."""
     node = _parse(text)
     if node is None:
@@ -211,7 +210,7 @@ def _informal(text: str, name: str) -> Iterator[Example]:
         call, rest = ast.unparse(_Words().visit(node)), window[end:]
         link = _LINK.match(rest)
         value = _leading_value(rest[link.end() :]) if link else None
-        if not all(_value(ast.unparse(argument), True) for argument in given):
+        if not all(_value(ast.unparse(argument), any_call=True) for argument in given):
             # `f(n) = f(n - 1) + 1` is a definition. In `f(abc) => 3` the word may be a string
             # without its quotes: worth trying as an input, too doubtful to hold the code to.
             words = [argument.id for argument in node.args if isinstance(argument, ast.Name)]

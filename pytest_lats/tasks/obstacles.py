@@ -5,10 +5,10 @@ from pathlib import PurePath
 
 from pytest_lats.errors import LatsError
 from pytest_lats.executors.project import Project
-from pytest_lats.tasks.intent import Intent, refusal_of
-from pytest_lats.tasks.missing import why_not_importable
 from pytest_lats.tasks.sources import Sources
-from pytest_lats.tasks.stubs import Stubs
+from pytest_lats.tasks.unwritten.intent import Intent, refusal_of
+from pytest_lats.tasks.unwritten.missing import why_not_importable
+from pytest_lats.tasks.unwritten.stubs import Stubs
 from pytest_lats.worker.outcomes import Failure, Outcome
 
 _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")

@@ -12,20 +12,24 @@ from pytest_lats.executors.project import Project
 from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect, TaskKind
 from pytest_lats.tasks.access import Access
-from pytest_lats.tasks.intent import Intent
-from pytest_lats.tasks.missing import to_create
 from pytest_lats.tasks.obstacles import find_obstacle
 from pytest_lats.tasks.sources import Sources
-from pytest_lats.tasks.stubs import Stubs
 from pytest_lats.tasks.suspects.grouping import group
 from pytest_lats.tasks.suspects.ranking import Ranker
 from pytest_lats.tasks.suspects.spectrum import PassingTests, places_in
 from pytest_lats.tasks.task import NO_SUSPECT, Task
+from pytest_lats.tasks.unwritten.intent import Intent
+from pytest_lats.tasks.unwritten.missing import to_create
+from pytest_lats.tasks.unwritten.stubs import Stubs
 from pytest_lats.worker.outcomes import Lines, Outcome, Run, Status
 
 _MIN_DOCSTRING_WORDS = 3
 _NOT_SHIPPED = ("docs/", "examples/")  # whose stubs are there to be read
 _NO_DOCSTRING = "No failing test runs it: add one, or a docstring that says what it returns."
+_LEFT_ALONE = (
+    "All that it runs is {path}, which is not edited because {doubt}: if that is the code to "
+    "change, pass --lats-target={path}."
+)
 _OFF_TARGET = "It uses nothing that --lats-target names: name more, or leave that option out."
 
 
@@ -66,6 +70,9 @@ class Planner:
             return task
         if self.access.named:
             return replace(task, skipped=_OFF_TARGET)
+        for path in sorted(_files_in(failing, {})):
+            if doubt := self.access.doubt(path):
+                return replace(task, skipped=_LEFT_ALONE.format(path=path, doubt=doubt))
         if self.survey.coverage_gap or any(map(self._ranker.may_touch_project, failing)):
             return task
         return replace(task, skipped=NO_SUSPECT)

@@ -28,7 +28,9 @@ _TESTING_PLACE = re.compile(
     r"_*(testing(_\w+)?|\w+_testing|(unit|integration|functional)_?tests?|e2e"
     r"|tests?_?(utils?|lib|kit|tools|support|helpers?|fixtures))"
 )
-_HELPING_PLACE = re.compile(r"_*((\w+_)?helpers?|support|fixtures|mocks|fakes|matchers|assertions)")
+_HELPING_PLACE = re.compile(
+    r"_*((\w+_)?helpers?|support|fixtures|factories|mocks|fakes|matchers|assert(ion)?s)"
+)
 _TEST_TOOLS = {"pytest", "_pytest", "pytest_asyncio", "unittest", "mock", "hypothesis"}
 _MAY_CHECK = re.compile(rb"[aA]ssert|pytest|unittest|mock|hypothesis")
 _CHECKING_NAME = re.compile(r"_*(assert|check|verify|expect|should)", re.IGNORECASE)
@@ -65,16 +67,13 @@ class Testware:
 
     def helper_evidence(self, path: str) -> str | None:
         """Why a file is taken for a helper of the tests, if it is."""
-        in_testing = _lies_in(path, _TESTING_PLACE)
-        in_helping = _lies_in(path, _HELPING_PLACE)
-        if not (in_testing or in_helping or _MAY_CHECK.search(self.project.sources.get(path, b""))):
-            return None
-        tool, checkers = self._tool(path), _checkers(self._modules.tree(path))
-        if not (in_testing or in_helping or tool or checkers):
+        if not self._may_be_helper(path):
             return None
         users = self._modules.importers(path)
         if self._is_under_test(path, users):
             return None
+        tool, checkers = self._tool(path), _checkers(self._modules.tree(path))
+        in_testing = _lies_in(path, _TESTING_PLACE)
         if in_testing and (tool or checkers):
             return "it makes the tests' checks"
         if not all(map(self._serves_tests, users)):
@@ -87,8 +86,33 @@ class Testware:
             return f"it imports {tool}, and only tests use it"
         if used := sorted(checkers & self._words(users)):
             return f"{used[0]} asserts, and only tests use it"
-        if in_helping and all(len(self._modules.imported_by(user)) > 1 for user in users):
+        return self._evidence_of_use(path, users)
+
+    def _may_be_helper(self, path: str) -> bool:
+        """This spares parsing most of a package."""
+        folder = PurePosixPath(path).parent
+        return bool(
+            f"{folder}/__init__.py" not in self.project.sources
+            or self.holds_tests(folder)
+            or _lies_in(path, _TESTING_PLACE)
+            or _lies_in(path, _HELPING_PLACE)
+            or _MAY_CHECK.search(self.project.sources.get(path, b""))
+        )
+
+    def _evidence_of_use(self, path: str, users: Collection[str]) -> str | None:
+        """For a module that only tests use, and that has no mark of testing in its own text."""
+        folder = PurePosixPath(path).parent
+        others = [set(self._modules.imported_by(user)) - {path} for user in users]
+        if not all(others):
+            return None  # some test has nothing else to test
+        if _lies_in(path, _HELPING_PLACE):
             return "only tests use it, beside the code that they test"
+        all_beside = all(PurePosixPath(user).is_relative_to(folder) for user in users)
+        if all_beside and all(not _any_in(folder, imported) for imported in others):
+            return "it lies beside the tests that use it, and they test code from elsewhere"
+        names = {node.name for node in self._modules.tree(path).body if isinstance(node, Function)}
+        if _only_compare(names, [self._modules.tree(user) for user in users]):
+            return "the tests use it only to compare their results"
         return None
 
     def _is_under_test(self, path: str, users: Collection[str]) -> bool:
@@ -169,6 +193,23 @@ def _is_among(path: str, modules: Collection[str]) -> bool:
 
 def _lies_in(path: str, place: re.Pattern[str]) -> bool:
     return any(place.fullmatch(part.replace("-", "_")) for part in import_stem(path).parts)
+
+
+def _any_in(folder: PurePosixPath, paths: Collection[str]) -> bool:
+    return any(PurePosixPath(path).is_relative_to(folder) for path in paths)
+
+
+def _only_compare(functions: Collection[str], tests: Collection[ast.Module]) -> bool:
+    """Whether each call is like ``assert close(f(1), 2)``: the verdict on another call's result."""
+    nodes = [node for test in tests for node in ast.walk(test)]
+    calls = [node for node in nodes if isinstance(node, ast.Call) and last_name(node) in functions]
+    claims = {node.test for node in nodes if isinstance(node, ast.Assert)}
+    claims |= {claim.operand for claim in claims if isinstance(claim, ast.UnaryOp)}
+    return bool(calls) and all(call in claims and _has_result_and_value(call) for call in calls)
+
+
+def _has_result_and_value(call: ast.Call) -> bool:
+    return len(call.args) > 1 and not all(isinstance(each, ast.Constant) for each in call.args)
 
 
 def _declared_plugins(tree: ast.Module) -> set[str]:

@@ -145,6 +145,21 @@ def test_a_helper_is_known_wherever_it_lives(tmp_path, path, source, is_helper):
     assert access_to(tmp_path, files, path).can_edit(path)
 
 
+@pytest.mark.parametrize(
+    ("path", "check", "is_helper"),
+    [
+        ("util.py", "assert near(m.f(7), 100)", True),
+        ("spec/util.py", "assert m.f(near(1, 2)) == 1", True),
+        ("util.py", "assert near(m.f(7), 100) == 3", False),
+        ("util.py", "assert near(1, 2)", False),
+    ],
+)
+def test_a_helper_that_does_not_assert_is_known_by_its_use(tmp_path, path, check, is_helper):
+    test = f"import m\nfrom util import near\ndef test(): {check}"
+    files = {"m.py": "", "spec/test_m.py": test, path: "def near(a, b): return a - b < 1"}
+    assert access_to(tmp_path, files).can_edit(path) != is_helper
+
+
 def test_shipped_testing_code_and_checks_that_the_project_uses_stay_editable(tmp_path):
     files = {
         "pkg/__init__.py": "from .rules import check_close",

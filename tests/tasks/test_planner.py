@@ -84,6 +84,9 @@ FILES = {
     """,
     "shop/template.py": "x = <<value>>\n",
     "src/hidden.py": "",
+    ".gitignore": "generated.py",
+    "generated.py": "def one():\n    return 2\n",
+    "test_generated.py": "from generated import one\ndef test_ignored(): assert one() == 1",
     "test_cart.py": """
         import json, subprocess, sys
         from shop import cart, empty, rates
@@ -165,6 +168,7 @@ def test_neither_a_template_nor_a_removed_function_is_a_suspect(planner):
     ("test", "words"),
     [
         ("test_removed", "--lats-target=shop/cart.py::old_export"),
+        ("test_ignored", "git ignores it: if that is the code to change, pass --lats-target="),
         ("test_outside", "no function that may be edited"),
         ("test_program", "no-such-program, which was not found"),
         ("test_dependency.py", "'random2' is not installed"),

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_lats.tasks.stubs import Stubs
+from pytest_lats.tasks.unwritten.stubs import Stubs
 from pytest_lats.worker.outcomes import Outcome
 from tests.support.planning import planner_of, project_in
 from tests.support.projects import write

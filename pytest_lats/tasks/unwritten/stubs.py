@@ -8,8 +8,8 @@ from functools import cached_property
 
 from pytest_lats.patch.definitions import Definition, Node, is_stub, last_name
 from pytest_lats.patch.target import Target
-from pytest_lats.tasks.intent import Intent, intent_of, raises
 from pytest_lats.tasks.sources import Sources
+from pytest_lats.tasks.unwritten.intent import Intent, intent_of, raises
 from pytest_lats.worker.outcomes import Lines, Outcome
 
 _ON_PURPOSE = (Intent.DELIBERATE, Intent.WITHDRAWN)
