@@ -31,6 +31,7 @@ _TESTING_PLACE = re.compile(
 _HELPING_PLACE = re.compile(
     r"_*((\w+_)?helpers?|support|fixtures|factories|mocks|fakes|matchers|assert(ion)?s)"
 )
+_SUITE_FOLDER = re.compile(r"specs?|t|qa|checks|unit|integration|functional|acceptance|regression")
 _TEST_TOOLS = {"pytest", "_pytest", "pytest_asyncio", "unittest", "mock", "hypothesis"}
 _MAY_CHECK = re.compile(rb"[aA]ssert|pytest|unittest|mock|hypothesis")
 _CHECKING_NAME = re.compile(r"_*(assert|check|verify|expect|should)", re.IGNORECASE)
@@ -107,8 +108,9 @@ class Testware:
             return None  # some test has nothing else to test
         if _lies_in(path, _HELPING_PLACE):
             return "only tests use it, beside the code that they test"
+        is_suite = str(folder) in self.project.command.testpaths or _lies_in(path, _SUITE_FOLDER)
         all_beside = all(PurePosixPath(user).is_relative_to(folder) for user in users)
-        if all_beside and all(not _any_in(folder, imported) for imported in others):
+        if is_suite and all_beside and not any(_any_in(folder, imported) for imported in others):
             return "it lies beside the tests that use it, and they test code from elsewhere"
         names = {node.name for node in self._modules.tree(path).body if isinstance(node, Function)}
         if _only_compare(names, [self._modules.tree(user) for user in users]):
@@ -205,11 +207,14 @@ def _only_compare(functions: Collection[str], tests: Collection[ast.Module]) -> 
     calls = [node for node in nodes if isinstance(node, ast.Call) and last_name(node) in functions]
     claims = {node.test for node in nodes if isinstance(node, ast.Assert)}
     claims |= {claim.operand for claim in claims if isinstance(claim, ast.UnaryOp)}
-    return bool(calls) and all(call in claims and _has_result_and_value(call) for call in calls)
+    assigned = (n for n in nodes if isinstance(n, ast.Assign) and isinstance(n.value, ast.Call))
+    results = {last_name(each.targets[0]) for each in assigned} - {""}
 
+    def compares(call: ast.Call) -> bool:
+        has_result = any(isinstance(a, ast.Call) or last_name(a) in results for a in call.args)
+        return call in claims and len(call.args) > 1 and has_result
 
-def _has_result_and_value(call: ast.Call) -> bool:
-    return len(call.args) > 1 and not all(isinstance(each, ast.Constant) for each in call.args)
+    return bool(calls) and all(map(compares, calls))
 
 
 def _declared_plugins(tree: ast.Module) -> set[str]:

@@ -81,8 +81,10 @@ class Stubs:
         self._namesakes[node.name].append((target, definition))
         if isinstance(node, ast.ClassDef):
             defined = {each.name for each in node.body if isinstance(each, Node)}
-            for base in node.bases:
-                self._inherited.setdefault(last_name(base), set()).update(defined)
+            imports = self._sources.outline(target.path).imports
+            for base in map(last_name, node.bases):
+                for name in (base, *(imported.name for imported in imports.get(base, ()))):
+                    self._inherited.setdefault(name, set()).update(defined)
         elif is_stub(definition):
             self.all[target] = definition
             self._by_class[definition.parent].append(target)
