@@ -13,6 +13,9 @@ from pytest_lats.executors.pool import Runner
 from pytest_lats.executors.project import Command, Project
 from pytest_lats.settings import Settings
 
+# Like the `pytest` command, and unlike `python -m pytest`, it leaves the folder off sys.path.
+_AS_THE_COMMAND = "import sys; del sys.path[0]; import pytest; sys.exit(pytest.main())"
+
 
 def write(folder, files):
     """Write text (dedented) or bytes, and a pyproject.toml unless one is given or is None."""
@@ -68,7 +71,7 @@ def run_pytest(folder, *args, cwd=None, python=sys.executable, **environ):
     report = Path(folder, ".lats/report.json")
     report.unlink(missing_ok=True)
     done = subprocess.run(
-        [python, "-P", "-m", "pytest", *args],
+        [python, "-c", _AS_THE_COMMAND, *args],
         cwd=cwd or folder,
         env=clean_environ(**{"LATS_CACHE": "off"} | environ),
         stdin=subprocess.DEVNULL,
