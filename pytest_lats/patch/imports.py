@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Node, has_docstring
-from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.files import LineEdit, SourceFile, parse
 
 # Listed by hand: an undefined `code`, `count` or `e` is a mistake, not a forgotten import.
 _MODULES = """
@@ -91,6 +91,13 @@ def starred(name: str, offered: Iterable[Import]) -> Import | None:
     return next((Import(m, name) for m in known if hasattr(importlib.import_module(m), name)), None)
 
 
+def is_missing(wanted: Import) -> bool:
+    """Whether this asks a well-known standard module for a name that it does not have."""
+    if wanted.module not in _MODULES.split() or wanted.member in (None, "*"):
+        return False
+    return not hasattr(importlib.import_module(wanted.module), str(wanted.member))
+
+
 def absolute(path: str, module: str) -> tuple[str, ...]:
     """The parts of a module's name, as imported by the file at ``path``."""
     dots = len(module) - len(module.lstrip("."))
@@ -117,24 +124,38 @@ def with_imports(file: SourceFile, wanted: set[Import]) -> SourceFile:
         text = (each.member or each.module) + (f" as {each.alias}" if each.alias else "")
         start = f"from {each.module} import" if each.member else f"import {text}"
         groups.setdefault((each.order, start), []).extend([text] if each.member else [])
-    for (order, start), names in sorted(groups.items()):
-        file = _inserted(file, order, f"{start} {', '.join(sorted(names))}".rstrip() + "\n")
+    for (_, start), names in sorted(groups.items()):
+        row = f"{start} {', '.join(sorted(names))}".rstrip() + "\n"
+        file = _inserted(file, row)
     return file
 
 
-def _inserted(file: SourceFile, order: tuple[int, bool, str], row: str) -> SourceFile:
+def _rank(statement: ast.stmt) -> tuple[int, bool, str, str]:
+    first = imports_in(statement)[0]
+    return (*first.order, first.member or "")
+
+
+def _inserted(file: SourceFile, row: str) -> SourceFile:
+    rank = _rank(parse(row).body[0])
     opening = takewhile(lambda statement: not isinstance(statement, Node), file.tree.body)
-    present = [(found[0].order, each) for each in opening if (found := imports_in(each))]
-    earlier = [(rank[0], each) for rank, each in present if rank <= order]
-    later = [(rank[0], each) for rank, each in present if rank > order]
-    alike = [each for section, each in later if section == order[0]]
-    if earlier and (earlier[-1][0] == order[0] or not alike):
-        section, statement = earlier[-1]
-        place = layout.last_line(statement)
-        return file.with_lines(place, place, [row] if section == order[0] else ["\n", row])
-    if later:
-        place = (alike or [later[0][1]])[0].lineno - 1
-        return file.with_lines(place, place, [row] if alike else [row, "\n"])
+    present = [statement for statement in opening if imports_in(statement)]
+    earlier = [statement for statement in present if _rank(statement) <= rank]
+    later = [statement for statement in present if _rank(statement) > rank]
+    later_in_section = [statement for statement in later if _rank(statement)[0] == rank[0]]
+    if earlier and _rank(earlier[-1])[0] == rank[0]:
+        place, rows = layout.last_line(earlier[-1]), [row]
+    elif later_in_section:
+        place, rows = later_in_section[0].lineno - 1, [row]
+    elif earlier:
+        place, rows = layout.last_line(earlier[-1]), ["\n", row]
+    elif later:
+        place, rows = later[0].lineno - 1, [row, "\n"]
+    else:
+        place, rows = _first_import(file, row)
+    return file.edited([LineEdit(place, place, rows)])
+
+
+def _first_import(file: SourceFile, row: str) -> tuple[int, list[str]]:
     body = file.tree.body[1:] if has_docstring(file.tree) else file.tree.body
     start = end = above(file, body[0]) if body else len(file.lines)
     while start and not file.lines[start - 1].strip():
@@ -143,7 +164,7 @@ def _inserted(file: SourceFile, order: tuple[int, bool, str], row: str) -> Sourc
     if body:
         gap = 2 if isinstance(body[0], Node) else 1
         rows += ["\n"] * (gap - (end - start))
-    return file.with_lines(start, start, rows)
+    return start, rows
 
 
 def above(file: SourceFile, statement: ast.stmt) -> int:

@@ -6,6 +6,8 @@ import tokenize
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from pytest_lats.patch.files import parse
+
 SPACES = "    "
 
 # Python 3.12 and later split f-strings and t-strings into several tokens.
@@ -75,6 +77,15 @@ def at_margin(lines: Sequence[str]) -> str:
     """Code with its first statement at the left margin, and a final newline."""
     first = next((line for line in lines if line.strip()[:1] not in ("", "#")), "")
     return "".join(shifted(lines, indent_of(first), "")).removesuffix("\n") + "\n"
+
+
+def parses(lines: Sequence[str]) -> bool:
+    """Whether lines are valid Python once they are at the left margin."""
+    try:
+        parse(at_margin(lines))
+    except SyntaxError:
+        return False
+    return True
 
 
 def shifted(

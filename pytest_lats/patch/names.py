@@ -52,7 +52,12 @@ def mentioned(nodes: Iterable[ast.AST]) -> set[str]:
 
 
 def type_hints(nodes: Iterable[ast.AST]) -> list[ast.AST]:
-    hints = (getattr(n, field, None) for n in walk(nodes) for field in ("annotation", "returns"))
+    hints: list[ast.AST | None] = []
+    for node in walk(nodes):
+        if isinstance(node, ast.arg | ast.AnnAssign):
+            hints.append(node.annotation)
+        elif isinstance(node, Function):
+            hints.append(node.returns)
     return [hint for hint in hints if hint]
 
 

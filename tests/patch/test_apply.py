@@ -52,6 +52,39 @@ def test_a_file_that_cannot_be_written_stops_them_all(tmp_path, path, message):
     assert contents(tmp_path) == {"project/a.py": b"a"}
 
 
+def test_a_refusal_leaves_no_new_folder(tmp_path):
+    (tmp_path / "a.py").write_bytes(b"a")
+    with pytest.raises(LatsError, match="cannot be written"):
+        apply(tmp_path, {}, {"new/deep/m.py": b"m", "a.py/b.py": b"b"})
+    assert [path.name for path in tmp_path.iterdir()] == ["a.py"]
+
+
+@pytest.mark.parametrize("fault", ["is read-only", "has other hard links"])
+def test_a_file_that_a_new_copy_cannot_stand_for_is_refused(tmp_path, fault):
+    (tmp_path / "m.py").write_bytes(b"old")
+    if fault == "is read-only":
+        (tmp_path / "m.py").chmod(0o444)
+    else:
+        os.link(tmp_path / "m.py", tmp_path / "twin.py")
+    was = contents(tmp_path)
+    with pytest.raises(LatsError, match=f"^m.py {fault}.*nothing was written.*saved patch"):
+        apply(tmp_path, {"m.py": b"old"}, {"a.py": b"a", "m.py": b"new"})
+    assert contents(tmp_path) == was
+
+
+def test_extended_attributes_stay_and_the_time_moves_on(tmp_path):
+    path = tmp_path / "m.py"
+    path.write_bytes(b"old")
+    os.utime(path, (1000, 1000))
+    try:
+        os.setxattr(path, "user.origin", b"mine")
+    except (AttributeError, OSError):
+        pytest.skip("no extended attributes here")
+    apply(tmp_path, {"m.py": b"old"}, {"m.py": b"new"})
+    assert os.getxattr(path, "user.origin") == b"mine"
+    assert path.stat().st_mtime > 1000
+
+
 def test_a_death_while_writing_leaves_the_file_whole(tmp_path):
     (tmp_path / "m.py").write_bytes(b"old")
     script = """

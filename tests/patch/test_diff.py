@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytest_lats.errors import LatsError
 from pytest_lats.patch.diff import diff, patched
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.splice import splice
+from pytest_lats.patch.splicing.splice import spliced
 
 
 def git(folder, *arguments, patch=""):
@@ -55,7 +55,7 @@ def test_git_creates_an_empty_file(tmp_path):
 
 @pytest.mark.parametrize("source", [b"def f():\n\t...", b"\xef\xbb\xbfdef f():\r\n  pass\r\n"])
 def test_git_takes_a_filled_stub(tmp_path, source):
-    after = splice(SourceFile("m.py", source), ["f"], "def f():\n    return math.pi")
+    after = spliced(SourceFile("m.py", source), "def f():\n    return math.pi")
     check_applies(tmp_path, {"m.py": source}, {"m.py": after.data})
 
 

@@ -13,7 +13,7 @@ from pytest_lats.patch.names import bound, is_main_guard, is_typing_guard, menti
 from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.code import Splice, comments_above, headline, shares_line
 from pytest_lats.patch.splicing.matching import Match, branches, key_of, members
-from pytest_lats.patch.splicing.rewrite import comments_after
+from pytest_lats.patch.splicing.rewriting.statements import comments_after
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,20 @@ def _slots(scope: _Scope, matches: Sequence[Match]) -> dict[ast.stmt, int]:
         names = needs[new] if key_of(new).endswith("@overload") else needs[new] | bound(new)
         slots[new] = max([wish, *(defined.get(name, 0) for name in names)])
         if not key_of(new).endswith("@overload"):
+            slots[new] = _outside_groups(scope.body, slots[new], new)
             defined |= dict.fromkeys(bound(new), slots[new])
     return slots
+
+
+def _outside_groups(body: Sequence[ast.stmt], slot: int, new: ast.stmt) -> int:
+    """Nothing comes between overloads and their function, or a property and its setter."""
+    while 0 < slot < len(body) and key_of(body[slot - 1]).endswith("@overload"):
+        slot -= 1
+    while 0 < slot < len(body) and key_of(body[slot]).endswith(("@setter", "@deleter")):
+        if bound(body[slot]) != bound(body[slot - 1]) or bound(body[slot]) == bound(new):
+            break
+        slot += 1
+    return slot
 
 
 def _wishes(scope: _Scope, matches: Sequence[Match]) -> Iterator[tuple[ast.stmt, int]]:

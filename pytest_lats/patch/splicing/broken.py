@@ -65,9 +65,11 @@ def _replacements(file: SourceFile, reply: SourceFile, new: ast.stmt) -> Iterato
         if isinstance(new, ast.ClassDef):
             # Its members have their own turns.
             header = reply.lines[new.lineno - 1 : signature_end(reply, new)]
-            if not _parses([line, f"{indent} pass\n"]) and not line.rstrip().endswith(("(", ",")):
+            if not layout.parses([line, f"{indent} pass\n"]) and not line.rstrip().endswith(
+                ("(", ",")
+            ):
                 yield LineEdit(start, start + 1, layout.placed(header, indent, layout.SPACES))
-        elif not _parses(file.lines[start:end]):
+        elif not layout.parses(file.lines[start:end]):
             inner = layout.indent_of(file.lines[min(start + 1, end - 1)]).removeprefix(indent)
             unit = inner if inner in ("\t", "  ") else layout.SPACES
             yield LineEdit(start, end, layout.placed(rows, indent, unit))
@@ -106,11 +108,3 @@ def _end(lines: Sequence[str], start: int) -> int:
         if line.strip() and (is_inside or not line.lstrip().startswith("#")):
             end = index + 1
     return end
-
-
-def _parses(lines: Sequence[str]) -> bool:
-    try:
-        parse(layout.at_margin(lines))
-    except SyntaxError:
-        return False
-    return True

@@ -18,6 +18,7 @@ class Splice:
     focus: Sequence[str]  # the qualified names that the prompt showed, likeliest first
     is_imported: Callable[[str], bool]  # whether other files take this name from the file
     small: bool  # a small model wrote the reply, and saw little of the file
+    was_broken: bool  # the file did not parse until parts of the reply were put into it
 
     @cached_property
     def unit(self) -> str:

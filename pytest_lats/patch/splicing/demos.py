@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pytest_lats.patch import layout
-from pytest_lats.patch.definitions import Function, Node, definitions, last_name
+from pytest_lats.patch.definitions import Function, Node, last_name
 from pytest_lats.patch.imports import imports_in
 from pytest_lats.patch.names import bound, globals_read, is_main_guard, mentioned, walk
 from pytest_lats.patch.splicing.code import Splice, own_lines
-from pytest_lats.patch.splicing.matching import key_of, members, resemblance
+from pytest_lats.patch.splicing.made_up import is_stand_in
+from pytest_lats.patch.splicing.matching import key_of, members
 
 _HEADING = re.compile(
     r"#\W*(?:(?:some|quick|simple|a few) )?(?:examples?|usage|demo\w*|tests?|testing|try it)\b",
@@ -27,7 +28,8 @@ def without_demos(splice: Splice, statements: Sequence[ast.stmt]) -> list[ast.st
     ours = list(members(splice.file.tree.body))
     own = {key_of(old): old for old in ours}
     quoted = {ast.dump(old) for old in ours if not isinstance(old, Node)}
-    defined = {name for old in ours for name in bound(old)} | {*splice.focus}
+    defined = {name for old in ours for name in bound(old)}
+    defined |= {re.split(r"[.#]", name)[0] for name in splice.focus}
     written = {new.name: new for new in statements if isinstance(new, Node)}
     in_demo = _under_headings(splice, statements)
     kept: set[ast.stmt] = set()
@@ -46,7 +48,7 @@ def without_demos(splice: Splice, statements: Sequence[ast.stmt]) -> list[ast.st
         elif _is_demo(splice, new, defined, written):
             demo_names |= mentioned([new])
         elif bound(new) & defined and not (new in in_demo and _calls(new, written)):
-            if not splice.small or not _is_stand_in(splice, own.get(key_of(new)), new):
+            if not splice.small or not is_stand_in(splice, "", own.get(key_of(new)), new):
                 kept.add(new)
         elif any(map(splice.is_imported, bound(new))) or _registers(new, defined):
             kept.add(new)
@@ -190,17 +192,6 @@ def _calls(statement: ast.stmt, written: dict[str, Node]) -> bool:
         return False
     callees = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))
     return any(isinstance(callee, ast.Name) and callee.id in written for callee in callees)
-
-
-def _is_stand_in(splice: Splice, old: ast.stmt | None, new: ast.stmt) -> bool:
-    """Whether a small model made up its own version of something that it was not shown."""
-    if not isinstance(new, Node):
-        return False
-    if any(f"{name}.".startswith((f"{new.name}.", f"{new.name}#")) for name in splice.focus):
-        return False
-    if old is None:
-        return new.name not in {each.qualname for each in definitions(splice.file)}
-    return resemblance(splice.file, old, splice.reply, new) < 0.75
 
 
 def _under_headings(splice: Splice, statements: Sequence[ast.stmt]) -> set[ast.stmt]:

@@ -4,8 +4,10 @@ import ast
 import builtins
 import difflib
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from pytest_lats.errors import Rejected
 from pytest_lats.patch import imports, layout
@@ -17,74 +19,77 @@ from pytest_lats.patch.names import (
     globals_read,
     is_typing_guard,
     mentioned,
+    read_on_import,
     type_hints,
     walk,
 )
 from pytest_lats.patch.splicing.code import Splice, own_lines, replacement
 from pytest_lats.patch.splicing.matching import members
-from pytest_lats.patch.splicing.retouch import retouched
+from pytest_lats.patch.splicing.rewriting.retouch import retouched
 
 
-def with_imports(
-    splice: Splice,
-    file: SourceFile,
-    offered: Sequence[ast.stmt],
-    code: Sequence[ast.stmt],
-    top_level: Sequence[ast.stmt],
-) -> SourceFile:
-    """``file``, which now holds the reply's ``code``, with the imports that this calls for.
+@dataclass(frozen=True)
+class Written:
+    """A reply's code, once it is in the file."""
 
-    ``offered`` are the reply's imports, and ``top_level`` is the part of its code in no class.
-    """
-    theirs = list(dict.fromkeys(each for statement in offered for each in imports_in(statement)))
-    ours = _present(file)
-    used = names_used(file)
+    file: SourceFile
+    imports: Sequence[Import]  # which the reply offers, and which are not in the file yet
+    code: Sequence[ast.stmt]
+    top_level: Sequence[ast.stmt]  # the part of the code that is in no class
+
+    @cached_property
+    def used(self) -> set[str]:
+        return names_used(self.file)
+
+    @cached_property
+    def mentions(self) -> set[str]:
+        return mentioned(self.code)
+
+
+def with_imports(splice: Splice, written: Written) -> SourceFile:
+    """The file with the imports that the reply adds, replaces or plainly forgot."""
+    file, ours = written.file, _present(written.file)
     # A name imported under TYPE_CHECKING is enough for a type hint, and for nothing else.
-    typing_only = {each.name for each in _typing_imports(file)} - _evaluated(code)
-    defined = {name for statement in file.tree.body for name in bound(statement)} | typing_only
-    written = {name for statement in top_level for name in bound(statement)}
-
-    wanted: set[Import] = set()
-    swaps: dict[Import, Import | None] = {}
-    for new in theirs:
-        if imports.is_of_itself(file, new) or new.name in written:
-            continue
+    typing_only = {each.name for each in _typing_imports(file)} - _evaluated(written.code)
+    defined = _names(file)
+    redefined = {name for statement in written.top_level for name in bound(statement)}
+    swaps: dict[Import, Import | None] = {
+        old: None for old in ours if old.name in redefined and _is_replaced(splice, old, written)
+    }
+    wanted, unused = list[Import](), list[Import]()
+    for new in written.imports:
         namesakes = [old for old in ours if old.name == new.name != "*"]
+        if imports.is_of_itself(file, new) or new.name in redefined | typing_only:
+            continue
         if any(_is_same(file, old, new) for old in namesakes):
             continue
-        if namesakes and not (_is_plain(new) and all(map(_is_plain, namesakes))):
-            _refuse_clash(splice, file, namesakes[0], new, code)
-            if not (splice.small and code):
+        if namesakes and not all(map(_is_plain, [new, *namesakes])):
+            _refuse_clash(splice, namesakes[0], new, written.code)
+            if not (splice.small and written.code):
                 swaps[namesakes[0]] = new
-        elif new.name in defined and not namesakes:
-            _refuse_import_of_own(splice, new, code, typing_only)
-        elif _is_wanted(splice, new, used, code):
-            wanted.add(new)
+        elif new.name in defined and new.name != "*" and not namesakes:
+            _refuse_import_of_own(splice, new, written)
+        elif not _is_wanted(splice, new, written):
+            unused.append(new)
+        elif misspelt := _misspelling(splice, new, ours, written):
+            swaps[misspelt] = new
+        else:
+            wanted.append(new)
     if not splice.small:
-        wanted |= _for_effect(
-            splice, file, theirs, wanted | {*ours, *filter(None, swaps.values())}, code
+        wanted += _for_effect(
+            splice, unused, [*ours, *wanted, *filter(None, swaps.values())], written
         )
-
-    unused = {old.name: old for old in ours if old.name not in used and old not in theirs}
-    for new in sorted(wanted, key=str):
-        # A misspelt import is replaced by its correction.
-        for name in difflib.get_close_matches(new.name, unused, n=1, cutoff=0.8):
-            if not splice.is_imported(name) and _is_misspelt(unused[name], new):
-                swaps[unused.pop(name)] = new
-                wanted.discard(new)
-    for old in ours:
-        if _is_redefined(splice, old, top_level):
-            swaps[old] = None
-
-    missing = (used & mentioned(code)) - defined - {new.name for new in [*wanted, *theirs]}
-    wanted |= _forgotten(splice, missing, theirs, code)
-    _refuse_shadows(splice, code, ({new.name for new in wanted} | written) - _names(splice.file))
-    return imports.with_imports(swapped(file, swaps), wanted)
+    offered = {new.name for new in written.imports if not imports.is_of_itself(file, new)}
+    wanted += _forgotten(splice, written.mentions - defined - typing_only - offered, written)
+    added = {new.name for new in wanted} | redefined
+    _refuse_shadows(splice, written.code, added - _names(splice.file))
+    return imports.with_imports(swapped(file, swaps), set(wanted))
 
 
 def names_used(file: SourceFile) -> set[str]:
     """The module's names that it reads, or names in ``__all__`` or in a quoted type hint."""
-    exports = [each for each in file.tree.body if "__all__" in mentioned([each])]
+    plain = [each for each in file.tree.body if not isinstance(each, Node)]
+    exports = [each for each in plain if "__all__" in mentioned([each])]
     quoted = walk([*exports, *type_hints([file.tree])])
     texts = [n.value for n in quoted if isinstance(n, ast.Constant) and isinstance(n.value, str)]
     return globals_read(file.text) | set(re.findall(r"\w+", " ".join(texts)))
@@ -164,77 +169,74 @@ def _is_same(file: SourceFile, old: Import, new: Import) -> bool:
     return old.module == new.module
 
 
-def _is_wanted(splice: Splice, new: Import, used: set[str], code: Sequence[ast.stmt]) -> bool:
+def _is_wanted(splice: Splice, new: Import, written: Written) -> bool:
     if new.module == "__future__":
-        classes = {each.name for each in code if isinstance(each, ast.ClassDef)}
-        return not splice.small or bool(classes & mentioned(type_hints(code)))
+        classes = {each.name for each in written.code if isinstance(each, ast.ClassDef)}
+        return not splice.small or bool(classes & mentioned(type_hints(written.code)))
     if new.member == "*":
         return not new.is_standard
-    if new.name in used:
-        attributes = {node.attr for node in walk(code) if isinstance(node, ast.Attribute)}
-        is_submodule = _is_plain(new) and "." in new.module and new.name in _names(splice.file)
-        if is_submodule and code:
-            return new.module != "os.path" and new.module.rpartition(".")[2] in attributes
+    if not written.code:
+        return new.name in written.used or new.name not in mentioned([splice.reply.tree])
+    if _is_plain(new) and "." in new.module and new.name in _names(splice.file):
+        attributes = {node.attr for node in walk(written.code) if isinstance(node, ast.Attribute)}
+        return new.module != "os.path" and new.module.rpartition(".")[2] in attributes
+    if new.name in written.used or splice.is_imported(new.name):
         return True
-    is_export = new.alias == new.member is not None or splice.is_imported(new.name)
-    if is_export or not code:
-        return is_export or new.name not in mentioned([splice.reply.tree])
-    return splice.file.path.endswith("__init__.py") and not new.is_standard and not splice.small
+    is_package = splice.file.path.endswith("__init__.py") and not new.is_standard
+    return not splice.small and (is_package or new.alias == new.member is not None)
 
 
 def _for_effect(
-    splice: Splice,
-    file: SourceFile,
-    theirs: Sequence[Import],
-    kept: set[Import],
-    code: Sequence[ast.stmt],
-) -> set[Import]:
+    splice: Splice, unused: Sequence[Import], kept: Sequence[Import], written: Written
+) -> list[Import]:
     """Unused imports stay where loading their module may be the point, as with a plugin."""
-    loaded = {each.module for each in kept}
-    taken = mentioned([splice.reply.tree]) - mentioned(code) | _names(file)
-    return {
+    loaded = {each.module for each in kept if each.module.strip(".")}
+    for_demo = mentioned([splice.reply.tree]) - written.mentions
+    return [
         new
-        for new in theirs
-        if not new.is_standard and not imports.is_of_itself(file, new)
-        if new.module not in loaded or not new.module.strip(".")
-        if new.name not in taken or (_is_plain(new) and "." in new.module)
-    } - kept
+        for new in unused
+        if not (new.is_standard or new.module in loaded or new.name in for_demo)
+    ]
 
 
-def _is_misspelt(old: Import, new: Import) -> bool:
-    if old.member and new.member:
-        is_known = old.is_standard and imports.starred(old.member, [Import(old.module, "*")])
-        return old.module == new.module and old.is_standard and not is_known
-    return not old.member and not new.member and new.is_standard and not old.is_standard
+def _misspelling(
+    splice: Splice, new: Import, ours: Sequence[Import], written: Written
+) -> Import | None:
+    """The file's import that cannot work and that this one of the standard library corrects."""
+    if not new.is_standard:
+        return None
+    for old in ours:
+        if old.member and new.member:
+            is_wrong = old.module == new.module and imports.is_missing(old)
+        else:
+            is_wrong = not (old.member or new.member or old.is_standard)
+        if is_wrong and difflib.get_close_matches(new.name, [old.name], cutoff=0.8):
+            return None if old.name in written.used or splice.is_imported(old.name) else old
+    return None
 
 
-def _is_redefined(splice: Splice, old: Import, code: Sequence[ast.stmt]) -> bool:
-    """Whether the reply defines a name that the file only had from a plain import."""
-    versions = [new for new in code if old.name in bound(new)]
-    if not versions or not isinstance(versions[0], Node | ast.Assign | ast.AnnAssign):
-        return False
+def _is_replaced(splice: Splice, old: Import, written: Written) -> bool:
+    """Whether the reply defines anew a name that the file had only from a plain import."""
+    versions = [new for new in written.top_level if old.name in bound(new)]
     binders = [each for each in splice.file.tree.body if old.name in bound(each)]
-    reads = [n for n in walk(versions) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)]
-    return all(map(imports_in, binders)) and old.name not in mentioned(reads)
+    if not isinstance(versions[0], Node | ast.Assign | ast.AnnAssign):
+        return False
+    return all(map(imports_in, binders)) and old.name not in read_on_import(versions[0])
 
 
-def _forgotten(
-    splice: Splice, names: Iterable[str], theirs: Sequence[Import], code: Sequence[ast.stmt]
-) -> set[Import]:
+def _forgotten(splice: Splice, names: Iterable[str], written: Written) -> list[Import]:
     stars = [each for each in _present(splice.file) if each.member == "*"]
-    found = set()
-    for name in names:
-        from_star = stars and (
-            imports.starred(name, stars) or name in mentioned([splice.file.tree])
-        )
-        if name in vars(builtins) or from_star:
+    attributes = defaultdict(set)
+    for node in walk(written.code):
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            attributes[node.value.id].add(node.attr)
+    found = []
+    for name in set(names) - vars(builtins).keys():
+        meant = imports.starred(name, written.imports) or imports.forgotten(name, attributes[name])
+        if not meant or name not in written.used:
             continue
-        owners = (node for node in walk(code) if isinstance(node, ast.Attribute))
-        attributes = {
-            n.attr for n in owners if isinstance(n.value, ast.Name) and n.value.id == name
-        }
-        if meant := imports.starred(name, theirs) or imports.forgotten(name, attributes):
-            found.add(meant)
+        if not stars or not (imports.starred(name, stars) or name in mentioned([splice.file.tree])):
+            found.append(meant)
     return found
 
 
@@ -255,24 +257,20 @@ def _used_elsewhere(splice: Splice, code: Sequence[ast.stmt]) -> set[str]:
     return names
 
 
-def _refuse_clash(
-    splice: Splice, file: SourceFile, old: Import, new: Import, code: Sequence[ast.stmt]
-) -> None:
+def _refuse_clash(splice: Splice, old: Import, new: Import, code: Sequence[ast.stmt]) -> None:
     """``import datetime`` and ``from datetime import datetime`` cannot share a file."""
     if old.module != new.module or bool(old.member) == bool(new.member) or not code:
         return
     if splice.small or old.name in _used_elsewhere(splice, code):
         raise Rejected(
-            f"{file.path} already has `{_spelt([old])[0]}`. "
+            f"{splice.file.path} already has `{_spelt([old])[0]}`. "
             f"Use `{old.name}` as that line defines it."
         )
 
 
-def _refuse_import_of_own(
-    splice: Splice, new: Import, code: Sequence[ast.stmt], typing_only: set[str]
-) -> None:
-    only_demo_uses = new.name in mentioned([splice.reply.tree]) - mentioned(code)
-    if not (splice.small or only_demo_uses or new.name in typing_only):
+def _refuse_import_of_own(splice: Splice, new: Import, written: Written) -> None:
+    only_demo_uses = new.name in mentioned([splice.reply.tree]) - written.mentions
+    if not splice.small and not only_demo_uses:
         raise Rejected(
             f"`{_spelt([new])[0]}` names something that {splice.file.path} itself defines. "
             "Leave the import out, or remove the definition with a SEARCH/REPLACE block."

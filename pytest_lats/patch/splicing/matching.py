@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from pytest_lats.errors import Rejected
@@ -99,9 +99,9 @@ def is_same(one: ast.AST, other: ast.AST) -> bool:
 
 def resemblance(file: SourceFile, old: ast.stmt, reply: SourceFile, new: ast.stmt) -> float:
     """The share of words that two statements have in common."""
-    ours = set(re.findall(r"\w+", "".join(layout.lines_of(file.lines, old))))
-    theirs = set(re.findall(r"\w+", "".join(layout.lines_of(reply.lines, new))))
-    return 2 * len(ours & theirs) / max(len(ours) + len(theirs), 1)
+    ours = Counter(re.findall(r"\w+", "".join(layout.lines_of(file.lines, old))))
+    theirs = Counter(re.findall(r"\w+", "".join(layout.lines_of(reply.lines, new))))
+    return 2 * (ours & theirs).total() / max(ours.total() + theirs.total(), 1)
 
 
 def _function_key(function: Function) -> str:
@@ -140,7 +140,7 @@ def _likeliest(splice: Splice, rivals: Sequence[ast.stmt], new: ast.stmt) -> ast
         return same_decorators, same_count, old in shown, likeness
 
     best, second, *_ = sorted(rivals, key=fit, reverse=True)
-    if fit(best) == fit(second):
+    if fit(best)[:3] == fit(second)[:3] and fit(best)[3] - fit(second)[3] < 0.03:
         raise Rejected(
             f"`{headline(splice.reply, new)}` could replace line {best.lineno} or line "
             f"{second.lineno} of {splice.file.path}. Use a SEARCH/REPLACE block."

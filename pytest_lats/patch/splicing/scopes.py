@@ -10,9 +10,10 @@ from pytest_lats.patch.definitions import Function, Node, is_empty, is_placehold
 from pytest_lats.patch.files import LineEdit
 from pytest_lats.patch.imports import imports_in
 from pytest_lats.patch.names import bound, is_main_guard
-from pytest_lats.patch.splicing import bodies, elisions, rewrite
+from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.additions import additions
 from pytest_lats.patch.splicing.code import Splice, headline, own_lines, replacement
+from pytest_lats.patch.splicing.made_up import without_made_up_members
 from pytest_lats.patch.splicing.matching import (
     Match,
     branches,
@@ -22,6 +23,7 @@ from pytest_lats.patch.splicing.matching import (
     members,
     names_within,
 )
+from pytest_lats.patch.splicing.rewriting import bodies, statements
 
 Owner = ast.Module | Node
 
@@ -34,6 +36,8 @@ def scope_edits(splice: Splice, offered: dict[Owner, list[ast.stmt]]) -> list[Li
         # Outer scopes come first, since they hand members on to their classes.
         owner = min(waiting, key=lambda owner: getattr(owner, "lineno", 0))
         theirs = waiting.pop(owner)
+        if splice.small and isinstance(owner, ast.ClassDef):
+            theirs = without_made_up_members(splice, owner, theirs)
         edits += _merged(splice, owner, owner.body, theirs, waiting)
     return edits
 
@@ -60,7 +64,7 @@ def _merged(
         elif _has_same_text(splice, old, new):
             continue
         elif isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
-            if header := rewrite.rewritten_class_header(splice, old, new):
+            if header := statements.rewritten_class_header(splice, old, new):
                 yield header
             waiting[old] += new.body
         elif is_same(old, new):
@@ -100,7 +104,7 @@ def _has_same_text(splice: Splice, old: ast.stmt, new: ast.stmt) -> bool:
 
 def _replaced(splice: Splice, old: ast.stmt, new: ast.stmt) -> LineEdit:
     if isinstance(old, Function) and isinstance(new, Function):
-        return rewrite.rewritten_function(splice, old, new)
+        return statements.rewritten_function(splice, old, new)
     if isinstance(old, Node) and splice.small:
         kind = "function" if isinstance(old, Function) else "class"
         raise Rejected(f"`{old.name}` must stay a {kind}.")
@@ -110,7 +114,7 @@ def _replaced(splice: Splice, old: ast.stmt, new: ast.stmt) -> LineEdit:
     if key_of(old) == "a docstring" or key_of(old) != key_of(new):
         return _whole(splice, old, new)
     elisions.refuse_partial_table(splice.file, old, splice.reply, new, key_of(new))
-    return rewrite.rewritten_statement(splice, old, new)
+    return statements.rewritten_statement(splice, old, new)
 
 
 def _whole(splice: Splice, old: ast.stmt, new: ast.stmt) -> LineEdit:
@@ -178,4 +182,4 @@ def _refuse_partial(splice: Splice, new: ast.stmt) -> None:
     # A bare `...` is the whole of an exception, an overload or an abstract method.
     if isinstance(new, ast.ClassDef) or is_empty(new):
         lines = [line for line in lines if line.text.strip() != "..."]
-    bodies.refuse_elisions(new.name, [], lines, rewrite.comments_after(splice.reply, new))
+    bodies.refuse_elisions(new.name, [], lines, statements.comments_after(splice.reply, new))

@@ -17,7 +17,7 @@ from pytest_lats.patch.splicing.broken import mended
 from pytest_lats.patch.splicing.code import Splice, as_file, comments_above, headline, invalid
 from pytest_lats.patch.splicing.matching import branches, members
 from pytest_lats.patch.splicing.owners import by_owner
-from pytest_lats.patch.splicing.rewrite import unfolded
+from pytest_lats.patch.splicing.rewriting.statements import unfolded
 from pytest_lats.patch.splicing.scopes import scope_edits
 
 
@@ -36,9 +36,8 @@ def spliced(
     """
     try:
         reply = as_file(code)
-        if not file.parses:
-            file = mended(file, reply)
-        result = _spliced(Splice(file, reply, focus, is_imported, small))
+        whole = file if file.parses else mended(file, reply)
+        result = _spliced(Splice(whole, reply, focus, is_imported, small, not file.parses))
         check_compiles(result.text)
     except SyntaxError as error:
         raise invalid(error) from None
@@ -66,7 +65,8 @@ def _spliced(splice: Splice) -> SourceFile:
         file = _created(splice, {*code, *imports})
     if not file.parses:
         check_compiles(file.text)
-    file = importing.with_imports(splice, file, imports, code, offered[module])
+    names = list(dict.fromkeys(each for statement in imports for each in imports_in(statement)))
+    file = importing.with_imports(splice, importing.Written(file, names, code, offered[module]))
     _refuse_undefined(splice, file, offered[module])
     return file
 

@@ -73,7 +73,7 @@ def take_changes(text: str, files: Files) -> tuple[list[Block | Diff], str]:
             since = len(rest)
         rest.append(line)
         at += 1
-    return list(dict.fromkeys(found)), "".join(rest)
+    return found, "".join(rest)
 
 
 def _with_hunk_headers(lines: Sequence[str]) -> list[str]:

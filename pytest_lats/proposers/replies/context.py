@@ -1,13 +1,16 @@
 """Applying a block or a diff, at the one place where the file has its old lines."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_lats.errors import Rejected
+from pytest_lats.errors import LatsError, Rejected
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import LineEdit, SourceFile, changes
+from pytest_lats.patch.patch import Files
 from pytest_lats.patch.unified import Hunk, LineKind
 from pytest_lats.proposers.replies.changes import Block, Diff
+from pytest_lats.proposers.replies.paths import Shown, listed
 
 _QUOTED_LINES = 30
 
@@ -23,14 +26,74 @@ class _Place:
     ours: str = ""  # and what the file has in its stead
 
 
-def changed(file: SourceFile, change: Block | Diff) -> SourceFile:
-    """``file`` after the change. Raises Rejected unless that fits in exactly one place."""
+def with_changes(found: Sequence[Block | Diff], shown: Shown, start: Files) -> dict[str, bytes]:
+    """The files after each change in turn. Raises Rejected unless each fits in just one place."""
+    edited: dict[str, bytes] = {}
+    now = ChainMap(edited, dict(shown.files))
+    path, done = "", set[Block | Diff]()
+    for change in found:
+        try:
+            path = shown.checked(_destination(change, path, shown, now))
+            if not _creates(change) and path not in now:
+                raise Rejected(
+                    f"{path} does not exist. Correct the path, or create the file whole."
+                )
+            file = SourceFile(path, now.get(path, b""))
+            says_new = change.creates if isinstance(change, Diff) else _creates(change)
+            if says_new and file.data.strip():
+                if path in start:
+                    raise Rejected(f"{path} exists already. Quote the lines that are to change.")
+                file = SourceFile(path, b"")  # An earlier candidate's file may be written anew.
+            edited[path] = _changed(file, change).data
+        except NoMatch:
+            if change not in done:  # A summary may repeat an edit.
+                raise
+        done.add(change)
+    return edited
+
+
+def _destination(change: Block | Diff, previous: str, shown: Shown, now: Files) -> str:
+    """The path given for a change. With none, the one file where it fits, likely ones first."""
+    if _creates(change):
+        path = change.path or next(
+            (each for each in shown.focus_paths[:1] if not now.get(each)), ""
+        )
+        if not path:
+            raise Rejected("An edit with no old lines creates a file. Put its path above it.")
+        return path
+    if change.path:
+        return change.path if change.path in now else shown.completed(change.path)
+    likely = [[shown.completed(change.mention)], [previous], shown.focus_paths]
+    for paths in (*likely, list(now)):
+        fitting = [path for path in paths if path in now and _fits(change, path, now[path])]
+        editable = [path for path in fitting if shown.may_edit(path)]
+        if len(editable) > 1:
+            raise Rejected(f"An edit with no path fits {listed(editable)}. Put its path above it.")
+        if editable or (fitting and paths not in likely):
+            return (editable or fitting)[0]
+    for path in (path for paths in likely for path in paths):
+        if path in now and shown.may_edit(path):
+            return path  # where the refusal will quote it
+    raise Rejected("An edit names no file and fits none. Put its path on the line above it.")
+
+
+def _fits(change: Block | Diff, path: str, data: bytes) -> bool:
+    try:
+        file = SourceFile(path, data)
+        if isinstance(change, Diff):
+            return all(_places(file, hunk.old) for hunk in change.hunks if hunk.old)
+        return any(_places(file, old) for old, _ in _readings(change))
+    except LatsError:
+        return False
+
+
+def _changed(file: SourceFile, change: Block | Diff) -> SourceFile:
     if isinstance(change, Block):
         return _with_block(file, change)
     return _with_hunks(file, change.hunks)
 
 
-def creates(change: Block | Diff) -> bool:
+def _creates(change: Block | Diff) -> bool:
     """Whether a change writes a whole file, and so has no old lines."""
     if isinstance(change, Diff):
         return change.creates or (bool(change.hunks) and not any(h.old for h in change.hunks))
@@ -38,32 +101,31 @@ def creates(change: Block | Diff) -> bool:
 
 
 def _with_block(file: SourceFile, block: Block) -> SourceFile:
-    if creates(block) and not file.text.strip():
+    if _creates(block):
         content = block.lines[block.dividers[0] + 1 :]
         return file.edited([LineEdit(0, len(file.lines), content)], last_newline=True)
+    subject = "The SEARCH text of this block"
+    for old, new in _readings(block):
+        places = _places(file, old)
+        if len(places) > 1:
+            raise _ambiguous(file, places, subject, str(block))
+        if places:
+            return file.edited(_edits(places[0], changes(old, new), new))
+    raise _missing(file, block.lines[: block.dividers[0]], subject, str(block))
+
+
+def _readings(block: Block) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
+    """A block's old and new lines, as they are and then without the blank lines around the old."""
     # Of several lines that look like the divider, those that the file has belong to SEARCH.
-    for divider in reversed(block.dividers[:10]):
-        for old, new in _spellings(block.lines[:divider], block.lines[divider + 1 :]):
-            places = _places(file, old)
-            if len(places) > 1:
-                raise _ambiguous(file, places, "The SEARCH text of this block", str(block))
-            if places:
-                return file.edited(_edits(places[0], changes(old, new), new))
-    raise _missing(
-        file, block.lines[: block.dividers[0]], "The SEARCH text of this block", str(block)
-    )
-
-
-def _spellings(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[Sequence[str], ...]]:
-    """A block as it is, and then without the blank lines around its SEARCH text."""
-    yield old, new
-    length = len(old)
-    while old and not old[0].strip():
-        old, new = old[1:], new[1:] if new and not new[0].strip() else new
-    while old and not old[-1].strip():
-        old, new = old[:-1], new[:-1] if new and not new[-1].strip() else new
-    if len(old) < length:
-        yield old, new
+    splits = [(block.lines[:at], block.lines[at + 1 :]) for at in reversed(block.dividers[:10])]
+    yield from splits
+    for old, new in splits:
+        while old and not old[0].strip():
+            old, new = old[1:], new[1:] if new and not new[0].strip() else new
+        while old and not old[-1].strip():
+            old, new = old[:-1], new[:-1] if new and not new[-1].strip() else new
+        if (old, new) not in splits:
+            yield old, new
 
 
 def _with_hunks(file: SourceFile, hunks: Sequence[Hunk]) -> SourceFile:
@@ -94,7 +156,7 @@ def _place_of(file: SourceFile, hunk: Hunk, done: int) -> _Place:
         )
     places = _places(file, hunk.old)
     if not places:
-        raise _missing(file, hunk.old, "The old text of this hunk", str(_quoted(hunk)))
+        raise _missing(file, hunk.old, "The old text of this hunk", _quoted(hunk))
     # Where the context is not enough, a line number that is exactly right or a heading may be.
     headings = [at for at, line in enumerate(file.lines) if hunk.heading and hunk.heading in line]
     for chosen in (

@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from pytest_lats.errors import Rejected
@@ -16,7 +16,7 @@ from pytest_lats.patch.names import bound, mentioned, takes_self
 from pytest_lats.patch.splicing.code import as_file, headline, invalid, own_lines
 from pytest_lats.patch.splicing.demos import is_test
 from pytest_lats.patch.splicing.matching import key_of, members, resemblance
-from pytest_lats.proposers.replies.listings import Listing
+from pytest_lats.proposers.replies.listings import Listing, python_of
 from pytest_lats.proposers.replies.paths import Shown, listed
 
 _SHOWS = re.compile(r"^(?:print\(|assert )", re.M)
@@ -55,8 +55,18 @@ def code_by_path(found: Sequence[tuple[Listing, str]], shown: Shown) -> dict[str
     return {path: "".join(part.text for part in each) for path, each in code.items()}
 
 
-def has_names_of(code: str, path: str, shown: Shown) -> bool:
-    return any(_homes(part, [path], shown) for part in _parts(code))
+def with_checked_path(listing: Listing, shown: Shown) -> Listing:
+    """The listing with its paths completed. Raises Rejected if its file may not be edited."""
+    mention = shown.completed(listing.mention)
+    listing = replace(listing, mention=mention if mention in shown.files else "")
+    if not listing.path:
+        return listing
+    path = shown.completed(listing.path)
+    if path != listing.path and path not in shown.focus_paths and listing.is_python:
+        parts = _parts(python_of(listing, shown, set()))
+        if not any(_homes(part, [path], shown) for part in parts):
+            path = listing.path  # a new file, with the same name as one in some folder
+    return replace(listing, path=shown.checked(path))
 
 
 def _parts(code: str) -> list[_Part]:
@@ -120,6 +130,8 @@ def _distributed(
     parts: Sequence[_Part], likely: Sequence[str], shown: Shown
 ) -> dict[str, list[_Part]]:
     """Each statement goes where its name is. What is new goes with the code that uses it."""
+    if all(key_of(part.node) == "a docstring" for part in parts):
+        return {}
     likely = [path for path in dict.fromkeys(likely) if path.endswith(".py")]
     near = {part: homes for part in parts if (homes := _homes(part, likely, shown))}
     places = {part: _best(part, homes, shown) for part, homes in near.items()}
@@ -155,9 +167,8 @@ def _homes(part: _Part, paths: Sequence[str], shown: Shown) -> list[str]:
     names = bound(part.node)
     asked = [t.path for t in shown.focus if names & {*re.split(r"[.#]", t.qualname)}]
     defining = [path for path in paths if _versions(part, path, shown) is not None]
-    return [path for path in dict.fromkeys(asked) if path in paths] + [
-        path for path in defining if path not in asked and _likeness(part, path, shown) >= 0.5
-    ] or defining
+    alike = [path for path in defining if _likeness(part, path, shown) >= 0.5]
+    return list(dict.fromkeys([*(path for path in asked if path in paths), *alike])) or defining
 
 
 def _versions(part: _Part, path: str, shown: Shown) -> list[ast.stmt] | None:

@@ -1,6 +1,7 @@
 """What other files take from a module, and the imports that nothing takes any more."""
 
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from pytest_lats.patch import imports
@@ -10,8 +11,8 @@ from pytest_lats.patch.patch import Files
 from pytest_lats.patch.splicing.importing import names_used, swapped
 
 
-def is_imported(name: str, path: str, files: Files) -> bool:
-    """Whether the text of another file imports ``name`` from this one, or reads it off it."""
+def is_imported(name: str, path: str, others: Iterable[bytes]) -> bool:
+    """Whether any other file imports ``name`` from the one at ``path``, or reads it off that."""
     own = PurePosixPath(path)
     stem = own.parent.name if own.stem == "__init__" else own.stem
     word, module = re.escape(name), re.escape(stem)
@@ -19,8 +20,8 @@ def is_imported(name: str, path: str, files: Files) -> bool:
     takes = re.compile(
         rf"from {source} import +(?:\([^)]*|[^\n]*)\b{word}\b|\b{module}(?:[.:]|, *['\"]){word}\b"
     )
-    for other, data in files.items():
-        if other == path or name.encode() not in data:
+    for data in others:
+        if name.encode() not in data:
             continue
         text = data.decode(errors="replace")
         aliases = re.findall(rf"\b{module} as (\w+)", text)
@@ -30,29 +31,30 @@ def is_imported(name: str, path: str, files: Files) -> bool:
 
 
 def without_leftovers(
-    file: SourceFile, shown: Files, start: Files, now: Files, code: str
+    file: SourceFile, shown: Files, start: Files, now: Files, is_listed: bool
 ) -> SourceFile:
     """``file``, less the imports that nothing uses and that an earlier candidate added.
 
-    ``code`` is the reply's listing for it. If that imports anew from one of the project's modules,
-    an unused import of a name that the module lacks goes too.
+    Where a listing imports anew from one of the project's modules, an unused import of a name
+    that the module lacks goes too, since a listing has no other way to remove it.
     """
     before = SourceFile(file.path, shown.get(file.path, b""))
     first = SourceFile(file.path, start.get(file.path, b""))
-    if not before.parses:
+    if (before == first and not is_listed) or not before.parses:
         return file
     had = _imports(before) & _imports(file)
-    added = had - _imports(first) if first.parses else set()
-    renewed = {each.module for each in _imports(file) - had} if code else set()
+    added = had - _imports(first) if first != before and first.parses else set()
+    renewed = {each.module for each in _imports(file) - had} if is_listed else set()
     broken = {each for each in had if each.module in renewed and _is_lacking(file, each, now)}
     if not added and not broken:
         return file
     used = names_used(file)
+    others = [data for path, data in now.items() if path != file.path]
     leftovers = [
         each
         for each in added | broken
         if each.name not in used and each.member != "*" and each.module != "__future__"
-        if not is_imported(each.name, file.path, now) and not _loads_module(file, each, now)
+        if not is_imported(each.name, file.path, others) and not _loads_module(file, each, now)
     ]
     return swapped(file, dict.fromkeys(leftovers))
 

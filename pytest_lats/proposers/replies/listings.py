@@ -4,11 +4,13 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 
 from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import parse
+from pytest_lats.patch.patch import Files
 from pytest_lats.patch.splicing.code import invalid
 from pytest_lats.proposers.replies.changes import TAKEN
 from pytest_lats.proposers.replies.markdown import Passage, passages, pieces
@@ -56,13 +58,52 @@ def listings(text: str, shown: Shown) -> Iterator[Listing]:
         yield from _sections(whole, shown)
 
 
-def python_of(listing: Listing, shown: Shown, others: Sequence[Listing]) -> str:
-    """What parses of a listing, less prose and broken demonstrations. Raises Rejected."""
+def without_quotations(found: Sequence[Listing], files: Files, shown: Shown) -> list[Listing]:
+    """The listings that do more than repeat some lines of a file, as an explanation does."""
+    rows = cache(lambda path: _rows(files[path].decode(errors="replace").splitlines()))
+    kept = []
+    for listing in found:
+        paths = [listing.path] if listing.path else [listing.mention, *shown.focus_paths]
+        if not listing.path and files is not shown.files:
+            paths = list(files)
+        own = _rows(listing.lines)
+        may_quote = listing.is_fenced and listing.is_python and own
+        if listing.path and shown.may_edit(listing.path):
+            may_quote = may_quote and not defines("".join(listing.lines))
+        if not may_quote or not any(_holds(rows(path), own) for path in paths if path in files):
+            kept.append(listing)
+    return kept
+
+
+def python_in(found: Sequence[Listing], shown: Shown, *, bare: bool) -> list[tuple[Listing, str]]:
+    """Each listing of Python, with what parses of it. Raises Rejected.
+
+    With ``bare``, code outside any fence and under no path counts, if nothing else does.
+    """
+    python = [listing for listing in found if listing.is_python]
+    valid = {name for listing in python for name in _valid_definitions(listing)}
+    marked = [listing for listing in python if listing.is_fenced or listing.path]
+    codes = [(listing, python_of(listing, shown, valid)) for listing in marked]
+    if bare and not any(listing.path or defines(code) for listing, code in codes):
+        for listing in python:
+            if listing.is_fenced or listing.path:
+                continue
+            text = "".join(listing.lines)
+            if defines(text) or (not marked and layout.parses(listing.lines)):
+                codes.append((listing, python_of(listing, shown, valid)))
+    return [(listing, code) for listing, code in codes if code or not _rows(listing.lines)]
+
+
+def python_of(listing: Listing, shown: Shown, valid: set[str]) -> str:
+    """What parses of a listing, less prose and broken demonstrations. Raises Rejected.
+
+    ``valid`` names the definitions that the reply has a valid version of.
+    """
     good = []
     for piece, error in islice(pieces(listing.lines), MAX_PARTS):
         if not error:
             good.append(piece)
-        elif _is_meant(piece, listing, shown, others):
+        elif _is_meant(piece, listing, shown, valid):
             raise invalid(error, f"The code for {listing.path}" if listing.path else "The code")
     if len(good) == MAX_PARTS and not shown.small:
         raise Rejected("The code is not valid Python. Send it alone, in a code block.")
@@ -75,6 +116,20 @@ def python_of(listing: Listing, shown: Shown, others: Sequence[Listing]) -> str:
 def defines(code: str) -> set[str]:
     """The names of the functions and classes in text that need not parse."""
     return set(_DEFINITION.findall(code))
+
+
+def _rows(lines: Sequence[str]) -> list[tuple[int, str]]:
+    return [(len(layout.indent_of(line)), line.strip()) for line in lines if line.strip()]
+
+
+def _holds(rows: Sequence[tuple[int, str]], part: Sequence[tuple[int, str]]) -> bool:
+    """Whether ``part`` is among ``rows`` at any depth. A fix may change only indentation."""
+    for start, (depth, text) in enumerate(rows):
+        if text == part[0][1]:
+            shift = depth - part[0][0]
+            if rows[start : start + len(part)] == [(each + shift, row) for each, row in part]:
+                return True
+    return False
 
 
 def _labelled(passage: Passage, above: Passage, shown: Shown) -> Listing:
@@ -97,23 +152,27 @@ def _sections(whole: Listing, shown: Shown) -> Iterator[Listing]:
     section, start = whole, 0
     for index, line in enumerate(whole.lines):
         may_name = (section.is_python or index == 0) and index not in quoted
-        path = path_line(line, shown.files) if may_name and line[0] not in " \t'\"" else ""
+        may_name = may_name and not line.startswith((" ", "\t", "'", '"'))
+        path = path_line(line, shown.files) if may_name else ""
         if line != TAKEN and not path:
             continue
-        lines = whole.lines[start:index]
-        if "".join(lines).strip():
-            yield replace(section, lines=lines, is_closed=True)
+        yield from _section(section, whole.lines[start:index], is_last=False)
         section, start = replace(whole, path=path, mention=""), index + 1
-    lines = whole.lines[start:]
+    yield from _section(section, whole.lines[start:], is_last=True)
+
+
+def _section(section: Listing, lines: Sequence[str], *, is_last: bool) -> Iterator[Listing]:
+    if not section.is_fenced and not is_code(lines):
+        section = replace(section, path="")  # Its path line is for the fence below.
     # An empty fence under a path is an empty file, such as `__init__.py`.
-    if "".join(lines).strip() or (section.path and whole.is_fenced):
-        yield replace(section, lines=lines)
+    if "".join(lines).strip() or (is_last and section.path):
+        yield replace(section, lines=lines, is_closed=section.is_closed or not is_last)
 
 
-def _is_meant(piece: str, listing: Listing, shown: Shown, others: Sequence[Listing]) -> bool:
+def _is_meant(piece: str, listing: Listing, shown: Shown, valid: set[str]) -> bool:
     """Whether a piece that does not parse was meant as a part of the edit."""
     if names := defines(piece):
-        if any(names <= _valid_definitions(other) for other in [listing, *others]):
+        if names <= valid:
             return False  # a draft, or the broken code that it corrects
         if shown.small:
             return any(names & {*re.split(r"[.#]", each.qualname)} for each in shown.focus)

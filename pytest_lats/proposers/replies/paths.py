@@ -57,7 +57,8 @@ class Shown:
             return path
         longer = [each for each in self.files if each.endswith(f"/{path}")]
         shown = [each for each in longer if each in self.focus_paths]
-        return shown[0] if len(shown) == 1 else longer[0] if len(longer) == 1 else path
+        rivals = shown or longer
+        return rivals[0] if len(rivals) == 1 else path
 
 
 def path_line(line: str, files: Files) -> str:

@@ -66,7 +66,7 @@ def read_requests(text: str) -> list[Read | Grep | Value]:
             continue
         for line in passage.lines:
             found = _REQUEST.match(line)
-            if found and not (has_code and line[0] in " \t"):
+            if found and not (has_code and line.startswith((" ", "\t"))):
                 requests.append(_request(found))
     return list(dict.fromkeys(requests))
 

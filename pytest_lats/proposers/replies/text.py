@@ -32,4 +32,5 @@ def without_thinking(text: str) -> str:
 
 def _ends_in_code(text: str) -> bool:
     in_block = text.rfind("<<<<<<< SEARCH") > text.rfind(">>>>>>> REPLACE")
-    return in_block or any(text.count(mark) % 2 for mark in _QUOTES)
+    in_hunk = "\n@@" in text and text.rpartition("\n")[2].startswith(("+", "-", " "))
+    return in_block or in_hunk or any(text.count(mark) % 2 for mark in _QUOTES)

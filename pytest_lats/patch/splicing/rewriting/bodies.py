@@ -10,8 +10,14 @@ from pytest_lats.patch import layout
 from pytest_lats.patch.files import changes, parse, split_lines
 from pytest_lats.patch.layout import Line
 from pytest_lats.patch.splicing import elisions
-from pytest_lats.patch.splicing.headers import signature
-from pytest_lats.patch.splicing.retouch import DOCSTRING, comments, likeness, meaning, revised
+from pytest_lats.patch.splicing.rewriting.headers import signature
+from pytest_lats.patch.splicing.rewriting.retouch import (
+    DOCSTRING,
+    comments,
+    likeness,
+    meaning,
+    revised,
+)
 
 _Pair = tuple[Line | None, Line | None]
 
@@ -125,9 +131,9 @@ def _is_reworded(ours: Line, theirs: Line) -> bool:
         return meaning(signature(ours, theirs, False).text) != meaning(theirs.text)
     if meaning(ours.text) == meaning(theirs.text):
         return True
-    # A changed line, which has lost its comment or has other quotes.
+    # A changed line, in other quotes.
     quotes = [{*line.text} & {*"'\""} for line in (ours, theirs)]
-    return bool(comments(ours)) or (all(quotes) and not quotes[0] & quotes[1])
+    return all(quotes) and not quotes[0] & quotes[1]
 
 
 def _all_comments(lines: Sequence[Line]) -> set[str]:

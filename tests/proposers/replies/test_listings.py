@@ -6,16 +6,14 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from pytest_lats.errors import Rejected
-from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.splice import splice
 from pytest_lats.proposers.replies import (
     MAX_CHARACTERS,
     Contradiction,
     read_asserts,
-    read_code,
     read_rating,
     without_thinking,
 )
+from tests.support.replies import edited
 
 BUG = "def f(x):\n    return x - 1\n"
 FIX = "def f(x):\n    return x + 1\n"
@@ -30,8 +28,8 @@ def indented(text):
     return "".join(f"   {line}" for line in text.splitlines(keepends=True))
 
 
-def result(reply, cut=False):
-    return splice(SourceFile("m.py", BUG.encode()), ["f"], read_code(reply, ["f"], cut)).text
+def result(reply, cut=False, small=True):
+    return edited({"m.py": BUG}, reply, "m.py::f", cut=cut, small=small)["m.py"]
 
 
 REPLIES = {
@@ -51,6 +49,9 @@ REPLIES = {
     "in a list": f"1. Fix it:\n{indented(fenced(FIX))}2. Run it.",
     "old then new": f"Yours:\n{fenced(BUG)}Fixed:\n{fenced(FIX)}",
     "new then old": f"Fixed:\n{fenced(FIX)}It was:\n{fenced(BUG)}",
+    "a line quoted, and its fix": fenced("return x - 1\n") + fenced("return x + 1\n") + fenced(FIX),
+    "a broken draft": fenced("def f(x:\n    return 0\n") + fenced(FIX),
+    "a traceback": fenced("E   assert 0 == 2\nm.py:2: in f\n", "") + fenced(FIX),
     "draft then final": f"{fenced(DRAFT)}No, wait.\n{fenced(FIX)}",
     "demo after": fenced(FIX) + fenced("from m import f\nprint(f(1))\n") + fenced("pytest\n", "sh"),
     "broken demo": fenced(f"{FIX}\n>>> f(1)\n2\nprint(f(\n"),
@@ -59,15 +60,16 @@ REPLIES = {
     "think with no opening": f"Hmm.\n{fenced(DRAFT)}</think>\n\n{FIX}",
     "think with an open fence": f"<think>```python\n{DRAFT}</think>{FIX}",
     "a whole diff": fenced(" def f(x):\n-    return x - 1\n+    return x + 1\n", "diff"),
-    "a fake in conftest": fenced(FIX) + fenced(f"# conftest.py\n{DRAFT}"),
+    "the test quoted": fenced("def test_f():\n    assert f(1) == 2\n") + fenced(FIX),
     "a test named in prose": f"To make test_m.py pass:\n{fenced(FIX)}",
     "a contradiction and a fix": f"CONTRADICTION: none really.\n{fenced(FIX)}",
 }
 
 
+@pytest.mark.parametrize("small", [True, False])
 @pytest.mark.parametrize("reply", REPLIES.values(), ids=REPLIES)
-def test_the_fix_is_found(reply):
-    assert result(reply) == FIX
+def test_the_fix_is_found(reply, small):
+    assert result(reply, small=small) == FIX
 
 
 @pytest.mark.parametrize(
@@ -90,7 +92,7 @@ def test_markup_in_a_string_is_code(value, frame):
 def test_imports_and_helpers_may_be_in_other_blocks():
     blocks = ["import numpy as np\n", "N = 1\ndef f(x): return g(x) + N\n", "g = np.abs\nN = 5\n"]
     assert result("And:\n".join(map(fenced, blocks))) == (
-        "import numpy as np\n\ng = np.abs\nN = 1\n\n\ndef f(x):\n    return g(x) + N\n"
+        "import numpy as np\n\nN = 1\ng = np.abs\n\n\ndef f(x):\n    return g(x) + N\n"
     )
 
 
@@ -98,7 +100,7 @@ def test_a_cut_reply_counts_only_if_its_block_closed():
     assert result(f"{fenced(FIX)}Or:\n```python\n{DRAFT}", cut=True) == FIX
     for reply in (f"```python\n{FIX}", FIX, f"<think>{fenced(FIX)}"):
         with pytest.raises(Rejected, match="cut off"):
-            read_code(reply, ["f"], cut=True)
+            result(reply, cut=True)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,7 @@ def test_a_cut_reply_counts_only_if_its_block_closed():
         ("", "does not define `f`"),
         ("You should add one instead.", "does not define `f`"),
         (f"<think>\n{fenced(FIX)}</think>\nI cannot.", "does not define `f`"),
-        (fenced("@@ -1 +1 @@\n def f(x):\n+    x += 1\n", "diff"), "whole definition"),
+        (fenced(FIX) + fenced(f"# conftest.py\n{DRAFT}"), "may not be changed"),
         (fenced("def f(x):\n    y = 1\n    return (y +\n"), "not valid Python"),
         (fenced("def f(x):\n    ...\n"), "unwritten"),
         (fenced("def f(x):\n    x += 1\n    # rest unchanged\n"), "stands in for code"),
@@ -127,7 +129,7 @@ def test_what_is_no_candidate(reply, message):
 def test_a_contradiction_carries_its_explanation(label):
     reply = f"I looked.\n{label} f(1) cannot be\nboth 2 and 3.\n\n{fenced('assert f(1) == 2')}"
     with pytest.raises(Contradiction, match=r"^f\(1\) cannot be both 2 and 3\.$"):
-        read_code(reply, ["f"])
+        result(reply)
 
 
 def test_asserts_are_read_wherever_they_stand():
@@ -189,14 +191,16 @@ def test_thinking_that_never_ends_leaves_no_answer():
 
 PARTS = [FIX, "```", "```python\n", "\n", "    ", "\t", '"""', "'", "(", "\\", "#", "@", "\0", "\r"]
 PARTS += ["<think>", "</think>", "assert ", "class C:", "def f(", "x", ";", "Score: ", "9", "\f"]
+PARTS += ["<<<<<<< SEARCH\n", "=======\n", ">>>>>>> REPLACE\n", "@@\n", "-", "m.py\n", BUG]
 
 
 @seed(5)
 @settings(database=None, deadline=None, max_examples=300)
-@given(st.lists(st.sampled_from(PARTS), max_size=14).map("".join), st.booleans())
-def test_any_reply_gives_a_valid_result_or_is_rejected(reply, cut):
+@given(st.lists(st.sampled_from(PARTS), max_size=14).map("".join), st.booleans(), st.booleans())
+def test_any_reply_gives_a_valid_result_or_is_rejected(reply, cut, small):
     with suppress(Rejected):
-        assert [node.name for node in ast.parse(result(reply, cut)).body] == ["f"]
+        names = [node.name for node in ast.parse(result(reply, cut, small)).body]
+        assert names == ["f"] or (not small and names == ["f", "C"])
     for statement in read_asserts(reply, cut):
         assert [type(node) for node in ast.parse(statement).body] == [ast.Assert]
     assert 0 <= (read_rating(reply) or 0) <= 1

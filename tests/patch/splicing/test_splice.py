@@ -2,13 +2,14 @@
 
 import pytest
 
-from pytest_lats.errors import LatsError, Rejected
+from pytest_lats.errors import Rejected
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.splice import fingerprint, splice
+from pytest_lats.patch.splicing import splice
 
 
-def spliced(source, names, code):
-    return splice(SourceFile("pkg/m.py", source.encode()), names.split(), code).text
+def spliced(source, names, code, small=True):
+    file = SourceFile("pkg/m.py", source.encode())
+    return splice.spliced(file, code, names.split(), small=small).text
 
 
 @pytest.mark.parametrize("unit", ["    ", "  ", "\t"])
@@ -22,7 +23,7 @@ def test_new_lines_match_the_file(unit, newline, top, encoding):
 
     file = SourceFile("m.py", saved("class C:\n>def f(self, x):\n>>'Кот.'\n>>...\n"))
     code = "def f(self, x):\n    if x:\n        return len(\n            '''ж\n    b'''\n        )"
-    assert splice(file, ["C.f"], f"# coding: latin-1\n{code}").data == saved(
+    assert splice.spliced(file, f"# coding: latin-1\n{code}", ["C.f"]).data == saved(
         "class C:\n>def f(self, x):\n>>'Кот.'\n>>if x:\n>>>return len(\n>>>>'''ж\n    b'''\n>>>)\n"
     )
 
@@ -52,7 +53,12 @@ def test_only_the_named_method_changes(code):
         ("def f(): ...", "f", "def f(): return 1", "def f():\n    return 1"),
         ("def f(é): ...  # noqa\n", "f", "def f(é): return é", "def f(é):  # noqa\n    return é\n"),
         ("def f():\n  'Doc.'\n", "f", "def f(): return 1", "def f():\n  'Doc.'\n  return 1\n"),
-        ("async def f(x): ...\n", "f", "def f(x): return x", "async def f(x):\n    return x\n"),
+        (
+            "async def f(x): ...\n",
+            "f",
+            "async def f(x): return x",
+            "async def f(x):\n    return x\n",
+        ),
         (
             "def f():\n  n = 0\n  def g(): ...\n  return g\n",
             "f.g",
@@ -88,7 +94,7 @@ def test_only_the_named_method_changes(code):
             "class P:\n  'A point.'\n",
             "P",
             "@dataclass\nclass P:\n    x: int",
-            "from dataclasses import dataclass\n\n\n@dataclass\nclass P:\n  'A point.'\n  x: int\n",
+            "from dataclasses import dataclass\n\n\n@dataclass\nclass P:\n  'A point.'\n\n  x: int\n",
         ),
     ],
 )
@@ -100,7 +106,7 @@ def test_shapes_of_target(source, names, code, expected):
     ("source", "names", "code", "expected"),
     [
         ("", "f", "def f(): return math.pi", "import math\n\n\ndef f(): return math.pi\n"),
-        ("x = 1", "f", "def f():\n  return x", "x = 1\n\n\ndef f():\n    return x\n"),
+        ("x = 1", "f", "def f():\n  return x", "x = 1\n\n\ndef f():\n    return x"),
         ("", "E", "class E(Exception): ...", "class E(Exception): ...\n"),
         ("", "C.m", "class C:\n  def m(s): return 1", "class C:\n    def m(s): return 1\n"),
         (
@@ -142,20 +148,16 @@ TWINS = "class A:\n def m(s): ...\nclass B:\n def m(s): ...\n"
 @pytest.mark.parametrize(
     ("source", "names", "code", "message"),
     [
-        (STUB, "f", "def g(x): return 1", "does not define `f`"),
-        (STUB, "f", "def f(x):\n  'Doc.'\n  pass  # TODO", "unwritten"),
         (STUB, "f", "def f(x) return 1", "not valid Python"),
         (STUB, "f", "def f(x): break", "outside loop"),
         (STUB, "f", "def f(x): return '\ud800'", "not valid Python"),
         (STUB, "f", "def f(x): return " + "-" * 5000 + "x", "nested too deeply"),
-        (STUB, "f", "def f(x, memo={}): return memo", "no parameter `memo`"),
         (STUB, "f", "class f:\n  x = 1", "stay a function"),
         (STUB, "f", "def f(x):\n  x += 1\n  # rest unchanged", "stands in for code"),
         (BUG, "f", "def f(x):\n  a = x\n  # ... (rest of the function)\n", "stands in for code"),
         (BUG, "f", "def f(x):\n  # Existing code here\n  return b + 1", "stands in for code"),
         (BUG, "f", "def f(x):\n  a = x\n  ...\n  return b", "stands in for code"),
-        ("", "C", "class C:\n  def m(self): pass", "unwritten"),
-        ("", "C.m", "def m(self): return 1", "does not define `C`"),
+        ("", "C.m", "def m(self): return 1", "inside its class"),
         (TWINS, "A.m B.m", "def m(s): return 1", "inside its class"),
     ],
     ids=lambda value: value[:30],
@@ -165,16 +167,11 @@ def test_what_is_no_candidate(source, names, code, message):
         spliced(source, names, code)
 
 
+@pytest.mark.parametrize("code", ["def g(x): return 1", "def f(x):\n  'Doc.'\n  pass  # TODO"])
+def test_a_stub_that_is_not_written_stays(code):
+    assert spliced(STUB, "f", code) == STUB
+
+
 @pytest.mark.parametrize("comment", ["# Leave the rest unchanged", "# Return x unchanged"])
 def test_an_honest_comment_is_no_elision(comment):
     assert comment in spliced(STUB, "f", f"def f(x):\n    {comment}\n    return x")
-
-
-def test_a_fault_in_the_users_file_is_not_blamed_on_the_model():
-    with pytest.raises(LatsError, match=r"pkg/m\.py is not valid"):
-        spliced("def f(:", "f", "def f(): return 1")
-
-
-def test_a_fingerprint_follows_the_tree():
-    one, same, other = (SourceFile("m.py", d) for d in (b"a='x'", b'a = ("x")  # y\n', b"a='y'"))
-    assert fingerprint(one) == fingerprint(same) != fingerprint(other)

@@ -8,7 +8,7 @@ from pytest_lats.patch.definitions import Function, last_name
 from pytest_lats.patch.files import parse, split_lines
 from pytest_lats.patch.layout import Line
 from pytest_lats.patch.names import takes_self
-from pytest_lats.patch.splicing.retouch import meaning, retouched, revised
+from pytest_lats.patch.splicing.rewriting.retouch import meaning, retouched, revised
 
 # A function has at most one of these decorators.
 _KINDS = ("staticmethod", "classmethod", "property", "cached_property")

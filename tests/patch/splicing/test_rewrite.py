@@ -7,24 +7,31 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.splice import splice
+from pytest_lats.patch.splicing import splice
 
 
-def spliced(source, code):
-    return splice(SourceFile("m.py", source.encode()), ["f"], code).text
+def spliced(source, code, small=True):
+    return splice.spliced(SourceFile("m.py", source.encode()), code, ["f"], small=small).text
 
 
-def test_a_stub_keeps_its_header_and_takes_the_users_parameter_names():
+def test_a_stub_keeps_its_decorators_hints_docstring_and_comments():
     header = (
         "@traced\ndef f(text: str, n: int = 2) -> str:  # hot\n    '''Doc.'''\n    # Be quick.\n"
     )
-    code = (
-        "@other\ndef f(s, k=3):\n  'Mine.'\n  # Be quick.\n"
-        "  return f'é{s}' + s.s(s=k) + f(s, k=k - 1)"
-    )
+    code = "@other\ndef f(text, n=2):\n  'Mine.'\n  # Be quick.\n  return f'é{text}' * n"
     assert spliced(header + "    # TODO: implement\n    pass\n", code) == (
-        header + "    return f'é{text}' + text.s(s=n) + f(text, n=n - 1)\n"
+        header + "    return f'é{text}' * n\n"
     )
+
+
+@pytest.mark.parametrize("small", [True, False])
+@pytest.mark.parametrize("body", ["...", "return 'hi ' + name"])
+@pytest.mark.parametrize(
+    "header", ["def f(user: object) -> str:", "async def f(name: str, *, loud=False) -> bytes:"]
+)
+def test_the_signature_is_the_replys(header, body, small):
+    code = f"{header}\n    return g()\n"
+    assert spliced(f"def f(name: str, n=1) -> str:\n    {body}\n", code, small) == code
 
 
 def test_a_stub_may_gain_a_cache():
@@ -97,10 +104,10 @@ def test_a_repair_changes_only_what_was_wrong(old, new):
     [
         (
             "def f(x): return x+1  # up\n",
-            "def f(y):\n return y - 1",
+            "def f(x):\n return x - 1",
             "def f(x): return x-1  # up\n",
         ),
-        ("def f(x, y=1): return x\n", "def f(x): return -x", "def f(x, y=1): return -x\n"),
+        ("def f(x, y=1): return x\n", "def f(x): return -x", "def f(x): return -x\n"),
         ("def f(a, b): return a\n", "def f(b, a): return a", "def f(b, a): return a\n"),
         ("def f(x): return x\n", "async def f(x): return x", "async def f(x): return x\n"),
         ("@a(1)\n@b\ndef f(): g()\n", "@a(2)\ndef f(): g()", "@a(2)\n@b\ndef f(): g()\n"),
@@ -189,20 +196,20 @@ def function(body, unit):
 
 @seed(2)
 @settings(database=None, deadline=None, max_examples=200)
-@given(BLOCKS | st.just("..."), BLOCKS, BLOCKS, UNITS, UNITS)
-def test_the_result_means_exactly_what_the_reply_does(old, new, shared, ours, theirs):
+@given(BLOCKS | st.just("..."), BLOCKS, BLOCKS, UNITS, UNITS, st.booleans())
+def test_the_result_means_exactly_what_the_reply_does(old, new, shared, ours, theirs, small):
     source = function(old if old == "..." else f"{old}\n{shared}", ours)
     code = function(f"{new}\n{shared}", theirs)
-    result = spliced(f"x = 1\n{source}y = 2\n", code)
+    result = spliced(f"x = 1\n{source}y = 2\n", code, small)
     assert ast.dump(ast.parse(result)) == ast.dump(ast.parse(f"x = 1\n{code}y = 2\n"))
 
 
 @seed(3)
 @settings(database=None, deadline=None)
-@given(BLOCKS, UNITS)
-def test_a_reply_that_only_rewords_changes_nothing(body, unit):
+@given(BLOCKS, UNITS, st.booleans())
+def test_a_reply_that_only_rewords_changes_nothing(body, unit, small):
     source = function(body, unit)
-    assert spliced(source, ast.unparse(ast.parse(source))) == source
+    assert spliced(source, ast.unparse(ast.parse(source)), small) == source
 
 
 @pytest.mark.parametrize(

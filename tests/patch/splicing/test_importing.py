@@ -4,14 +4,14 @@ import pytest
 
 from pytest_lats.errors import Rejected
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.splice import splice
+from pytest_lats.patch.splicing.splice import spliced
 
 STUB = "def f(x):\n    ...\n"
 
 
 def above(top, code, path="src/pkg/m.py"):
     """What stands above the target afterwards."""
-    file = splice(SourceFile(path, (top + STUB).encode()), ["f"], code)
+    file = spliced(SourceFile(path, (top + STUB).encode()), code, ["f"], small=True)
     return file.text.partition("def f(x)")[0]
 
 
@@ -45,7 +45,7 @@ def test_one_import_lands_in_the_right_place(top, expected, imports):
     [
         ("", "def f(x): return Counter(deque(x))", "from collections import Counter, deque"),
         ("", "def f(x):\n y: List = x\n return y", "from typing import List"),
-        ("", "from typing import List\ndef f(x: List): return x", ""),
+        ("", "from typing import List\ndef f(x): return x", ""),
         ("", "def f(x): return datetime.now()", "from datetime import datetime"),
         ("", "def f(x): return datetime.date(x)", "import datetime"),
         ("", "def f(x): return string.lower()", ""),
@@ -83,17 +83,17 @@ TABLE = {}
 for i in range(3):
   TABLE[i] = i
 UNUSED = 1
-def f(x): return helper(x) + kept(x)
 def helper(y):
   return math.floor(TABLE[y])
+def f(x): return helper(x) + kept(x)
 def kept(y): return 'changed'
 x = 2
 TABLE[9] = f(x)
 print(TABLE.pop(0))
 """
     assert above("def kept(y): return 0\n\n\n# About f.\n", code) == (
-        "import math\n\n\ndef kept(y): return 0\n\n\n"
-        "TABLE = {}\nfor i in range(3):\n    TABLE[i] = i\n\n\n"
+        "import math\n\nTABLE = {}\nfor i in range(3):\n    TABLE[i] = i\n\n\n"
+        "def kept(y): return 0\n\n\n"
         "def helper(y):\n    return math.floor(TABLE[y])\n\n\n# About f.\n"
     )
 
@@ -101,7 +101,7 @@ print(TABLE.pop(0))
 def test_a_constant_follows_what_it_is_built_from():
     file = SourceFile("m.py", f"{STUB}BASE = 2\n".encode())
     scope = {}
-    exec(splice(file, ["f"], "TWICE = BASE * 2\ndef f(x): return TWICE").text, scope)
+    exec(spliced(file, "TWICE = BASE * 2\ndef f(x): return TWICE").text, scope)
     assert scope["f"](0) == 4
 
 

@@ -10,9 +10,10 @@ from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Function, Node, has_docstring, is_empty
 from pytest_lats.patch.files import LineEdit, SourceFile, split_lines
 from pytest_lats.patch.layout import Line
-from pytest_lats.patch.splicing import bodies, elisions, headers
+from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.code import Splice, own_lines, replacement
-from pytest_lats.patch.splicing.retouch import DOCSTRING, meaning, retouched, revised
+from pytest_lats.patch.splicing.rewriting import bodies, headers
+from pytest_lats.patch.splicing.rewriting.retouch import DOCSTRING, meaning, retouched, revised
 
 
 @dataclass(frozen=True)
@@ -37,25 +38,21 @@ def rewritten_function(splice: Splice, old: Function, new: Function) -> LineEdit
         docstring = [line.at(indent, unit) for line in theirs.docstring]
     body = _body(splice, old, ours, new, theirs, indent, unit)
 
-    is_one_statement = len(new.body) == 1 and not _is_compound(new.body[0])
-    stays_empty = is_empty(old) and is_empty(new)
-    if ours.on_one_line and is_one_statement and (stays_empty or not is_empty(old)):
+    lines = [*docstring, *layout.logical_lines(body)]
+    is_filled = is_empty(old) and not is_empty(new)
+    if ours.on_one_line and len(lines) == 1 and not is_filled and not _is_compound(new.body[-1]):
         whole = layout.logical_lines(layout.lines_of(file.lines, old))[-1]
-        code = [
-            row for line in layout.logical_lines(body or docstring[0].rows) for row in line.rows
-        ]
-        signature, docstring, body = retouched(whole, _refolded(signature, "".join(code))), [], []
+        signature, docstring, body = retouched(whole, _refolded(signature, lines[0].text)), [], []
     decorators = _decorators(splice, old, ours, new, theirs)
     return replacement(file, old, layout.rows_of([*decorators, signature, *docstring]) + body)
 
 
 def rewritten_class_header(splice: Splice, old: ast.ClassDef, new: ast.ClassDef) -> LineEdit | None:
     """A bare ``class C:`` only says where its members go, unless nothing else in it differs."""
-    is_exact = not splice.small and _dumps(old.body) == _dumps(new.body)
+    is_exact = not splice.small and len(old.body) == len(new.body)
+    is_exact = is_exact and _dumps(old.body) == _dumps(new.body)
     is_bare = not (new.bases or new.keywords or getattr(new, "type_params", None))
-    header = copy.copy(new)
-    header.body, header.decorator_list = old.body, old.decorator_list
-    new_bases = ast.dump(header) != ast.dump(old) and (is_exact or not is_bare)
+    new_bases = _bases(old) != _bases(new) and (is_exact or not is_bare)
     new_decorators = _dumps(old.decorator_list) != _dumps(new.decorator_list)
     new_decorators = new_decorators and (is_exact or bool(new.decorator_list))
     if not new_bases and not new_decorators:
@@ -143,13 +140,18 @@ def _decorators(
     # Models often leave the decorators out. That removes them only if it is the whole change.
     bare = copy.copy(old)
     bare.decorator_list = []
-    if moved or (ast.dump(bare) == ast.dump(new) and not is_empty(old)):
+    is_whole_change = ast.dump(bare) == ast.dump(new) and not splice.was_broken
+    if moved or (is_whole_change and not is_empty(old)):
         return headers.decorators_as_written(ours.decorators, moved)
     return headers.decorators_that_fit(old, ours.decorators, new)
 
 
 def _moved(lines: Sequence[Line], beside: Line) -> list[Line]:
     return [replace(line, lead=[]).at(beside.indent, beside.unit) for line in lines]
+
+
+def _bases(node: ast.ClassDef) -> list[str]:
+    return _dumps([*node.bases, *node.keywords, *getattr(node, "type_params", [])])
 
 
 def _dumps(nodes: Sequence[ast.AST]) -> list[str]:

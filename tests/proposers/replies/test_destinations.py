@@ -1,0 +1,99 @@
+"""Which file an edit goes to."""
+
+import pytest
+
+from pytest_lats.errors import Rejected
+from tests.support.replies import edited
+
+FILES = {
+    "shop/cart.py": "from shop.rates import vat\n\n\ndef total(n):\n    return n + vat(n)\n",
+    "shop/rates.py": "VAT = 1\n\n\ndef vat(n):\n    return n * VAT\n",
+    "shop/other.py": "def helper():\n    return 'other'\n",
+    "query.sql": "select 1\n",
+    "test_cart.py": "def test_total():\n    assert total(1) == 3\n",
+}
+FOCUS = "shop/cart.py::total"
+RATES = {"shop/rates.py": FILES["shop/rates.py"].replace("= 1", "= 2")}
+BLOCK = "<<<<<<< SEARCH\nVAT = 1\n=======\nVAT = 2\n>>>>>>> REPLACE\n"
+
+
+@pytest.mark.parametrize("edit", ["VAT = 2\n", BLOCK, "@@\n-VAT = 1\n+VAT = 2\n"])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "shop/rates.py\n```python\n{}```",
+        "shop/rates.py\n{}",
+        "### `shop/rates.py`\n\n```\n{}```",
+        "1. **File: ./shop/rates.py** (the rate)\n```py\n{}```",
+        "shop\\rates.py:\n```python\n{}```",
+        "rates.py::VAT\n```python\n{}```",
+        "```python\n# shop/rates.py\n{}```",
+        "```python\nshop/rates.py\n{}```",
+        "```python:shop/rates.py\n{}```",
+        "```shop/rates.py\n{}```",
+        "Now raise the rate in `shop/rates.py` like so:\n```python\n{}```",
+        "To make test_cart.py pass:\n```python\n{}```",
+        "```python\n{}```",
+    ],
+)
+def test_a_path_is_read_however_it_is_written_and_found_if_it_is_not(frame, edit):
+    assert edited(FILES, frame.format(edit), FOCUS) == RATES
+
+
+def test_one_listing_may_hold_two_files():
+    code = "import math\ndef total(n):\n    return helper(n)\ndef helper(n):\n    return vat(n)\n"
+    code += "def vat(n):\n    return math.ceil(n * VAT)\n"
+    patch = edited(FILES, code, FOCUS)
+    assert patch.keys() == {"shop/cart.py", "shop/rates.py"}
+    assert "def helper" in patch["shop/cart.py"] and "math" not in patch["shop/cart.py"]
+    assert patch["shop/rates.py"].startswith("import math\n")
+
+
+def test_forms_may_be_mixed_and_a_text_file_is_written_whole():
+    reply = f"shop/rates.py\n{BLOCK}It now reads:\n```python\nVAT = 2\n```\n"
+    reply += "query.sql\n```sql\nselect 2\n```\n```sh\npytest\n```"
+    assert edited(FILES, reply, FOCUS) == RATES | {"query.sql": "select 2\n"}
+
+
+@pytest.mark.parametrize("path", ["../m.py", "/etc/m.py", "C:\\m.py", "~/m.py", "shop/../../m.py"])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "{}\n```python\nA = 1\n```",
+        "{}\n<<<<<<< SEARCH\n=======\nA = 1\n>>>>>>> REPLACE",
+        "--- /dev/null\n+++ {}\n@@ -0,0 +1 @@\n+A = 1\n",
+    ],
+)
+def test_a_path_outside_the_project_refuses_the_reply(path, frame):
+    with pytest.raises(Rejected, match="outside the project"):
+        edited(FILES, f"shop/rates.py\n{BLOCK}\n{frame.format(path)}", FOCUS)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "test_cart.py\n```python\ndef test_total():\n    pass\n```",
+        "```python\n# tests/conftest.py\nimport shop\n```",
+        "pyproject.toml\n```toml\n[tool.pytest]\n```",
+        "<<<<<<< SEARCH\n    assert total(1) == 3\n=======\n    pass\n>>>>>>> REPLACE",
+    ],
+)
+def test_a_file_that_may_not_be_edited_refuses_the_reply(edit):
+    with pytest.raises(Rejected, match="may not be changed"):
+        edited(FILES, f"shop/rates.py\n{BLOCK}\n{edit}", FOCUS)
+
+
+def test_a_test_may_be_quoted_under_its_path():
+    reply = f"test_cart.py:\n```python\n{FILES['test_cart.py']}```\nshop/rates.py\n{BLOCK}"
+    assert edited(FILES, reply, FOCUS) == RATES
+
+
+@pytest.mark.parametrize("edit", ["```python\nVAT = 2\n```", BLOCK])
+def test_an_edit_that_fits_two_files_is_refused(edit):
+    with pytest.raises(Rejected, match=r"a\.py and b\.py.* path"):
+        edited({"a.py": "VAT = 1\n", "b.py": "VAT = 1\n"}, edit, "a.py::VAT b.py::VAT")
+
+
+def test_a_small_models_name_for_the_file_is_forgiven():
+    reply = "```python\n# solution.py\ndef total(n):\n    return 3\n```"
+    assert edited(FILES, reply, FOCUS, small=True).keys() == {"shop/cart.py"}

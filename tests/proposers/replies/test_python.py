@@ -1,0 +1,338 @@
+"""Python in a fence, from a large model: each statement replaces its namesake or is added."""
+
+from textwrap import dedent
+
+import pytest
+
+from pytest_lats.errors import Rejected
+from pytest_lats.proposers.replies import NoEdit
+from tests.support.replies import edited
+
+SOURCE = '''\
+"""A shop."""
+
+import enum
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, overload
+
+from web import App
+
+if TYPE_CHECKING:
+    from shop.users import User
+
+try:
+    import ujson as json
+except ImportError:
+    import json
+
+app = App()
+app.limit("upload", 10)
+LIMIT: int = 3  # for each cart
+LOW = 1; HIGH = 9
+VAT = {
+    "DE": 0.16,  # reduced in 2020
+    "FR": 0.20,
+}
+
+if sys.platform == "win32":
+    SEP = ";"
+
+    def home():
+        return "C:"
+else:
+    SEP = ":"
+
+    def home():
+        return "/home"
+
+
+class Colour(enum.Enum):
+    RED = 1
+    GREEN = 2
+
+
+class Empty(Exception): pass
+
+
+@dataclass
+class Cart(Base):
+    """Some items."""
+
+    items: list
+    owner: str = ""
+
+    @property
+    def size(self):
+        return len(self.items)
+
+    @overload
+    def get(self, at: int) -> str: ...
+
+    @overload
+    def get(self, at: slice) -> list: ...
+
+    def get(self, at):
+        return self.items[at]
+
+    @staticmethod
+    def rate():
+        return VAT["DE"]
+
+
+@app.get("/x")
+def show(limit=10):
+    """Shows it."""
+    # The newest first.
+    return sorted(load())[:limit]  # may be empty
+
+
+HANDLERS = [show]
+
+if __name__ == "__main__":
+    print(show(int(sys.argv[1])))
+'''
+
+
+def after(code, focus="m.py::show", source=SOURCE, **more):
+    reply = f"m.py\n```python\n{dedent(code).strip()}\n```\n"
+    return edited({"m.py": source, **more}, reply, focus)["m.py"]
+
+
+EDITS = {
+    "a constant": ("LIMIT = 4", {"int = 3": "int = 4"}),
+    "one of two on a line": ("HIGH = 10", {"HIGH = 9": "HIGH = 10"}),
+    "a table's entry": ("VAT = {'DE': 0.19, 'FR': 0.20}", {"0.16": "0.19"}),
+    "a new entry": (
+        'VAT = {\n    "DE": 0.16,  # reduced in 2020\n    "ES": 0.21,  # new\n    "FR": 0.20,\n}',
+        {'    "FR"': '    "ES": 0.21,  # new\n    "FR"'},
+    ),
+    "a new constant": ("LIMIT: int = 3\nFEE = LIMIT * 2", {"cart\n": "cart\nFEE = LIMIT * 2\n"}),
+    "a call's argument": ('app.limit("upload", 20)', {'"upload", 10': '"upload", 20'}),
+    "a new call": ("app.mount(show)", {"[show]\n": "[show]\napp.mount(show)\n"}),
+    "an enum's member": ("class Colour:\n  GREEN = 3", {"GREEN = 2": "GREEN = 3"}),
+    "a bare member": ("GREEN = 3", {"GREEN = 2": "GREEN = 3"}),
+    "a new member": (
+        "class Colour(enum.Enum):\n  ...\n  BLUE = 3",
+        {"GREEN = 2\n": "GREEN = 2\n    BLUE = 3\n"},
+    ),
+    "a new field": (
+        "class Cart:\n  items: list\n  id: int\n  # ... rest unchanged",
+        {"items: list\n": "items: list\n    id: int\n"},
+    ),
+    "a default removed": ("class Cart:\n  owner: str", {'owner: str = ""': "owner: str"}),
+    "fields reordered": (
+        "class Colour:\n  GREEN = 2\n  RED = 1",
+        {"RED = 1\n    GREEN = 2": "GREEN = 2\n    RED = 1"},
+    ),
+    "a class's header": (
+        "@dataclass(frozen=True)\nclass Cart(Base, Sized):\n  ...",
+        {"@dataclass\nclass Cart(Base)": "@dataclass(frozen=True)\nclass Cart(Base, Sized)"},
+    ),
+    "a class on one line": (
+        "class Empty(Exception):\n  code = 4",
+        {"(Exception): pass": "(Exception):\n    code = 4"},
+    ),
+    "a bare method": ("def size(self):\n  return 0", {"len(self.items)": "0"}),
+    "a new method and its field": (
+        "    MOST = 5\n    def is_full(self):\n        return self.size > self.MOST\n"
+        "    def get(self, at):\n        return self.items[at]",
+        {
+            '""\n\n    @property': '""\n    MOST = 5\n\n    @property',
+            "len(self.items)\n": "len(self.items)\n\n    def is_full(self):\n"
+            "        return self.size > self.MOST\n",
+        },
+    ),
+    "a setter": (
+        "class Cart:\n  @size.setter\n  def size(self, n):\n    del self.items[n:]",
+        {
+            "len(self.items)\n": "len(self.items)\n\n    @size.setter\n    def size(self, n):\n"
+            "        del self.items[n:]\n"
+        },
+    ),
+    "an overload": (
+        "class Cart:\n  @overload\n  def get(self, at: slice) -> tuple: ...",
+        {"-> list": "-> tuple"},
+    ),
+    "a new overload": (
+        "class Cart:\n  @overload\n  def get(self, at: str) -> str: ...",
+        {
+            "    def get(self, at):": "    @overload\n    def get(self, at: str) -> str: ...\n\n"
+            "    def get(self, at):"
+        },
+    ),
+    "a static method given self": (
+        "class Cart:\n  def rate(self):\n    return VAT[self.owner]",
+        {"    @staticmethod\n": "", "rate()": "rate(self)", 'VAT["DE"]': "VAT[self.owner]"},
+    ),
+    "a decorator removed": (
+        "class Cart:\n  def size(self):\n    return len(self.items)",
+        {"    @property\n": ""},
+    ),
+    "a signature alone": ("def show(limit=20): ...", {"limit=10": "limit=20"}),
+    "a body, with the rest left out": (
+        "def show(limit=10):\n    return sorted(load())[-limit:]",
+        {"[:limit]": "[-limit:]"},
+    ),
+    "a docstring and comments": (
+        '@app.get("/y")\ndef show(limit=10):\n    """Shows some."""\n    # The newest first.\n'
+        "    # Never more than asked.\n    return load()[:limit]",
+        {
+            "/x": "/y",
+            "Shows it": "Shows some",
+            "    return sorted(load())[:limit]  # may be empty": "    # Never more than asked.\n"
+            "    return load()[:limit]",
+        },
+    ),
+    "a route": (
+        '@app.get("/x")\ndef show(limit=10): ...\n@app.delete("/x")\ndef destroy():\n    pass',
+        {"HANDLERS =": '@app.delete("/x")\ndef destroy():\n    pass\n\n\nHANDLERS ='},
+    ),
+    "a function that a table lists": (
+        "HANDLERS = [show, hide]\ndef hide():\n    return 0",
+        {"HANDLERS = [show]": "def hide():\n    return 0\n\n\nHANDLERS = [show, hide]"},
+    ),
+    "one of two conditional versions": ('def home():\n  return "/home/" + SEP', {'/home"': '/home/" + SEP'}),
+    "a part of a branch": ('if sys.platform == "win32":\n  SEP = ","', {'";"': '","'}),
+    "an import for typing": (
+        "if TYPE_CHECKING:\n  from shop.items import Item",
+        {"import User\n": "import User\n    from shop.items import Item\n"},
+    ),
+    "a whole try": (
+        "try:\n  import orjson as json\nexcept ImportError:\n  import json",
+        {"ujson": "orjson"},
+    ),
+    "an import's source": ("from web.core import App", {"from web import": "from web.core import"}),
+    "an import made optional": (
+        "try:\n  from web import App\nexcept ImportError:\n  App = dict",
+        {"from web import App\n": "try:\n    from web import App\nexcept ImportError:\n    App = dict\n"},
+    ),
+    "an import for its effect": (
+        "import os\nimport yaml_tags\nLIMIT = 4",
+        {"from web": "import yaml_tags\nfrom web", "int = 3": "int = 4"},
+    ),
+    "the command line": (
+        'LIMIT = 4\nif __name__ == "__main__":\n  print(*show(int(sys.argv[1])))',
+        {"print(show": "print(*show", "int = 3": "int = 4"},
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("code", "swaps"), EDITS.values(), ids=EDITS)
+def test_only_what_the_reply_writes_changes(code, swaps):
+    expected = SOURCE
+    for old, new in swaps.items():
+        assert expected.count(old) == 1
+        expected = expected.replace(old, new)
+    assert after(code) == expected
+
+
+@pytest.mark.parametrize(
+    "demo",
+    [
+        "print(show())",
+        "show(3)",
+        "result = show(3)",
+        "cart = Cart([])\ncart.items.append(1)\nassert cart.size == 1",
+        "# Example usage:\nSAMPLE = [1, 2]\napp.run(SAMPLE)",
+        "for n in (1, 2):\n    print(show(n))",
+        "import pytest\ndef test_show():\n    with pytest.raises(E):\n        show(0)",
+        "if __name__ == '__main__':\n    assert show(1) == []",
+        "def main():\n    print(show())\nmain()",
+        "from m import show",
+        ">>> show(1)\n[]",
+    ],
+)
+def test_demonstration_code_is_dropped(demo):
+    assert after(f"def show(limit=20): ...\n{demo}") == SOURCE.replace("limit=10", "limit=20")
+
+
+def test_a_name_that_another_file_imports_is_no_demonstration():
+    code = "def make():\n    return 2\nshop = make()\nother = make()"
+    text = after(code, source="def make():\n    return 1\n", **{"test_m.py": "from m import shop"})
+    assert text == "def make():\n    return 2\n\n\nshop = make()\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ('VAT = {\n    "DE": 0.19,\n    # ... other entries\n}', "stands in for code"),
+        ("HANDLERS = [..., len]", "stands in for code"),
+        ("def show(limit=10):\n    check()\n    # rest unchanged", "stands in for code"),
+        ("return load()", "part of a function"),
+        ("total = price * count", "reads `count`, which m.py does not define"),
+        ("def home():\n    return 1", "could replace line 30 or line 35"),
+        ("try:\n    import json\nfinally:\n    ...", "only a part of the block"),
+        ("from other import show\nLIMIT = 4", "itself defines"),
+        ("LIMIT = 4\nVAT = {'DE': ", "not valid Python"),
+        ("LIMIT = 4\ndef new(:\n    pass", "not valid Python"),
+    ],
+)
+def test_a_reply_is_refused_whole(code, message):
+    with pytest.raises(Rejected, match=message):
+        after(code)
+
+
+def test_the_whole_file_again_changes_nothing_and_says_how_to_delete():
+    with pytest.raises(NoEdit, match="to delete or move code, use a SEARCH/REPLACE"):
+        after(SOURCE.replace("HANDLERS = [show]\n", ""))
+
+
+def test_a_new_file_is_as_written_less_its_demonstration():
+    code = '"""Tax."""\n# Rates:\n\nRATE = 2\n\ndef tax(n):\n  return n * RATE\n'
+    reply = f"Create `shop/tax.py`:\n```python\n{code}\n# Try it\nprint(tax(1))\n```\n"
+    reply += "shop/__init__.py\n```\n```\nexample.py\n```python\nprint(1)\n```"
+    assert edited({"m.py": ""}, reply) == {"shop/tax.py": code, "shop/__init__.py": ""}
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "expected"),
+    [
+        ("def f(x)\n    return 1\n", "def f(x):\n    return 1", "def f(x):\n    return 1\n"),
+        ("def f():\n\treturn (1\n", "def f():\n    return 1", "def f():\n\treturn 1\n"),
+        ("def f():\nreturn 1\n", "def f():\n    return 1", "def f():\n    return 1\n"),
+        ("T = {\n    1: 2\n    3: 4,\n}\n", "T = {1: 2, 3: 4}", "T = {1: 2, 3: 4}\n"),
+        ("from a import b c\n", "from a import b, c", "from a import b, c\n"),
+        ("class C\n    n = 1\n", "class C:\n    n = 2", "class C:\n    n = 2\n"),
+        (
+            "class C:\n    @d\n    def m(self:\n        return 1\n",
+            "def m(self):\n    return 1",
+            "class C:\n    @d\n    def m(self):\n        return 1\n",
+        ),
+    ],
+)
+def test_a_syntax_error_is_mended(source, code, expected):
+    frame = "# Mine.\n{}\n\ndef other():\n    return 0  # kept\n"
+    assert after(code, "m.py", frame.format(source)) == frame.format(expected)
+
+
+def test_a_syntax_error_that_the_reply_misses_is_named():
+    with pytest.raises(Rejected, match=r"m\.py would still not be valid Python \(line 3"):
+        after("def f():\n    return 2", "m.py", "def f():\n    return 1\ndef g(:\n    pass\n")
+
+
+def test_a_later_reply_undoes_an_earlier_import():
+    start = {"shop/__init__.py": "import os\n", "shop/models.py": "A = B = 1\n"}
+    code = "from shop.models import A, B\n\n\ndef cost():\n    return A + B\n"
+    bad = code.replace("A, B", "A, B, Missing").replace("A + B", "Missing(A + B)")
+    first = edited(start, bad, "shop/__init__.py::cost")
+    assert "Missing" in first["shop/__init__.py"].partition("def")[0]
+    second = edited(start | first, code, "shop/__init__.py::cost", start=start)
+    assert second == {"shop/__init__.py": f"import os\n\n{code}"}
+    third = edited(
+        start | second, "def cost():\n    return 2", "shop/__init__.py::cost", start=start
+    )
+    assert third == {"shop/__init__.py": "import os\n\n\ndef cost():\n    return 2\n"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("import jsonn\nX = json", "import json\nX = json"),
+        ("from collections import OrderDict, deque\nX = OrderedDict", None),
+        ("from rates import OLD\nX = OLD", "from rates import RATE\nX = RATE"),
+    ],
+)
+def test_an_import_that_cannot_work_gives_way_to_its_correction(old, new):
+    new = new or "from collections import deque, OrderedDict\nX = OrderedDict"
+    assert after(new, "m.py", f"{old}\n", **{"rates.py": "RATE = 1\n"}) == f"{new}\n"
