@@ -37,7 +37,7 @@ def touched_existing(before: Files, patch: Patch) -> list[Target]:
         if not (new.is_python and old.parses and new.parses):
             targets.append(Target(path))
             continue
-        had = {"", *_texts(old)}
+        had = {"", *lines_by_name(old)}
         targets += [Target(path, name) for name in _touched_names(old, new) if name in had]
     return targets
 
@@ -88,12 +88,12 @@ def _touched_names(old: SourceFile, new: SourceFile) -> list[str]:
     if old.parses:
         names += _names_at(old, (index for a, b, _, _ in edits for index in range(a, b)))
         # A line diff may match an added function's lines with those of its neighbour.
-        was, now = _texts(old), _texts(new)
+        was, now = lines_by_name(old), lines_by_name(new)
         names = [name for name in names if not name or was.get(name) != now.get(name)]
     return [name for name in dict.fromkeys(names) if name != IMPORT]
 
 
-def _texts(file: SourceFile) -> dict[str, list[str]]:
+def lines_by_name(file: SourceFile) -> dict[str, list[str]]:
     """The lines of code that belong to each name."""
     found: dict[str, list[str]] = {}
     for line, name in zip(file.lines, owners(file), strict=True):

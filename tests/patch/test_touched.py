@@ -1,7 +1,8 @@
 import pytest
 
+from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Patch
-from pytest_lats.patch.touched import changed_lines, program_key, touched
+from pytest_lats.patch.touched import changed_lines, program_key, span, touched, touched_existing
 
 SOURCE = """\
 import os
@@ -77,3 +78,16 @@ def test_a_key_follows_the_tree_only_of_python():
     assert key("m.py", b"a='x'") == key("m.py", b'a = ("x")  # y\n') != key("m.py", b"a='y'")
     assert key("m.txt", b"a=1") != key("m.txt", b"a = 1")
     assert key("m.py", b"(\xff") != key("m.py", b"((")
+
+
+def test_what_is_only_added_touches_nothing_that_existed():
+    before = {"m.py": SOURCE.encode()}
+    added = SOURCE.replace("import os", "import os\nimport re\nN = 1") + "def new():\n    pass\n"
+    patch = Patch({"m.py": added.replace("return 1", "return N").encode(), "n.py": b"A = 1\n"})
+    assert list(map(str, touched_existing(before, patch))) == ["m.py::total"]
+
+
+def test_a_span_covers_a_definition_a_constant_or_a_field():
+    file = SourceFile("m.py", SOURCE.encode())
+    names = ["RATES", "Cart.limit", "Cart.size", "missing"]
+    assert [span(file, name) for name in names] == [(3, 5), (9, 9), (11, 15), None]

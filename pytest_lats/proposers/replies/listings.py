@@ -67,7 +67,7 @@ def without_quotations(found: Sequence[Listing], files: Files, shown: Shown) -> 
         if not listing.path and files is not shown.files:
             paths = list(files)
         own = _rows(listing.lines)
-        may_quote = listing.is_fenced and listing.is_python and own
+        may_quote = listing.is_fenced and listing.is_python and bool(own)
         if listing.path and shown.may_edit(listing.path):
             may_quote = may_quote and not defines("".join(listing.lines))
         if not may_quote or not any(_holds(rows(path), own) for path in paths if path in files):

@@ -94,7 +94,8 @@ def test_only_the_named_method_changes(code):
             "class P:\n  'A point.'\n",
             "P",
             "@dataclass\nclass P:\n    x: int",
-            "from dataclasses import dataclass\n\n\n@dataclass\nclass P:\n  'A point.'\n\n  x: int\n",
+            "from dataclasses import dataclass\n\n\n"
+            "@dataclass\nclass P:\n  'A point.'\n\n  x: int\n",
         ),
     ],
 )

@@ -38,13 +38,14 @@ REPLIES = {
     "a diff": f"{NAMES}@@ -2,2 +2,2 @@\n{HUNK}",
     "miscounted": f"```diff\n{NAMES}@@ -40,9 +41,1 @@\n{HUNK}```",
     "no numbers": f"{NAMES}@@ ... @@\n{HUNK}",
-    "from git": f"diff --git a/m.py b/m.py\nindex 1a..2b 100644\n{NAMES}@@ -2,2 +2,2 @@ def f\n{HUNK}",
+    "from git": f"diff --git a/m.py b/m.py\nindex 1a..2b 100644\n"
+    f"{NAMES}@@ -2,2 +2,2 @@ def f\n{HUNK}",
     "no hunk header": f"```diff\n{NAMES}{HUNK}```",
     "prose after": f"{NAMES}@@\n{HUNK}\nWhat changed:\n- It gives 2.\n+ Nothing else.",
     "a list after": f"{NAMES}@@ -2,2 +2,2 @@\n{HUNK}\n- It gives 2.",
     "context that lost its space": f"{NAMES}@@\ndef f(x):\n{HUNK}     return 0\n\n\n def g(x):\n",
     "an envelope": f"*** Begin Patch\n*** Update File: m.py\n@@ def f(x):\n{HUNK}*** End Patch\n",
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("reply", REPLIES.values(), ids=REPLIES)
@@ -61,7 +62,10 @@ def test_a_right_number_or_a_heading_tells_two_places_apart(header):
 @pytest.mark.parametrize(
     ("reply", "message"),
     [
-        (block("return 7\n", ""), r"nowhere in m.py:\n<+ SEARCH\nreturn 7\n(?s:.*)no line `return 7`"),
+        (
+            block("return 7\n", ""),
+            r"nowhere in m.py:\n<+ SEARCH\nreturn 7\n(?s:.*)no line `return 7`",
+        ),
         (block("return\n", ""), "nowhere"),
         (block("if x:\nreturn 2\n", ""), "another order or indentation"),
         (block("    return 0\n", ""), r"2 places in m.py, from lines 4, 8:\n<+ SEARCH"),
@@ -79,7 +83,7 @@ def test_a_right_number_or_a_heading_tells_two_places_apart(header):
         (block("", "A = 1\n", "new.py") * 501, "over 500 edits"),
     ],
     ids=lambda value: value[:40],
-)  # fmt: skip
+)
 def test_one_bad_edit_refuses_the_reply(reply, message):
     with pytest.raises(Rejected, match=message) as refusal:
         after(FIX + reply)
@@ -88,8 +92,9 @@ def test_one_bad_edit_refuses_the_reply(reply, message):
 
 @pytest.mark.parametrize("small", [False, True])
 @pytest.mark.parametrize(
-    "tail", ["m.py\n<<<<<<< SEARCH\ndef", f"{NAMES}@@\n-def g(x):\n+def g(x, y):", "```python\nA = 1"]
-)  # fmt: skip
+    "tail",
+    ["m.py\n<<<<<<< SEARCH\ndef", f"{NAMES}@@\n-def g(x):\n+def g(x, y):", "```python\nA = 1"],
+)
 def test_a_reply_that_is_cut_within_an_edit_is_refused(tail, small):
     with pytest.raises(Rejected, match="cut off"):
         after(FIX + tail, cut=True, small=small)

@@ -192,7 +192,10 @@ EDITS = {
         "HANDLERS = [show, hide]\ndef hide():\n    return 0",
         {"HANDLERS = [show]": "def hide():\n    return 0\n\n\nHANDLERS = [show, hide]"},
     ),
-    "one of two conditional versions": ('def home():\n  return "/home/" + SEP', {'/home"': '/home/" + SEP'}),
+    "one of two conditional versions": (
+        'def home():\n  return "/home/" + SEP',
+        {'/home"': '/home/" + SEP'},
+    ),
     "a part of a branch": ('if sys.platform == "win32":\n  SEP = ","', {'";"': '","'}),
     "an import for typing": (
         "if TYPE_CHECKING:\n  from shop.items import Item",
@@ -205,7 +208,10 @@ EDITS = {
     "an import's source": ("from web.core import App", {"from web import": "from web.core import"}),
     "an import made optional": (
         "try:\n  from web import App\nexcept ImportError:\n  App = dict",
-        {"from web import App\n": "try:\n    from web import App\nexcept ImportError:\n    App = dict\n"},
+        {
+            "from web import App\n": "try:\n    from web import App\n"
+            "except ImportError:\n    App = dict\n"
+        },
     ),
     "an import for its effect": (
         "import os\nimport yaml_tags\nLIMIT = 4",
@@ -215,7 +221,7 @@ EDITS = {
         'LIMIT = 4\nif __name__ == "__main__":\n  print(*show(int(sys.argv[1])))',
         {"print(show": "print(*show", "int = 3": "int = 4"},
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("code", "swaps"), EDITS.values(), ids=EDITS)
