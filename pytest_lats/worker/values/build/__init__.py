@@ -1,0 +1,1 @@
+"""Arguments for real code, as source: from its hints, its use of them, and their names."""

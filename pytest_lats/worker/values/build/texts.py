@@ -1,0 +1,133 @@
+"""Strings in the form that the code parses: JSON, CSV, a date, a pattern, or separated fields."""
+
+import functools
+import json
+import random
+import re
+from collections.abc import Callable
+from typing import Any
+
+from pytest_lats.worker.values.build.clues import Clues
+from pytest_lats.worker.values.build.vocabulary import NOW, by_name
+
+_FIXED_FORMS = {
+    "UUID": ["12345678-1234-5678-1234-567812345678"],
+    "fromisoformat": ["2024-03-15", "2024-03-15T09:30:00"],
+    "urlparse": ["https://example.com/docs?page=2"],
+    "urlsplit": ["https://example.com/docs?page=2"],
+    "b64decode": ["aGVsbG8="],
+    "fromhex": ["00ff"],
+    "splitlines": ["first line\nsecond line\n", "a\n\nb"],
+    "int": ["7", "42"],
+    "float": ["1.5", "20"],
+    "Decimal": ["9.99"],
+}
+_FIELDS = ("1", "12", "250", "a", "name", "size")
+
+
+def document(clues: Clues, chance: random.Random) -> tuple[str, str] | None:
+    """The suffix and the text of a document of the kind that the code reads, if it reads one."""
+    for word, (suffix, write) in _DOCUMENTS.items():
+        if word in clues.words:
+            return suffix, write(clues, chance)
+    return None
+
+
+def formatted(clues: Clues, chance: random.Random) -> str | None:
+    """A string in one of the forms that the code takes apart, if it takes any apart."""
+    forms = [text for word, texts in _FIXED_FORMS.items() if word in clues.words for text in texts]
+    forms += [NOW.strftime(each) for each in clues.date_formats]
+    for pattern in clues.patterns[:6]:
+        forms += chance.sample(_matches(pattern), min(2, len(_matches(pattern))))
+    if clues.separators:
+        separators = clues.separators[:3]  # any of them may be the outermost
+        orders = (chance.sample(separators, len(separators)) for _ in range(3))
+        forms += [_joined(clues, order, chance) for order in orders]
+    if found := document(clues, chance):
+        forms += [found[1], found[1]]
+    return chance.choice(forms) if forms else None
+
+
+def record(clues: Clues, chance: random.Random, share: float = 1.0) -> dict[str, Any]:
+    """A value for about ``share`` of the keys that the code looks up."""
+    keys = [key for key in clues.keys[:8] if chance.random() < share]
+    return {key: chance.choice(by_name(key) or [1, 5, "abc"]) for key in keys}
+
+
+def rows(clues: Clues, chance: random.Random, count: int) -> dict[str, list[Any]]:
+    """A table by its columns, each of one type."""
+    columns = {}
+    for key in clues.keys[:8] or ["a", "b"]:
+        values = by_name(key) or chance.choice([[1, 5, 2], [1, 5, 2], ["a", "b"]])
+        columns[key] = chance.choices(values, k=count)
+    return columns
+
+
+def _joined(clues: Clues, separators: list[str], chance: random.Random) -> str:
+    if not separators:
+        words = [word for word in clues.strings if word.isalnum()]
+        return chance.choice(words if words and chance.random() < 0.3 else _FIELDS)
+    count = chance.choice([2, 2, 2, 3])
+    return separators[0].join(_joined(clues, separators[1:], chance) for _ in range(count))
+
+
+def _json(clues: Clues, chance: random.Random) -> str:
+    return json.dumps(record(clues, chance, 0.7) or {"name": "Ada"})
+
+
+def _csv(clues: Clues, chance: random.Random) -> str:
+    columns = rows(clues, chance, chance.choice([1, 2]))
+    lines = [list(columns), *zip(*columns.values(), strict=True)]
+    return "".join(",".join(map(str, line)) + "\n" for line in lines)
+
+
+def _toml(clues: Clues, chance: random.Random) -> str:
+    values = record(clues, chance, 0.7) or {"name": "Ada"}
+    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items())
+
+
+def _ini(clues: Clues, chance: random.Random) -> str:
+    section = chance.choice(clues.keys or ["main"])
+    values = (item for item in record(clues, chance).items() if item[0] != section)
+    return f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in values)
+
+
+_DOCUMENTS: dict[str, tuple[str, Callable[[Clues, random.Random], str]]] = {
+    "json": ("json", _json),
+    "yaml": ("yaml", _json),  # JSON is YAML too
+    "csv": ("csv", _csv),
+    "read_csv": ("csv", _csv),
+    "tomllib": ("toml", _toml),
+    "tomli": ("toml", _toml),
+    "ConfigParser": ("ini", _ini),
+}
+
+
+@functools.cache
+def _matches(pattern: str) -> list[str]:
+    """A few short and printable strings that match."""
+    import hypothesis  # only code with a pattern pays for it
+
+    drawn: list[str] = []
+    try:
+        strategy = hypothesis.strategies.from_regex(re.compile(pattern, re.ASCII), fullmatch=True)
+    except (re.error, ValueError):
+        return []
+
+    @hypothesis.settings(
+        max_examples=25,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(strategy)
+    def collect(text: str) -> None:
+        drawn.append(text)
+
+    try:
+        collect()
+    except hypothesis.errors.HypothesisException:  # nothing was found that matches
+        return []
+    readable = (text for text in drawn if text.isascii() and text.isprintable())
+    return sorted(readable, key=len)[:8] or drawn[:1]
