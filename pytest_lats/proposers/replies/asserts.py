@@ -11,7 +11,7 @@ from pytest_lats.patch.files import parse
 from pytest_lats.proposers.replies.markdown import passages
 from pytest_lats.proposers.replies.text import MAX_CHARACTERS, MAX_PARTS, without_thinking
 
-_ASSERT = re.compile(r"\s*+(?:[-*]\s|\d+[.)]\s|>>>\s)?\s*(`?)(assert\b.*)")
+_ASSERT = re.compile(r"\s*(?:(?:[-*]|\d+[.)]|>>>)\s+)?(`?)(assert\b.*)")
 _MAX_ASSERT_LINES = 40
 
 
