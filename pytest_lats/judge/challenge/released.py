@@ -6,8 +6,8 @@ from typing import Any
 
 from pytest_lats.errors import LatsError
 from pytest_lats.executors.pool import Files, Probe, Runner
-from pytest_lats.worker.challenge.findings import Finding, ranking
 from pytest_lats.worker.outcomes import Run
+from pytest_lats.worker.released_challenge.findings import Finding, ranking
 
 __all__ = ["Finding", "challenge", "ranking"]
 
@@ -92,7 +92,9 @@ def _run(
 ) -> Run:
     if not tests:
         return runner.call(
-            files, Probe("pytest_lats.worker.challenge.probes:from_hints", payload), timeout=timeout
+            files,
+            Probe("pytest_lats.worker.released_challenge.probes:from_hints", payload),
+            timeout=timeout,
         )
-    probe = Probe("pytest_lats.worker.challenge.probes:AfterTests", payload)
+    probe = Probe("pytest_lats.worker.released_challenge.probes:AfterTests", payload)
     return runner.run(files, tests[:_MOST_TESTS], timeout=timeout, probe=probe)

@@ -74,12 +74,17 @@ def _describe(value: Any, within: tuple[int, ...], room: Iterator[int]) -> str:
     if inspect.ismodule(value) or isinstance(value, io.IOBase):
         return f"<{kind.__name__}>"
     text = repr(value)
-    if not _ADDRESS.search(text):
+    # A repr in angle brackets names the object, and need not show what is in it.
+    is_label = text.startswith("<") and hasattr(value, "__dict__")
+    if not (is_label or _ADDRESS.search(text)) or kind.__module__ == "unittest.mock":
         return text
+    state = state_of(value)
+    public = {name: part for name, part in state.items() if not name.startswith("_")}
+    parts = []
     if kind.__str__ is not object.__str__:
-        return f"{kind.__name__}({str(value)!r})"
-    fields = (f"{name.lstrip('_')}={inner(part)}" for name, part in state_of(value).items())
-    return f"{kind.__name__}({', '.join(fields)})"
+        parts, state = [repr(str(value))], public
+    parts += (f"{name.lstrip('_')}={inner(part)}" for name, part in state.items())
+    return f"{kind.__name__}({', '.join(parts)})"
 
 
 def state_of(value: object) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 import ast
 import inspect
 
-from pytest_lats.worker.challenge.evidence import Evidence, Row
-from pytest_lats.worker.challenge.programs import Program, Reply, describe
+from pytest_lats.worker.released_challenge.evidence import Evidence, Row
+from pytest_lats.worker.released_challenge.programs import Program, Reply, describe
 from pytest_lats.worker.values.inputs import literal
 
 _WIDTH = 120

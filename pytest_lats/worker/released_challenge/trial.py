@@ -23,12 +23,12 @@ from hypothesis.internal.conjecture import providers
 from pytest_lats.compat import no_warnings
 from pytest_lats.worker.alarm import Timeout, cpu_limit
 from pytest_lats.worker.challenge import showing
-from pytest_lats.worker.challenge.evidence import Evidence, Point, Row, size
-from pytest_lats.worker.challenge.findings import Finding, ranking
-from pytest_lats.worker.challenge.programs import Guard, Program, Reply, describe
+from pytest_lats.worker.released_challenge.evidence import Evidence, Point, Row, size
+from pytest_lats.worker.released_challenge.findings import Finding, ranking
+from pytest_lats.worker.released_challenge.programs import Guard, Program, Reply, describe
+from pytest_lats.worker.released_challenge.recording import Frozen
 from pytest_lats.worker.values.domains import hints
 from pytest_lats.worker.values.inputs import Call, arguments
-from pytest_lats.worker.values.recording import Frozen
 
 _DRAWS = 80
 _BATCH = 16

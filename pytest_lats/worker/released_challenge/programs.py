@@ -15,8 +15,8 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from pytest_lats.worker.alarm import Timeout, cpu_limit
+from pytest_lats.worker.released_challenge.recording import Frozen
 from pytest_lats.worker.values.inputs import literal
-from pytest_lats.worker.values.recording import Frozen
 
 _MOST_ITEMS = 500  # taken from an iterator, which may be endless
 _WRITING = os.O_WRONLY | os.O_RDWR

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
-from pytest_lats.worker.challenge.programs import Reply, describe
+from pytest_lats.worker.released_challenge.programs import Reply, describe
 from pytest_lats.worker.values.inputs import Call
 
 _NUMBERS = {"bool", "int", "float"}

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from pytest_lats.worker.values.recording import Frozen, Recorder
+from pytest_lats.worker.released_challenge.recording import Frozen, Recorder
 
 Emit = Callable[[Any], None]
 
@@ -46,6 +46,6 @@ def _hold(payload: Mapping[str, Any], emit: Emit, calls: Sequence[Frozen], deadl
     # Hypothesis is a pytest plugin, so pytest would rewrite all of it, with no cache it may write
     # to. That takes five times as long as a plain import.
     sys.meta_path[:] = [f for f in sys.meta_path if not type(f).__module__.startswith("_pytest")]
-    from pytest_lats.worker.challenge.trial import Trial
+    from pytest_lats.worker.released_challenge.trial import Trial
 
     Trial(payload, emit, deadline).hold(calls)

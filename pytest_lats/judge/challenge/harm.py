@@ -1,0 +1,175 @@
+"""What a repair does to the results that the old code gave."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pytest_lats.judge.challenge import showing
+from pytest_lats.judge.challenge.rows import (
+    IN_DOMAIN,
+    Row,
+    by_callee,
+    is_accident,
+    is_small,
+    simplest_first,
+)
+from pytest_lats.result import ChangedResult
+from pytest_lats.worker.challenge.messages import CallEnding, InputKind
+
+_MOST_SHOWN = 3
+_ENOUGH_INPUTS = 10  # to speak of a share of them
+_ENOUGH_RIGHT_CALLS = 3  # to rule coincidence out
+_RARE, _MANY_FOR_AN_EDIT, _MANY, _NEARLY_ALL = 0.1, 0.3, 0.5, 0.8  # shares of the inputs
+
+
+@dataclass(frozen=True)
+class Harm:
+    sentence: str
+    row: Row
+
+
+@dataclass(frozen=True)
+class Comparison:
+    rows: Sequence[Row]
+    patch: int
+    failing: Collection[str]
+    is_strict: bool  # for a small edit, which is one of hundreds and may pass by luck
+
+    @cached_property
+    def changed(self) -> list[Row]:
+        return [row for row in self.rows if row.is_changed_by(self.patch)]
+
+    @cached_property
+    def spread(self) -> float:
+        near = self._near_right_calls(self.rows)
+        return sum(row.is_changed_by(self.patch) for row in near) / max(len(near), 1)
+
+    @cached_property
+    def harm(self) -> Harm | None:
+        return self._crashes() or self._far_reaching()
+
+    def warnings(self) -> list[str]:
+        found = []
+        lost = [row for row in self.changed if row.old.returned and row.is_generated]
+        refused = [row for row in lost if row.patches[self.patch].ending is CallEnding.REFUSED]
+        if refused:
+            found.append(f"The patch refuses inputs that worked: {self._example(refused)}.")
+        if self._accidents and not self.harm:
+            found.append(
+                f"The patch fails on inputs that worked: {self._example(self._accidents)}."
+            )
+        return found
+
+    def changed_results(self) -> list[ChangedResult]:
+        """The harm first, then one input of each sort, with the failing tests' own last."""
+        ordered = sorted(simplest_first(self.changed), key=self._is_demanded)
+        sorts: dict[object, Row] = {}
+        for row in ordered:
+            after = row.patches[self.patch]
+            sorts.setdefault((row.input.callee, row.old.ending, after.ending), row)
+        rows = [*([self.harm.row] if self.harm else []), *sorts.values(), *ordered]
+        shown = (showing.change(row.input, row.old, row.patches[self.patch]) for row in rows)
+        found: dict[tuple[str, str], ChangedResult] = {}
+        for change in shown:
+            if change.before != change.after:
+                found.setdefault((change.before, change.after), change)
+            if len(found) == _MOST_SHOWN:
+                break
+        return list(found.values())
+
+    @cached_property
+    def _accidents(self) -> list[Row]:
+        """Inputs that gave a result and now crash or hang, in a way that no test asks for."""
+        tested = [row.patches[self.patch] for row in self.rows if self._is_demanded(row)]
+        demanded = {result.key for result in tested}
+        found = []
+        for row in self.changed:
+            after = row.patches[self.patch]
+            is_slow = after.ending is CallEnding.HUNG and not is_small(row, self.rows)
+            if (
+                row.old.returned
+                and is_accident(after)
+                and after.key not in demanded
+                and not is_slow
+            ):
+                found.append(row)
+        return found
+
+    def _crashes(self) -> Harm | None:
+        for rows in by_callee(self.rows):
+            crashed = [row for row in self._accidents if row.input.callee == rows[0].input.callee]
+            if not crashed or rows[0].input.kind is not InputKind.TESTED:
+                continue
+            usual = [row for row in rows if row.input.kind in IN_DOMAIN and row.old.returned]
+            on_usual = sum(row.input.kind in IN_DOMAIN for row in crashed)
+            mended = sum(row.is_changed_by(self.patch) for row in usual) - on_usual
+            if mended > len(usual) / 2 and on_usual <= _RARE * len(usual):
+                # The faulty path was wrong on most inputs, so it was not good at the edges either.
+                crashed = [row for row in crashed if not self._is_like_a_failure(row)]
+            if crashed:
+                return Harm(
+                    f"It turns good results into crashes: {self._example(crashed)}.",
+                    simplest_first(crashed)[0],
+                )
+        return None
+
+    def _far_reaching(self) -> Harm | None:
+        """Many inputs change next to the calls on which the old code was right.
+
+        The failure explains that where they take its path, since a test may pass by coincidence,
+        as 4 // 2 does. It does not if hardly any result but the tested ones stays.
+        """
+        for rows in by_callee(self.rows):
+            near = self._near_right_calls(rows)
+            if len(near) < _ENOUGH_INPUTS:
+                continue
+            changed = [row for row in near if row.is_changed_by(self.patch)]
+            unexplained = [row for row in changed if not self._is_like_a_failure(row)]
+            if len({row.input.origin for row in near}) >= _ENOUGH_RIGHT_CALLS:
+                beyond_rounding = [row for row in changed if not self._is_rounding(row)]
+                if len(beyond_rounding) >= _NEARLY_ALL * len(near):
+                    unexplained = beyond_rounding
+            if len(unexplained) > (_MANY_FOR_AN_EDIT if self.is_strict else _MANY) * len(near):
+                return Harm(
+                    f"It changes far more than the failure explains: {len(changed)} of {len(near)} "
+                    f"inputs near calls that were right. For one, {self._example(unexplained)}.",
+                    simplest_first(unexplained)[0],
+                )
+        return None
+
+    def _is_like_a_failure(self, row: Row) -> bool:
+        """Whether the old code did with this input all that it did in a call that it got wrong."""
+        return any(
+            wrong.old.ending is row.old.ending and wrong.old.reached <= row.old.reached
+            for wrong in self._wrong_calls
+        )
+
+    @cached_property
+    def _wrong_calls(self) -> list[Row]:
+        return [row for row in self.changed if not row.is_generated]
+
+    def _is_rounding(self, row: Row) -> bool:
+        try:
+            return abs(float(row.old.shown) - float(row.patches[self.patch].shown)) < 1
+        except ValueError:
+            return False
+
+    def _near_right_calls(self, rows: Sequence[Row]) -> list[Row]:
+        """The inputs that differ a little from a tested call whose result the patch keeps."""
+        right = {
+            row.input.origin
+            for row in rows
+            if not row.is_generated and row.old.returned and not row.is_changed_by(self.patch)
+        }
+        near = (row for row in rows if row.input.kind is InputKind.NEAR and row.old.returned)
+        return [row for row in near if row.input.origin in right and row.patches[self.patch].key]
+
+    def _is_demanded(self, row: Row) -> bool:
+        origin = row.input.origin
+        return not row.is_generated and origin is not None and origin[0] in self.failing
+
+    def _example(self, rows: Sequence[Row]) -> str:
+        row = simplest_first(rows)[0]
+        change = showing.change(row.input, row.old, row.patches[self.patch])
+        after = f"gives {change.after}" if row.patches[self.patch].returned else change.after
+        return f"{change.call} gave {change.before}, and now {after}"

@@ -1,0 +1,190 @@
+"""What a patch changes, as places that a call can be seen to reach."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pytest_lats.patch.definitions import Function, last_name
+from pytest_lats.patch.files import SourceFile, changes
+from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.worker.challenge.messages import Place
+
+_MOST_CONSTANTS = 8
+_LONGEST_CONSTANT = 20
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
+
+
+@dataclass(frozen=True)
+class ChangedCode:
+    places: tuple[Place, ...]
+    old_lines: tuple[Place, ...]  # each statement of the changed functions, as they were
+    constants: tuple[int | float | str, ...]  # in the changed functions, before and after
+    ignored: dict[str, str]  # for a function, a parameter that it no longer reads
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A simple statement, or the head of a compound one."""
+
+    owner: str  # the outermost function around it, or else the class
+    function: Function | None
+    node: ast.AST
+    parts: tuple[ast.AST, ...]  # its own expressions
+    depth: int
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        named = getattr(self.node, "name", "")
+        return self.owner, self.depth, type(self.node), named, *map(ast.dump, self.parts)
+
+    @property
+    def lines(self) -> range:
+        """Those that run when it does. A function's signature counts as its first statements."""
+        node = self.node
+        if isinstance(node, Function):
+            return range(node.body[0].lineno, node.body[:2][-1].lineno + 1)
+        placed = [n for part in self.parts for n in ast.walk(part) if isinstance(n, ast.expr)]
+        first = getattr(node, "lineno", min((n.lineno for n in placed), default=0))
+        return range(first, max([first, *(n.end_lineno or 0 for n in placed)]) + 1)
+
+
+def changed_code(before: Files, patch: Patch) -> ChangedCode:
+    """Comments, docstrings, layout and imports are no change here."""
+    places: list[Place] = []
+    old_lines: list[Place] = []
+    changed: list[_Step] = []
+    ignored: dict[str, str] = {}
+    for path, data in patch.against(before).files.items():
+        if not path.endswith(".py"):
+            places.append(Place(path, path))
+            continue
+        old, new = (_steps(SourceFile(path, each)) for each in (before.get(path, b""), data))
+        added, removed = _difference(old, new)
+        places += _places(path, added, removed, new)
+        owners = {step.owner for step in (*added, *removed) if step.function}
+        old_lines += [
+            Place(path, f"{path}:{step.lines[0]}", frozenset(step.lines))
+            for step in old
+            if step.owner in owners and step.node is not step.function
+        ]
+        changed += [*added, *removed]
+        ignored |= _newly_ignored(added, old)
+    functions = dict.fromkeys(step.function for step in changed if step.function)
+    # The changed statements first, then the rest of their functions.
+    nodes = [*(part for step in changed for part in step.parts), *functions]
+    constants = dict.fromkeys(value for node in nodes for value in _constants(node))
+    return ChangedCode(tuple(places), tuple(old_lines), tuple(constants)[:_MOST_CONSTANTS], ignored)
+
+
+def _steps(file: SourceFile) -> list[_Step]:
+    steps = []
+    body = file.tree.body if file.parses else []
+    stack: list[tuple[ast.AST, str, Function | None, int]] = [(n, "", None, 0) for n in body[::-1]]
+    while stack:
+        node, owner, function, depth = stack.pop()
+        if _is_docstring(node) or isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        if function is None and isinstance(node, Function | ast.ClassDef):
+            owner = f"{owner}.{node.name}".removeprefix(".")
+            if "setter" in map(last_name, node.decorator_list):
+                owner += ".setter"
+            function = node if isinstance(node, Function) else None
+        inner = [child for block in _BLOCKS for child in getattr(node, block, ())]
+        blocks = set(inner)
+        parts = tuple(child for child in ast.iter_child_nodes(node) if child not in blocks)
+        steps.append(_Step(owner, function, node, parts, depth))
+        stack += [(child, owner, function, depth + 1) for child in reversed(inner)]
+    return steps
+
+
+def _difference(old: Sequence[_Step], new: Sequence[_Step]) -> tuple[list[_Step], list[_Step]]:
+    """The new steps and the lost ones. The neighbours of a gap in a function count as new."""
+    added: list[_Step] = []
+    removed: list[_Step] = []
+    for a, b, c, d in changes([step.key for step in old], [step.key for step in new]):
+        removed += old[a:b]
+        added += new[c:d]
+        emptied = {step.owner for step in old[a:b] if step.function}
+        emptied -= {step.owner for step in new[c:d]}
+        added += [step for step in new[max(c - 1, 0) : d + 1] if step.owner in emptied]
+    return added, removed
+
+
+def _places(
+    path: str, added: Sequence[_Step], removed: Sequence[_Step], whole: Sequence[_Step]
+) -> Iterator[Place]:
+    lines: dict[str, set[int]] = {}
+    for step in added:
+        if step.function:
+            lines.setdefault(step.owner, set()).update(step.lines)
+    yield from (Place(path, owner, frozenset(own)) for owner, own in lines.items())
+
+    settings = [step for step in whole if not step.function]
+    names = {
+        f"{step.owner}.{name}".removeprefix("."): name
+        for step in (*added, *removed)
+        if not step.function and (name := _name_set_by(step.node))
+    }
+    for qualname, name in names.items():
+        yield Place(path, qualname, read_as=_derived_from(name, settings))
+
+
+def _name_set_by(node: ast.AST) -> str:
+    match node:
+        case ast.Assign([ast.Tuple([target, *_]) | target, *_]):
+            return last_name(target)
+        case ast.AnnAssign(target) | ast.AugAssign(target):
+            return last_name(target)
+        case ast.Expr(ast.Call(ast.Attribute(target) | target)):
+            return last_name(target)
+    return ""
+
+
+def _derived_from(name: str, settings: Sequence[_Step]) -> frozenset[str]:
+    """The name, and those that the module works out from it."""
+    found = {name}
+    for step in settings:
+        used = {n.id for part in step.parts for n in ast.walk(part) if isinstance(n, ast.Name)}
+        if used & found:
+            found.add(_name_set_by(step.node))
+    return frozenset(found - {""})
+
+
+def _newly_ignored(added: Sequence[_Step], old: Sequence[_Step]) -> dict[str, str]:
+    was = {step.owner: step.function for step in old if step.function}
+    found = {}
+    for owner, function in {step.owner: step.function for step in added}.items():
+        if function and "." not in owner:  # An override has no choice of parameters.
+            earlier = was.get(owner)
+            had_code = earlier is not None and _unread(earlier) != _parameters(earlier)
+            unread = _unread(function) - (_unread(earlier) if earlier and had_code else set())
+            if unread:
+                found[owner] = min(unread)
+    return found
+
+
+def _parameters(function: Function) -> set[str]:
+    listed = (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
+    return {each.arg for each in listed if not each.arg.startswith("_")}
+
+
+def _unread(function: Function) -> set[str]:
+    names = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+    return set() if "locals" in names else _parameters(function) - names
+
+
+def _constants(top: ast.AST) -> Iterator[int | float | str]:
+    """Short numbers and strings, but no docstring or message."""
+    stack = [top]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, ast.Constant):
+            value = node.value
+            if (isinstance(value, str) and 0 < len(value) < _LONGEST_CONSTANT) or (isinstance(value, int | float) and 1 < abs(value) < 10**_LONGEST_CONSTANT):
+                yield value
+        elif not isinstance(node, ast.Raise) and not _is_docstring(node):
+            stack += reversed(list(ast.iter_child_nodes(node)))
+
+
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

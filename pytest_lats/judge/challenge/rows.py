@@ -1,0 +1,62 @@
+"""Each input, with what every program did with it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pytest_lats.worker.challenge.messages import Callee, CallEnding, CallResult, Input, InputKind
+
+IN_DOMAIN = (InputKind.NEAR, InputKind.LIKE)
+
+
+@dataclass(frozen=True)
+class Row:
+    """A program that gave no answer has a result with no key."""
+
+    input: Input
+    patches: tuple[CallResult, ...]
+    witnesses: tuple[CallResult, ...]
+    old: CallResult
+
+    @property
+    def is_generated(self) -> bool:
+        return self.input.kind is not InputKind.TESTED
+
+    def differ(self, one: CallResult, other: CallResult) -> bool:
+        if self.input.is_unsteady and one.returned and other.returned:
+            return False
+        return bool(one.key and other.key) and one.key != other.key
+
+    def is_changed_by(self, patch: int) -> bool:
+        return self.differ(self.old, self.patches[patch])
+
+
+def is_accident(result: CallResult) -> bool:
+    return result.ending in (CallEnding.CRASHED, CallEnding.HUNG)
+
+
+def is_small(row: Row, rows: Sequence[Row]) -> bool:
+    """Whether a test passed an input as large. On a larger one, slow is not wrong."""
+    sizes = (each.input.size for each in rows if not each.is_generated)
+    return row.input.size <= max(sizes, default=0)
+
+
+def by_callee(rows: Iterable[Row]) -> list[list[Row]]:
+    groups: dict[Callee, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row.input.callee, []).append(row)
+    return list(groups.values())
+
+
+def simplest_first(rows: Iterable[Row]) -> list[Row]:
+    """Those that can be written down and are in the domain come first."""
+
+    def key(row: Row) -> tuple[bool, bool, int, float]:
+        arguments = row.input.arguments
+        return (
+            not all(argument.is_source for argument in arguments),
+            row.input.kind is InputKind.EDGE,
+            sum(len(argument.text) for argument in arguments),
+            row.input.size,
+        )
+
+    return sorted(rows, key=key)

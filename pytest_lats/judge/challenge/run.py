@@ -1,0 +1,233 @@
+"""Try the patches that pass the tests on inputs that the tests do not have.
+
+Each program gets a run of the same tests: every patch, every witness, and in a repair the old code.
+The first run records the tests' calls and makes new ones like them. The others answer those.
+"""
+
+import time
+from collections.abc import Collection, Sequence
+from concurrent.futures import wait
+from dataclasses import dataclass, replace
+
+from pytest_lats.executors.executor import Executor, RunnerError
+from pytest_lats.executors.project import Project
+from pytest_lats.judge.challenge.findings import Finding, evidence, ranking
+from pytest_lats.judge.challenge.places import changed_code
+from pytest_lats.judge.challenge.rows import Row
+from pytest_lats.judge.challenge.weighing import weigh
+from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.worker.challenge.first_run import seconds_for_a_call
+from pytest_lats.worker.challenge.messages import (
+    CallEnding,
+    CallResult,
+    Input,
+    InputKind,
+    Obstacle,
+    Place,
+    Wanted,
+)
+from pytest_lats.worker.challenge.probe import ChallengeProbe, GivenInputs
+from pytest_lats.worker.challenge.recording import is_test_file
+from pytest_lats.worker.outcomes import Ending, Run
+from pytest_lats.worker.protocol import RunRequest, Selection
+
+__all__ = ["Finding", "challenge", "evidence", "ranking"]
+
+_MOST_FAILING = 12
+_MOST_TESTS = 40
+_MOST_WITNESSES = 8
+_MOST_MODULES = 6
+_LEAST_SECONDS = 0.3
+_NO_TIME = "there was no time left for a challenge"
+_OUT_OF_TIME = Run(Ending.TIMEOUT)
+
+
+@dataclass(frozen=True)
+class _Program:
+    files: Files
+    places: tuple[Place, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Runs:
+    first: Run  # of the patch that made the inputs up
+    patches: Sequence[Run]
+    witnesses: Sequence[Run]
+    old: Run
+
+
+def challenge(
+    executor: Executor,
+    project: Project,
+    *,
+    accepted: Files,
+    before: Files,
+    patches: Sequence[Patch],
+    witnesses: Sequence[Patch],
+    failing: Sequence[str],
+    passing: Sequence[str],
+    is_repair: bool,
+    strict: Collection[int] = (),
+    seconds: float,
+) -> list[Finding]:
+    """One finding for each patch, in order, within ``seconds``.
+
+    Every patch passes ``failing`` and ``passing``. ``witnesses`` fail some test, but may vote.
+    ``accepted`` lies under each of them. The patches at ``strict`` are small edits.
+    """
+    deadline = time.monotonic() + seconds
+    if seconds < _LEAST_SECONDS or not patches:
+        return [Finding(note=_NO_TIME)] * len(patches)
+    changes = [changed_code(before, patch) for patch in patches]
+    programs = [
+        _Program({**accepted, **patch.files}, changed.places)
+        for patch, changed in zip(patches, changes, strict=True)
+    ]
+    programs += [_Program({**accepted, **each.files}) for each in witnesses[:_MOST_WITNESSES]]
+    chosen = _evenly(failing, _MOST_FAILING)
+    tests = chosen + _evenly(passing, _MOST_TESTS - len(chosen))
+    places = tuple(dict.fromkeys(place for changed in changes for place in changed.places))
+    wanted = Wanted(
+        places,
+        _modules(project, before, places),
+        tuple(failing),
+        tuple(dict.fromkeys(value for changed in changes for value in changed.constants)),
+        is_repair,
+    )
+    # The old code's path through the changed functions tells which inputs are like the failure.
+    old_lines = tuple(dict.fromkeys(line for changed in changes for line in changed.old_lines))
+    old = _Program(accepted, old_lines) if is_repair else None
+    try:
+        runs = _run_all(executor, programs, len(patches), old, tests, wanted, deadline)
+    except RunnerError as error:
+        return [Finding(note=f"the challenge could not run: {error}".rstrip("."))] * len(patches)
+
+    findings = [Finding()] * len(patches)
+    if rows := _rows(runs):
+        findings = weigh(rows, changes, failing=set(failing), is_repair=is_repair, strict=strict)
+    return [
+        _with_reason(finding, run, runs.first, has_tests=bool(tests))
+        for finding, run in zip(findings, runs.patches, strict=True)
+    ]
+
+
+def _run_all(
+    executor: Executor,
+    programs: Sequence[_Program],
+    patches: int,
+    old: _Program | None,
+    tests: Sequence[str],
+    wanted: Wanted,
+    deadline: float,
+) -> _Runs:
+    """``programs`` are so many patches, followed by the witnesses."""
+
+    def request(
+        program: _Program, work: Wanted | GivenInputs, seconds: float, for_a_test: float
+    ) -> RunRequest:
+        probe = ChallengeProbe(work, program.places, 0.8 * seconds, for_a_test, bool(tests))
+        return RunRequest(program.files, tests or Selection.NO_SESSION, seconds, probe=probe)
+
+    runs: list[Run] = []
+    for program in programs[:patches]:  # The next takes over from one that ends the process.
+        seconds = (deadline - time.monotonic()) * (0.55 if old or len(programs) > 1 else 1.0)
+        runs += _runs(executor, [request(program, wanted, seconds, seconds / 4)], deadline)
+        if not _was_cut_short(runs[-1]):
+            break
+    first = runs[-1]
+
+    inputs = tuple(first.events_of(Input))
+    tested = [r for r in first.events_of(CallResult) if inputs[r.index].kind is InputKind.TESTED]
+    given = GivenInputs(inputs, seconds_for_a_call(max((r.seconds for r in tested), default=0)))
+    # The old code may hang in a test, and so may a witness.
+    for_a_test = 0.3 + 3 * max((outcome.seconds for outcome in first.outcomes.values()), default=0)
+    others = [*([old] if old else []), *programs[len(runs) :]]
+    seconds = deadline - time.monotonic()
+    later = [_OUT_OF_TIME] * len(others)
+    if inputs and seconds > _LEAST_SECONDS:
+        later = _runs(executor, [request(p, given, seconds, for_a_test) for p in others], deadline)
+    old_run = later.pop(0) if old else _OUT_OF_TIME
+    runs += later
+    return _Runs(first, runs[:patches], runs[patches:], old_run)
+
+
+def _was_cut_short(run: Run) -> bool:
+    return run.ending not in (Ending.FINISHED, Ending.TIMEOUT)
+
+
+def _runs(executor: Executor, requests: Sequence[RunRequest], deadline: float) -> list[Run]:
+    futures = [executor.submit(request) for request in requests]
+    try:
+        wait(futures, timeout=max(deadline - time.monotonic(), 0))
+        return [future.result() if future.done() else _OUT_OF_TIME for future in futures]
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _rows(runs: _Runs) -> list[Row]:
+    inputs = runs.first.events_of(Input)
+
+    def column(run: Run) -> list[CallResult]:
+        results = [CallResult(at, CallEnding.NOT_MADE) for at in range(len(inputs))]
+        if run is runs.first or not run.events_of(Input):  # or else it had inputs of its own
+            for result in run.events_of(CallResult):
+                results[result.index] = result
+        return results
+
+    ours, theirs = [*map(column, runs.patches)], [*map(column, runs.witnesses)]
+    olds = column(runs.old)
+    return [
+        Row(given, tuple(each[at] for each in ours), tuple(each[at] for each in theirs), olds[at])
+        for at, given in enumerate(inputs)
+    ]
+
+
+def _with_reason(finding: Finding, run: Run, first: Run, *, has_tests: bool) -> Finding:
+    """The finding, with a note on why the patch's run answered few inputs or none."""
+    inputs = first.events_of(Input)
+    if _was_cut_short(run) and inputs:
+        note = f"a new input ended its run ({run.ending.value})"
+        return replace(finding, inputs=0, reached_change=False, note=note)
+    if finding.inputs:
+        return finding
+    obstacles = first.events_of(Obstacle)
+    if obstacles:
+        note = obstacles[0].reason
+    elif _was_cut_short(first):
+        note = f"the challenge ended early ({first.ending.value})"
+    elif first.ending is Ending.TIMEOUT or (inputs and run.ending is Ending.TIMEOUT):
+        note = "the time for the challenge ran out"
+    elif any(given.kind is not InputKind.TESTED for given in inputs):
+        note = "the function could not be called on any new input"
+    elif inputs:
+        note = "the tests' calls have no argument that can be varied"
+    elif has_tests:
+        note = "the tests make no call to the project's functions in their own process"
+    else:
+        note = "there is no type hint and no tested call to make inputs from"
+    return replace(finding, note=note)
+
+
+def _modules(project: Project, files: Files, places: Sequence[Place]) -> dict[str, str]:
+    """The changed modules, and a few that use a changed constant of theirs, by path."""
+    modules = {p.path: project.module(p.path) for p in places if p.path.endswith(".py")}
+    wanted = [
+        (modules[place.path].rpartition(".")[2].encode(), name.encode())
+        for place in places
+        for name in place.read_as
+    ]
+    users = [
+        path
+        for path, data in files.items()
+        if path.endswith(".py")
+        and not is_test_file(path)
+        and any(module in data and name in data for module, name in wanted)
+    ]
+    return modules | {path: project.module(path) for path in users[:_MOST_MODULES]}
+
+
+def _evenly(tests: Sequence[str], most: int) -> list[str]:
+    if len(tests) <= most:
+        return list(tests)
+    return [tests[at * len(tests) // most] for at in range(most)]

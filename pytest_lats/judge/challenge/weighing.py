@@ -1,0 +1,114 @@
+"""From every program's results to one finding for each patch."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from pytest_lats.judge.challenge import showing
+from pytest_lats.judge.challenge.doubts import Vote
+from pytest_lats.judge.challenge.findings import NOISE, Finding
+from pytest_lats.judge.challenge.harm import Comparison
+from pytest_lats.judge.challenge.places import ChangedCode
+from pytest_lats.judge.challenge.rows import Row, simplest_first
+from pytest_lats.worker.challenge.messages import CallEnding, InputKind
+
+_MOST_NAMED = 3
+
+
+def weigh(
+    rows: Sequence[Row],
+    changes: Sequence[ChangedCode],
+    *,
+    failing: Collection[str],
+    is_repair: bool,
+    strict: Collection[int],
+) -> list[Finding]:
+    vote = Vote(rows, is_repair)
+    findings = [
+        _finding(vote, Comparison(rows, patch, failing, patch in strict), changed)
+        for patch, changed in enumerate(changes)
+    ]
+    return [_with_rival(rows, patch, findings) for patch in range(len(findings))]
+
+
+def _finding(vote: Vote, comparison: Comparison, changed: ChangedCode) -> Finding:
+    patch, harm = comparison.patch, comparison.harm
+    answered = [row for row in vote.rows if row.is_generated and row.patches[patch].key]
+    doubt = vote.doubt(patch, changed.ignored) if answered else None
+    examples = simplest_first(row for row in comparison.changed if row.is_generated)
+    test = ""
+    if harm:
+        test = showing.as_test(harm.row, patch, is_doubted=True)
+    elif doubt and doubt.row:
+        test = showing.as_test(doubt.row, patch, is_doubted=True)
+    elif examples:
+        test = showing.as_test(examples[0], patch, is_doubted=False)
+    gap = _gap(answered, comparison, changed, is_repair=vote.is_repair)
+    return Finding(
+        inputs=len(answered),
+        reached_change=bool(answered) and not gap,
+        doubt=doubt.sentence if doubt else "",
+        agreement=vote.agreement(patch),
+        test=test,
+        note=gap if answered else "",
+        changed_results=tuple(comparison.changed_results()),
+        warnings=tuple(comparison.warnings()),
+        harm=harm.sentence if harm else "",
+        faults=vote.faults(patch),
+        spread=comparison.spread,
+    )
+
+
+def _gap(
+    answered: Sequence[Row], comparison: Comparison, changed: ChangedCode, *, is_repair: bool
+) -> str:
+    """What the generated inputs leave unchecked, as the end of a sentence."""
+    results = [row.patches[comparison.patch] for row in answered]
+    if not any(result.returned or result.ending is CallEnding.REFUSED for result in results):
+        return "none of them gave a result"
+    reached = {name for result in results for name in result.reached}
+    missed = [place for place in changed.places if place.name not in reached]
+    # A table may be read once, at import. A result that changed shows that it was.
+    if not reached and any(row.is_generated for row in comparison.changed):
+        missed = [place for place in missed if place.lines]
+    elif not reached:
+        return "none of them ran the changed lines"
+    if missed:
+        names = [place.name for place in missed]
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        return f"none of them ran the change to {', '.join(names[:_MOST_NAMED])}{more}"
+    if is_repair and not any(row.old.key for row in answered):
+        return "the old code could not be run on them to compare"
+    if is_repair and all(row.input.is_unsteady for row in answered):
+        return "the code reads the clock, so its results were not compared with the old ones"
+    return ""
+
+
+def _with_rival(rows: Sequence[Row], patch: int, findings: Sequence[Finding]) -> Finding:
+    mine = findings[patch]
+    equals = [
+        other
+        for other, theirs in enumerate(findings)
+        if other != patch
+        and not theirs.harm
+        and not theirs.doubt
+        and theirs.spread <= mine.spread + NOISE
+    ]
+    if mine.harm or mine.doubt:
+        return mine
+    for row in simplest_first(rows):
+        # In a function that no test calls, a patch at the cause is meant to differ from the rest.
+        if row.input.kind is InputKind.UNTESTED and row.old.key:
+            continue
+        for other in equals:
+            ours, theirs = row.patches[patch], row.patches[other]
+            both_fail = not ours.returned and not theirs.returned
+            if row.differ(ours, theirs) and not both_fail:
+                one, another = showing.contrast(ours, theirs)
+                sentence = (
+                    "The tests cannot choose between this patch and another that passes. For "
+                    f"{showing.call(row.input)}, this one has the result {one}, and the other "
+                    f"{another}. Add a test for that input."
+                )
+                test = showing.as_test(row, patch, is_doubted=False)
+                return replace(mine, rival=sentence, test=test or mine.test)
+    return mine

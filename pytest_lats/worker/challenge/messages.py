@@ -1,0 +1,102 @@
+"""What the challenge tells a run, and what the run answers.
+
+Each program gets a run of its own. The first makes the inputs up, and the others are given them.
+A plain argument travels as source. Any other is the object that the test itself built in that run.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+CallId = tuple[str, str, int]  # a test, a function, and which of the test's calls to it
+
+
+@dataclass(frozen=True)
+class Place:
+    """A part of a patch: lines of a function, or names that functions read."""
+
+    path: str
+    name: str
+    lines: frozenset[int] = frozenset()
+    read_as: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Callee:
+    module: str
+    qualname: str  # a property's setter ends in `.setter`
+    is_method: bool = False
+    is_property: bool = False
+    returns: frozenset[str] | None = None  # the classes that its hint allows
+    docstring: str = ""
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    text: str  # source, or what to call an object that a test built
+    is_source: bool = True
+    by_keyword: bool = False
+
+
+class InputKind(Enum):
+    TESTED = "tested"  # a call that a test made
+    NEAR = "near"  # such a call, with one small change
+    LIKE = "like"  # other values from the domain of those calls
+    EDGE = "edge"  # such a call with an empty value or the like, which may be outside the domain
+    UNTESTED = "untested"  # a call to a function that no test called
+
+
+@dataclass(frozen=True)
+class Input:
+    kind: InputKind
+    callee: Callee
+    arguments: tuple[Argument, ...]
+    imports: Mapping[str, tuple[str, str]]  # the module and attribute of each name in the source
+    origin: CallId | None = None  # the tested call that it is, or is made from
+    size: float = 0.0
+    is_unsteady: bool = False  # it reads the clock, say, so two runs may differ in its value
+
+
+class CallEnding(Enum):
+    RETURNED = "returned"
+    REFUSED = "refused"  # by a raise of the project's own
+    CRASHED = "crashed"
+    HUNG = "hung"
+    ACTED = "acted"  # it was stopped before it wrote a file or the like
+    NOT_MADE = "not made"  # the program lacks the function, the parameter or the object
+
+
+@dataclass(frozen=True)
+class CallResult:
+    index: int  # of the input
+    ending: CallEnding
+    key: str = ""  # equal for equal behaviour, also across programs
+    shown: str = ""  # the value, or the exception's class
+    effects: str = ""  # what it printed, and how it left its arguments
+    source: str | None = None  # of a plain value
+    classes: tuple[str, ...] = ()  # of the value
+    reached: frozenset[str] = frozenset()  # the names of the places that it ran
+    seconds: float = 0.0
+
+    @property
+    def returned(self) -> bool:
+        return self.ending is CallEnding.RETURNED
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why calls could not be made, as the end of a sentence."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the first run is to make inputs for."""
+
+    places: tuple[Place, ...]  # of all the patches
+    modules: Mapping[str, str]  # by path: those that change, and those that use their constants
+    failing: tuple[str, ...]
+    constants: tuple[int | float | str, ...]  # in the changed code
+    is_repair: bool
