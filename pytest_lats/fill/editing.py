@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pytest_lats.fill.arena import Arena, Candidate
 from pytest_lats.patch.definitions import Function, definitions, find
 from pytest_lats.patch.target import Target
-from pytest_lats.proposers.small_edits.edits import Edit, in_rounds
+from pytest_lats.proposers.small_edits.edits import Edit, small_edits
 from pytest_lats.proposers.small_edits.screen import PASSED, screen
 from pytest_lats.tasks.suspects import line_scores
 from pytest_lats.tasks.task import Branch
@@ -80,7 +80,7 @@ class Editor:
             self._arena.context.budget.check_clock()
             file = self._arena.file(parent, target.path)
             lines = self._lines.get(target.path) if parent is self._arena.start else None
-            edits = next(in_rounds(file, target.qualname, lines), [])[:limit]
+            edits = small_edits(file, target.qualname, lines=lines)[:limit]
             results = self._results(parent, target, edits, seconds / len(branch)) if edits else []
             if results is None:
                 results = [(edit, PASSED) for edit in edits[:_UNSCREENED]] * (limit is None)

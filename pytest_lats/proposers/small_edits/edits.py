@@ -45,6 +45,7 @@ class Edit:
     kind: EditKind
     description: str
     prior: float
+    usual_odds: float  # of such a change anywhere, before the code around it is weighed
     span: Span = field(repr=False)
     text: str = field(repr=False)
 
@@ -58,31 +59,27 @@ def go_on() -> None:
     """The check of work that has no limit."""
 
 
-def small_edits(file: SourceFile, qualname: str, check: Check = go_on) -> list[Edit]:
-    """Each distinct edit of the function's body, or of the start of a very long one."""
-    return next(in_rounds(file, qualname, None, check), [])
+def small_edits(
+    file: SourceFile, qualname: str, check: Check = go_on, lines: Mapping[int, float] | None = None
+) -> list[Edit]:
+    """Each distinct edit of the function's body, or of a very long one's start, likeliest first."""
+    return sorted(next(in_rounds(file, qualname, check, lines), ()), key=lambda edit: -edit.prior)
 
 
 def in_rounds(
-    file: SourceFile,
-    qualname: str,
-    lines: Mapping[int, float] | None,
-    check: Check = go_on,
-    first: int = 0,
-) -> Iterator[list[Edit]]:
-    """The edits of a function, each round sorted by prior. Only a very long one has several.
+    file: SourceFile, qualname: str, check: Check, lines: Mapping[int, float] | None
+) -> Iterator[Iterator[Edit]]:
+    """Edits as they are asked for, by ``usual_odds``. Only a very long function has many rounds.
 
     With ``lines``, only the statements on them are changed, and the highest scores come first.
-    The rounds before ``first`` are left out.
     """
     if (definition := find(file, qualname)) is None:
         return
     site, scope = _read(file, definition, check)
     naturalness = Naturalness(site, scope)
-    changes = islice(_changes(site, scope, lines, FOR_FUNCTIONS), first * _ROUND, None)
+    changes = _changes(site, scope, lines, FOR_FUNCTIONS)
     while found := list(islice(changes, _ROUND)):
-        edits = distinct(site, _by_weight(found)[:MAX_EDITS], naturalness.odds)
-        yield sorted(edits, key=lambda edit: -edit.prior)
+        yield distinct(site, _by_weight(found)[:MAX_EDITS], naturalness.odds)
 
 
 def mutants(file: SourceFile, qualname: str, check: Check = go_on) -> list[Edit]:
@@ -197,7 +194,10 @@ def distinct(
             odds = change.weight
             if odds_of:
                 odds *= odds_of(change, effect.old, effect.new)
-            yield Edit(line, change.kind, description, odds / (1 + odds), change.span, change.text)
+            prior = odds / (1 + odds)
+            yield Edit(
+                line, change.kind, description, prior, change.weight, change.span, change.text
+            )
 
 
 def _spaced(site: Site, change: Change) -> Change:

@@ -9,6 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
 
 from pytest_lats.proposers.small_edits.operators.confusions import CUES
 from pytest_lats.proposers.small_edits.operators.scope import Scope, is_truth_value, reads
@@ -17,6 +18,7 @@ from pytest_lats.proposers.small_edits.operators.site import Change, EditKind, S
 _TOKEN = re.compile(r"""\d+\.\d+|\w+|'[^'\n]*'|"[^"\n]*"|[<>=!]=|\*\*|//|\S""")
 _MARGIN = 40  # characters on each side of a change that hold its neighbouring tokens
 _NEARBY = 100_000  # characters of the file that show its habits
+_MOST_TERMS = 8  # of a condition, that are compared with each other
 _OFFSET = 0.5
 _ADJUSTMENTS = (EditKind.OFF_BY_ONE, EditKind.NEGATE, EditKind.ADD_TERM, EditKind.CONSTANT)
 _JUMPS = ast.Return | ast.Raise | ast.Break | ast.Continue
@@ -132,7 +134,7 @@ def _odd_expression(node: ast.expr) -> float:
             remainder = isinstance(left, ast.BinOp) and isinstance(left.op, ast.Mod)
             return 0.3 * (not equality and (remainder or isinstance(_literal(right), str)))
         case ast.BoolOp(_, values):
-            repeated = len({ast.dump(value) for value in values}) < len(values)
+            repeated = any(_same(*pair) for pair in combinations(values[:_MOST_TERMS], 2))
             decided = _is_literal(values[-1]) and is_truth_value(values[-1])  # `x and False`
             return repeated or decided or any(map(_is_literal, values[:-1]))
         case ast.UnaryOp(_, ast.UnaryOp()):
@@ -176,5 +178,12 @@ def _is_offset(node: ast.expr) -> bool:
     return False
 
 
-def _same(one: ast.expr, other: ast.expr) -> bool:
-    return type(one) is type(other) and ast.dump(one) == ast.dump(other)
+def _same(one: object, other: object) -> bool:
+    """Unlike a comparison of ``ast.dump``, this stops at the first difference."""
+    if type(one) is not type(other):
+        return False
+    if isinstance(one, ast.AST):
+        return all(_same(value, getattr(other, name)) for name, value in ast.iter_fields(one))
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return one == other

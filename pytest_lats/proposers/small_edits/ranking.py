@@ -5,15 +5,15 @@ import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import chain, count, islice
 
 from pytest_lats.patch.definitions import Definition, Function, definitions, find
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.small_edits.constants import Constant, Constants, defaults_of
-from pytest_lats.proposers.small_edits.edits import Edit, in_rounds, own_lines
+from pytest_lats.proposers.small_edits.edits import Edit, in_rounds, own_lines, small_edits
 from pytest_lats.proposers.small_edits.operators.scope import own_nodes
 from pytest_lats.proposers.small_edits.operators.site import Check
 from pytest_lats.proposers.small_edits.program import ParsedFiles, Program, RankedEdit
@@ -21,7 +21,9 @@ from pytest_lats.proposers.small_edits.values import Clues, edits_of
 from pytest_lats.worker.outcomes import Outcome, Run, Status
 
 _BEST_PRIOR = 0.7  # no edit counts for more, so a place's score bounds the weights of its edits
-_LATER_ROUND = 0.9  # of a very long function
+_LIKELY_PRIOR = 0.35  # what the best edits of a place are expected to have, until it is read
+_BEST_FACTOR = 3  # on an edit's usual odds, from the code around it
+_SLICE = 150  # edits of a function that are made at a time
 _INDIRECT = 0.8  # a constant that another one is made from
 _UNCOVERED = 0.5  # a place that the failing tests are not known to run
 
@@ -46,11 +48,12 @@ def line_scores(survey: Run, failing: Sequence[Outcome]) -> dict[str, dict[int, 
 
 @dataclass(frozen=True, eq=False)
 class _Body:
-    """A function, from one of its rounds of edits on."""
+    """A function, less the edits that are already queued."""
 
     file: SourceFile
     definition: Definition
-    round: int = 0
+    score: float
+    done: int = 0
 
 
 _Place = Target | _Body | Constant
@@ -80,7 +83,7 @@ class EditQueue:
         self._places: list[tuple[float, int, _Place]] = []  # a heap, by the negated score
         self._edits: list[tuple[object, RankedEdit]] = []  # a heap, by RankedEdit.order
         self._known: set[object] = set()  # places and edits that were ever queued
-        self._rounds: dict[_Body, Iterator[list[Edit]]] = {}
+        self._streams: dict[_Body, Iterator[Edit]] = {}
         self._serial = count()
         self._paths: dict[str, None] = {}
 
@@ -94,8 +97,8 @@ class EditQueue:
     def pop(self, least: float) -> RankedEdit | None:
         """The likeliest edit, if its weight is at least ``least``."""
         while self._places:
-            bound = -self._places[0][0] * _BEST_PRIOR
-            if bound < least or (self._edits and bound < self._edits[0][1].weight):
+            score, best = -self._places[0][0], self._edits[0][1].weight if self._edits else 0
+            if score * _BEST_PRIOR < least or best >= max(least, score * _LIKELY_PRIOR):
                 break
             entry = heapq.heappop(self._places)
             try:
@@ -133,7 +136,7 @@ class EditQueue:
         if isinstance(place, Constant):
             key = place.values
         elif isinstance(place, _Body):
-            key = place.definition.node, place.round
+            key = place.definition.node, place.done
         if key not in self._known:
             self._known.add(key)
             heapq.heappush(self._places, (-score, next(self._serial), place))
@@ -147,7 +150,7 @@ class EditQueue:
                 self._read_body(place, score)
             case Constant() if self._may_edit(place.target):
                 for edit in edits_of(place, self._clues, self._check):
-                    self._add_edit(place.file, edit, score, None)
+                    self._add_edit(place.file, edit, score * min(edit.prior, _BEST_PRIOR), None)
                 nodes = (node for value in place.values for node in ast.walk(value))
                 self._add_constants(place.file.path, nodes, score * _INDIRECT)
 
@@ -167,7 +170,8 @@ class EditQueue:
         for function in functions:
             if self._may_edit(Target(file.path, function.qualname)):
                 has_run = function is named or self._lines_of(file, function)
-                self._add_place(_Body(file, function), score if has_run else score * _UNCOVERED)
+                body = _Body(file, function, score if has_run else score * _UNCOVERED)
+                self._add_place(body, body.score)
         if self._widen:  # a test may read a constant or a field itself
             for name in self._clues.names:
                 for constant in self._constants.named(name, target.path):
@@ -176,19 +180,25 @@ class EditQueue:
     def _read_body(self, body: _Body, score: float) -> None:
         file, definition = body.file, body.definition
         lines = self._lines_of(file, definition)
-        if body.round == 0:
+        if not body.done:
             self._add_values_of(body, lines, score)
-        # An interrupted generator is dead, so it is kept only once it has given its round.
-        rounds = self._rounds.pop(body, None)
-        if rounds is None:
-            rounds = in_rounds(file, definition.qualname, lines or None, self._check, body.round)
-        edits = next(rounds, [])
-        for edit in edits[: self._limit]:
-            self._add_edit(file, edit, score * _score_at(lines, edit.line), definition)
-        if edits and self._limit is None:
-            later = _Body(file, definition, body.round + 1)
-            self._rounds[later] = rounds
-            self._add_place(later, score * _LATER_ROUND)
+        # An interrupted generator is dead, so it is put back only once it has given its slice.
+        stream = self._streams.pop(body, None) or self._stream(body, lines)
+        edits = list(islice(stream, _SLICE))
+        for edit in edits:
+            weight = min(body.score * edit.prior, score * _BEST_PRIOR) * _score_at(lines, edit.line)
+            self._add_edit(file, edit, weight, definition)
+        if len(edits) == _SLICE:
+            rest = replace(body, done=body.done + _SLICE)
+            self._streams[rest] = stream
+            odds = _BEST_FACTOR * edits[-1].usual_odds
+            self._add_place(rest, min(score, body.score * odds / (1 + odds) / _BEST_PRIOR))
+
+    def _stream(self, body: _Body, lines: Mapping[int, float]) -> Iterator[Edit]:
+        arguments = body.file, body.definition.qualname, self._check, lines or None
+        if self._limit:
+            return islice(small_edits(*arguments)[: self._limit], body.done, None)
+        return islice(chain.from_iterable(in_rounds(*arguments)), body.done, None)
 
     def _add_values_of(self, body: _Body, lines: Mapping[int, float], score: float) -> None:
         """Its defaults, and the constants on the lines that the failing tests ran."""
@@ -220,12 +230,12 @@ class EditQueue:
         return lines or {line: 1.0 for line in body if line in at_import}
 
     def _add_edit(
-        self, file: SourceFile, edit: Edit, score: float, function: Definition | None
+        self, file: SourceFile, edit: Edit, weight: float, function: Definition | None
     ) -> None:
         key = file.path, edit.span, edit.text
         if key not in self._known:
             self._known.add(key)
-            self.put_back([RankedEdit(score * min(edit.prior, _BEST_PRIOR), file, edit, function)])
+            self.put_back([RankedEdit(weight, file, edit, function)])
 
 
 def _score_at(lines: Mapping[int, float], line: int) -> float:

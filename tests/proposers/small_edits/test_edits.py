@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_lats.patch.files import SourceFile, check_compiles, parse
-from pytest_lats.proposers.small_edits.edits import MAX_EDITS, in_rounds, mutants, small_edits
+from pytest_lats.proposers.small_edits.edits import MAX_EDITS, mutants, small_edits
 
 
 def function(body, signature="a, b, xs"):
@@ -95,14 +95,14 @@ def test_only_the_body_changes():
 
 def test_lines_choose_whole_statements_and_a_header_leaves_out_its_block():
     file = function("if a > 1:\n  return a * 3\nreturn (b +\n  4)")
-    found = b"".join(results(file, next(in_rounds(file, "f", {2: 1, 4: 1}))))
+    found = b"".join(results(file, small_edits(file, "f", lines={2: 1, 4: 1})))
     assert b"a >= 1" in found
     assert b"  5)" in found
     assert b"a * 4" not in found
 
 
 def test_an_edit_says_what_and_where():
-    edit = next(in_rounds(function("c = 1\nreturn a < c", "a"), "f", {3: 1}))[0]
+    edit = small_edits(function("c = 1\nreturn a < c", "a"), "f", lines={3: 1})[0]
     assert (edit.line, edit.description) == (3, "changed `a < c` to `a <= c`")
 
 
@@ -181,7 +181,7 @@ def test_a_check_ends_the_work_on_a_very_long_function():
 def test_the_end_of_a_long_function_is_edited_first_if_it_is_most_suspect():
     file = long_function(900)
     lines = dict.fromkeys(range(2, 902), 0.5) | {901: 1.0}
-    edits = next(in_rounds(file, "f", lines))
+    edits = small_edits(file, "f", lines=lines)
     assert "changed `v299 > b` to `v299 >= b`" in [edit.description for edit in edits]
 
 

@@ -15,6 +15,7 @@ from pytest_lats.proposers.small_edits.operators.site import Change, EditKind, S
 _LOOKUPS = ast.Name | ast.Attribute | ast.Subscript | ast.Call
 _METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _TYPO = 0.75  # how alike two spellings are before one may be a slip for the other
+_AT_HAND = 4  # variables that are as easily mistaken for one another as any
 _SHORT = 12  # a string up to this long is syntax, such as a separator, and not prose
 
 
@@ -93,9 +94,10 @@ def _other_variables(site: Site, scope: Scope, node: ast.Name) -> Iterator[Chang
     if name in scope.locals:
         weight = 0.55 if isinstance(node.ctx, ast.Load) else 0.4
         typos = alike(name, variables, _TYPO)
-        for other in nearest([*typos, *sorted(scope.unused.intersection(variables)), *variables]):
-            receiver = "self" in (name, other)
-            yield site.put(node, EditKind.NAME, weight * (0.3 if receiver else 1), other)
+        others = nearest([*typos, *sorted(scope.unused.intersection(variables)), *variables])
+        for rank, other in enumerate(others):
+            share = 0.3 if "self" in (name, other) else min(1, _AT_HAND / (rank + 1))
+            yield site.put(node, EditKind.NAME, weight * share, other)
         return
     if name in scope.constants:
         others, weight = alike(name, scope.constants), 0.5
