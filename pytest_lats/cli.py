@@ -8,29 +8,45 @@ from pytest_lats.errors import LatsError, SettingsError
 from pytest_lats.github import command as propose
 from pytest_lats.report.escaping import visible
 
-_ASK_SETTINGS = ["model", "base-url", "strategy", "n", "iterations", "c"]
-_ASK_SETTINGS += ["max-tokens", "max-time", "max-cost", "price"]
+_MODEL_SETTINGS = ("model", "base-url", "effort", "price")
+_SEARCH_SETTINGS = ("strategy", "n", "iterations", "c", "max-tokens", "max-time", "max-cost")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="pytest-lats", description="See also: pytest --help")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    publish = commands.add_parser("propose", help="publish the fix in a report, from CI")
-    propose.add_arguments(publish)
-    publish.set_defaults(run=propose.run)
-    ask = commands.add_parser("ask", help="search for the best answer to a task in words")
-    ask.add_argument("task", metavar="TASK")
-    for name in _ASK_SETTINGS:
-        ask.add_argument(f"--{name}", f"--lats-{name}", help=f"as pytest's --lats-{name}")
-    ask.set_defaults(run=_ask)
-    args = parser.parse_args(argv)
+    parser = _parser()
+    args, others = parser.parse_known_args(argv)
+    if others and args.command != "doctor":
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
     try:
-        return int(args.run(args))
+        if args.command == "doctor":
+            from pytest_lats import doctor
+
+            return doctor.run(others)
+        if args.command == "ask":
+            return _ask(args)
+        return propose.run(args)
     except LatsError as error:
         _say(str(error))
         return 4 if isinstance(error, SettingsError) else 1
     except KeyboardInterrupt:
         return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="pytest-lats", description="See also: pytest --help")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands.add_parser(
+        "doctor",
+        help="check the settings, the model and the private copy",
+        usage="pytest-lats doctor [pytest's arguments]",
+        description="Check a set-up. Give it the arguments that you would give to pytest.",
+    )
+    propose.add_arguments(commands.add_parser("propose", help="publish a report's fix, from CI"))
+    ask = commands.add_parser("ask", help="search for the best answer to a task in words")
+    ask.add_argument("task", metavar="TASK")
+    for name in (*_MODEL_SETTINGS, *_SEARCH_SETTINGS):
+        ask.add_argument(f"--{name}", f"--lats-{name}", help=f"as pytest's --lats-{name}")
+    return parser
 
 
 def _ask(args: argparse.Namespace) -> int:

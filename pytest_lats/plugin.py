@@ -2,6 +2,7 @@
 
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Generator
 
 import pytest
@@ -80,7 +81,7 @@ def pytest_load_initial_conftests(
     early_config: pytest.Config, args: list[str]
 ) -> Generator[None, object, object]:
     options = early_config.known_args_namespace
-    if not options.lats_fill and options.lats_suite is None:
+    if not _has_job(options):
         return (yield)
     early_config.stash[_START] = dict(os.environ), tuple(sys.path)
     # Only a failure that the user's own run has seen becomes a task, so it must not stop at one.
@@ -100,17 +101,27 @@ def pytest_load_initial_conftests(
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
-    option = config.option
-    if option.help or not (option.lats_fill or option.lats_suite is not None):
-        typed = {str(arg).partition("=")[0] for arg in config.invocation_params.args}
-        for flag in ("apply", "review", "target"):
-            # A candidate's run has the user's arguments, with these turned off again.
-            if f"--lats-{flag}" in typed and getattr(option, f"lats_{flag}") and not option.help:
-                raise pytest.UsageError(
-                    f"--lats-{flag} needs a job: add --lats-fill or --lats-suite."
-                )
+    if config.option.help:
         return
+    if not _has_job(config.option):
+        _refuse_options_without_a_job(config)
+        return
+    from pytest_lats.worker.session.rewriting import leave_unrewritten
+
+    leave_unrewritten("pytest_lats")
     from pytest_lats import session
 
     environ, sys_path = config.stash.get(_START, (dict(os.environ), tuple(sys.path)))
     session.register(config, environ, sys_path)
+
+
+def _has_job(options: Namespace) -> bool:
+    return bool(options.lats_fill) or options.lats_suite is not None
+
+
+def _refuse_options_without_a_job(config: pytest.Config) -> None:
+    typed = {str(arg).partition("=")[0] for arg in config.invocation_params.args}
+    for name in ("apply", "review", "target"):
+        # A candidate's run has the user's arguments, with these turned off again.
+        if f"--lats-{name}" in typed and getattr(config.option, f"lats_{name}"):
+            raise pytest.UsageError(f"--lats-{name} needs a job: add --lats-fill or --lats-suite.")

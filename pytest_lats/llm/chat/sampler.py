@@ -17,7 +17,7 @@ from pytest_lats.llm.chat.answers import (
 from pytest_lats.llm.chat.client import ChatClient, Connection
 from pytest_lats.llm.chat.dialect import COMMON_LIMIT, ChatRequest, Dialect
 from pytest_lats.llm.chat.endpoint import Endpoint
-from pytest_lats.llm.chat.thinking import MOST_ROOM, SOME_ROOM, Thinking
+from pytest_lats.llm.chat.thinking import MOST_ROOM, Thinking
 from pytest_lats.llm.chat.traits import Software, ask_traits
 from pytest_lats.llm.prompt import Prompt, TooLong
 from pytest_lats.llm.tokens import estimate_tokens
@@ -58,7 +58,7 @@ class Sampler:
         self._chosen_window = window
         self._effort_is_chosen = effort is not None
         self.traits = ask_traits(client)
-        self.thinking = Thinking(_first_thinking_room(self._endpoint, effort))
+        self.thinking = _thinking_to_expect(self._endpoint, effort)
         self._dialect = Dialect(self._endpoint, self.traits.software, effort)
         # The size that is enforced, where one is known. `window` is what prompts should aim at.
         self._enforced = _smallest(window, self.traits.window)
@@ -258,12 +258,13 @@ class Sampler:
         return TooLong(size, self._enforced or self.window)
 
 
-def _first_thinking_room(endpoint: Endpoint, effort: str | None) -> int:
-    if effort:
-        return 0 if effort == "none" else MOST_ROOM
-    if endpoint.provider:
-        return MOST_ROOM if endpoint.provider.thinks_at_length else SOME_ROOM
-    return 0
+def _thinking_to_expect(endpoint: Endpoint, effort: str | None) -> Thinking:
+    """A model on this machine gets no room until it needs some, since it may use it to ramble."""
+    provider = endpoint.provider
+    if effort == "none" or endpoint.loopback:
+        return Thinking(is_likely=False, is_possible=False)
+    is_likely = bool(effort or (provider and provider.thinks_at_length))
+    return Thinking(is_likely=is_likely, is_possible=provider is not None)
 
 
 def _spare_tokens(size: int, budget: Budget) -> int:

@@ -16,9 +16,10 @@ class Thinking:
     nothing until it is used, but each request in flight holds its own against the caps.
     """
 
-    def __init__(self, room: int) -> None:
-        self.room = room  # what a request is allowed
-        self.expected = min(room, SOME_ROOM)  # what to plan for
+    def __init__(self, *, is_likely: bool, is_possible: bool) -> None:
+        self._spare_room = SOME_ROOM if is_possible else 0  # for a model not seen to think
+        self.room = MOST_ROOM if is_likely else self._spare_room  # what a request is allowed
+        self.expected = min(self.room, SOME_ROOM)  # what to plan for
         self._finished: list[int] = []  # the thinking of each reply that came to an end
         self._is_learnt = False
         self._alone = threading.Lock()
@@ -52,12 +53,14 @@ class Thinking:
         """A reply held an answer, after ``thought`` tokens of thinking."""
         self._finished.append(thought)
         self.expected = max(self._finished)
-        if self.room or thought:
+        if self.has_finished:
             self.room = min(max(2 * self.expected, SOME_ROOM), MOST_ROOM)
+        else:
+            self.room = self._spare_room
         self._is_learnt = True
 
     def note_cut(self, thought: int) -> None:
         """A reply reached its limit while the model was still thinking."""
         self.expected = min(max(self.expected, 2 * thought), MOST_ROOM)
-        self.room = MOST_ROOM
+        self.room, self._spare_room = MOST_ROOM, SOME_ROOM
         self._is_learnt = False

@@ -54,14 +54,13 @@ def _llama_cpp(client: "ChatClient") -> Traits | None:
     props = client.page(f"{endpoint.root}/props")
     if dig(props, "default_generation_settings", "n_ctx") is None:
         return None
-    models = dig(client.page(f"{endpoint.url}/models"), "data")
+    served_name = None
     if _window_in(props):
         served_name = str(dig(props, "model_alias") or dig(props, "model_path"))
-        model = dig(models, 0)
-    else:  # a router, which runs a server for each of its models
+    else:  # a router, which starts a server for the model that is named
         props = client.page(f"{endpoint.root}/props?{urlencode({'model': endpoint.model})}")
-        served_name = None
-        model = _entry_of(endpoint.model, models, "id")
+    models = dig(client.page(f"{endpoint.url}/models"), "data")
+    model = dig(models, 0) if served_name else _entry_of(endpoint.model, models, "id")
     return Traits(
         Software.LLAMA_CPP,
         window=_window_in(props),

@@ -125,7 +125,7 @@ def test_a_model_that_must_think_gets_all_the_room_that_a_tight_cap_leaves(conne
 def test_the_users_effort_is_kept_even_where_it_does_not_fit(connect):
     with Thinker(10**6) as server:
         assert connect(server, effort="high").ask(PROMPT, Budget(50_000, 60)).cut
-    assert sent(server, "reasoning_effort") == ["high"]
+    assert sent(server, "reasoning_effort") == ["high", "high"]
 
 
 def test_a_model_that_never_stops_thinking_gives_a_cut_reply(connect):
@@ -138,10 +138,10 @@ def test_a_model_that_never_stops_thinking_gives_a_cut_reply(connect):
     "refusal", ["max_tokens is too large", "This request exceeds the context length"]
 )
 def test_room_that_a_server_refuses_without_a_number_is_lowered(connect, refusal):
-    with ScriptedServer([Answer(refusal, status=400), "fine"]) as server:
-        assert connect(server, effort="low").ask(PROMPT, Budget(50_000, 60)).text == "fine"
-    first, second = sent(server, "max_tokens")
-    assert 8192 <= second < first
+    with ScriptedServer([CUT_AS_AN_ERROR, Answer(refusal, status=400), "fine"]) as server:
+        assert connect(server).ask(PROMPT, Budget(50_000, 60)).text == "fine"
+    _, refused, taken = sent(server, "max_tokens")
+    assert 8192 <= taken < refused
 
 
 def test_an_effort_that_is_refused_gives_way_to_the_nearest_and_then_to_none_sent(connect, notes):
