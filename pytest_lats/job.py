@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TypeVar
-
-from pluggy import HookRelay
+from typing import TYPE_CHECKING, TypeVar
 
 from pytest_lats.errors import LatsError
+from pytest_lats.executors.executor import Executor
+from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.executors.pool import Runner
+from pytest_lats.executors.project import Project
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model
-from pytest_lats.result import NodeResult, Progress
+from pytest_lats.result import NodeResult, Origin, Progress, TaskKind
 from pytest_lats.search.policy import Policy
 from pytest_lats.search.tree import Node
 from pytest_lats.settings import Settings
+
+if TYPE_CHECKING:
+    from pluggy import HookRelay  # public since pluggy 1.3
 
 T = TypeVar("T")
 
@@ -21,24 +25,40 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Context:
     settings: Settings
-    runner: Runner
+    project: Project
+    local: LocalExecutor  # for the baseline and the final verification
+    executor: Executor  # for everything else: the same one, or a cluster
     model: Model | None
     budget: Budget
     say: Callable[[str], None]
     progress: Callable[[Progress], None]
+    hook: "HookRelay"
     collected: tuple[str, ...] = ()  # the tests that the user's command selected
-    hook: HookRelay | None = None
 
     @property
-    def proposes(self) -> bool:
-        """Whether the project has a proposer of its own."""
-        return bool(self.hook and self.hook.pytest_lats_propose.get_hookimpls())
+    def runner(self) -> Runner:
+        assert isinstance(self.local, Runner)
+        return self.local
 
-    def adjusted(self, targets: list[str], diff: Callable[[], str], reward: float) -> float:
+    @property
+    def own_proposer(self) -> Callable[[list[str], str], str | None] | None:
+        """The project's ``pytest_lats_propose``, if it has one."""
+        propose = self.hook.pytest_lats_propose
+        if not propose.get_hookimpls():
+            return None
+        return lambda targets, prompt: propose(targets=targets, prompt=prompt)
+
+    def can_propose(self, kind: TaskKind) -> bool:
+        can_edit = kind == TaskKind.REPAIR and not self.settings.no_edits
+        return bool(self.model or self.own_proposer or can_edit)
+
+    @property
+    def adjusts_rewards(self) -> bool:
+        return bool(self.hook.pytest_lats_reward.get_hookimpls())
+
+    def adjusted(self, targets: list[str], diff: str, reward: float) -> float:
         """The reward after the project's own hook, which cannot make failing tests a pass."""
-        if not (self.hook and self.hook.pytest_lats_reward.get_hookimpls()):
-            return reward
-        new = self.hook.pytest_lats_reward(targets=targets, diff=diff(), reward=reward)
+        new = self.hook.pytest_lats_reward(targets=targets, diff=diff, reward=reward)
         if new is None:
             return reward
         if not isinstance(new, int | float) or not 0 <= new <= 1:
@@ -46,8 +66,10 @@ class Context:
         return float(new if reward == 1 else min(new, 0.99))
 
     def policy(self) -> Policy:
+        """Only a cluster is kept busy with candidates that may turn out not to be needed."""
         settings = self.settings
-        return Policy(settings.strategy, settings.n, settings.iterations, settings.c)
+        width = 1 if self.executor is self.local else self.executor.capacity
+        return Policy(settings.strategy, settings.n, settings.iterations, settings.c, width)
 
 
 def node_results(
@@ -61,5 +83,5 @@ def node_results(
             node.id, parent, node.reward, node.visits, node.value, node.reflection or ""
         )
         result = describe(node.state, bare)
-        results.append(result if node.parent else replace(result, origin="start"))
+        results.append(result if node.parent else replace(result, origin=Origin.START))
     return tuple(results)

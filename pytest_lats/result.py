@@ -80,7 +80,7 @@ class NodeResult:
     visits: int
     value: float
     reflection: str = ""
-    origin: str = "model"  # start, model, edit or hook
+    origin: Origin = Origin.MODEL
     note: str = ""  # what a small edit changed, or why the candidate was set aside
     tokens: int = 0  # spent on the task when this node was scored
     diff: str = ""
@@ -103,7 +103,7 @@ class TaskResult:
     verdict: Verdict
     reason: str
     reward: float = 0.0
-    kind: str = "stub"  # stub, repair, create, docstring or suite
+    kind: TaskKind = TaskKind.STUB
     stop: str | None = None  # a StopReason, where there was a search
     diff: str = ""  # of the best candidate
     patch: str | None = None  # the separate patch of a partial or suspect candidate

@@ -51,7 +51,7 @@ def test_a_plain_run_loads_the_plugin_and_nothing_else(tmp_path):
 
 def test_options_are_known_wherever_they_are_given(tmp_path):
     green = {"test_it.py": "def test(): pass"}
-    in_file = {"pyproject.toml": '[tool.pytest]\naddopts = ["--lats-model=none"]'}
+    in_file = {"pyproject.toml": '[tool.pytest.ini_options]\naddopts = ["--lats-model=none"]'}
     assert run_pytest(write(tmp_path / "a", green | in_file)).status == 0
     folder = write(tmp_path / "b", green)
     assert run_pytest(folder, PYTEST_ADDOPTS="--lats-n=2").status == 0

@@ -1,31 +1,45 @@
-"""A stub with only a docstring: its examples are firm checks, and a model writes the rest."""
+"""A stub with only a docstring: its examples are firm checks, and a model writes the rest.
+
+The reward is of the examples. The model's asserts only choose among the candidates that pass them.
+"""
 
 import ast
 import builtins
 import re
 import textwrap
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from pytest_lats.fill.arena import Arena, Candidate
-from pytest_lats.fill.freezing import Unfit
-from pytest_lats.fill.winners import Winner, accusation_of, verified
+from pytest_lats.executors.project import Project
+from pytest_lats.fill.baseline import Baseline, Unfit
+from pytest_lats.fill.evaluation import Evaluation, Evaluator
+from pytest_lats.fill.judging import Nodes, SetAside, Winner
+from pytest_lats.fill.shrinking import shrunk
 from pytest_lats.job import Context
 from pytest_lats.judge import agreement
-from pytest_lats.judge.reward import Frozen
+from pytest_lats.judge.reward import TaskTests
 from pytest_lats.judge.verify import Gate
+from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.definitions import Function, header_of
+from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers import prompts
 from pytest_lats.proposers.replies import read_asserts
-from pytest_lats.result import Verdict
+from pytest_lats.result import TaskResult, Verdict
+from pytest_lats.search.tree import Node
 from pytest_lats.tasks.examples import Example, examples, has_steps
-from pytest_lats.tasks.task import Sources, Task
+from pytest_lats.tasks.sources import Sources
+from pytest_lats.tasks.task import Task
+from pytest_lats.worker.outcomes import Status
+from pytest_lats.worker.protocol import RunRequest
 
 _SCAFFOLD = "test_lats_generated.py"
 _MAX_ASSERTS = 12
 _ENOUGH_TO_VOTE = 4  # candidates that pass the examples
 _SECONDS_TO_CONCLUDE = 60
+_PATIENCE = 5.0  # seconds of processor time for one check
+_MOST_OF_THE_ASSERTS = 0.5  # which stand in where there is no example
 
 _PRELUDE = """\
 import doctest, importlib, math, os, sys
@@ -51,124 +65,136 @@ def test_{slug}():
 '''
 
 
-class Consensus:
-    """The judge of a task that has no tests."""
+@dataclass(frozen=True)
+class Checks:
+    """Each is a test's code, by its id."""
 
-    def __init__(self, context: Context, task: Task, sources: Sources, gate: Gate) -> None:
-        [[target]] = task.branches
-        definition = sources.find(target)
-        assert definition and isinstance(definition.node, Function)
-        node, file = definition.node, sources[target.path]
-        docstring = ast.get_docstring(node) or ""
-        parameters = [each.arg for each in node.args.args]
-        shown = examples(docstring, target.qualname, parameters)
-        firm = _checks(shown)
-        stepwise = has_steps(docstring)
-        if stepwise:  # those examples mean something only in their order
-            prose = re.sub(r"(?m)^\s*>>>.*(\n.*\S.*)*", "", docstring)
-            firm = _checks(examples(prose, target.qualname, parameters))
-        if stepwise or (not firm and ">>> " in docstring):
-            firm.append(_DOCTEST.format(docstring=docstring))
-        asserts = []
-        if context.model:  # asked before there is any candidate to copy from
-            header = header_of(file, definition)
-            if definition.parent:
-                header = f"class {definition.parent.node.name}:\n{textwrap.indent(header, '    ')}"
-            prompt = prompts.for_asserts(header, "" if definition.parent else f" {target.name}(")
-            reply = context.model.ask(prompt, context.budget)
-            asserts = agreement.usable(read_asserts(reply.text, reply.cut), target.name, shown)
-        if not firm and not asserts:
-            raise Unfit("Nothing checks it: add an example to its docstring, or a test.", ())
-        self._target, self._gate = target, gate
-        self._firm = {f"{_SCAFFOLD}::test_example_{n}": code for n, code in enumerate(firm)}
-        self._asserts = {
-            f"{_SCAFFOLD}::test_generated_{n}": code
-            for n, code in enumerate(asserts[:_MAX_ASSERTS])
-        }
-        project = context.runner.project
+    target: Target
+    firm: Mapping[str, str]
+    asserts: Mapping[str, str]
+
+    def baseline(self, context: Context, accepted: Files) -> Baseline:
+        project, path = context.project, self.target.path
         folder = PurePosixPath(project.test_path("."))
-        base = "../" * len(folder.parts) + str(project.import_base(target.path))
-        text = _PRELUDE.format(base=base, module=project.module(target.path))
-        for test, code in (self._firm | self._asserts).items():
+        base = "../" * len(folder.parts) + str(project.import_base(path))
+        text = _PRELUDE.format(base=base, module=project.module(path))
+        for test, code in {**self.firm, **self.asserts}.items():
             text += f"\ndef {test.partition('::')[2]}():\n{textwrap.indent(code, '    ')}\n"
-        self.arena = Arena(
-            context,
-            task,
-            sources,
-            gate.files,
-            Frozen(dict.fromkeys(self._firm, 1)),
-            Candidate({}, task.branches[0], "start"),
-            {str(folder / _SCAFFOLD): text.encode()},
+        scaffold = {str(folder / _SCAFFOLD): text.encode()}
+        tests = TaskTests(dict.fromkeys(self.firm, 1))
+        if not self.firm:
+            tests = TaskTests(dict.fromkeys(self.asserts, 1), _MOST_OF_THE_ASSERTS)
+        patience = context.settings.timeout or _PATIENCE
+        files, timeout = {**accepted, **scaffold}, context.budget.seconds_left
+        run = context.local.submit(RunRequest(files, [_SCAFFOLD], timeout, patience)).result()
+        return Baseline(tests, run, scaffold)
+
+    def passed_by(self, node: Node[Evaluation]) -> agreement.Passed:
+        return frozenset(self.asserts.keys() & node.state.run.having(Status.PASSED))
+
+    def described(self, result: TaskResult) -> TaskResult:
+        details = {"examples": len(self.firm), "asserts": list(self.asserts.values())}
+        return replace(result, details=details)
+
+    def offer(self, winner: Winner | None, project: Project) -> Files:
+        passed = self.passed_by(winner.node) if winner else frozenset()
+        held = [code for test, code in self.asserts.items() if test in passed]
+        return _offer(self.target, held, project) if held else {}
+
+
+def write_checks(task: Task, sources: Sources, context: Context, share: Budget) -> Checks:
+    """The model is asked before there is any candidate to copy from. Raises Unfit."""
+    [target] = task.targets
+    definition = sources.find(target)
+    if not (definition and isinstance(definition.node, Function)):
+        raise Unfit("An earlier task's patch has removed it.", ())
+    docstring = ast.get_docstring(definition.node) or ""
+    parameters = [each.arg for each in definition.node.args.args]
+    shown = examples(docstring, target.qualname, parameters)
+    firm = _as_code(shown)
+    stepwise = has_steps(docstring)
+    if stepwise:  # those examples mean something only in their order
+        prose = re.sub(r"(?m)^\s*>>>.*(\n.*\S.*)*", "", docstring)
+        firm = _as_code(examples(prose, target.qualname, parameters))
+    if stepwise or (not firm and ">>> " in docstring):
+        firm.append(_DOCTEST.format(docstring=docstring))
+    asserts = []
+    if context.model:
+        header, opening = header_of(sources[target.path], definition), f" {target.name}("
+        if definition.parent:
+            header = f"class {definition.parent.node.name}:\n{textwrap.indent(header, '    ')}"
+            opening = ""
+        reply = context.model.ask(
+            prompts.for_asserts(header, opening, context.settings.hint), share
         )
-        self.arena.start.run = self.arena.execute(self.arena.start)
-        self._winner: Winner | None = None
-        self.offer: dict[str, bytes] = {}
+        asserts = agreement.usable(read_asserts(reply.text, reply.cut), target.name, shown)
+    if not firm and not asserts:
+        raise Unfit("Nothing checks it: add an example to its docstring, or a test.", ())
+    return Checks(
+        target,
+        {f"{_SCAFFOLD}::test_example_{n}": code for n, code in enumerate(firm)},
+        {f"{_SCAFFOLD}::test_generated_{n}": code for n, code in enumerate(asserts[:_MAX_ASSERTS])},
+    )
 
-    @property
-    def details(self) -> dict[str, object]:
-        return {"examples": len(self._firm), "asserts": list(self._asserts.values())}
 
-    def score(self, candidate: Candidate) -> float:
-        candidate.run = candidate.run or self.arena.execute(candidate)
-        passed = set(candidate.run.having("passed"))
-        if self._holds(candidate) and (accusation := accusation_of(candidate, self.arena)):
-            candidate.objection, candidate.cheats = accusation, True
-            return 0.0
-        # An assert counts for as much as the candidates that pass the examples agree with it.
-        voters = [self._passed(each) for each in self._eligible() if each is not candidate]
-        weights = dict.fromkeys(self._firm, 2.0) | {
-            test: (1 + sum(test in vote for vote in voters)) / (2 + len(voters))
-            for test in self._asserts
-        }
-        return sum(w for test, w in weights.items() if test in passed) / sum(weights.values())
+@dataclass
+class DocumentedJudge:
+    checks: Checks
+    evaluator: Evaluator
+    gate: Gate
+    budget: Budget
+    set_aside: dict[Node[Evaluation], SetAside] = field(default_factory=dict)
+    doubts: dict[Node[Evaluation], str] = field(default_factory=dict)
+    _winner: Winner | None = None
 
-    def is_over(self, answers: int) -> bool:
-        votes = [self._passed(candidate) for candidate in self._eligible()]
+    def is_over(self, nodes: Nodes, answers: int) -> bool:
+        votes = [self.checks.passed_by(node) for node in self._eligible(nodes)]
         best = max(votes, key=len, default=None)
         if best is None:
             return False
-        clear = len(best) == len(self._asserts) or votes.count(best) > 1
-        late = self.arena.context.budget.seconds_left < _SECONDS_TO_CONCLUDE
-        return (clear or late or len(votes) >= _ENOUGH_TO_VOTE) and self.conclude() is not None
+        is_clear = len(best) == len(self.checks.asserts) or votes.count(best) > 1
+        is_late = self.budget.seconds_left < _SECONDS_TO_CONCLUDE
+        if is_clear or is_late or len(votes) >= _ENOUGH_TO_VOTE:
+            return self.conclude(nodes) is not None
+        return False
 
-    def conclude(self) -> Winner | None:
-        while not self._winner and (eligible := self._eligible()):
-            scores = agreement.scores([self._passed(candidate) for candidate in eligible])
-            ranked = sorted(eligible, key=lambda each: -scores[eligible.index(each)])
-            best = ranked[0]
-            verification = self._gate.check(self.arena.program(best), Frozen({}))
+    def conclude(self, nodes: Nodes) -> Winner | None:
+        while self._winner is None and (eligible := self._eligible(nodes)):
+            votes = [self.checks.passed_by(node) for node in eligible]
+            scores = dict(zip(eligible, agreement.scores(votes), strict=True))
+            best, *others = sorted(eligible, key=lambda node: -scores[node])
+            patch = shrunk(best.state, self.evaluator, (), self.budget).patch
+            verification = self.gate.check(self.evaluator.program(patch), TaskTests({}))
             if verification.problem:
-                best.objection, best.reward = verification.problem, 0.0
+                self.set_aside[best] = SetAside(verification.problem)
                 continue
-            held = [code for test, code in self._asserts.items() if test in self._passed(best)]
-            alike = sum(self._passed(other) == self._passed(best) for other in eligible)
+            passed = self.checks.passed_by(best)
             evidence = [
-                f"It passes the docstring's examples ({len(self._firm)}), and {len(held)} of "
-                f"{len(self._asserts)} asserts that the model wrote beforehand.",
-                *[f"{alike} different candidates agree on every assert."] * (alike > 1),
-                *verified(verification)[: len(verification.whole.outcomes)],
+                f"It passes the docstring's examples ({len(self.checks.firm)}), and {len(passed)} "
+                f"of {len(self.checks.asserts)} asserts that the model wrote beforehand."
             ]
-            reason = "No test of yours runs it, so it is checked against its docstring alone."
-            self._winner = Winner(best, best, verification, Verdict.PLAUSIBLE, reason)
-            self._winner = replace(self._winner, evidence=tuple(evidence), others=tuple(ranked[1:]))
-            self.offer = _offer(self._target, held, self.arena) if held else {}
+            if votes.count(passed) > 1:
+                evidence.append(
+                    f"{votes.count(passed)} different candidates agree on every assert."
+                )
+            if verification.whole.outcomes:
+                evidence.append(self.gate.evidence(verification))
+            self._winner = Winner(
+                best,
+                patch,
+                verification,
+                Verdict.PLAUSIBLE,
+                "No test of yours runs it, so it is checked against its docstring alone.",
+                tuple(evidence),
+                others=tuple(node.state.patch for node in others),
+            )
         return self._winner
 
-    def _eligible(self) -> list[Candidate]:
-        return [c for c in self.arena.candidates if self._holds(c) and not c.objection]
-
-    def _holds(self, candidate: Candidate) -> bool:
-        """It passes every example or, where there is none, most of the asserts."""
-        if not self._firm:
-            return 2 * len(self._passed(candidate)) >= len(self._asserts)
-        return candidate.run is not None and not self.arena.frozen.not_passing(candidate.run)
-
-    def _passed(self, candidate: Candidate) -> agreement.Passed:
-        passed = candidate.run.having("passed") if candidate.run else []
-        return frozenset(self._asserts.keys() & passed)
+    def _eligible(self, nodes: Nodes) -> list[Node[Evaluation]]:
+        return [node for node in nodes if node.reward == 1 and node not in self.set_aside]
 
 
-def _checks(shown: list[Example]) -> list[str]:
+def _as_code(shown: list[Example]) -> list[str]:
     return [_check(example) for example in shown if example.expected or example.raises]
 
 
@@ -182,9 +208,8 @@ def _check(example: Example) -> str:
     return f"assert {example.call} == {wanted}"
 
 
-def _offer(target: Target, asserts: list[str], arena: Arena) -> dict[str, bytes]:
+def _offer(target: Target, asserts: list[str], project: Project) -> dict[str, bytes]:
     """The asserts that held up, as a new file beside the project's tests."""
-    project = arena.context.runner.project
     trees = [ast.parse(code) for code in asserts]
     nodes = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)]
     local = {node.id for node in nodes if isinstance(node.ctx, ast.Store)}

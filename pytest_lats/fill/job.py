@@ -4,31 +4,36 @@ Each task starts from the changes accepted so far and is verified with them, so 
 verified as a whole.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pytest_lats.errors import LatsError, Stop, StopReason
-from pytest_lats.executors.pool import Files
-from pytest_lats.fill.attempt import Attempt
-from pytest_lats.fill.documented import Consensus
-from pytest_lats.fill.editing import Editor
-from pytest_lats.fill.first_run import FirstRun
-from pytest_lats.fill.freezing import FLAKY, Unfit, freeze
-from pytest_lats.fill.winners import Winners
+from pytest_lats.fill.baseline import Unfit
+from pytest_lats.fill.first_run import FLAKY, FirstRun, error_of
+from pytest_lats.fill.solve import Solution, solve
+from pytest_lats.fill.survey import survey_failures, survey_selection, unrepeated
+from pytest_lats.fill.tested import cannot_guard
+from pytest_lats.fill.verdict import names_of
 from pytest_lats.job import Context
-from pytest_lats.judge.reward import Frozen
-from pytest_lats.judge.verify import Gate
+from pytest_lats.judge.reward import passes
+from pytest_lats.judge.verify import Gate, Verification, listed
 from pytest_lats.llm.budget import Budget
-from pytest_lats.patch.diff import patched
-from pytest_lats.patch.merge import merge
+from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
-from pytest_lats.result import TaskResult, Verdict
+from pytest_lats.result import TaskKind, TaskResult, Verdict
+from pytest_lats.tasks.access import find_access
 from pytest_lats.tasks.changes import recent_lines
-from pytest_lats.tasks.plan import Planner
-from pytest_lats.tasks.task import Sources, Task
-from pytest_lats.worker.outcomes import OPT_OUTS, Outcome, Run
+from pytest_lats.tasks.diagnosis import diagnose
+from pytest_lats.tasks.planner import Planner
+from pytest_lats.tasks.sources import Sources
+from pytest_lats.tasks.task import NO_SUSPECT, Task
+from pytest_lats.worker.outcomes import OPT_OUTS, Ending, Outcome, Run, Status
 
 _FINAL = (StopReason.MODEL_ERROR, StopReason.RUNNER_ERROR, StopReason.INTERRUPTED)
+_SPENT = (StopReason.MAX_TOKENS, StopReason.MAX_COST)
+_EVEN_SHARES = 1.5  # that a task may take; what it leaves goes to the rest
+_LEAST_SECONDS, _LEAST_TOKENS = 20.0, 12_000  # of a share: any thinner, and no task would finish
 
 
 @dataclass
@@ -36,16 +41,17 @@ class Fill:
     context: Context
     first: FirstRun
     named: Sequence[Target]
+    order: Mapping[str, int]  # of tests and targets, so that a rerun goes on from the last run
     results: list[TaskResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     offered: dict[str, bytes] = field(default_factory=dict)  # model-written test files
     error: str | None = None
     gate: Gate | None = None
-    _handled: set[str] = field(default_factory=set)  # failing tests that have had their task
-    _flaky: set[str] = field(default_factory=set)
-    _declined: bool = False
+    _waiting: dict[str, None] = field(default_factory=dict)  # failing tests yet to have a task
+    _queue: deque[Task] = field(default_factory=deque)
     _done: set[Target] = field(default_factory=set)
-    _blind: list[Outcome] = field(default_factory=list)  # pass for the user, but not in the copy
+    _fails_only_in_copy: dict[str, Outcome] = field(default_factory=dict)
+    _has_searched: bool = False
 
     @property
     def files(self) -> Files:
@@ -54,214 +60,249 @@ class Fill:
 
     @property
     def is_clean(self) -> bool:
-        """Whether, with those changes, nothing is left failing or unfilled."""
-        failing = set(self.gate.selected.having("failed") if self.gate else self.first.failed)
-        failing -= {*self.first.skipped, *(outcome.id for outcome in self._blind)}
-        return not (failing or self._declined) and all(r.verdict.applies for r in self.results)
-
-    def keep_only(self, accepted: Mapping[int, str]) -> None:
-        """After a review: keep these diffs, by the index of their task, if they hold together."""
-        assert self.gate
-        offered = {at: r.diff for at, r in enumerate(self.results) if r.verdict.applies}
-        if accepted == offered:
-            return
-        self._declined = accepted.keys() != offered.keys()
-        settings, original = self.context.settings, self.context.runner.project.sources
-        # The time that the user took to read is not the search's.
-        self.gate.start_over(Budget(settings.max_tokens, settings.max_time))
-        files = _combined(original, accepted.values())
-        tests = [test for at in accepted for test in self.results[at].tests]
-        problem = "They change the same lines." if files is None else None
-        if files:
-            verification = self.gate.check(files, Frozen(dict.fromkeys(tests, 1)))
-            if not (problem := verification.problem):
-                self.gate.accept(files, verification)
-        if problem:
-            self.error = f"The accepted changes do not hold together, so none is written. {problem}"
-        for at in offered.keys() - accepted.keys():
-            self.notes.append(f"{', '.join(self.results[at].targets)} was skipped in the review.")
-        for at, chosen in accepted.items():
-            if chosen != offered[at]:
-                self.results[at] = replace(self.results[at], diff=chosen, winner=None, evidence=())
+        """Whether, with those changes, the user's command passes and nothing is left unfilled."""
+        if self.gate is None or self.error or self._fails_only_in_copy:
+            return False
+        if self.context.project.installation.copies:
+            return False
+        return self.gate.is_clean and all(result.verdict.applies for result in self.results)
 
     def run(self) -> None:
+        self._waiting = dict.fromkeys(self.first.failed)
         try:
             self._run()
         except Stop as stop:
-            self.error = stop.detail or "The search was interrupted."
+            self._list_not_reached(stop.reason)
+            if stop.reason in _FINAL or not self._has_searched:
+                self.error = stop.detail or "The search was interrupted."
         except LatsError as error:
             self.error = str(error)
 
     def _run(self) -> None:
-        planner = self._planner(Run("finished"))
-        if not self.first.failed and not planner.unreached(self.first.scope, ()):
-            return
-        survey = self._survey()
-        self._compare_with_first_run(survey)
-        survey, budget = self._steady(survey), self.context.budget
-        self.gate = Gate(self.context.runner, survey, self.first.narrowed, budget)
-        planner = self._planner(survey)
-        while True:
-            failing = [
-                outcome
-                for outcome in planner.survey.outcomes.values()
-                if outcome.status == "failed" and outcome.id not in self._handled
-            ]
-            tasks = planner.tasks(failing) or planner.unreached(self.first.scope, self._done)
-            if not tasks:
-                return
-            task, before = tasks[0], self.gate.files
-            self._handled.update(task.failing)
-            self._done.update(task.targets)
-            searches = sum(not other.skipped for other in tasks)
-            # A task may take half as much again as an even share; what it leaves goes to the rest.
-            share = budget.share(min(1.0, 1.5 / max(searches, 1)))
-            self._take(task, planner, replace(self.context, budget=share))
-            if self.gate.files is not before:
-                left = set(self.gate.selected.having("failed")) - self._handled
-                self._credit(planner.survey)
-                planner = self._planner(self._survey()) if left else self._settled(planner)
+        context, first = self.context, self.first
+        if first.failed:
+            survey = survey_failures(context, first, {}, first.failed)
+            flaky = self._compare_with_first_run(survey)
+            self.gate = Gate(context.local, first.run, first.scope, flaky, context.budget)
+            self._take_failing_tests(self._planner(survey))
+        # Only a survey of every test can show that none of them runs a stub.
+        if self._planner(Run(Ending.FINISHED)).unreached(first.stub_files, self._done):
+            self.gate = self.gate or Gate(context.local, first.run, first.scope, (), context.budget)
+            survey = survey_selection(context, self.files)
+            self._note_what_fails_only_in_copy(survey)
+            self._take_untested_stubs(self._planner(survey))
 
-    def _survey(self) -> Run:
+    def _take_failing_tests(self, planner: Planner) -> None:
+        self._queue.extend(self._in_order(planner.tasks(self._outcomes(self._waiting, planner))))
+        surveyed = self.files
+        while self._queue:
+            self.context.budget.check_clock()
+            task = self._queue[0]
+            failing = tuple(test for test in task.failing if test in self._waiting)
+            is_stale = surveyed is not self.files or not planner.survey.outcomes.keys() >= {
+                *failing
+            }
+            if failing and not task.skipped and (is_stale or failing != task.failing):
+                if is_stale:  # an accepted patch has moved lines, and may have changed failures
+                    surveyed = self.files
+                    survey = survey_failures(self.context, self.first, surveyed, failing)
+                    planner = self._planner(survey)
+                again = planner.tasks(self._outcomes(failing, planner))
+                self._queue.popleft()
+                self._queue.extendleft(reversed(again))
+                continue
+            if failing:
+                self._take(replace(task, failing=failing), planner)
+            else:
+                self._queue.popleft()
+
+    def _take_untested_stubs(self, planner: Planner) -> None:
+        self._queue.extend(self._in_order(planner.unreached(self.first.stub_files, self._done)))
+        while self._queue:
+            self.context.budget.check_clock()
+            sources = planner.sources.with_files(self.files)
+            self._take(self._queue[0], replace(planner, sources=sources))
+
+    def _take(self, task: Task, planner: Planner) -> None:
+        """Deal with the task at the head of the queue. It stays there if it is not reached."""
         context = self.context
-        context.budget.check_clock()
-        patience = context.settings.timeout or context.settings.max_time / 4
-        run = context.runner.run(
-            self.files,
-            "selected",
-            timeout=context.budget.seconds_left,
-            patience=patience,
-            coverage=True,
-        )
-        context.budget.check_clock()
-        if run.ending != "finished" or (self.first.failed and not run.outcomes):
-            last = [*run.outcomes][-1:] or run.output.strip().split("\n")[-1:]
-            raise LatsError(
-                f"The tests did not finish in a copy of the project ({run.ending}, at {last[0]}); "
-                "deselect that test, or see --lats-max-memory and --lats-allow-write."
-            )
-        return self._steady(run)
+        reason = self._reason_to_skip(task, planner)
+        if not reason and task.failing:
+            timeout = context.budget.seconds_left / 4
+            found = diagnose(task, planner, context.local, self.files, timeout)
+            if found != [task]:
+                self._queue.popleft()
+                self._queue.extendleft(reversed(found))
+                return
+        if not reason and not context.can_propose(task.kind):
+            reason = "Only a model can write this: set --lats-model."
+        if reason:
+            self._skip(task, reason)
+            self._close(task)
+            return
+        try:
+            solution = self._solve(task, planner)
+        except Unfit as unfit:
+            self._skip(replace(task, failing=unfit.tests), str(unfit))
+            if set(task.failing) == set(unfit.tests):  # otherwise the rest are planned again
+                self._close(task)
+            return
+        self._close(task)
+        self._record(solution)
+        if solution.stop.reason in _FINAL:
+            raise solution.stop
+
+    def _solve(self, task: Task, planner: Planner) -> Solution:
+        assert self.gate
+        context, model = self.context, self.context.model
+        if model and not context.own_proposer:
+            if not self._has_searched and (notice := model.spending_notice()):
+                context.say(notice)
+            model.fetch(context.budget)  # its progress bar goes before our live line
+        share = self._share()
+        others = [test for test in self._waiting if test not in task.failing]
+        solution = solve(task, context, share, planner, self.gate, self.first, others)
+        result = solution.result
+        is_untried = len(result.nodes) == 1 and not (result.screened or share.usage.requests)
+        if self._has_searched and is_untried and solution.stop.reason in _SPENT:
+            raise solution.stop
+        self._has_searched = True
+        return solution
+
+    def _share(self) -> Budget:
+        searches = sum(not task.skipped for task in self._queue)
+        least_tokens = min(_LEAST_TOKENS, self.context.settings.max_tokens // 4)
+        parts = max(1.0, searches / _EVEN_SHARES)
+        return self.context.budget.share(parts, _LEAST_SECONDS, least_tokens)
+
+    def _record(self, solution: Solution) -> None:
+        result, winner = solution.result, solution.winner
+        self.offered |= solution.offer
+        if winner is None:
+            self.results.append(result)
+            return
+        assert self.gate
+        verification = winner.verification
+        self.gate.accept({**self.files, **winner.patch.files}, verification)
+        self._done.update(map(Target.parse, result.targets))
+        # The patch settles every task whose tests it mends, whether or not it has had its turn.
+        mended = [test for test in self._waiting if passes(test, verification.selected)]
+        self._stop_waiting_for(mended)
+        for earlier in list(self.results):
+            is_mended = all(passes(test, verification.selected) for test in earlier.tests)
+            if earlier.nodes and earlier.tests and is_mended and not earlier.verdict.applies:
+                self.results.remove(earlier)
+                mended += earlier.tests
+        self._queue = deque(t for t in self._queue if t.failing or not self._done >= {*t.targets})
+        self.results.append(replace(result, tests=(*result.tests, *mended)))
+        self._note_what_was_not_checked(verification)
 
     def _planner(self, survey: Run) -> Planner:
-        project = self.context.runner.project
-        # A module with doctests is still source.
+        context = self.context
         places = [outcome.place for outcome in survey.outcomes.values() if outcome.place]
-        tests = {place.path for place in places if place.function}
-        sources = Sources({**project.sources, **self.files}, tests)
-        recent = recent_lines(project.root) if survey.having("failed") else {}
-        return Planner(project, sources, survey, self.named, recent)
+        tests = {*self.first.test_files, *(place.path for place in places if place.function)}
+        access = find_access(context.project, tests, self.named)
+        sources = Sources({**context.project.sources, **self.files}, access)
+        recent = recent_lines(context.project.root) if survey.having(Status.FAILED) else {}
+        return Planner(context.project, access, sources, survey, recent, context.budget.check_clock)
 
-    def _settled(self, planner: Planner) -> Planner:
-        """The planner for what is left once no test fails: a new survey only if it is needed."""
-        if planner.unreached(self.first.scope, self._done):
-            return self._planner(self._survey())
-        self._handled.update(planner.survey.outcomes)
-        return planner
+    def _outcomes(self, tests: Collection[str], planner: Planner) -> list[Outcome]:
+        """The failures of these tests. A file that is now collected gives way to its tests."""
+        found = []
+        for outcome in planner.survey.outcomes.values():
+            is_ours = outcome.id in tests or outcome.id.partition("::")[0] in tests or "." in tests
+            if is_ours and outcome.status == Status.FAILED:
+                found.append(outcome)
+        self._stop_waiting_for(list(tests))
+        self._waiting.update(dict.fromkeys(outcome.id for outcome in found))
+        return found
 
-    def _compare_with_first_run(self, survey: Run) -> None:
-        unrepeated = self.first.unrepeated(survey)
-        for reason, tests in unrepeated.items():
-            self._skip(Task("repair", (), tuple(tests)), reason)
-            self._handled.update(tests)
-        self._flaky = set(unrepeated.get(FLAKY, ()))
-        self._blind, unseen = self.first.blind(survey), self.first.unseen(survey)
-        blind = [outcome.id for outcome in self._blind]
-        self._handled.update(blind, unseen)
-        self._note(blind, f"cannot pass in the private copy, so it checks no patch; {OPT_OUTS}.")
-        self._note(
-            [test for test in unseen if test not in blind and test not in self.first.skipped],
-            "fails in the private copy, but your own run did not reach it, so it is left alone.",
-        )
-        self.notes += [
-            f"Your tests import an installed copy of {name}: install it again after applying."
-            for name in self.context.runner.project.installation.copies
-        ]
+    def _in_order(self, tasks: Iterable[Task]) -> list[Task]:
+        def turn(task: Task) -> int:
+            names = [*task.failing, *map(str, task.targets), ""]
+            return self.order.get(names[0], 0)
 
-    def _note(self, tests: Sequence[str], text: str) -> None:
-        more = f" (and {len(tests) - 1} more)" if len(tests) > 1 else ""
-        if tests and (note := f"{tests[0]}{more} {text}") not in self.notes:
-            self.notes.append(note)
-
-    def _steady(self, survey: Run) -> Run:
-        """A flaky test neither judges a candidate nor blocks one."""
-        steady = {test: o for test, o in survey.outcomes.items() if test not in self._flaky}
-        return replace(survey, outcomes=steady)
-
-    def _credit(self, survey: Run) -> None:
-        """A fix may also mend failures that looked like another task's."""
-        assert self.gate
-        mended = set(self.gate.selected.having("passed")) - self._handled
-        also = [test for test in survey.having("failed") if test in mended]
-        self.results[-1] = replace(self.results[-1], tests=(*self.results[-1].tests, *also))
-
-    def _take(self, task: Task, planner: Planner, context: Context) -> None:
-        assert self.gate
-        if reason := self._reason_to_skip(task, planner):
-            return self._skip(task, reason)
-        judge: Consensus | Winners
-        editor = None
-        try:
-            if task.kind == "docstring":
-                judge = Consensus(context, task, planner.sources, self.gate)
-                arena = judge.arena
-            else:
-                arena = freeze(task, planner, context, self.files)
-                judge = Winners(arena, self.gate)
-                editor = None if context.settings.no_edits else Editor(arena, planner.survey)
-            context.runner.prepare_to_verify()
-            if context.model and not context.proposes:
-                # A first download draws its own progress bar, so it goes before our live line.
-                context.budget.wait_for(context.model.warm)
-        except Unfit as unfit:
-            self._handled -= set(task.failing) - set(unfit.tests)  # they get a task of their own
-            return self._skip(replace(task, failing=unfit.tests), str(unfit))
-        except Stop as early:
-            self._skip(task, early.detail or "The search was interrupted.")
-            return self._end_if_final(early)
-        result, winner, stop = Attempt(arena, judge, editor).run()
-        if isinstance(judge, Consensus):
-            result = replace(result, details=judge.details)
-            self.offered |= judge.offer
-        self.results.append(result)
-        if winner:
-            self.gate.accept(arena.program(winner.candidate), winner.verification)
-            failed = winner.verification.whole.having("failed")
-            self._note(
-                [test for test in failed if test not in self.gate.selected.outcomes],
-                "is outside your selection, and fails in the private copy with or without the "
-                "patch. If it passes for you, it has not checked the patch: run it after applying.",
-            )
-        return self._end_if_final(stop)
+        return sorted(tasks, key=turn)
 
     def _reason_to_skip(self, task: Task, planner: Planner) -> str | None:
-        context = self.context
         if task.skipped:
             return task.skipped
-        asks = context.model or context.proposes
-        if not asks and (task.kind != "repair" or context.settings.no_edits):
-            return "Only a model can write this: set --lats-model."
+        model = self.context.model
+        can_read = self.context.own_proposer or (model and not model.is_small)
+        if task.needs_reading and not can_read:
+            return f"{NO_SUSPECT} {planner.survey.coverage_gap}".strip()
         # Such a test guards the task's code for the user, and could not do so for us.
-        for outcome in self._blind:
-            if planner.uses(outcome, task.targets):
-                return f"{outcome.id} uses it, but cannot pass in the private copy; {OPT_OUTS}."
+        for outcome in self._fails_only_in_copy.values():
+            if planner.uses(outcome, [Target.parse(name) for name in names_of(task)]):
+                return cannot_guard(outcome.id)
         return None
 
-    def _skip(self, task: Task, reason: str) -> None:
-        targets = tuple(map(str, task.branches[0] if task.branches else ()))
+    def _compare_with_first_run(self, survey: Run) -> Collection[str]:
+        """Skip the failures that the copy does not repeat. Returns those that are flaky."""
+        reasons = unrepeated(self.context, self.first, survey)
+        for reason, tests in reasons.items():
+            self._skip(Task(TaskKind.REPAIR, failing=tuple(tests)), reason)
+        self._note_what_fails_only_in_copy(survey)
+        if "." not in self.first.failed:  # which is a conftest.py that failed, so nothing ran
+            unseen = [t for t in self.first.never_ran(survey) if t not in self._fails_only_in_copy]
+            self._note(
+                unseen, "fails in the private copy but was not in your run, so it is left alone."
+            )
+        for name in self.context.project.installation.copies:
+            self.notes.append(
+                f"Your tests import an installed copy of {name}: install it again after applying."
+            )
+        return reasons.get(FLAKY, ())
+
+    def _note_what_fails_only_in_copy(self, run: Run) -> None:
+        found = self.first.fails_only_in_copy(run)
+        new = {each.id: each for each in found if each.id not in self._fails_only_in_copy}
+        self._fails_only_in_copy |= new
+        for outcome in list(new.values())[:1]:
+            error = error_of(outcome.failure) if outcome.failure else f"it is {outcome.status}"
+            why = f"cannot pass in the private copy ({error}), so it checks no patch"
+            self._note(list(new), f"{why}; {OPT_OUTS}. Run it after applying.")
+
+    def _note_what_was_not_checked(self, verification: Verification) -> None:
+        self._note_what_fails_only_in_copy(verification.selected)
+        failed = verification.whole.having(Status.FAILED)
+        self._note(
+            [test for test in failed if test not in verification.selected.outcomes],
+            "is outside your selection, and fails in the private copy with or without the "
+            "patch. If it passes for you, it has not checked the patch: run it after applying.",
+        )
+        notes = [verification.selected.coverage_shortfall]
+        if self.first.scope.ruled_out:
+            notes.append(
+                "Tests that your options rule out were not run, so they did not check the patch."
+            )
+        self.notes += [note for note in notes if note and note not in self.notes]
+
+    def _note(self, tests: Sequence[str], text: str) -> None:
+        if tests and (note := f"{listed(tests)} {text}") not in self.notes:
+            self.notes.append(note)
+
+    def _list_not_reached(self, stop: StopReason) -> None:
+        unplanned = Task(TaskKind.REPAIR, failing=tuple(self._waiting))
+        for task in [*self._queue, unplanned]:
+            failing = tuple(test for test in task.failing if test in self._waiting)
+            if failing or (task.targets and not task.failing):
+                reason, why = (task.skipped, None) if task.skipped else ("Not reached.", stop)
+                self._skip(replace(task, failing=failing), reason, why)
+
+    def _skip(self, task: Task, reason: str, stop: StopReason | None = None) -> None:
+        self._stop_waiting_for(task.failing)
         self.results.append(
-            TaskResult(targets, task.failing, Verdict.SKIPPED, reason, kind=task.kind)
+            TaskResult(
+                names_of(task), task.failing, Verdict.SKIPPED, reason, kind=task.kind, stop=stop
+            )
         )
 
-    def _end_if_final(self, stop: Stop) -> None:
-        if stop.reason in _FINAL:
-            raise stop
+    def _close(self, task: Task) -> None:
+        self._queue.popleft()
+        self._stop_waiting_for(task.failing)
+        self._done.update(task.targets)
 
-
-def _combined(original: Files, diffs: Iterable[str]) -> Files | None:
-    files: dict[str, bytes] = {}
-    for path, data in (change for diff in diffs for change in patched(original, diff).items()):
-        base = original.get(path, b"")
-        if (merged := merge(base, files.get(path, base), data)) is None:
-            return None
-        files[path] = merged
-    return files
+    def _stop_waiting_for(self, tests: Iterable[str]) -> None:
+        for test in tests:
+            self._waiting.pop(test, None)

@@ -1,49 +1,52 @@
-"""The reward: the fraction of checks that pass, over a frozen set of tests."""
+"""The reward: the fraction of checks that pass, over a fixed set of tests."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from pytest_lats.worker.outcomes import Outcome, Run
+from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
 
 
 @dataclass(frozen=True)
-class Frozen:
+class TaskTests:
     """A task's tests, with the number of checks in each.
 
     A file that could not be collected stands for whatever tests it turns out to hold.
     """
 
     checks: Mapping[str, int]
+    enough: float = 1.0  # the fraction that earns the full reward, where the tests may be wrong
 
     @classmethod
-    def of(cls, outcomes: Iterable[Outcome]) -> "Frozen":
+    def of(cls, outcomes: Iterable[Outcome]) -> "TaskTests":
         return cls({outcome.id: len(outcome.checks) or 1 for outcome in outcomes})
 
     @property
-    def tests(self) -> list[str]:
+    def ids(self) -> list[str]:
         return list(self.checks)
 
-    def joined(self, outcomes: Iterable[Outcome]) -> "Frozen":
-        return Frozen({**self.checks, **Frozen.of(outcomes).checks})
+    def joined(self, outcomes: Iterable[Outcome]) -> "TaskTests":
+        return TaskTests({**self.checks, **TaskTests.of(outcomes).checks})
 
     def reward(self, run: Run) -> float:
-        """1 only if every test ran and passed."""
         earned, total = 0.0, 0
         for test, count in self.checks.items():
             outcomes = outcomes_of(test, run)
-            total += sum(len(outcome.checks) or 1 for outcome in outcomes if outcome.id != test)
-            total += count if test in run.outcomes or not outcomes else 0
-            earned += sum(_earned(each, count if each.id == test else 0) for each in outcomes)
-        # The tests may all have passed before the run was cut short.
-        total += earned == total and run.ending != "finished"
-        return earned / total
+            if not outcomes:
+                total += count
+            for outcome in outcomes:
+                own = count if outcome.id == test else len(outcome.checks) or 1
+                total += own
+                earned += _earned(outcome, own)
+        if earned == total and run.ending != Ending.FINISHED:
+            total += 1  # the tests all passed before the run was cut short
+        return min(1.0, earned / total / self.enough)
 
     def not_passing(self, run: Run) -> list[str]:
-        return [
-            test
-            for test in self.checks
-            if {outcome.status for outcome in outcomes_of(test, run)} != {"passed"}
-        ]
+        return [test for test in self.checks if not passes(test, run)]
+
+
+def passes(test: str, run: Run) -> bool:
+    return {outcome.status for outcome in outcomes_of(test, run)} == {Status.PASSED}
 
 
 def outcomes_of(test: str, run: Run) -> list[Outcome]:
@@ -55,8 +58,7 @@ def outcomes_of(test: str, run: Run) -> list[Outcome]:
 
 
 def _earned(outcome: Outcome, count: int) -> float:
-    count = count or len(outcome.checks) or 1
-    if outcome.status == "passed":
+    if outcome.status == Status.PASSED:
         return count
     passed = min(count, sum(check.passed for check in outcome.checks))
     return count * passed / max(count, passed + 1)

@@ -1,86 +1,176 @@
-"""The last gate: a fresh, uninstrumented pytest, on the user's selection and on everything."""
+"""The last gate: a fresh, uninstrumented pytest at home, on everything and on the selection.
+
+The user's own run says what passed before. The starting code is run again only for a test that
+does not pass now and might have.
+"""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
-from pytest_lats.executors.pool import Files, Runner, Tests
-from pytest_lats.judge.reward import Frozen
+from pytest_lats.executors.local import LocalExecutor
+from pytest_lats.judge.reward import TaskTests, passes
 from pytest_lats.llm.budget import Budget
-from pytest_lats.worker.outcomes import Run
+from pytest_lats.patch.patch import Files
+from pytest_lats.worker.outcomes import Ending, Run, Status
+from pytest_lats.worker.protocol import Selection
 
-_OK = (0, 5)  # pytest's statuses for "all passed" and "nothing to run"
+_CLEAN = (0, 5)  # pytest's statuses for "all passed" and "nothing to run"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What the user's command runs."""
+
+    narrowed: bool = False  # it selects less than the whole suite
+    ruled_out: tuple[str, ...] = ()  # its options that keep tests out of every run
 
 
 @dataclass(frozen=True)
 class Verification:
-    problem: str | None  # why the change is not verified
+    problem: str = ""  # why the change is not verified
     broken: tuple[str, ...] = ()  # tests that passed before it
-    selected: Run = field(default_factory=lambda: Run("finished"))
-    whole: Run = field(default_factory=lambda: Run("finished"))
+    selected: Run = field(default_factory=lambda: Run(Ending.FINISHED))
+    whole: Run = field(default_factory=lambda: Run(Ending.FINISHED))
+
+    @property
+    def both(self) -> Run:
+        return Run(Ending.FINISHED, {**self.whole.outcomes, **self.selected.outcomes})
 
 
 class Gate:
-    def __init__(self, runner: Runner, start: Run, narrowed: bool, budget: Budget) -> None:
-        """``start`` is the user's selection, which is less than the whole suite if ``narrowed``."""
-        self._runner, self._start, self._narrowed = runner, start, narrowed
+    def __init__(
+        self, local: LocalExecutor, users: Run, scope: Scope, flaky: Collection[str], budget: Budget
+    ) -> None:
+        """``users`` is the user's own run. A flaky test neither judges a patch nor blocks one."""
+        self._local, self._scope, self._flaky = local, scope, flaky
+        self._users = self._steady(users)
         self.start_over(budget)
 
     def start_over(self, budget: Budget) -> None:
         self.files: Files = {}  # the changes accepted so far
-        self.selected = self._start
-        self._whole = None if self._narrowed else self._start
+        self.selected = self._users  # how the user's selection ends with them
+        self._baselines: dict[Selection, Run] = {}
         self._budget = budget
 
-    def check(self, files: Files, frozen: Frozen) -> Verification:
-        """Whether, with ``files``, the frozen tests pass and nothing that passed now fails."""
-        selected = whole = self._run(files, "selected")
-        broken = _broken(self.selected, selected)
-        if self._narrowed and not broken and selected.ending == "finished":
-            whole = self._run(files, None)
-            # What already failed outside the selection is only worth finding out if anything does.
-            unknown = whole.outcomes.keys() - self.selected.outcomes.keys()
-            doubtful = any(whole.outcomes[test].status != "passed" for test in unknown)
-            if self._whole is None and (doubtful or whole.ending != "finished"):
-                self._whole = self._run(self.files, None)
-            broken = _broken(self._whole or self.selected, whole, absent=self._whole is not None)
-        both = Run("finished", {**whole.outcomes, **selected.outcomes})
-        problem = None
-        if broken:
-            problem = f"It breaks {_listed(broken)}, which passed before."
-        elif failing := frozen.not_passing(both):
-            problem = f"It does not pass {_listed(failing)} in a fresh pytest."
-        elif selected.ending != "finished" or whole.ending != (self._whole or selected).ending:
-            problem = "A fresh pytest did not run to its end with it."
-        elif selected.exit_status not in _OK and not selected.having("failed"):
-            problem = f"A fresh pytest ends with status {selected.exit_status} with it."
-        return Verification(problem, tuple(broken), selected, whole)
+    @property
+    def is_clean(self) -> bool:
+        """Whether the user's command passes with the accepted changes."""
+        return self.selected.exit_status in _CLEAN
+
+    def check(self, files: Files, tests: TaskTests) -> Verification:
+        """Whether, with ``files``, the tests pass and nothing that passed now fails."""
+        widest = Selection.WHOLE_SUITE if self._scope.narrowed else Selection.USERS
+        selected = whole = self._run(files, widest)
+        broken = self._broken(whole, widest)
+        is_the_selection = whole.outcomes.keys() == self.selected.outcomes.keys()
+        if self._scope.narrowed and not is_the_selection and not broken:
+            selected = self._run(files, Selection.USERS)
+            broken = self._broken(selected, Selection.USERS)
+        verification = Verification("", tuple(broken), selected, whole)
+        return replace(verification, problem=self._problem(verification, tests, widest))
 
     def accept(self, files: Files, verification: Verification) -> None:
-        self.files, self.selected, self._whole = files, verification.selected, verification.whole
+        self.files, self.selected = files, verification.selected
+        self._baselines = {
+            Selection.USERS: verification.selected,
+            Selection.WHOLE_SUITE: verification.whole,
+        }
 
-    def _run(self, files: Files, tests: Tests) -> Run:
+    def evidence(self, verification: Verification) -> str:
+        both = verification.both
+        what = "the whole suite"
+        if self._scope.ruled_out:
+            what = f"the tests left by {' '.join(self._scope.ruled_out)}"
+        counts = f"{len(both.having(Status.PASSED))} passed"
+        if failed := both.having(Status.FAILED):
+            counts += f", and {len(failed)} failed with or without it"
+        return f"A fresh pytest on {what}: {counts}."
+
+    def _problem(self, verification: Verification, tests: TaskTests, widest: Selection) -> str:
+        selected, whole = verification.selected, verification.whole
+        if verification.broken:
+            return f"It breaks {listed(verification.broken)}, which passed before."
+        if failing := tests.not_passing(verification.both):
+            return f"It does not pass {listed(failing)} in a fresh pytest."
+        # A test outside the selection may cut the suite short with or without it.
+        usual = self._baselines.get(widest, selected).ending
+        if selected.ending != Ending.FINISHED or whole.ending not in (Ending.FINISHED, usual):
+            return "A fresh pytest did not run to its end with it."
+        is_explained = selected.having(Status.FAILED) or selected.coverage_shortfall or self._flaky
+        if selected.exit_status not in _CLEAN and not is_explained:
+            return f"A fresh pytest ends with status {selected.exit_status} with it."
+        return ""
+
+    def _broken(self, after: Run, selection: Selection) -> list[str]:
+        if selection not in self._baselines:
+            broken = self._broken_at_a_glance(after, selection)
+            if broken is not None:
+                return broken
+            self._baselines[selection] = self._run(self.files, selection)
+        before = self._baselines[selection]
+        lost = _lost(before, after)
+        return [
+            test
+            for test in before.having(Status.PASSED)
+            if test in lost or (test in after.outcomes and not passes(test, after))
+        ]
+
+    def _broken_at_a_glance(self, after: Run, selection: Selection) -> list[str] | None:
+        """None where only a full run of the starting code can tell."""
+        known = self.selected.outcomes
+        if after.ending != Ending.FINISHED:
+            return None
+        if selection is Selection.USERS and _lost(self.selected, after):
+            return None
+        doubtful = [
+            test
+            for test, outcome in after.outcomes.items()
+            if outcome.status != Status.PASSED
+            and (test not in known or known[test].status == Status.PASSED)
+        ]
+        if not doubtful:
+            return []
+        before = self._run(self.files, doubtful)
+        if broken := [test for test in doubtful if test in known and passes(test, before)]:
+            return broken
+        if all(test not in known and _end_alike(test, before, after) for test in doubtful):
+            return []
+        return None
+
+    def _run(self, files: Files, tests: Sequence[str] | Selection) -> Run:
         self._budget.check_clock()
-        run = self._runner.verify(files, tests, timeout=self._budget.seconds_left)
-        self._budget.check_clock()
-        return run
+        run = self._local.verify(files, tests, timeout=self._budget.seconds_left)
+        if run.ending != Ending.FINISHED:
+            self._budget.check_clock()  # the cap on time may be what ended it
+        return self._steady(run)
+
+    def _steady(self, run: Run) -> Run:
+        steady = {test: each for test, each in run.outcomes.items() if test not in self._flaky}
+        return replace(run, outcomes=steady)
 
 
-def _broken(before: Run, after: Run, *, absent: bool = True) -> list[str]:
-    """The tests that passed and no longer do. With ``absent``, one that is gone counts too."""
-    passed = before.having("passed")
-    if after.ending != "finished":
-        absent = False  # the test that was cut short is to blame, and not those that never began
-    # A parameter made by chance gives its test a new id in every run.
-    new = Counter(t.partition("[")[0] for t in after.having("passed") if t not in before.outcomes)
-    gone = Counter(t.partition("[")[0] for t in passed if t not in after.outcomes)
-    lost = gone - new if absent else Counter()
-
-    def is_broken(test: str) -> bool:
-        outcome = after.outcomes.get(test)
-        return outcome.status != "passed" if outcome else test.partition("[")[0] in lost
-
-    return [*filter(is_broken, passed)]
-
-
-def _listed(tests: list[str]) -> str:
+def listed(tests: Sequence[str]) -> str:
     return tests[0] + (f" and {len(tests) - 1} more" if len(tests) > 1 else "")
+
+
+def without_parameters(test: str) -> str:
+    return test.partition("[")[0]
+
+
+def _lost(before: Run, after: Run) -> set[str]:
+    """The tests that passed, and are no longer there."""
+    if after.ending != Ending.FINISHED:
+        return set()  # the test that was cut short is to blame, and not those that never began
+    gone = [test for test in before.having(Status.PASSED) if test not in after.outcomes]
+    # A parameter made by chance gives its test a new id in every run.
+    new = [test for test in after.having(Status.PASSED) if test not in before.outcomes]
+    fewer = Counter(map(without_parameters, gone)) - Counter(map(without_parameters, new))
+    return {test for test in gone if without_parameters(test) in fewer}
+
+
+def _end_alike(test: str, before: Run, after: Run) -> bool:
+    was, now = before.outcomes.get(test), after.outcomes[test]
+    if was is None or was.status != now.status:
+        return False
+    return (was.failure and was.failure.message) == (now.failure and now.failure.message)

@@ -13,3 +13,4 @@ class Candidate:
     patch: Patch
     origin: Origin
     note: str = ""  # what a small edit changed
+    read: tuple[str, ...] = ()  # the requests that the model made before it wrote this

@@ -1,7 +1,7 @@
 """Where to expand next, and how far. The four strategies differ only here."""
 
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pytest_lats.search.tree import Node, select
 
@@ -13,6 +13,8 @@ _REPAIR_COST = 2.0
 _REPEAT_COST = 6.0
 # A small model's repairs pass no more often than its fresh tries, so they wait until those stall.
 _SMALL_MODEL_DEBT = 5.0
+# One candidate for a worker to run, and one that the model is writing.
+_AWAITED_PER_WORKER = 2
 
 
 @dataclass
@@ -33,9 +35,11 @@ class Policy:
     n: int = 5
     iterations: int = 8
     c: float = 1.0
+    width: int = 1  # how many candidates can be evaluated at once
     _paid: int = 0
     _best: float = 0.0
     _barren: set[int] = field(default_factory=set)
+    _further: list[Node[Any]] = field(default_factory=list)  # and not yet expanded
     _widen: _Arm = field(default_factory=_Arm)
     _deepen: _Arm = field(default_factory=_Arm)
 
@@ -50,39 +54,66 @@ class Policy:
         """Every strategy but ``greedy`` may pay for ``n * iterations`` tries."""
         return self._paid < self._tries
 
+    def wants_more(self, awaited: int) -> bool:
+        """Whether to open an expansion while this many children are awaited."""
+        if not awaited:
+            return True
+        if self.width == 1 or self._goes_alone() or self._paid + awaited >= self._tries:
+            return False
+        return awaited < _AWAITED_PER_WORKER * self.width
+
     def choose(self, root: Node[T], latest: Node[T]) -> tuple[Node[T], int]:
         """The node to expand, and the most children to ask it for."""
         node = root
         if self.strategy == "reflexion":
             node = latest
-        elif self.strategy == "lats" and (0 in self._barren or self._deepening_pays()):
+        elif self._further:
+            node = self._further.pop()
+        elif self.strategy == "lats" and (root.id in self._barren or self._deepening_pays()):
             node = select(root, self.c)
         if node.id in self._barren:
             node = root
-        alone = not self._paid or self.strategy == "reflexion"
-        return node, 1 if alone else min(self.n, self._tries - self._paid)
+        if self._goes_alone():
+            return node, 1
+        return node, min(self.n, self._tries - self._paid - root.awaited)
 
     def record(self, parent: Node[T], child: Node[T] | None, *, paid: bool) -> bool:
         """Take note of one answer. Returns whether the expansion should go on."""
-        reward, widened = child.reward if child else 0.0, parent.parent is None
+        reward = child.reward if child else 0.0
         best, self._best = max(self._best, parent.reward), max(self._best, reward)
+        further = child is not None and child.further and self.strategy == "lats"
+        if child and further:
+            self._further.append(child)
         if not paid:
             return True
         self._paid += 1
+        widened = parent.parent is None
         if widened:
-            self._widen.gains += reward > best and self._paid > 1
             self._widen.cost += 1.0
+            if reward > best and self._paid > 1:
+                self._widen.gains += 1
         else:
-            self._deepen.gains += reward > parent.reward
             self._deepen.cost += _REPAIR_COST if child else _REPEAT_COST
+            if further or reward > parent.reward:
+                self._deepen.gains += 1
+        if self.strategy != "lats" or self.width > 1:  # on a cluster the rest is under way
+            return True
+        if further:
+            return False
+        if widened:
+            return True
         # A repair that sets a record is a better place to go on from than its parent.
-        return self.strategy != "lats" or widened or (self._deepening_pays() and reward <= best)
+        return reward <= best and (parent.further or self._deepening_pays())
 
     def give_up_on(self, node: Node[T]) -> bool:
         """Note that a node has no children left to give. Returns whether any other may."""
         again = node.id in self._barren
         self._barren.add(node.id)
-        return not again
+        return not again or bool(self._further)
+
+    def _goes_alone(self) -> bool:
+        """The first try is often the only one needed."""
+        return not self._paid or self.strategy == "reflexion"
 
     def _deepening_pays(self) -> bool:
         return self._deepen.rate > self._widen.rate

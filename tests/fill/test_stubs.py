@@ -181,7 +181,7 @@ CALLERS = {
     "a doctest": {
         "m.py": STUB.replace('characters."""', '''\n\n    >>> slug("A b")\n    'a-b'\n    """'''),
         "test_m.py": None,
-        "pyproject.toml": '[tool.pytest]\naddopts = ["--doctest-modules"]',
+        "pyproject.toml": '[tool.pytest.ini_options]\naddopts = ["--doctest-modules"]',
     },
     "xdist, -x, coverage and strict warnings": {
         "pyproject.toml": """

@@ -6,7 +6,7 @@ import pytest
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.search.loop import Child, Search
 from pytest_lats.search.policy import Policy
-from pytest_lats.search.tree import Node, backpropagate, select, uct
+from pytest_lats.search.tree import Node, await_children, backpropagate, rescore, select, uct
 
 
 class Numbers:
@@ -117,3 +117,47 @@ def test_a_stop_keeps_the_tree():
 def test_a_reward_outside_the_unit_range_is_refused():
     with pytest.raises(ValueError, match=r"\[0, 1\]"):
         run(Numbers(lambda node: 2.0))
+
+
+def test_a_new_reward_reaches_the_values_above_it():
+    problem = Numbers(lambda node: node.reward + 0.25)
+    search, _ = run(problem, "reflexion")
+    rescore(search.nodes[-1], 0.0, 0.0)
+    assert [node.value for node in search.nodes] == pytest.approx(
+        [0.375, 0.375, 1.25 / 3, 0.375, 0]
+    )
+
+
+def test_an_awaited_child_turns_selection_to_another_node():
+    root = Node(0, "", 0.0)
+    good, fair = root.children = [Node(n, "", 0.0, root) for n in (1, 2)]
+    backpropagate(good, 0.6)
+    backpropagate(fair, 0.5)
+    await_children(good, 2)
+    assert select(root, 1.0) is fair
+    await_children(good, -2)
+    assert select(root, 1.0) is good
+
+
+def test_a_node_that_gets_further_is_expanded_next_whatever_its_reward():
+    class Hidden(Numbers):
+        def expand(self, node, n):
+            for _ in range(n):
+                self.asked.append(node.id)
+                yield Child(0.0, further=len(self.asked) == 3)
+
+    problem = Hidden(None)
+    run(problem)
+    assert problem.asked[2:6] == [0, 3, 3, 3]
+
+
+def test_a_wide_search_opens_several_expansions_and_pays_no_more():
+    class Eager(Numbers):
+        def expand(self, node, n):
+            awaited.append(search.root.awaited + n)
+            return super().expand(node, n)
+
+    awaited, problem = [], Eager(lambda node: 0.5)
+    search = Search(problem, 0.0, 0.0, Policy("lats", 3, 7, width=4))
+    assert search.run().reason is StopReason.ITERATIONS
+    assert (awaited[0], max(awaited), len(problem.asked), search.root.awaited) == (1, 9, 21, 0)

@@ -103,3 +103,9 @@ def processes_under(folder):
             if str(link.readlink()).startswith(str(folder)):
                 found.add(int(link.parent.name))
     return found
+
+
+def block(path, search, replace):
+    """One SEARCH/REPLACE block. An empty search creates the file."""
+    lines = [path, "<<<<<<< SEARCH", search, "=======", replace, ">>>>>>> REPLACE"]
+    return "".join(f"{line}\n" for line in lines if line)

@@ -1,4 +1,4 @@
-"""The parts of a project that a model needs for a task, each with how useful it is."""
+"""What a small model is shown beside its one place, each part with how useful it is."""
 
 import ast
 import copy
@@ -6,20 +6,22 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from pytest_lats.executors.project import Project
 from pytest_lats.patch import definitions as defs
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.target import Target
+from pytest_lats.proposers.model.failing_tests import failing_tests, helpers_of
+from pytest_lats.proposers.model.spans import top_level
+from pytest_lats.proposers.model.view import Place
 from pytest_lats.tasks.examples import examples
-from pytest_lats.tasks.task import Branch, Sources
+from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Outcome
 
 _SHORT = 12  # lines: a definition up to this long is shown whole
-_MAX_TESTS = 8
 _MAX_TEST_LINES = 40
+_MAX_CONSTANT = 600  # characters
 
 Rank = Callable[..., int | None]  # of whatever binds these names; None leaves it out
 
@@ -33,27 +35,30 @@ class Excerpt:
 
 
 def excerpts(
-    branch: Branch, failing: Sequence[Outcome], sources: Sources, project: Project
+    place: Place, failing: Sequence[Outcome], sources: Sources, project: Project
 ) -> list[Excerpt]:
-    """Everything but the targets themselves, in reading order."""
-    found = [(sources[target.path], sources.find(target)) for target in branch]
+    """Everything but the place itself, in reading order."""
+    found = [(sources[target.path], sources.find(target)) for target in place]
     own = " ".join(defs.source_of(file, it) for file, it in found if it)
-    tests = list(_tests(branch, failing, sources, project))
+    tests = list(_tests(place, failing, sources, project))
     used = set(re.findall(r"\w+", own))
     mentioned = set(re.findall(r"\w+", " ".join(test.text for test in tests)))
     writing = any(it is None or defs.is_empty(it.node) for _, it in found)
 
     def rank(*names: str) -> int | None:
-        # What a body that is not written yet will use can only be guessed.
         if used.intersection(names):
             return 1
-        return 3 if mentioned.intersection(names) else 5 if writing else None
+        if mentioned.intersection(names):
+            return 3
+        # What a body that is not written yet will use can only be guessed.
+        return 5 if writing else None
 
     context: list[Excerpt] = []
-    for path in dict.fromkeys(target.path for target in branch):
-        qualnames = [target.qualname for target in branch if target.path == path]
-        context += _module(sources[path], qualnames, rank)
-        context += _imported(sources[path], sources, project, rank)
+    for path in dict.fromkeys(target.path for target in place):
+        if top_level(sources, path):
+            qualnames = [target.qualname for target in place if target.path == path]
+            context += _module(sources[path], qualnames, rank)
+            context += _imported(sources[path], sources, rank)
     return context + tests
 
 
@@ -67,7 +72,9 @@ def _module(file: SourceFile, qualnames: Sequence[str], rank: Rank) -> Iterator[
             names = [part.id for part in ast.walk(node) if isinstance(part, ast.Name)][:1]
             if (level := rank(*names)) and names != ["__all__"]:
                 text = ast.unparse(node)
-                yield Excerpt(file.path, text[:600] + "..." * (len(text) > 600), min(level, 4))
+                if len(text) > _MAX_CONSTANT:
+                    text = f"{text[:_MAX_CONSTANT]}..."
+                yield Excerpt(file.path, text, min(level, 4))
     for definition in defs.definitions(file):
         if definition.parent or definition.qualname in qualnames:
             continue
@@ -94,23 +101,18 @@ def _owner(
             yield Excerpt(file.path, _indented(text), level)
 
 
-def _imported(
-    file: SourceFile, sources: Sources, project: Project, rank: Rank
-) -> Iterator[Excerpt]:
+def _imported(file: SourceFile, sources: Sources, rank: Rank) -> Iterator[Excerpt]:
     """What the file takes from the project's other modules."""
     for node in file.tree.body:
         if not isinstance(node, ast.ImportFrom):
             continue
-        here = PurePosixPath(file.path)
-        base = (
-            here.parents[node.level - 1 :][:1] if node.level else [project.import_base(file.path)]
-        )
-        stems = [folder / (node.module or "").replace(".", "/") for folder in base]
-        for path in (each for stem in stems for each in (f"{stem}.py", f"{stem}/__init__.py")):
-            for alias in node.names if sources.editable(path) else ():
-                definition = sources.find(Target(path, alias.name))
-                if definition and (level := rank(alias.asname or alias.name)):
-                    yield Excerpt(path, _outline(sources[path], definition, whole=False), level + 2)
+        path = sources.modules.find(node.module or "", file.path, node.level)
+        if not path or not sources.is_project_code(path):
+            continue
+        for alias in node.names:
+            definition = sources.find(Target(path, alias.name))
+            if definition and (level := rank(alias.asname or alias.name)):
+                yield Excerpt(path, _outline(sources[path], definition, whole=False), level + 2)
 
 
 def _outline(file: SourceFile, definition: Definition, *, whole: bool, short: int = _SHORT) -> str:
@@ -139,52 +141,36 @@ def _indented(text: str) -> str:
 
 
 def _tests(
-    branch: Branch, failing: Sequence[Outcome], sources: Sources, project: Project
+    place: Place, failing: Sequence[Outcome], sources: Sources, project: Project
 ) -> Iterator[Excerpt]:
     """The failing tests and their fixtures, less the asserts that a docstring shows already."""
-    nodes = [it.node for target in branch if (it := sources.find(target))]
+    nodes = [it.node for target in place if (it := sources.find(target))]
     docs = [
         (node.name, ast.get_docstring(node) or "", [each.arg for each in node.args.args])
         for node in nodes
         if isinstance(node, defs.Function)
     ]
     shown = {e.call for name, doc, args in docs for e in examples(doc, name, args)}
-    names = {target.name for target in branch}
-    chosen: dict[tuple[str, Definition], None] = {}
-    for outcome in failing:
-        path = outcome.place.path if outcome.place else project.test_path(outcome.id)
-        for definition in [] if sources.editable(path) else sources.definitions(path):
-            if isinstance(definition.node, ast.ClassDef):
-                continue
-            if outcome.place and definition.first <= outcome.place.line <= definition.last:
-                chosen[path, definition] = None
-                break
-            words = set(re.findall(r"\w+", defs.source_of(sources[path], definition)))
-            if not outcome.place and names & words:
-                chosen[path, definition] = None
-    seen = set(chosen)
-    for number, (path, test) in enumerate(list(chosen)[:_MAX_TESTS]):
-        body = test.node.body
-        if all(_repeats(statement, shown) for statement in body):
+    tests = failing_tests(place, failing, sources, project)
+    seen = set(tests)
+    for number, (path, test) in enumerate(tests):
+        if all(_repeats(statement, shown) for statement in test.node.body):
             continue
-        text = _test_text(test, shown)
-        words = {*re.findall(r"\w+", text), "setUp", "setup_method"}
-        conftests = [str(up / "conftest.py") for up in PurePosixPath(path).parents]
-        for home in (path, *conftests):
-            for helper in sources.definitions(home):
-                related = helper.parent in (None, test.parent) and helper.node.name in words
-                if related and (home, helper) not in seen:
-                    seen.add((home, helper))
-                    outline = _outline(sources[home], helper, whole=True, short=25)
-                    yield Excerpt(path, outline, 3, is_test=True)
-        yield Excerpt(path, text, min(number, 4), is_test=True)
+        for home, helper in helpers_of(path, test, sources):
+            if (home, helper) not in seen:
+                seen.add((home, helper))
+                outline = _outline(sources[home], helper, whole=True, short=25)
+                yield Excerpt(home, outline, 3, is_test=True)
+        yield Excerpt(path, _test_text(test, shown), min(number, 4), is_test=True)
 
 
 def _test_text(test: Definition, shown: set[str]) -> str:
     node = copy.copy(test.node)
     node.body = [statement for statement in node.body if not _repeats(statement, shown)]
     lines = [line[:300] for line in ast.unparse(node).split("\n")]
-    return "\n".join(lines[:_MAX_TEST_LINES] + ["    ..."] * (len(lines) > _MAX_TEST_LINES))
+    if len(lines) > _MAX_TEST_LINES:
+        lines[_MAX_TEST_LINES:] = ["    ..."]
+    return "\n".join(lines)
 
 
 def _repeats(statement: ast.stmt, shown: set[str]) -> bool:

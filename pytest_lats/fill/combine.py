@@ -1,0 +1,50 @@
+"""After a review: the changes that the user accepted, verified together."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from pytest_lats.fill.job import Fill
+from pytest_lats.judge.reward import TaskTests
+from pytest_lats.llm.budget import Budget
+from pytest_lats.patch.diff import patched
+from pytest_lats.patch.merge import merge_patches
+from pytest_lats.patch.patch import Files, Patch
+
+
+def keep_only(fill: Fill, accepted: Mapping[int, str]) -> bool:
+    """Keep these diffs, by the index of their task. Returns whether every task kept one."""
+    assert fill.gate
+    offered = {at: each.diff for at, each in enumerate(fill.results) if each.verdict.applies}
+    if accepted == offered:
+        return True
+    settings = fill.context.settings
+    # The time that the user took to read is not the search's.
+    fill.gate.start_over(Budget(settings.max_tokens, settings.max_time))
+    patch = _combined(fill.context.project.sources, accepted.values())
+    problem = "They change the same lines." if patch is None else ""
+    if patch and patch.files:
+        tests = [test for at in accepted for test in fill.results[at].tests]
+        verification = fill.gate.check(patch.files, TaskTests(dict.fromkeys(tests, 1)))
+        problem = verification.problem
+        if not problem:
+            fill.gate.accept(patch.files, verification)
+    if problem:
+        fill.error = f"The accepted changes do not hold together, so none is written. {problem}"
+    for at in offered.keys() - accepted.keys():
+        fill.notes.append(f"{', '.join(fill.results[at].targets)} was skipped in the review.")
+    for at, chosen in accepted.items():
+        if chosen != offered[at]:  # what was found out about the winner does not hold for it
+            fill.results[at] = replace(
+                fill.results[at], diff=chosen, winner=None, evidence=(), changed_results=()
+            )
+    return accepted.keys() == offered.keys()
+
+
+def _combined(original: Files, diffs: Iterable[str]) -> Patch | None:
+    combined = Patch()
+    for diff in diffs:
+        merged = merge_patches(original, combined, Patch(patched(original, diff)))
+        if merged is None:
+            return None
+        combined = merged
+    return combined

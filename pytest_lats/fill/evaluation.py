@@ -1,0 +1,162 @@
+"""From a candidate to its evaluation: the one place where a reward is made."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from pytest_lats.fill.baseline import Baseline
+from pytest_lats.job import Context
+from pytest_lats.judge.cheats.accuse import accuse
+from pytest_lats.judge.removals import removed_behaviour
+from pytest_lats.patch.diff import diff
+from pytest_lats.patch.merge import merge
+from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.patch.target import Target
+from pytest_lats.patch.touched import program_key, touched
+from pytest_lats.proposers.candidate import Candidate
+from pytest_lats.result import Origin, TaskKind
+from pytest_lats.tasks.sources import Sources
+from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
+from pytest_lats.worker.protocol import Probe, RunRequest
+
+# Seconds of processor time for one test. A stub fails at once, so its tests' cost is unknown.
+_LEAST_PATIENCE, _LEAST_REPAIR_PATIENCE = 5.0, 2.0
+_NO_REASON = (
+    "Only the failing test speaks for that, so the test may be what is wrong. "
+    "Apply the patch yourself if you meant it."
+)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    candidate: Candidate
+    run: Run
+    reward: float
+    objection: str = ""  # it passes, but for a reason that the user would reject
+
+    @property
+    def patch(self) -> Patch:
+        return self.candidate.patch
+
+
+class Evaluator:
+    """Runs one task's candidates, each on top of the changes of earlier tasks."""
+
+    def __init__(
+        self, context: Context, kind: TaskKind, start: Sources, accepted: Files, baseline: Baseline
+    ) -> None:
+        self._context, self._kind = context, kind
+        self.start, self.accepted, self.scaffold = start, accepted, baseline.scaffold
+        self.tests = baseline.tests
+        self.root = self._of_start(baseline.run)
+        self._runs: dict[str, Future[Run]] = {}
+
+    def evaluate(self, candidate: Candidate) -> Evaluation:
+        run = self._result(self.submit(candidate.patch))
+        reward = self.tests.reward(run)
+        objection = self._objection(candidate) if reward == 1 else ""
+        if objection:
+            reward = 0.0
+        if self._context.adjusts_rewards:
+            targets = [str(target) for target in self.touched(candidate.patch)]
+            reward = self._context.adjusted(targets, self.diff(candidate.patch), reward)
+        return Evaluation(candidate, run, reward, objection)
+
+    def submit(self, patch: Patch) -> Future[Run]:
+        """Start a candidate's run, unless the same program has had one. Safe on any thread."""
+        key = program_key(patch)
+        if key not in self._runs:
+            self._runs[key] = self._context.executor.submit(self.request(patch))
+        return self._runs[key]
+
+    def cancel(self) -> None:
+        """End the runs that nobody will ask for."""
+        for key, future in list(self._runs.items()):
+            if future.cancel():
+                del self._runs[key]
+
+    def run(
+        self,
+        patch: Patch,
+        tests: Sequence[str] | None = None,
+        *,
+        coverage: bool = False,
+        probe: Probe | None = None,
+    ) -> Run:
+        """A run that is no evaluation: of other tests, traced, or repeated."""
+        request = self.request(patch, tests, coverage=coverage, probe=probe)
+        return self._result(self._context.executor.submit(request))
+
+    def request(
+        self,
+        patch: Patch,
+        tests: Sequence[str] | None = None,
+        *,
+        coverage: bool = False,
+        probe: Probe | None = None,
+    ) -> RunRequest:
+        settings, budget = self._context.settings, self._context.budget
+        budget.check_clock()
+        least = _LEAST_REPAIR_PATIENCE if self._kind == TaskKind.REPAIR else _LEAST_PATIENCE
+        patience = settings.timeout or least + 10 * self.seconds
+        timeout = (settings.timeout or 2 * patience) + 1 + 2 * self.root.run.seconds
+        if tests is not None or coverage or probe:  # how long that takes is not known
+            timeout = max(timeout, budget.seconds_left / 4)
+        if tests is None:
+            tests = [*self.tests.ids, *self.scaffold]
+        files = {**self.program(patch), **self.scaffold}
+        return RunRequest(
+            files, tests, min(timeout, budget.seconds_left), patience, coverage, probe
+        )
+
+    def join(self, tests: Sequence[str]) -> None:
+        """Add tests that pass on the starting code. Every evaluation so far is then out of date."""
+        run = self.run(Patch(), tests)
+        joining = {test: run.outcomes.get(test) or Outcome(test, Status.PASSED) for test in tests}
+        self.tests = self.tests.joined(joining.values())
+        self.cancel()
+        self._runs.clear()
+        was = self.root.run
+        outcomes = {**was.outcomes, **run.outcomes}
+        self.root = self._of_start(Run(was.ending, outcomes, seconds=was.seconds + run.seconds))
+
+    @property
+    def seconds(self) -> float:
+        """How long the tests take on the starting code, leaving out any that hang."""
+        return sum(each.seconds for each in self.root.run.outcomes.values() if not each.hangs)
+
+    def program(self, patch: Patch) -> dict[str, bytes]:
+        return {**self.accepted, **patch.files}
+
+    def touched(self, patch: Patch) -> list[Target]:
+        return touched(self.start.files, patch)
+
+    def diff(self, patch: Patch) -> str:
+        """This task's own change, as a patch on the project as the user has it."""
+        original, own = self._context.project.sources, {}
+        for path, data in patch.files.items():
+            own[path] = data
+            if path in self.accepted:
+                own[path] = merge(self.accepted[path], data, original.get(path, b"")) or data
+        return diff(original, own)
+
+    def _of_start(self, run: Run) -> Evaluation:
+        return Evaluation(Candidate(Patch(), Origin.START), run, min(self.tests.reward(run), 0.99))
+
+    def _result(self, future: Future[Run]) -> Run:
+        run = future.result()
+        if run.ending == Ending.TIMEOUT:
+            self._context.budget.check_clock()  # the cap on time may be what ended it
+        return run
+
+    def _objection(self, candidate: Candidate) -> str:
+        before = self.start.files
+        paths = map(self._context.project.test_path, self.tests.ids)
+        tests = {**{path: before[path] for path in paths if path in before}, **self.scaffold}
+        if accusation := accuse(before, candidate.patch, tests):
+            return accusation
+        if candidate.origin == Origin.EDIT:
+            for removal in removed_behaviour(before, candidate.patch):
+                if not removal.has_reason:
+                    return f"{removal.sentence} {_NO_REASON}"
+        return ""

@@ -1,0 +1,187 @@
+"""From a finished search to the task's entry in the report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from pytest_lats.errors import Stop, StopReason
+from pytest_lats.fill.evaluation import Evaluation
+from pytest_lats.fill.judging import Nodes, SetAside, Winner
+from pytest_lats.fill.views import MOST_PLACES, Views
+from pytest_lats.job import Context, node_results
+from pytest_lats.judge.challenge.findings import Finding
+from pytest_lats.judge.removals import removed_behaviour
+from pytest_lats.llm.budget import Budget
+from pytest_lats.patch.patch import Patch
+from pytest_lats.proposers import reflections
+from pytest_lats.proposers.model.proposer import ModelProposer
+from pytest_lats.result import CheckResult, NodeResult, Origin, TaskKind, TaskResult, Verdict
+from pytest_lats.search.tree import Node
+from pytest_lats.tasks.task import Task
+from pytest_lats.tasks.undoing import undone_change
+from pytest_lats.worker.outcomes import OPT_OUTS, Outcome, Status
+
+_MAX_CHECKS_SHOWN = 60
+_MAX_MESSAGE = 600  # characters of why a check failed
+
+
+@dataclass(frozen=True)
+class Searched:
+    nodes: Nodes
+    stop: Stop
+    winner: Winner | None
+    set_aside: Mapping[Node[Evaluation], SetAside]
+    tokens_at: Mapping[int, int]
+    screened: int
+
+
+def task_result(
+    searched: Searched, views: Views, proposer: ModelProposer, context: Context, share: Budget
+) -> TaskResult:
+    task, evaluator, winner = views.task, views.evaluator, searched.winner
+    best: Node[Evaluation] | None
+    if winner:
+        best, patch, finding = winner.node, winner.patch, winner.finding
+        verdict, reason = winner.verdict, winner.reason
+    else:
+        best = _closest(searched)
+        patch = best.state.patch if best else Patch()
+        aside = searched.set_aside.get(best) if best else None
+        finding = aside.finding if aside else Finding()
+        verdict, reason = _miss(best, searched, _why_it_ended(searched, views, proposer, context))
+    passes = best is not None and (best.reward == 1 or verdict == Verdict.SUSPECT)
+    warnings = [*task.warnings, *_warnings(patch, finding, views)] if passes else task.warnings
+    if winner and (undone := undone_change(context.project.root, evaluator.start.files, patch)):
+        warnings = [undone, *warnings]
+    return TaskResult(
+        targets=tuple(map(str, evaluator.touched(patch))) or names_of(task),
+        tests=task.failing,
+        verdict=verdict,
+        reason=reason,
+        reward=(best or searched.nodes[0]).reward,
+        kind=task.kind,
+        stop=searched.stop.reason,
+        diff=evaluator.diff(patch),
+        winner=best.id if best else None,
+        alternatives=tuple(map(evaluator.diff, winner.others)) if winner else (),
+        evidence=winner.evidence if winner else (),
+        warnings=tuple(dict.fromkeys(warnings)),
+        changed_results=finding.changed_results,
+        read=tuple(dict.fromkeys(proposer.read)),
+        suggested_tests=(finding.test,) if finding.test else (),
+        suspects=task.suspects[:MOST_PLACES] if task.kind == TaskKind.REPAIR else (),
+        nodes=_nodes(searched, views),
+        screened=searched.screened,
+        tokens=share.usage.tokens,
+        seconds=share.seconds,
+    )
+
+
+def names_of(task: Task) -> tuple[str, ...]:
+    """What a task is called where no patch says more: a repair goes by its first suspect."""
+    return tuple(map(str, task.targets[:1] if task.kind == TaskKind.REPAIR else task.targets))
+
+
+def _warnings(patch: Patch, finding: Finding, views: Views) -> list[str]:
+    removals = removed_behaviour(views.evaluator.start.files, patch)
+    found = [*(removal.sentence for removal in removals), *finding.warnings, finding.rival]
+    return [warning for warning in found if warning]
+
+
+def _closest(searched: Searched) -> Node[Evaluation] | None:
+    """The best candidate that is no winner, if it is worth showing."""
+    root, *nodes = searched.nodes
+    suspects = [node for node in nodes if _suspicion(node, searched)]
+    honest = max((n for n in nodes if n not in suspects), key=lambda n: n.reward, default=root)
+    if suspects and honest.reward < 1:
+        return suspects[0]
+    return honest if honest.reward > root.reward else None
+
+
+def _suspicion(node: Node[Evaluation], searched: Searched) -> str:
+    aside = searched.set_aside.get(node)
+    return aside.reason if aside and aside.verdict == Verdict.SUSPECT else node.state.objection
+
+
+def _miss(best: Node[Evaluation] | None, searched: Searched, why: str) -> tuple[Verdict, str]:
+    if best is None:
+        return Verdict.UNSOLVED, why
+    if suspicion := _suspicion(best, searched):
+        is_disputed = searched.stop.reason is StopReason.CONTRADICTION
+        return Verdict.SUSPECT, f"{suspicion} {why}" if is_disputed else suspicion
+    if best in searched.set_aside:
+        reason = searched.set_aside[best].reason
+        return Verdict.PARTIAL, f"The best candidate passes its tests. {reason}"
+    if best.reward == 1:
+        return Verdict.PARTIAL, f"The best candidate passes its tests, unverified. {why}"
+    share = int(100 * best.reward)
+    return Verdict.PARTIAL, f"The best candidate passes {share}% of the checks. {why}"
+
+
+def _why_it_ended(
+    searched: Searched, views: Views, proposer: ModelProposer, context: Context
+) -> str:
+    """The cause, with the one option that is likeliest to help."""
+    stop, nodes = searched.stop, searched.nodes[1:]
+    if proposer.contradictions:
+        return f"The model finds a contradiction: {proposer.contradictions[-1]}"
+    if stop.reason is StopReason.ITERATIONS:
+        why = f"No try passed. {_remedy(context)}"
+    elif stop.reason is StopReason.INTERRUPTED:
+        why = "The search was interrupted."
+    elif stop.reason is not StopReason.EXHAUSTED:
+        why = stop.detail
+    elif context.model:
+        why = "There was nothing left to try."
+    else:
+        why = "No small edit makes the tests pass; set --lats-model to search further."
+    if proposer.refusal and all(node.state.candidate.origin == Origin.EDIT for node in nodes):
+        why += f" No reply held a candidate: {proposer.refusal}"
+    elif proposer.was_refused:
+        why += f" The last reply was refused: {proposer.refusal}"
+    outcomes = (outcome for node in nodes for outcome in node.state.run.outcomes.values())
+    if any(outcome.failure and outcome.failure.may_be_confinement for outcome in outcomes):
+        why += f" A test was denied a file or a server; {OPT_OUTS}."
+    return f"{why} {views.planner.survey.coverage_gap}".strip()
+
+
+def _remedy(context: Context) -> str:
+    settings = context.settings
+    if settings.strategy == "greedy":
+        return "--lats-strategy=lats makes more than one."
+    if context.model and context.model.is_small:
+        return "A larger model, named with --lats-model, is the likeliest to help."
+    if context.model and not settings.hint:
+        return "Tell the model what you know with --lats-hint."
+    return "Raise --lats-iterations to make more."
+
+
+def _nodes(searched: Searched, views: Views) -> tuple[NodeResult, ...]:
+    def describe(state: Evaluation, bare: NodeResult) -> NodeResult:
+        aside = searched.set_aside.get(searched.nodes[bare.id])
+        checks = [check for outcome in state.run.outcomes.values() for check in _checks(outcome)]
+        return replace(
+            bare,
+            origin=state.candidate.origin,
+            note=aside.reason if aside else state.objection or state.candidate.note,
+            tokens=searched.tokens_at.get(bare.id, 0),
+            diff=views.evaluator.diff(state.patch),
+            checks=tuple(sorted(checks, key=lambda check: check.passed)[:_MAX_CHECKS_SHOWN]),
+            traceback=reflections.full_traceback(state.run, views.sources(state)),
+            read=state.candidate.read,
+        )
+
+    return node_results(searched.nodes, describe)
+
+
+def _checks(outcome: Outcome) -> list[CheckResult]:
+    if outcome.status == Status.PASSED:
+        texts = [check.text for check in outcome.checks] or [""]
+        return [CheckResult(outcome.id, text, True) for text in texts]
+    found = [
+        CheckResult(outcome.id, check.text, check.passed, check.message[:_MAX_MESSAGE])
+        for check in outcome.checks
+    ]
+    if not any(check.message for check in found):  # it failed between its checks, or has none
+        why = outcome.failure.message if outcome.failure else f"It is {outcome.status}."
+        found.insert(0, CheckResult(outcome.id, "", False, why[:_MAX_MESSAGE]))
+    return found

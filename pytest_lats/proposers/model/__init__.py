@@ -1,0 +1,1 @@
+"""Candidates from a model: what it is shown, what it may read, and one try."""

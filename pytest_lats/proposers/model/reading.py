@@ -1,0 +1,150 @@
+"""Answers to a model's READ, GREP and VALUE requests."""
+
+import ast
+import difflib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from pytest_lats.errors import LatsError, Rejected
+from pytest_lats.patch.definitions import definitions
+from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.target import Target
+from pytest_lats.proposers.model import spans
+from pytest_lats.proposers.model.view import View
+from pytest_lats.proposers.replies import Grep, Read, Value
+from pytest_lats.redact import redact
+from pytest_lats.tasks.access import Access
+from pytest_lats.worker.outcomes import Run
+from pytest_lats.worker.session.watch_value import ValueSeen, WatchValue, check_expression
+
+ReadRequest = Read | Grep | Value
+Watch = Callable[[View, WatchValue], Run]  # runs a view's failing tests with a probe
+
+_MAX_LINES, _MAX_CHARACTERS = 400, 16_000  # of one answer
+_MAX_MATCHES, _MAX_WIDTH = 40, 200
+
+
+@dataclass(frozen=True)
+class Reading:
+    request: ReadRequest
+    answer: str
+    is_stale: bool = False  # values that were seen in an ancestor of the node
+
+
+class Reader:
+    def __init__(self, access: Access, watch: Watch, check_clock: Callable[[], None]) -> None:
+        self._access, self._watch, self._check_clock = access, watch, check_clock
+
+    def answer(self, request: ReadRequest, view: View) -> Reading:
+        """The text as it stands in the view, or why there is none."""
+        try:
+            if isinstance(request, Read):
+                text = self._read(request, view)
+            elif isinstance(request, Grep):
+                text = self._grep(request, view)
+            else:
+                text = self._value(request, view)
+        except Rejected as refusal:
+            text = str(refusal)
+        if len(text) > _MAX_CHARACTERS:
+            text = f"{text[:_MAX_CHARACTERS]}\n# ... cut here; READ a smaller range for the rest."
+        return Reading(request, text)
+
+    def _read(self, request: Read, view: View) -> str:
+        file = self._file(request.path, view)
+        if not spans.is_text(file):
+            raise Rejected(f"{request.path} is empty, or is not text in a known encoding.")
+        if request.first:
+            if request.first > len(file.lines):
+                raise Rejected(f"{request.path} has only {len(file.lines)} lines.")
+            last = min(max(request.first, request.last), len(file.lines))
+            span = spans.Span(file.path, request.first, last)
+            return spans.listing(file, span.head(_MAX_LINES).numbers)
+        if request.name:
+            return _read_name(file, request.name, view)
+        if _is_short(file, spans.whole(file)) or not (file.is_python and file.parses):
+            return spans.listing(file, spans.whole(file).head(_MAX_LINES).numbers)
+        plain = (s for s in file.tree.body if isinstance(s, ast.Assign | ast.AnnAssign))
+        constants = [f"{s.lineno}-{s.end_lineno}: {_line(file, s.lineno)}" for s in plain]
+        advice = f"It has {len(file.lines)} lines, so this is an outline. READ a name or a range."
+        return "\n".join([advice, *constants, spans.outline(file, definitions(file))])
+
+    def _file(self, path: str, view: View) -> SourceFile:
+        if self._is_changed(path, view):
+            return view.sources[path]
+        try:
+            return SourceFile(path, self._access.read(path))
+        except Rejected as refusal:
+            if library := self._access.library_file(path):
+                return SourceFile(library.name, library.read_bytes())
+            name = path.rpartition("/")[2]
+            alike = [each for each in self._access.readable() if each.rpartition("/")[2] == name]
+            if alike:
+                raise Rejected(f"{refusal} Did you mean {' or '.join(alike[:3])}?") from None
+            raise
+
+    def _is_changed(self, path: str, view: View) -> bool:
+        """Whether this candidate, or an earlier task, has written the file."""
+        data = view.sources.files.get(path)
+        return data is not None and data != self._access.project.sources.get(path)
+
+    def _grep(self, request: Grep, view: View) -> str:
+        matches = list(self._matches(request.text, view))
+        if not matches:
+            return "No line of the project holds that text. GREP takes plain text, not a pattern."
+        if len(matches) > _MAX_MATCHES:
+            matches[_MAX_MATCHES:] = [f"... and {len(matches) - _MAX_MATCHES} more; be more exact."]
+        return "\n".join(matches)
+
+    def _matches(self, text: str, view: View) -> Iterator[str]:
+        changed = [path for path in view.sources.files if self._is_changed(path, view)]
+        paths = {*self._access.readable(), *changed}
+        for path in sorted(paths, key=lambda path: (not view.sources.is_project_code(path), path)):
+            self._check_clock()
+            try:
+                lines = self._file(path, view).lines
+            except (LatsError, Rejected):
+                continue
+            for number, line in enumerate(lines, 1):
+                if text in line:
+                    yield f"{path}:{number}: {line.strip()[:_MAX_WIDTH]}"
+
+    def _value(self, request: Value, view: View) -> str:
+        check_expression(request.expression)
+        self._file(request.path, view)  # what may not be read may not be watched
+        if request.path not in view.sources:
+            raise Rejected("VALUE needs a Python file of the project.")
+        run = self._watch(view, WatchValue(request.path, request.line, request.expression))
+        values = [redact(event.text) for event in run.events_of(ValueSeen)]
+        return "\n".join(values) or "The failing tests do not run that line."
+
+
+def _read_name(file: SourceFile, name: str, view: View) -> str:
+    if not (file.is_python and file.parses):
+        raise Rejected(f"{file.path} is not valid Python, so READ it whole or by a range.")
+    sources = view.sources.with_files({file.path: file.data})
+    known = {each.qualname: each for each in definitions(file)}
+    # A method may be asked for without its class.
+    members = [qualname for qualname in known if qualname.endswith(f".{name}")]
+    found = spans.of_target(Target(file.path, name), sources)
+    for qualname in () if found else members:
+        found += spans.of_target(Target(file.path, qualname), sources)
+    if not found:
+        close = difflib.get_close_matches(name, known, n=3)
+        hint = f" Did you mean {' or '.join(close)}?" if close else ""
+        raise Rejected(f"{file.path} has no {name}.{hint}")
+    inner = [each for each in known.values() if each.parent and each.parent.qualname == name]
+    if inner and isinstance(known[name].node, ast.ClassDef) and not _is_short(file, found[0]):
+        head = spans.Span(file.path, found[0].first, inner[0].first - 1).head(_MAX_LINES // 2)
+        advice = "It is long, so the rest is an outline. READ a member or a range."
+        return "\n".join([spans.listing(file, head.numbers), advice, spans.outline(file, inner)])
+    return spans.listing(file, {n for span in found for n in span.head(_MAX_LINES).numbers})
+
+
+def _is_short(file: SourceFile, span: spans.Span) -> bool:
+    size = sum(map(len, file.lines[span.first - 1 : span.last]))
+    return len(span.numbers) <= _MAX_LINES and size <= _MAX_CHARACTERS
+
+
+def _line(file: SourceFile, number: int) -> str:
+    return file.lines[number - 1].rstrip()[:_MAX_WIDTH]

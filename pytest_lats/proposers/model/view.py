@@ -1,0 +1,29 @@
+"""A node's program, as it is shown to a model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pytest_lats.patch.patch import Patch
+from pytest_lats.patch.target import Target
+from pytest_lats.tasks.sources import Sources
+from pytest_lats.worker.outcomes import Outcome, Run
+
+Place = tuple[Target, ...]  # what a small model is asked to write in one reply
+
+
+@dataclass(frozen=True)
+class View:
+    node: int
+    patch: Patch  # from the task's starting code
+    sources: Sources  # with that patch
+    run: Run
+    failing: Sequence[Outcome]  # the user's tests that still fail
+    places: Sequence[Place]  # likeliest first
+    ranked: Sequence[Target]  # all that the failing tests run or name, likeliest first
+    parent: "View | None" = None
+
+    def lineage(self) -> Iterator["View"]:
+        """The root's view first, and this one last."""
+        if self.parent:
+            yield from self.parent.lineage()
+        yield self

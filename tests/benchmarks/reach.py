@@ -1,0 +1,139 @@
+"""Reach: what the product can do with a right answer. No figure here is a solve rate.
+
+    python -m tests.benchmarks.reach CHANGES.jsonl [--forms fence blocks diff] [--only ID ...]
+    python -m tests.benchmarks.reach CHANGES.jsonl --prompts
+
+A scripted model gives the maintainers' fix in each form. With --prompts it only reads: the first
+prompt is searched for the lines to change, and two READ requests are made for any that are missing.
+"""
+
+import argparse
+import difflib
+import statistics
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pytest_lats.llm.tokens import estimate_tokens
+from tests.benchmarks import real_changes, reply_forms
+from tests.support.projects import fill
+from tests.support.server import ScriptedServer
+
+FORMS = {
+    "fence": reply_forms.as_fence,
+    "blocks": reply_forms.as_blocks,
+    "diff": reply_forms.as_diff,
+}
+READ_LINES = 300
+
+
+def answer(row, form, flags):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, row["package"])
+        reference = real_changes.rebuild(row, folder)
+        before = {path: (folder / path).read_bytes() for path in reference}
+        reply = FORMS[form](before, reference)
+        if reply is None:
+            return Counter(inexpressible=1)
+        started = time.monotonic()
+        with ScriptedServer([reply]) as server:
+            options = ["--lats-apply", "--lats-n=2", "--lats-iterations=1", *flags, *row["args"]]
+            done = fill(folder, server, *options, **real_changes.environ(row, folder))
+        solved = done.status == 0 and set(done.verdicts) == {"solved"}
+        contradicted = solved and real_changes.plain_pytest(row, folder).status != 0
+    tasks = done.report["tasks"]
+    challenged = any(line.startswith("Challenged") for task in tasks for line in task["evidence"])
+    seconds = time.monotonic() - started
+    print(f"{row['id']} {form}: {done.verdicts}, status {done.status}, {seconds:.0f} s", flush=True)
+    for task in tasks:
+        remarks = [*task["warnings"], *task["evidence"][1:]] if solved else [task["reason"]]
+        print("".join(f"    {remark}\n" for remark in remarks), end="", flush=True)
+    if not solved:
+        print(f"    {done.report['error']} {done.report['notes']}", flush=True)
+    return Counter(
+        tried=1,
+        solved=solved,
+        contradicted=contradicted,
+        suspect="suspect" in done.verdicts,
+        challenged=solved and challenged,
+    )
+
+
+def places_to_change(before, after):
+    """For each hunk: its path, its lines, and the texts of which a prompt must show one."""
+    for path, data in after.items():
+        old, new = (side.decode().splitlines() for side in (before[path], data))
+        for tag, start, end, _, _ in difflib.SequenceMatcher(None, old, new, False).get_opcodes():
+            if tag == "equal":
+                continue
+            texts = ["\n".join(old[start:end]).strip()]
+            if not texts[0]:  # an insertion needs the code on one side of it
+                above = "\n".join(old[:start]).rstrip().split("\n")[-2:]
+                below = "\n".join(old[end:]).lstrip("\n").split("\n")[:2]
+                texts = [text for side in (above, below) if (text := "\n".join(side).strip())]
+            yield path, max(1, start - 4), end + 4, texts
+
+
+def missing_from(prompt, places):
+    return [place for place in places if not any(text in prompt for text in place[3])]
+
+
+def requests_for(missing):
+    ranges = []
+    for path, first, last, _ in missing:
+        if ranges and ranges[-1][0] == path and last - ranges[-1][1] < READ_LINES:
+            ranges[-1][2] = last
+        else:
+            ranges.append([path, first, last])
+    return [f"READ: {path}:{first}-{last}" for path, first, last in ranges]
+
+
+def read(row):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, row["package"])
+        reference = real_changes.rebuild(row, folder)
+        before = {path: (folder / path).read_bytes() for path in reference}
+        places = list(places_to_change(before, reference))
+
+        def reply(prompt):
+            wanted = requests_for(missing_from(prompt, places))[:2]
+            return "\n".join(wanted) if wanted and len(server.requests) == 1 else "No idea."
+
+        with ScriptedServer(reply) as server:
+            options = ["--lats-strategy=greedy", "--lats-no-edits", *row["args"]]
+            fill(folder, server, *options, **real_changes.environ(row, folder))
+    prompts = [*server.prompts, "", ""]
+    missing = missing_from(prompts[0], places)
+    reached = not missing or not missing_from(prompts[1], places)
+    tokens = estimate_tokens(prompts[0])
+    print(f"{row['id']}: {tokens} tokens, reached {reached}, {requests_for(missing)}", flush=True)
+    return not missing, reached, tokens
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("changes")
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=list(FORMS))
+    parser.add_argument("--only", nargs="+", default=())
+    parser.add_argument("--prompts", action="store_true")
+    parser.add_argument("--jobs", type=int, default=2)
+    given, flags = parser.parse_known_args()
+    rows = real_changes.rows(given.changes, given.only)
+    with ThreadPoolExecutor(given.jobs) as threads:
+        if given.prompts:
+            shown, reached, tokens = zip(*threads.map(read, rows), strict=True)
+            print(f"Of {len(rows)}, the first prompt shows all of {sum(shown)}", end=", ")
+            print(f"at a median of {statistics.median(tokens):.0f} tokens.")
+            print(f"With two requests: {sum(reached)}.")
+            return
+        for form in given.forms:
+            futures = [threads.submit(answer, row, form, flags) for row in rows]
+            print(
+                f"{form}: {dict(sum((each.result() for each in futures), Counter()))}", flush=True
+            )
+
+
+if __name__ == "__main__":
+    main()
