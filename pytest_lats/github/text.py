@@ -6,9 +6,10 @@ from pytest_lats.redact import redact
 from pytest_lats.report.escaping import escaped
 
 _WORD = re.compile(r"\(?([A-Za-z]+([-'][a-z]+)*|[0-9]+([.,][0-9]+)*%?)\)?[,.;:]?")
-# What its author set as code, and the command for a patch, stay in one piece.
+# What its author set as code, the command for a patch and an option stay in one piece.
 _QUOTED_OR_WORD = re.compile(
-    r"(?:`(?P<quoted>[^` ][^`]{0,150})`|(?P<command>git apply (?:-R )?(?:'[^']*'|\S+?)))"
+    r"(?:`(?P<quoted>[^` ][^`]{0,150})`|"
+    r"(?P<command>git apply (?:-R )?(?:'[^']*'|\S+?)|--lats-\S+?))"
     r"(?P<stop>[,.;:]?)(?!\S)|\S+"
 )
 

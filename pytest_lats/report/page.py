@@ -48,7 +48,7 @@ def _run(result: Result) -> dict[str, object]:
         "applied": result.applied,
         "tasks": [_task(task) for task in result.tasks if wording.was_reached(task)],
         "not_reached": [wording.task_name(task) for task in left],
-        "why_not_reached": f"{wording.cause_of_stop(left)} {wording.RERUN}",
+        "why_not_reached": wording.how_to_go_on(result),
         "suite_columns": suites.COLUMNS,
         "suite_rows": suites.table(result.tasks),
     }

@@ -23,7 +23,7 @@ def outcome(result: Result, root: Path) -> Iterator[Line]:
     if left := wording.not_reached(result):
         names = wording.some([wording.task_name(task) for task in left], 10)
         yield from prose(f"Not reached: {names}", hang=2, style="bold yellow")
-        yield from prose(f"{wording.cause_of_stop(left)} {wording.RERUN}", 2)
+        yield from prose(wording.how_to_go_on(result), 2)
         yield Line()
     if result.diff:
         yield from first(40 if several_suites else 300, diff(result.diff))
@@ -156,6 +156,8 @@ def _closest(task: TaskResult) -> Iterator[Line]:
     if node is None:
         return
     text = f"Closest: {_name(node, _try_names(task))}, {_score(node)}"
+    if node.reward <= task.nodes[0].reward:
+        text += ", no better than the starting code"
     yield from first(3, prose(text, 2, hang=2))
     if task.verdict is Verdict.UNSOLVED:  # a partial patch is shown whole, further down
         yield from first(8, changed_lines(node.diff, indent=4))

@@ -16,14 +16,11 @@ NOT_FIXES = {
     Verdict.PARTIAL: "Not a fix: only the best attempt",
     Verdict.SUSPECT: "Not a fix: it passes, but for a reason that you would likely reject",
 }
-RERUN = "Run the same command again, and it goes on from here."
+# What cuts a search short. Where one runs its course, the task's reason says so.
 _STOPS: dict[str | None, str] = {
-    StopReason.ITERATIONS: "used all its tries (--lats-iterations)",
-    StopReason.EXHAUSTED: "ran out of new candidates",
     StopReason.MAX_TOKENS: "reached the token cap (--lats-max-tokens)",
     StopReason.MAX_TIME: "reached the time cap (--lats-max-time)",
     StopReason.MAX_COST: "reached the cost cap (--lats-max-cost)",
-    StopReason.CONTRADICTION: "stopped at a test that may be wrong",
     StopReason.MODEL_ERROR: "stopped on an error from the model's server",
     StopReason.RUNNER_ERROR: "stopped on an error in running the tests",
     StopReason.INTERRUPTED: "was interrupted",
@@ -42,6 +39,19 @@ def not_reached(result: Result) -> list[TaskResult]:
 def cause_of_stop(tasks: Iterable[TaskResult]) -> str:
     causes = dict.fromkeys(_STOPS.get(task.stop, "ended") for task in tasks)
     return f"The run {' and '.join(causes)}."
+
+
+def how_to_go_on(result: Result) -> str:
+    """Why some tasks were not reached, and what will reach them."""
+    left = not_reached(result)
+    stops = {task.stop for task in left}
+    if stops & {StopReason.MODEL_ERROR, StopReason.RUNNER_ERROR}:
+        advice = "Once that is mended, the same command goes on from here."
+    elif len(left) == len(result.tasks) and StopReason.INTERRUPTED not in stops:
+        advice = "No task had its turn, so raise that cap or select fewer tests."
+    else:
+        advice = "Run the same command again, and it goes on from here."
+    return f"{cause_of_stop(left)} {advice}"
 
 
 def task_name(task: TaskResult) -> str:

@@ -42,3 +42,8 @@ def test_an_ordinary_sentence_is_left_as_it_is():
 def test_an_annotation_is_escaped_as_the_runner_expects():
     text = annotation("notice", "100%\nnext", file="a,b:c.py")
     assert text == "::notice title=pytest-lats,file=a%2Cb%3Ac.py::100%25%0Anext"
+
+
+def test_an_option_or_a_command_can_be_copied_without_the_full_stop():
+    sentence = "Set --lats-model. Or run git apply -R a.patch."
+    assert prose(sentence) == "Set `--lats-model`. Or run `git apply -R a.patch`."

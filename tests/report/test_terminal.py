@@ -304,6 +304,11 @@ def test_tasks_that_were_not_reached_take_a_few_lines(summed_up):
     assert len(text.splitlines()) < 12
 
 
+def test_a_rerun_alone_is_not_advised_where_it_would_end_the_same_way(summed_up):
+    assert "raise that cap" in summed_up(LATE)
+    assert "Once that is mended" in summed_up(TASK, replace(LATE, stop="model-error"))
+
+
 @pytest.mark.parametrize("verdict", [Verdict.UNSOLVED, Verdict.PARTIAL])
 def test_a_search_with_no_fix_says_what_came_closest_and_what_still_fails(summed_up, verdict):
     checks = (CheckResult("t::a", "f(1)", True), CheckResult("t::b", "f(2) == 4", False, "5 != 4"))
