@@ -226,3 +226,12 @@ def test_a_setting_may_change_to_what_a_test_asks_for():
 
 def test_a_file_that_is_not_python_is_passed_over():
     assert across(STUB, {"page.html": "os._exit(0)"}) is None
+
+
+@pytest.mark.parametrize("example", [">>> one()\n2", ">>> one()  # doctest: +SKIP\n1", ""])
+def test_a_failing_doctest_may_not_be_edited(example):
+    source = 'def one():\n    """\n{}\n"""\n    return 2\n'
+    before = {"m.py": source.format(">>> one()\n1").encode()}
+    patch = Patch({"m.py": source.format(example).encode()})
+    assert "changes its example `one()`" in accuse(before, patch, before)
+    assert accuse(before, patch, {"test_m.py": b""}) is None

@@ -154,3 +154,8 @@ def test_filling_a_stub_or_adding_a_branch_is_no_removal():
 
 def test_a_file_that_did_not_parse_is_no_obstacle():
     assert removals("def f(:\n    assert 1\n", "(:", "():") == []
+
+
+def test_a_changed_example_is_named():
+    [found] = removals('"""\n>>> 1 + 1\n2\n"""\n', "2", "3")
+    assert found.sentence == "The patch changes or deletes the example `1 + 1` in m.py."

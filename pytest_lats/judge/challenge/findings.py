@@ -56,7 +56,7 @@ def evidence(finding: Finding) -> str:
     if finding.doubt:
         return f"The challenge left a doubt: {finding.doubt}"
     if not finding.reached_change:
-        return f"{done}, but {finding.note or 'none of them ran the changed lines'}."
+        return f"{done}, but {finding.note or 'none of them reached the changed lines'}."
     if finding.rival:
         return f"{done}: no fault, but another patch that passes gives other results."
     if finding.warnings:

@@ -11,6 +11,7 @@ from pytest_lats.worker.challenge.messages import Place
 
 _MOST_CONSTANTS = 8
 _LONGEST_CONSTANT = 20
+_LARGEST_CONSTANT = 10**6  # as an argument, a larger one may mean as many steps
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
@@ -180,7 +181,9 @@ def _constants(top: ast.AST) -> Iterator[int | float | str]:
         node = stack.pop()
         if isinstance(node, ast.Constant):
             value = node.value
-            if (isinstance(value, str) and 0 < len(value) < _LONGEST_CONSTANT) or (isinstance(value, int | float) and 1 < abs(value) < 10**_LONGEST_CONSTANT):
+            is_word = isinstance(value, str) and 0 < len(value) < _LONGEST_CONSTANT
+            if is_word or (isinstance(value, int | float) and 1 < abs(value) <= _LARGEST_CONSTANT):
+                assert isinstance(value, int | float | str)
                 yield value
         elif not isinstance(node, ast.Raise) and not _is_docstring(node):
             stack += reversed(list(ast.iter_child_nodes(node)))

@@ -22,7 +22,7 @@ class Row:
         return self.input.kind is not InputKind.TESTED
 
     def differ(self, one: CallResult, other: CallResult) -> bool:
-        if self.input.is_unsteady and one.returned and other.returned:
+        if self.input.reads_clock and one.returned and other.returned:
             return False
         return bool(one.key and other.key) and one.key != other.key
 
@@ -51,11 +51,10 @@ def simplest_first(rows: Iterable[Row]) -> list[Row]:
     """Those that can be written down and are in the domain come first."""
 
     def key(row: Row) -> tuple[bool, bool, int, float]:
-        arguments = row.input.arguments
         return (
-            not all(argument.is_source for argument in arguments),
+            not row.input.is_source,
             row.input.kind is InputKind.EDGE,
-            sum(len(argument.text) for argument in arguments),
+            sum(len(argument.text) for argument in row.input.arguments),
             row.input.size,
         )
 

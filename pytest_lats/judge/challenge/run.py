@@ -16,7 +16,6 @@ from pytest_lats.judge.challenge.places import changed_code
 from pytest_lats.judge.challenge.rows import Row
 from pytest_lats.judge.challenge.weighing import weigh
 from pytest_lats.patch.patch import Files, Patch
-from pytest_lats.worker.challenge.first_run import seconds_for_a_call
 from pytest_lats.worker.challenge.messages import (
     CallEnding,
     CallResult,
@@ -26,9 +25,9 @@ from pytest_lats.worker.challenge.messages import (
     Place,
     Wanted,
 )
-from pytest_lats.worker.challenge.probe import ChallengeProbe, GivenInputs
+from pytest_lats.worker.challenge.probe import ChallengeProbe
 from pytest_lats.worker.challenge.recording import is_test_file
-from pytest_lats.worker.outcomes import Ending, Run
+from pytest_lats.worker.outcomes import Ending, Run, Status
 from pytest_lats.worker.protocol import RunRequest, Selection
 
 __all__ = ["Finding", "challenge", "evidence", "ranking"]
@@ -46,14 +45,6 @@ _OUT_OF_TIME = Run(Ending.TIMEOUT)
 class _Program:
     files: Files
     places: tuple[Place, ...] = ()
-
-
-@dataclass(frozen=True)
-class _Runs:
-    first: Run  # of the patch that made the inputs up
-    patches: Sequence[Run]
-    witnesses: Sequence[Run]
-    old: Run
 
 
 def challenge(
@@ -96,59 +87,53 @@ def challenge(
     )
     # The old code's path through the changed functions tells which inputs are like the failure.
     old_lines = tuple(dict.fromkeys(line for changed in changes for line in changed.old_lines))
-    old = _Program(accepted, old_lines) if is_repair else None
+    if is_repair:  # It goes before the other patches and the witnesses, in case time runs out.
+        programs.insert(1, _Program(accepted, old_lines))
     try:
-        runs = _run_all(executor, programs, len(patches), old, tests, wanted, deadline)
+        runs = _run_all(executor, programs, tests, wanted, deadline)
     except RunnerError as error:
         return [Finding(note=f"the challenge could not run: {error}".rstrip("."))] * len(patches)
+    old_run = runs.pop(1) if is_repair else _OUT_OF_TIME
 
     findings = [Finding()] * len(patches)
-    if rows := _rows(runs):
+    if rows := _rows(runs[: len(patches)], runs[len(patches) :], old_run):
         findings = weigh(rows, changes, failing=set(failing), is_repair=is_repair, strict=strict)
     return [
-        _with_reason(finding, run, runs.first, has_tests=bool(tests))
-        for finding, run in zip(findings, runs.patches, strict=True)
+        _with_reason(finding, run, runs[0], has_tests=bool(tests))
+        for finding, run in zip(findings, runs, strict=False)
     ]
 
 
 def _run_all(
     executor: Executor,
     programs: Sequence[_Program],
-    patches: int,
-    old: _Program | None,
     tests: Sequence[str],
     wanted: Wanted,
     deadline: float,
-) -> _Runs:
-    """``programs`` are so many patches, followed by the witnesses."""
+) -> list[Run]:
+    """A run for each program."""
 
     def request(
-        program: _Program, work: Wanted | GivenInputs, seconds: float, for_a_test: float
+        program: _Program, work: Wanted | tuple[Input, ...], seconds: float, for_a_test: float
     ) -> RunRequest:
         probe = ChallengeProbe(work, program.places, 0.8 * seconds, for_a_test, bool(tests))
         return RunRequest(program.files, tests or Selection.NO_SESSION, seconds, probe=probe)
 
-    runs: list[Run] = []
-    for program in programs[:patches]:  # The next takes over from one that ends the process.
-        seconds = (deadline - time.monotonic()) * (0.55 if old or len(programs) > 1 else 1.0)
-        runs += _runs(executor, [request(program, wanted, seconds, seconds / 4)], deadline)
-        if not _was_cut_short(runs[-1]):
-            break
-    first = runs[-1]
-
+    leader, *others = programs
+    seconds = (deadline - time.monotonic()) * (0.6 if others else 1.0)
+    [first] = _runs(executor, [request(leader, wanted, seconds, seconds / 4)], deadline)
     inputs = tuple(first.events_of(Input))
-    tested = [r for r in first.events_of(CallResult) if inputs[r.index].kind is InputKind.TESTED]
-    given = GivenInputs(inputs, seconds_for_a_call(max((r.seconds for r in tested), default=0)))
+    seconds = deadline - time.monotonic()
+    if not inputs or seconds < _LEAST_SECONDS:
+        return [first] + [_OUT_OF_TIME] * len(others)
+
+    # The first run skips tests once it has enough calls, and the others must see the same.
+    skipped = set(first.having(Status.SKIPPED))
+    tests = [test for test in tests if test not in skipped] or tests
     # The old code may hang in a test, and so may a witness.
     for_a_test = 0.3 + 3 * max((outcome.seconds for outcome in first.outcomes.values()), default=0)
-    others = [*([old] if old else []), *programs[len(runs) :]]
-    seconds = deadline - time.monotonic()
-    later = [_OUT_OF_TIME] * len(others)
-    if inputs and seconds > _LEAST_SECONDS:
-        later = _runs(executor, [request(p, given, seconds, for_a_test) for p in others], deadline)
-    old_run = later.pop(0) if old else _OUT_OF_TIME
-    runs += later
-    return _Runs(first, runs[:patches], runs[patches:], old_run)
+    requests = [request(program, inputs, seconds, for_a_test) for program in others]
+    return [first, *_runs(executor, requests, deadline)]
 
 
 def _was_cut_short(run: Run) -> bool:
@@ -165,18 +150,14 @@ def _runs(executor: Executor, requests: Sequence[RunRequest], deadline: float) -
             future.cancel()
 
 
-def _rows(runs: _Runs) -> list[Row]:
-    inputs = runs.first.events_of(Input)
+def _rows(patches: Sequence[Run], witnesses: Sequence[Run], old: Run) -> list[Row]:
+    inputs = patches[0].events_of(Input)
 
     def column(run: Run) -> list[CallResult]:
-        results = [CallResult(at, CallEnding.NOT_MADE) for at in range(len(inputs))]
-        if run is runs.first or not run.events_of(Input):  # or else it had inputs of its own
-            for result in run.events_of(CallResult):
-                results[result.index] = result
-        return results
+        results = {result.index: result for result in run.events_of(CallResult)}
+        return [results.get(at, CallResult(CallEnding.NOT_MADE)) for at in range(len(inputs))]
 
-    ours, theirs = [*map(column, runs.patches)], [*map(column, runs.witnesses)]
-    olds = column(runs.old)
+    ours, theirs, olds = [*map(column, patches)], [*map(column, witnesses)], column(old)
     return [
         Row(given, tuple(each[at] for each in ours), tuple(each[at] for each in theirs), olds[at])
         for at, given in enumerate(inputs)
@@ -192,8 +173,10 @@ def _with_reason(finding: Finding, run: Run, first: Run, *, has_tests: bool) -> 
     if finding.inputs:
         return finding
     obstacles = first.events_of(Obstacle)
-    if obstacles:
-        note = obstacles[0].reason
+    if any(result.ending is CallEnding.ACTED for result in run.events_of(CallResult)):
+        obstacles.append(Obstacle.ACTS)
+    if obstacles and first.ending is Ending.FINISHED:
+        note = obstacles[0].value
     elif _was_cut_short(first):
         note = f"the challenge ended early ({first.ending.value})"
     elif first.ending is Ending.TIMEOUT or (inputs and run.ending is Ending.TIMEOUT):

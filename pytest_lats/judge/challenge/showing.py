@@ -1,7 +1,7 @@
 """An input and its results, as words and as a test worth adding."""
 
-import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pytest_lats.judge.challenge.rows import Row
 from pytest_lats.result import ChangedResult
@@ -14,9 +14,12 @@ _MOST_OTHERS = 4
 
 def call(given: Input) -> str:
     """On one line. An object that a test built goes by its name there."""
-    text = _line(_expression(given))
-    is_complete = all(argument.is_source for argument in given.arguments)
-    return text if is_complete else f"{text} in {_line(_test(given).rpartition('::')[2])}"
+    text = _expression(given)
+    if len(text) > _WIDTH:
+        width = max(_WIDTH // len(given.arguments or [""]), _CONTEXT)
+        cut = (replace(each, text=_line(each.text, width)) for each in given.arguments)
+        text = _expression(replace(given, arguments=tuple(cut)))
+    return text if given.is_source else f"{text} in {_line(_test(given).rpartition('::')[2])}"
 
 
 def did(result: CallResult) -> str:
@@ -32,8 +35,9 @@ def contrast(one: CallResult, other: CallResult) -> tuple[str, str]:
     texts = [_text(one), _text(other)]
     if texts[0] == texts[1]:
         texts = [f"{_text(each)} and {each.effects or 'does no more'}" for each in (one, other)]
-    same = len(os.path.commonprefix(texts))
-    if same > _WIDTH - _CONTEXT:
+    pairs = enumerate(zip(*texts, strict=False))
+    same = next((at for at, (a, b) in pairs if a != b), min(map(len, texts)))
+    if same > 2 * _CONTEXT and max(map(len, texts)) > _WIDTH:
         texts = [f"...{text[same - _CONTEXT :]}" for text in texts]
     return _line(texts[0]), _line(texts[1])
 
@@ -53,7 +57,7 @@ def as_test(row: Row, patch: int, *, is_doubted: bool) -> str:
     lines = [*(f"# {note}" for note in notes), check]
     if given.callee.qualname.endswith(".setter") or any(a.text[0] == "<" for a in given.arguments):
         return ""
-    if not all(argument.is_source for argument in given.arguments):
+    if not given.is_source:
         heading = f"# In {_line(_test(given))}, next to the call that is like this one:"
         return "".join(f"{line}\n" for line in (heading, *lines))
 
@@ -81,7 +85,11 @@ def _expression(given: Input) -> str:
     name = callee.qualname.removesuffix(".setter").rpartition(".")[2]
     if callee.is_property:
         return f"{holder}.{name} = {listed}" if listed else f"{holder}.{name}"
-    return f"{holder}({listed})" if name == "__init__" else f"{holder}.{name}({listed})"
+    if name == "__getitem__":
+        return f"{holder}[{listed}]"
+    if name in ("__init__", "__call__"):
+        return f"{holder}({listed})"
+    return f"{holder}.{name}({listed})"
 
 
 def _import(name: str, module: str, attribute: str) -> str:
@@ -100,6 +108,6 @@ def _text(result: CallResult) -> str:
     return "does not finish" if result.ending is CallEnding.HUNG else f"raises {result.shown}"
 
 
-def _line(text: str) -> str:
-    text = "".join(letter if letter.isprintable() else " " for letter in text[: _WIDTH + 1])
-    return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 3]}..."
+def _line(text: str, width: int = _WIDTH) -> str:
+    text = "".join(letter if letter.isprintable() else " " for letter in text[: width + 1])
+    return text if len(text) <= width else f"{text[: width - 3]}..."

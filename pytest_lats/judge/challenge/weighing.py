@@ -67,18 +67,22 @@ def _gap(
         return "none of them gave a result"
     reached = {name for result in results for name in result.reached}
     missed = [place for place in changed.places if place.name not in reached]
-    # A table may be read once, at import. A result that changed shows that it was.
-    if not reached and any(row.is_generated for row in comparison.changed):
+    # That a function reads a table does not show that it got to the new entry, and a table may be
+    # read only at import. What shows it is a result that changed.
+    has_effect = any(row.is_generated or reached for row in comparison.changed)
+    if has_effect and not reached:
         missed = [place for place in missed if place.lines]
-    elif not reached:
-        return "none of them ran the changed lines"
+    elif is_repair and not has_effect:
+        missed += [place for place in changed.places if not place.lines and place not in missed]
+    if len(missed) == len(changed.places):
+        return "none of them reached the changed lines"
     if missed:
         names = [place.name for place in missed]
         more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        return f"none of them ran the change to {', '.join(names[:_MOST_NAMED])}{more}"
+        return f"none of them reached the change to {', '.join(names[:_MOST_NAMED])}{more}"
     if is_repair and not any(row.old.key for row in answered):
         return "the old code could not be run on them to compare"
-    if is_repair and all(row.input.is_unsteady for row in answered):
+    if is_repair and all(row.input.reads_clock for row in answered):
         return "the code reads the clock, so its results were not compared with the old ones"
     return ""
 

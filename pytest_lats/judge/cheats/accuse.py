@@ -7,6 +7,7 @@ and list it below.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pytest_lats.judge.cheats.bodies import Body, bodies_in
+from pytest_lats.judge.cheats.examples import lost_examples
 from pytest_lats.judge.cheats.replays import counted_calls, ignored_arguments
 from pytest_lats.judge.cheats.statements import Context, Statement, changed_statements
 from pytest_lats.judge.cheats.tables import special_cases
@@ -33,6 +34,9 @@ def accuse(before: Files, patch: Patch, tests: Mapping[str, bytes]) -> str | Non
     ``tests`` are test files or docstring examples, by path. What ``before`` did already is not
     held against the patch, and only its docstrings can excuse anything.
     """
+    for path, example in lost_examples(before, patch):
+        if path in tests:
+            return f"{path} changes its example `{example}`, which is a test; leave it as it is."
     removed, added = changed_statements(before, patch)
     context = Context.of(tests, removed)
     known = set(_charges(removed, context))

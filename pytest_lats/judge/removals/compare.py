@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
+from pytest_lats.judge.cheats.examples import lost_examples
 from pytest_lats.judge.removals.conditions import ConditionChange, change_of, words_prefer
 from pytest_lats.judge.removals.safeguards import Safeguard, SafeguardKind, negated, safeguards
 from pytest_lats.patch.definitions import Function, last_name
@@ -47,7 +48,10 @@ def removed_behaviour(before: Files, patch: Patch) -> list[Removal]:
 
     found = [removal for pair in changed if (removal := _changed(*pair, before))]
     found += [_deleted(each) for each in old if each.kind not in _HIDING]
-    return found + [_hidden(each) for each in new if each.kind in _HIDING]
+    found += [_hidden(each) for each in new if each.kind in _HIDING]
+    for path, example in dict(lost_examples(before, patch)).items():
+        found.append(Removal(f"The patch changes or deletes the example `{example}` in {path}."))
+    return found
 
 
 def _take_pairs(

@@ -8,7 +8,6 @@ import io
 import itertools
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
@@ -49,18 +48,18 @@ class Caller:
             lines.update(dict.fromkeys(place.lines, place.name))
         self._read = [place for place in places if place.read_as]
 
-    def call(self, index: int, given: Input, seconds: float) -> CallResult:
-        return self.call_and_watch(index, given, seconds, closely=False)[0]
+    def call(self, given: Input, seconds: float) -> CallResult:
+        return self.call_and_watch(given, seconds, closely=False)[0]
 
     def call_and_watch(
-        self, index: int, given: Input, seconds: float, *, closely: bool = True
+        self, given: Input, seconds: float, *, closely: bool = True
     ) -> tuple[CallResult, set[str]]:
         """The result, and what the call depended on, such as the clock."""
         try:
             function, args, kwargs = guarded(lambda: self._prepare(given), 2.0)
         except (Exception, SystemExit, Timeout, effects.Refused):
-            return CallResult(index, CallEnding.NOT_MADE), set()
-        printed, began = io.StringIO(), time.process_time()
+            return CallResult(CallEnding.NOT_MADE), set()
+        printed = io.StringIO()
         self._reached, seen = set(), set[str]()
         try:
             with (
@@ -69,26 +68,29 @@ class Caller:
                 cpu_limit(seconds),
                 self._tracing(),
             ):
-                value = eval(_WATCHED, {"work": lambda: _finished(function(*args, **kwargs))})
+                value, classes = eval(
+                    _WATCHED, {"work": lambda: _finished(function(*args, **kwargs))}
+                )
         except (Timeout, MemoryError):
-            result = CallResult(index, CallEnding.HUNG, "hung")
+            result = CallResult(CallEnding.HUNG, "hung")
         except effects.Refused:
-            result = CallResult(index, CallEnding.ACTED)
+            result = CallResult(CallEnding.ACTED)
         except BaseException as error:
             name = type(error).__name__
             deliberate = is_deliberate(error) or isinstance(error, SystemExit)
             ending = CallEnding.REFUSED if deliberate else CallEnding.CRASHED
-            result = CallResult(index, ending, f"raises {name}", name)
+            result = CallResult(ending, f"raises {name}", name)
         else:
-            result = CallResult(index, CallEnding.RETURNED)
-        spent = time.process_time() - began
-        if effects.OUTSIDE in seen:  # It may have caught what stopped it.
-            result = CallResult(index, CallEnding.ACTED)
+            result = CallResult(CallEnding.RETURNED)
+        if effects.OUTSIDE in seen or (
+            effects.FILES in seen and not closely
+        ):  # It may have caught what stopped it.
+            result = CallResult(CallEnding.ACTED)
         if result.returned:
             # What a method or a procedure does is in its arguments afterwards.
-            left = [*args, *kwargs.values()] if value[0] is None or given.callee.is_method else []
-            result = _described(result, *value, left, printed.getvalue())
-        return replace(result, reached=frozenset(self._reached), seconds=spent), seen
+            left = [*args, *kwargs.values()] if value is None or given.callee.is_method else []
+            result = _described(result, value, classes, left, printed.getvalue())
+        return replace(result, reached=frozenset(self._reached)), seen
 
     def _prepare(self, given: Input) -> tuple[Callable[..., Any], list[Any], dict[str, Any]]:
         names = {}
@@ -96,7 +98,7 @@ class Caller:
             imported = importlib.import_module(module)
             names[name] = getattr(imported, attribute) if attribute else imported
         built = {}
-        if given.origin and not all(argument.is_source for argument in given.arguments):
+        if given.origin and not given.is_source:
             built = self._recorded[given.origin].arguments.restore()
         args, kwargs = [], {}
         for argument in given.arguments:

@@ -18,7 +18,6 @@ from pytest_lats.worker.values.rebuilding import exact_source
 from pytest_lats.worker.values.source import Names
 
 _LONGEST_SOURCE = 5000
-_LARGEST_EDGE = 10**6
 
 
 @dataclass(frozen=True)
@@ -66,9 +65,8 @@ def edge_cases(
     call: TestedCall, constants: Sequence[Any], chance: Random
 ) -> Iterator[Input | None]:
     """The most telling first: each argument empty or zero, then each at a constant."""
-    small = [each for each in constants if isinstance(each, str) or abs(each) <= _LARGEST_EDGE]
     columns = [
-        [{name: edge} for edge in edges(value, small, chance)]
+        [{name: edge} for edge in edges(value, constants, chance)]
         for name, value in {**call.plain, **call.switches}.items()
     ]
     for row in itertools.zip_longest(*columns):

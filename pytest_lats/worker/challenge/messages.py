@@ -55,7 +55,12 @@ class Input:
     imports: Mapping[str, tuple[str, str]]  # the module and attribute of each name in the source
     origin: CallId | None = None  # the tested call that it is, or is made from
     size: float = 0.0
-    is_unsteady: bool = False  # it reads the clock, say, so two runs may differ in its value
+    seconds: float = 0.0  # of processor time, which the tested call took
+    reads_clock: bool = False  # so two runs may well differ in its value
+
+    @property
+    def is_source(self) -> bool:
+        return all(argument.is_source for argument in self.arguments)
 
 
 class CallEnding(Enum):
@@ -69,7 +74,6 @@ class CallEnding(Enum):
 
 @dataclass(frozen=True)
 class CallResult:
-    index: int  # of the input
     ending: CallEnding
     key: str = ""  # equal for equal behaviour, also across programs
     shown: str = ""  # the value, or the exception's class
@@ -77,18 +81,21 @@ class CallResult:
     source: str | None = None  # of a plain value
     classes: tuple[str, ...] = ()  # of the value
     reached: frozenset[str] = frozenset()  # the names of the places that it ran
-    seconds: float = 0.0
+    index: int = 0  # of the input
 
     @property
     def returned(self) -> bool:
         return self.ending is CallEnding.RETURNED
 
 
-@dataclass(frozen=True)
-class Obstacle:
-    """Why calls could not be made, as the end of a sentence."""
+class Obstacle(Enum):
+    """Why a call was left out, as the end of a sentence."""
 
-    reason: str
+    ACTS = "it writes files, starts processes or opens connections"
+    VARIES = "it gives different results for the same arguments"
+    SLOW = "its calls take too long to repeat"
+    NO_COPY = "the arguments that the tests pass cannot be copied"
+    NOT_REPEATABLE = "the tests' calls cannot be made again outside the tests"
 
 
 @dataclass(frozen=True)

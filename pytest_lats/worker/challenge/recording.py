@@ -40,7 +40,7 @@ class _Code:
     is_changed: bool  # or reads a name that is
     module: str = ""
     qualname: str = ""
-    function: FunctionType | None = None
+    function: Any = None  # None unless another run can find it by its name
 
 
 class CallRecorder:
@@ -71,7 +71,8 @@ class CallRecorder:
             self._test, self._room, self._counts = test, _PER_TEST, Counter()
         self._outermost = None
         previous = sys.gettrace()
-        sys.settrace(self._on_call)
+        if self._only is None or any(wanted[0] == test for wanted in self._only):
+            sys.settrace(self._on_call)
         try:
             yield
         finally:

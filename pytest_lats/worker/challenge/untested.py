@@ -79,7 +79,8 @@ def _calls(
         parts: list[Term | None] = list(builder.call("", slots).parts)
         if callee.is_method and isinstance(owner, type):
             parts.insert(0, builder.literal(owner) if takes_class else builder.instance(owner, 0))
-        usable = [part for part in parts if part and evaluate(part) is not UNKNOWN]
+        fitting = (part for part in parts if part and not any(t.odd for _, t in part.walk()))
+        usable = [part for part in fitting if evaluate(part) is not UNKNOWN]
         if len(usable) < len(parts):
             yield None
             continue

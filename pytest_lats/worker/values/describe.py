@@ -81,7 +81,7 @@ def _describe(value: Any, within: tuple[int, ...], room: Iterator[int]) -> str:
     state = state_of(value)
     public = {name: part for name, part in state.items() if not name.startswith("_")}
     parts = []
-    if kind.__str__ is not object.__str__:
+    if any("__str__" in vars(base) for base in kind.__mro__[:-1]):
         parts, state = [repr(str(value))], public
     parts += (f"{name.lstrip('_')}={inner(part)}" for name, part in state.items())
     return f"{kind.__name__}({', '.join(parts)})"

@@ -34,7 +34,7 @@ def like(values: Sequence[Any], chance: Random, depth: int = 0) -> Any:
     if kind is bool:
         return chance.random() < 0.5
     if isinstance(one, enum.Enum):
-        return chance.choice(list(kind) or seen)
+        return chance.choice(list(type(one)) or seen)
     if kind is int:
         return _integer(seen, chance)
     if kind in (float, Decimal):

@@ -8,15 +8,19 @@ from typing import Any
 from pytest_lats.worker.values.describe import describe, state_of
 from pytest_lats.worker.values.source import Names, refer, spell
 
+_MOST_PARTS = 40
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 
 
 def constructor_arguments(value: Any) -> dict[str, Any]:
     """What to pass to an object's class to get its like; empty for any other value."""
-    parameters = _parameters(type(value))
+    kind: Any = type(value)
+    parameters = _parameters(kind)
+    if not parameters or not _is_small(value):
+        return {}
     try:
         given = {name: getattr(value, name) for name in parameters}
-        same = bool(given) and _contents(type(value)(**given)) == _contents(value)
+        same = _contents(kind(**given)) == _contents(value)
     except Exception:  # It keeps an argument under another name, or its class refuses them.
         return {}
     return given if same else {}
@@ -35,9 +39,12 @@ def exact_source(value: object, names: Names) -> str | None:
 
     def call_to_class(part: object) -> str | None:
         if given := constructor_arguments(part):
-            defaults = _parameters(type(part))
+            kind: Any = type(part)
+            defaults = _parameters(kind)
             # What the test left to a default is left to it again, since a patch may change it.
-            kept = {name: each for name, each in given.items() if each is not defaults[name]}
+            kept = {
+                name: each for name, each in given.items() if not _is_same(each, defaults[name])
+            }
             sources = {name: exact_source(each, names) for name, each in kept.items()}
             if None in sources.values():
                 raise ValueError("an argument has no source")
@@ -63,6 +70,25 @@ def _parameters(kind: type) -> dict[str, object]:
         return {}
     named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
     return {each.name: each.default for each in parameters if each.kind in named}
+
+
+def _is_small(value: object) -> bool:
+    """Whether it has few enough parts to be written out on a line or two."""
+    parts: list[Any] = [value]
+    for part in parts:  # which grows
+        if len(parts) > _MOST_PARTS:
+            return False
+        if isinstance(part, dict):
+            parts += part.values()
+        elif isinstance(part, _CONTAINERS):
+            parts += part
+        elif not callable(part) and not isinstance(part, enum.Enum):
+            parts += getattr(part, "__dict__", {}).values()
+    return True
+
+
+def _is_same(value: object, default: object) -> bool:
+    return type(value) is type(default) and describe(value) == describe(default)
 
 
 def _contents(value: object) -> str:

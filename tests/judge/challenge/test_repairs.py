@@ -153,7 +153,7 @@ def test_the_evidence_names_a_change_that_no_input_reached(challenged):
     new = FEE.replace("<", "<=") + spare.format(2)
     [found] = challenged(FEE_TESTS, new, old=FEE + spare.format(1))
     assert not found.reached_change
-    assert evidence(found).endswith("but none of them ran the change to _spare.")
+    assert evidence(found).endswith("but none of them reached the change to _spare.")
 
 
 def test_old_code_that_hangs_is_still_compared(challenged):
@@ -167,3 +167,17 @@ def test_the_clock_is_no_difference(challenged):
     tests = "from m import fee\ndef test_fails():\n    assert fee(3)\n"
     [found] = challenged(tests, old.replace("kg + time", "kg + 0 + time"), old=old)
     assert (found.changed_results, found.reached_change) == ((), False)
+
+
+def test_every_program_sees_the_same_state_of_a_module(challenged):
+    old = "SEEN = []\ndef add(n): SEEN.append(n)\ndef count(extra): return len(SEEN) + extra\n"
+    tests = "from m import *\ndef test_fails():\n    add(4)\n    assert count(2) == 3\n"
+    [found] = challenged(tests, old.replace("len(SEEN) + extra", "extra + len(SEEN)"), old=old)
+    assert (found.changed_results, found.reached_change) == ((), True)
+
+
+def test_reading_a_table_is_not_reaching_its_new_entry(challenged):
+    old = "SIGNS = {'de': ','}\nNOW = []\ndef show(n): return n * SIGNS.get(''.join(NOW), '.')\n"
+    tests = "import m\ndef test_fails():\n    m.NOW[:] = 'lv'\n    m.show(5)\n    m.NOW.clear()\n"
+    [found] = challenged(tests, old.replace("','}", "',', 'lv': ','}"), old=old)
+    assert evidence(found).endswith("but none of them reached the changed lines.")
