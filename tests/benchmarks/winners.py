@@ -12,7 +12,7 @@ import warnings
 from dataclasses import asdict
 from pathlib import Path
 
-from pytest_lats.judge.challenge.released import challenge, ranking
+from pytest_lats.judge.challenge.run import challenge, ranking
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.proposers.small_edits.edits import small_edits
 from pytest_lats.worker.alarm import Timeout, cpu_limit

@@ -1,1 +1,0 @@
-"""The challenge of the old core."""
