@@ -15,11 +15,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pytest_lats.patch.definitions import find
+from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.proposers.small_edits.edits import mutants, small_edits
-from pytest_lats.proposers.small_edits.screen import screen
+from pytest_lats.patch.patch import Patch
+from pytest_lats.patch.target import Target
+from pytest_lats.proposers.small_edits.edits import mutants
+from pytest_lats.proposers.small_edits.proposer import Program, SmallEdits
 from tests.benchmarks import libraries
+from tests.support import executors
 from tests.support.projects import clean_environ, fenced, fill, run_pytest, runner_for, write
 from tests.support.server import ScriptedServer
 
@@ -70,15 +73,17 @@ def compare(label, folder, path, name, tests):
 
 
 def screening(folder, cold):
-    file = SourceFile("m.py", CLAMP.replace("low + span", "low * 9 - span").encode())
-    edits = [(edit.span, edit.text) for edit in small_edits(file, "clamp")]
-    limits = {"patience": 0.2, "seconds": 60, "enough": len(edits)}
+    """The code has two faults on one line, so that every edit is screened and none passes."""
+    broken = Patch({"m.py": CLAMP.replace("low + span", "low * 9 - span * 7").encode()})
     with runner_for(folder, workers=1) as runner:
-        tests = runner.run({"m.py": file.data}, None, timeout=60).having("failed")
-        runner.run({}, None, timeout=60)
-        arguments = runner, {"m.py": file.data}, file, find(file, "clamp"), edits, tests
-        each = seconds(lambda: screen(*arguments, **limits), 2) / len(edits)
-    print(f"screening one small edit: {cold / each:.0f}x cheaper ({1000 * each:.1f} ms)")
+        run = executors.run(runner, broken.files)
+        executors.run(runner)
+        program = Program(runner.project.sources, broken, {}, run, list(run.outcomes))
+        edits = SmallEdits(runner, Budget(0, 600), lambda target: True, widen=False)
+        started = time.perf_counter()
+        edits.of_suspects(program, [Target("m.py", "clamp")], run, program.failing, 60)
+        each = (time.perf_counter() - started) / edits.screened
+    print(f"one small edit, made and screened: {cold / each:.0f}x cheaper ({1000 * each:.1f} ms)")
 
 
 def two_workers(folder):

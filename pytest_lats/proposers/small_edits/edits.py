@@ -55,12 +55,15 @@ class Edit:
         return file.with_text(file.text[:start] + self.text + file.text[end:])
 
 
-def go_on() -> None:
+def _no_limit() -> None:
     """The check of work that has no limit."""
 
 
 def small_edits(
-    file: SourceFile, qualname: str, check: Check = go_on, lines: Mapping[int, float] | None = None
+    file: SourceFile,
+    qualname: str,
+    check: Check = _no_limit,
+    lines: Mapping[int, float] | None = None,
 ) -> list[Edit]:
     """Each distinct edit of the function's body, or of a very long one's start, likeliest first."""
     return sorted(next(in_rounds(file, qualname, check, lines), ()), key=lambda edit: -edit.prior)
@@ -82,7 +85,7 @@ def in_rounds(
         yield distinct(site, _by_weight(found)[:MAX_EDITS], naturalness.odds)
 
 
-def mutants(file: SourceFile, qualname: str, check: Check = go_on) -> list[Edit]:
+def mutants(file: SourceFile, qualname: str, check: Check = _no_limit) -> list[Edit]:
     """The standard mutants, about one for each operator, literal and effect, in source order."""
     if (definition := find(file, qualname)) is None:
         return []

@@ -27,10 +27,11 @@ _NEXT_SUSPECT = 0.8  # a suspect's score, as a share of that of the one before i
 _RIVAL = 0.5  # the share of the best passing edit's weight that makes another about as good
 _MOST_PASSING = 6
 _MOST_IMPROVING = 3
-_LEAST_IMPROVING_PRIOR = 0.15  # to get a little further by luck is easy
+_LEAST_IMPROVING_PRIOR = 0.25  # to get a little further by luck is easy
 _NEAR_MISS_EDITS = 120  # of a function; an unlikely edit that passes mostly does so by luck
 _NEAR_MISS_SECONDS = 10.0
 _MOST_OF_THE_BUDGET = 0.8  # the rest is for verifying what was found
+_GRACE = 0.5  # seconds to finish making a slice of edits, which would otherwise be made again
 # For each run that the executor can take at once. A later wave is larger, since it pays less often
 # for collecting the tests, and an early one is small, since it often holds the fix.
 _WAVES = (40, 80, 160)
@@ -122,41 +123,39 @@ class SmallEdits:
 
     def _check(self) -> None:
         self._budget.check_clock()
-        if time.monotonic() > self._deadline:
+        if time.monotonic() > self._deadline + _GRACE:
             raise _TimeIsUp
 
     def _screen(self, program: Program, search: _Search, seconds: float) -> None:
         seconds = min(seconds, _MOST_OF_THE_BUDGET * self._budget.seconds_left)
         self._deadline = time.monotonic() + seconds
-        with suppress(_TimeIsUp):
-            while program.failing and (wave := self._next_wave(search)):
-                untried = dict.fromkeys(wave)
-                for edit, result in self._screener.results(program, wave, self._deadline):
-                    del untried[edit]
-                    self.screened += 1
-                    if result.passes:
-                        search.passing.append(edit)
-                    elif _improves(edit, result):
-                        search.improving[edit] = result
-                search.queue.put_back(untried)
-                if not search.passing:  # an easy repair is over before a second worker has started
-                    self._screener.try_side_by_side(program, self._deadline)
+        while program.failing and (wave := self._next_wave(search)):
+            untried = dict.fromkeys(wave)
+            for edit, result in self._screener.results(program, wave, self._deadline):
+                del untried[edit]
+                self.screened += 1
+                if result.passes:
+                    search.passing.append(edit)
+                elif _improves(edit, result):
+                    search.improving[edit] = result
+            search.queue.put_back(untried)
+            if not search.passing:  # an easy repair is over before a second worker has started
+                self._screener.try_side_by_side(program, self._deadline)
 
     def _next_wave(self, search: _Search) -> list[RankedEdit]:
         """A real run costs as much as dozens of swaps, so a wave takes only a few."""
-        capacity = self._screener.capacity
+        capacity, queue = self._screener.capacity, search.queue
         size = capacity * _WAVES[min(search.waves, len(_WAVES) - 1)]
         taken: list[RankedEdit] = []
-        try:
-            self._check()
-            while len(taken) < size and (edit := search.queue.pop(search.least_weight)):
+        with suppress(_TimeIsUp):
+            while len(taken) < size and (edit := queue.pop(search.least_weight, self._deadline)):
                 taken.append(edit)
-        except _TimeIsUp:
-            search.queue.put_back(taken)
-            raise
+        if time.monotonic() >= self._deadline:
+            queue.put_back(taken)
+            return []
         real = [edit for edit in taken if self._screener.needs_real_run(edit)]
         later = real[capacity * _REAL_RUNS_IN_A_WAVE :]
-        search.queue.put_back(later)
+        queue.put_back(later)
         search.waves += 1
         return [edit for edit in taken if edit not in later]
 

@@ -3,6 +3,7 @@
 import ast
 import heapq
 import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -94,12 +95,14 @@ class EditQueue:
         self._paths[target.path] = None
         self._add_place(target, score)
 
-    def pop(self, least: float) -> RankedEdit | None:
-        """The likeliest edit, if its weight is at least ``least``."""
+    def pop(self, least: float, deadline: float) -> RankedEdit | None:
+        """The likeliest edit, if its weight is at least ``least`` and it is found in time."""
         while self._places:
             score, best = -self._places[0][0], self._edits[0][1].weight if self._edits else 0
             if score * _BEST_PRIOR < least or best >= max(least, score * _LIKELY_PRIOR):
                 break
+            if time.monotonic() >= deadline:
+                return None
             entry = heapq.heappop(self._places)
             try:
                 self._read(entry[2], -entry[0])
