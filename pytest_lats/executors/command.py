@@ -61,11 +61,19 @@ class Command:
             return find_root(self.rootdir)
         return marked or find_root(self.folder if tests.is_relative_to(self.folder) else tests)
 
-    @property
-    def suite_folder(self) -> Path:
+    def args_from(self, root: Path) -> list[str]:
+        """The arguments. Paths are made absolute if pytest started outside the project."""
+        if self.folder.is_relative_to(root):
+            return list(self.args)
+        return [
+            os.path.normpath(self.folder / arg) if _is_path(self.folder, arg) else arg
+            for arg in self.args
+        ]
+
+    def suite_folder(self, root: Path) -> Path:
         """Where the whole suite is collected, unless ``testpaths`` says otherwise."""
         if self.test_folder and not self.test_folder.is_relative_to(self.rootdir):
-            return self.root
+            return root
         return self.rootdir
 
 
@@ -91,6 +99,10 @@ def _nearest_marked(start: Path) -> Path | None:
         if any((folder / marker).exists() for marker in _MARKERS):
             return folder
     return None
+
+
+def _is_path(start: Path, arg: str) -> bool:
+    return bool(arg) and os.path.exists(start / arg.partition("::")[0])  # noqa: PTH110
 
 
 def _test_folder(start: Path, args: list[str]) -> Path:

@@ -39,8 +39,10 @@ class _Slot:
 
 
 class LocalExecutor:
-    def __init__(self, project: Project, settings: Settings) -> None:
+    def __init__(self, project: Project, settings: Settings, tree: Tree | None = None) -> None:
+        """``tree`` says what to copy, where that is not to be read from the project's root."""
         self.project = project
+        self._given_tree = tree
         self.capacity = settings.workers
         self._settings = settings
         self._first_request: float | None = None  # when the cap on time began, at the latest
@@ -56,9 +58,9 @@ class LocalExecutor:
         self._can_be_warm = hasattr(os, "fork")
         self._can_preload = True
         self._modules: dict[str, None] = {}  # to preload, in the order of their import
-        self._in_force: Ready | None = None
+        self.in_force: Ready | None = None
         self._warming: Future[None] | None = None
-        self._cancelled = False
+        self.is_cancelled = False
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -138,29 +140,29 @@ class LocalExecutor:
 
     def cancel(self) -> None:
         """End every run, now and later, with ``Stop``. Safe in a signal handler."""
-        self._cancelled = True
+        self.is_cancelled = True
         for process in list(self._processes):
             process.hang_up()
 
     @property
     def confinement(self) -> str:
         """What is in force, for the user. Empty until something has run."""
-        if self._in_force is None:
+        if self.in_force is None:
             return ""
         name, writes = "isolation", "a private copy"
-        if self._in_force.limits_writes:
+        if self.in_force.limits_writes:
             name, writes = "sandbox", "writes only to a private copy"
             if self._settings.allow_write:
                 writes += " and allowed paths"
         limits = "a time limit"
         if hasattr(os, "fork"):
             limits = "time, memory, output and process limits"
-        network = "no network" if self._in_force.blocks_network else "network open"
+        network = "no network" if self.in_force.blocks_network else "network open"
         return f"{name} ({writes}; {limits}; {network})"
 
     @cached_property
     def _tree(self) -> Tree:
-        return read_tree(self.project)
+        return self._given_tree or read_tree(self.project)
 
     def _start_first_worker(self) -> None:
         with self._slot() as slot:
@@ -272,8 +274,8 @@ class LocalExecutor:
 
     def _wait_until_ready(self, worker: WorkerProcess, timeout: float) -> Ready:
         with self._starting(timeout) as seconds:
-            self._in_force = worker.wait_until_ready(seconds)
-        return self._in_force
+            self.in_force = worker.wait_until_ready(seconds)
+        return self.in_force
 
     def _new_copy(self, timeout: float) -> Copy:
         with self._starting(timeout) as seconds:
@@ -315,5 +317,5 @@ class LocalExecutor:
         self._processes.discard(worker)
 
     def _raise_if_cancelled(self) -> None:
-        if self._cancelled:
+        if self.is_cancelled:
             raise Stop(StopReason.INTERRUPTED)

@@ -48,8 +48,8 @@ def worker_setup(
         origin=str(project.root),
         folder=copy.translate(str(command.folder)) if starts_inside else str(copy.root),
         users_rootdir=str(command.rootdir),
-        suite_folder=copy.translate(str(command.suite_folder)),
-        args=_arguments(copy, starts_inside),
+        suite_folder=copy.translate(str(command.suite_folder(project.root))),
+        args=_arguments(copy),
         environ=_moved_variables(copy, environ, installed),
         sys_path=_sys_path(copy, installed),
         events_file=str(events),
@@ -60,14 +60,9 @@ def worker_setup(
     )
 
 
-def _arguments(copy: Copy, starts_inside: bool) -> tuple[str, ...]:
+def _arguments(copy: Copy) -> tuple[str, ...]:
     command = copy.project.command
-    args = []
-    for arg in command.args:
-        if not starts_inside and (command.folder / arg.partition("::")[0]).exists():
-            args.append(os.path.normpath(command.folder / arg))
-        else:
-            args.append(arg)
+    args = command.args_from(copy.project.root)
     # Last, so that they replace the user's own, which may be relative to a folder outside.
     ours = [f"--rootdir={command.rootdir}"]
     if command.inifile:

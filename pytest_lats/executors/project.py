@@ -29,6 +29,7 @@ class Project:
     entries: tuple[str, ...]  # every folder, file and link, parents first
     sources: Mapping[str, bytes]  # every .py file, and the other text files that were opened
     submodules: tuple[str, ...] = ()  # the folders below the root that have a .git
+    installed: Installation | None = None  # given where the project lies on another machine
 
     @classmethod
     def read(cls, command: Command, opened: Iterable[str | Path] = ()) -> "Project":
@@ -54,7 +55,7 @@ class Project:
     @cached_property
     def installation(self) -> Installation:
         modules = {path for path in self.sources if path.endswith(".py")}
-        return find_installation(self.root, modules, self.command.sys_path)
+        return self.installed or find_installation(self.root, modules, self.command.sys_path)
 
     def module(self, path: str) -> str:
         """The dotted name that imports a file."""
@@ -72,7 +73,7 @@ class Project:
     def test_path(self, test: str) -> str:
         """The file or folder of a node id, from the project's root."""
         file = test.partition("::")[0]
-        path = self.command.suite_folder if file == "." else self.command.rootdir / file
+        path = self.command.suite_folder(self.root) if file == "." else self.command.rootdir / file
         return Path(os.path.relpath(path, self.root)).as_posix()
 
     @cached_property

@@ -51,7 +51,7 @@ class Tree:
 def read_tree(project: Project) -> Tree:
     root = project.root
     found: dict[Path, Entry] = {root: Folder()}
-    found.update({root / name: _entry(project, name) for name in project.entries})
+    found.update({root / name: entry_of(project, name) for name in project.entries})
     links = {path: entry for path, entry in found.items() if isinstance(entry, Link)}
     for folder in _checkouts(project):
         found.update(_repository(folder / ".git"))
@@ -73,7 +73,7 @@ def read_tree(project: Project) -> Tree:
     return Tree(root.relative_to(top).as_posix(), entries)
 
 
-def _entry(project: Project, path: str) -> Entry:
+def entry_of(project: Project, path: str) -> Entry:
     origin = project.root / path
     if path in project.sources:
         return File(origin, project.sources[path])

@@ -63,7 +63,7 @@ class OutcomeRecorder:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         file, line, _ = item.reportinfo()
-        name = item.name if isinstance(item, pytest.Function) else ""
+        name = self._paths.test_id(item.name) if isinstance(item, pytest.Function) else ""
         place = Frame(self._paths.relative(os.fspath(file)), (line or 0) + 1, name)
         test_id = self._paths.test_id(item.nodeid)
         test = self._test = _RunningTest()

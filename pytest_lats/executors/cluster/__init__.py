@@ -1,0 +1,55 @@
+"""Running requests on the workers of a Dask scheduler. Dask loads only once it is asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+from pytest_lats.errors import SettingsError
+from pytest_lats.executors.executor import Executor
+from pytest_lats.executors.local import LocalExecutor
+from pytest_lats.executors.project import Project
+from pytest_lats.settings import Settings
+from pytest_lats.worker.protocol import RunRequest, Selection
+
+_PATIENCE = 10.0  # seconds of processor time, after which an unchanged test is taken to hang
+
+
+def check_cluster(address: str) -> int:
+    """How many threads the scheduler's workers have. Raises ``LatsError`` if it does not answer."""
+    _require_dask()
+    from pytest_lats.executors.cluster.connection import Connection
+
+    with Connection(address) as connection:
+        return sum(worker.threads for worker in connection.workers.values())
+
+
+@contextmanager
+def open_cluster(
+    address: str,
+    project: Project,
+    settings: Settings,
+    local: LocalExecutor,
+    say: Callable[[str], None],
+    tests: Sequence[str] | Selection = Selection.USERS,
+) -> Iterator[Executor]:
+    """An executor that uses each worker on which the unchanged ``tests`` end as they do here.
+
+    ``local`` runs what no worker can, and cancelling it stops the cluster's work too.
+    """
+    _require_dask()
+    from pytest_lats.executors.cluster.connection import Connection
+    from pytest_lats.executors.cluster.executor import ClusterExecutor
+    from pytest_lats.executors.cluster.shipment import pack
+
+    unchanged = RunRequest({}, tests, settings.max_time, settings.timeout or _PATIENCE)
+    with Connection(address) as connection:
+        executor = ClusterExecutor(connection, pack(project, settings), unchanged, local, say)
+        try:
+            yield executor
+        finally:
+            executor.close()
+
+
+def _require_dask() -> None:
+    if find_spec("distributed") is None:
+        raise SettingsError("--lats-cluster needs Dask: pip install 'pytest-lats[dask]'.")

@@ -1,0 +1,142 @@
+"""What leaves home for a cluster: the project's files by their hashes, less keys and secrets."""
+
+import hashlib
+import os
+import shlex
+import stat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from pytest_lats.errors import LatsError
+from pytest_lats.executors.command import Command
+from pytest_lats.executors.imports import Installation
+from pytest_lats.executors.placement import fixed_hash_seed
+from pytest_lats.executors.private_files import ignored, looks_like_secret
+from pytest_lats.executors.project import LINKED, Project
+from pytest_lats.executors.tree import File, Folder, Link, entry_of
+from pytest_lats.redact import model_key_variables
+from pytest_lats.settings import Settings
+
+MAX_BYTES = 10**9
+_BUNDLE_BYTES = 16 * 10**6
+# Options whose values may be private, and which no run needs.
+_HOME_OPTIONS = ("--lats-base-url", "--lats-hint")
+_SENT_VARIABLES = ("PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "DJANGO_SETTINGS_MODULE")
+
+
+@dataclass(frozen=True)
+class Blob:
+    digest: str
+    is_executable: bool
+    is_secret: bool  # named by --lats-send; a worker deletes it when the run ends
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """All that a worker learns of the project, but for the content of its files."""
+
+    root: Path  # at home
+    command: Command  # with only the variables and the sys.path that make sense elsewhere
+    installation: Installation
+    settings: Settings  # only the limits on a run
+    entries: Mapping[str, Blob | Folder | Link]
+
+
+@dataclass(frozen=True)
+class Shipment:
+    manifest: Manifest
+    contents: Mapping[Blob, bytes]
+    withheld: tuple[str, ...]  # the paths that stay at home
+    keys: tuple[bytes, ...]
+
+    def holds_key(self, data: bytes) -> bool:
+        return any(key in data for key in self.keys)
+
+    def bundles(self, blobs: Iterable[Blob]) -> Iterator[tuple[Blob, ...]]:
+        """Groups that are each small enough for one message."""
+        bundle: list[Blob] = []
+        size = 0
+        for blob in blobs:
+            bundle.append(blob)
+            size += len(self.contents[blob])
+            if size >= _BUNDLE_BYTES:
+                yield tuple(bundle)
+                bundle, size = [], 0
+        if bundle:
+            yield tuple(bundle)
+
+
+def pack(project: Project, settings: Settings) -> Shipment:
+    environ = project.command.environ
+    keys = tuple(os.fsencode(environ[name].strip()) for name in model_key_variables(environ))
+    keys = tuple(key for key in keys if len(key) >= 8)  # a placeholder such as "none" is no key
+    ignored_paths = ignored(project.root, project.entries)
+    entries: dict[str, Blob | Folder | Link] = {}
+    contents: dict[Blob, bytes] = {}
+    withheld = []
+    size = 0
+    for path in project.entries:
+        entry = entry_of(project, path)
+        if not isinstance(entry, File):
+            if PurePosixPath(path).name != LINKED:
+                entries[path] = entry
+            continue
+        file = project.root / path
+        try:
+            status = file.stat()
+            size += status.st_size
+            if size > MAX_BYTES:
+                raise LatsError(
+                    f"{project.root} holds over {MAX_BYTES // 10**9} GB, too much to send to a "
+                    "cluster; link its data from a place that the workers have too."
+                )
+            data = file.read_bytes() if entry.data is None else entry.data
+        except FileNotFoundError:  # the user has deleted it since the start
+            continue
+        is_secret = (path in ignored_paths or file.name == ".env") and looks_like_secret(path, data)
+        is_named = any(file.is_relative_to(place.resolve()) for place in settings.send)
+        if (is_secret and not is_named) or any(key in data for key in keys):
+            withheld.append(path)
+            continue
+        is_executable = bool(status.st_mode & stat.S_IXUSR)
+        blob = Blob(hashlib.sha256(data).hexdigest(), is_executable, is_secret)
+        entries[path], contents[blob] = blob, data
+    limits = Settings(
+        max_time=settings.max_time,
+        max_memory=settings.max_memory,
+        allow_network=settings.allow_network,
+        allow_write=settings.allow_write,
+    )
+    manifest = Manifest(
+        project.root, _command(project, keys), project.installation, limits, entries
+    )
+    return Shipment(manifest, contents, tuple(withheld), keys)
+
+
+def _command(project: Project, keys: Sequence[bytes]) -> Command:
+    command = project.command
+    copied = {project.root, *(project.root / path for path in project.entries)}
+    environ = {name: command.environ[name] for name in _SENT_VARIABLES if name in command.environ}
+    added = shlex.split(command.environ.get("PYTEST_ADDOPTS", ""))
+    environ["PYTEST_ADDOPTS"] = shlex.join(_without_private(added, keys))
+    python_path = command.environ.get("PYTHONPATH", "").split(os.pathsep)
+    folders = ((command.folder / each).resolve() for each in python_path if each)
+    if inside := [str(folder) for folder in folders if folder in copied]:
+        environ["PYTHONPATH"] = os.pathsep.join(inside)
+    return replace(
+        command,
+        args=tuple(_without_private(command.args_from(project.root), keys)),
+        environ=environ | fixed_hash_seed(project),
+        sys_path=tuple(folder for folder in command.sys_path if Path(folder) in copied),
+    )
+
+
+def _without_private(args: Sequence[str], keys: Sequence[bytes]) -> Iterator[str]:
+    for before, arg in zip(["", *args], args, strict=False):
+        if before in _HOME_OPTIONS or arg.partition("=")[0] in _HOME_OPTIONS:
+            continue
+        hidden = os.fsencode(arg)
+        for key in keys:
+            hidden = hidden.replace(key, b"withheld")
+        yield os.fsdecode(hidden)
