@@ -41,7 +41,10 @@ def opened(cluster, folder, *args, **settings):
         ) as executor,
     ):
         executor.said, executor.local = said, local
-        yield executor
+        try:
+            yield executor
+        finally:
+            print(*said, sep="\n")
 
 
 def submit_waiting(executor, count):

@@ -68,9 +68,7 @@ class Shipment:
 
 
 def pack(project: Project, settings: Settings) -> Shipment:
-    environ = project.command.environ
-    keys = tuple(os.fsencode(environ[name].strip()) for name in model_key_variables(environ))
-    keys = tuple(key for key in keys if len(key) >= 8)  # a placeholder such as "none" is no key
+    keys = (*_keys_in(project.command.environ), *_keys_in(os.environ))
     ignored_paths = ignored(project.root, project.entries)
     entries: dict[str, Blob | Folder | Link] = {}
     contents: dict[Blob, bytes] = {}
@@ -112,6 +110,11 @@ def pack(project: Project, settings: Settings) -> Shipment:
         project.root, _command(project, keys), project.installation, limits, entries
     )
     return Shipment(manifest, contents, tuple(withheld), keys)
+
+
+def _keys_in(environ: Mapping[str, str]) -> list[bytes]:
+    values = (os.fsencode(environ[name].strip()) for name in model_key_variables(environ))
+    return [value for value in values if len(value) >= 8]  # not a placeholder such as "none"
 
 
 def _command(project: Project, keys: Sequence[bytes]) -> Command:
