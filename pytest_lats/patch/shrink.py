@@ -2,7 +2,7 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.errors import LatsError, Rejected
@@ -24,10 +24,13 @@ class _Undo:
         return self.edit.end - self.edit.start + len(self.edit.lines)
 
 
-def smaller(before: Files, patch: Patch) -> Iterator[Patch]:
+def smaller(
+    before: Files, patch: Patch, check: Callable[[], None] = lambda: None
+) -> Iterator[Patch]:
     """The patch less one file, then less a definition or a hunk, then less a line; largest first.
 
     Each variant has fewer changed lines, none is empty, and each holds together (``is_coherent``).
+    ``check`` is called before each is weighed, so that it can end a long search.
     """
     if isinstance(before, SourceFile):  # until the fill job passes patches
         variants = smaller({before.path: before.data}, Patch({before.path: patch.data}))  # type: ignore[attr-defined]
@@ -42,15 +45,18 @@ def smaller(before: Files, patch: Patch) -> Iterator[Patch]:
     size = sum(change.size for change in whole.values())
     seen = set()
     for variant in _variants(whole):
+        check()
+        if not variant:
+            continue
         files = {path: change.new.data for path, change in variant.items()}
-        if not files or frozenset(files.items()) in seen:
+        if frozenset(files.items()) in seen:
             continue
         seen.add(frozenset(files.items()))
         if sum(change.size for change in variant.values()) < size and is_coherent(whole, variant):
             yield Patch(files)
 
 
-def _variants(whole: Changes) -> Iterator[Changes]:
+def _variants(whole: Changes) -> Iterator[Changes | None]:
     for dropped in sorted(whole, key=lambda path: whole[path].size, reverse=True):
         yield {path: change for path, change in whole.items() if path != dropped}
     hunks = [undo for change in whole.values() for undo in _hunks(change)]
@@ -58,10 +64,10 @@ def _variants(whole: Changes) -> Iterator[Changes]:
     options = [*_linked(whole, named, hunks), *([undo] for _, undo in named)]
     options += [[undo] for undo in hunks if not _is_within_a_whole(whole[undo.path], undo.edit)]
     options.sort(key=lambda undos: sum(undo.size for undo in undos), reverse=True)
-    yield from filter(None, (_undone(whole, undos) for undos in options))
+    yield from (_undone(whole, undos) for undos in options)
     lines = [undo for hunk in hunks for undo in _single_lines(whole[hunk.path], hunk)]
     lines.sort(key=lambda undo: undo.size, reverse=True)
-    yield from filter(None, (_undone(whole, [undo]) for undo in lines))
+    yield from (_undone(whole, [undo]) for undo in lines)
 
 
 def _hunks(change: Change) -> list[_Undo]:

@@ -12,7 +12,14 @@ from pytest_lats.patch.files import LineEdit
 from pytest_lats.patch.names import bound, is_main_guard, is_typing_guard, mentioned, read_on_import
 from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.code import Splice, comments_above, headline, shares_line
-from pytest_lats.patch.splicing.matching import Match, branches, key_of, members
+from pytest_lats.patch.splicing.matching import (
+    Match,
+    branches,
+    is_docstring,
+    is_overload,
+    key_of,
+    members,
+)
 from pytest_lats.patch.splicing.rewriting.statements import comments_after
 
 
@@ -41,7 +48,7 @@ def additions(splice: Splice, body: Sequence[ast.stmt], matches: Sequence[Match]
             "Use a SEARCH/REPLACE block."
         )
     indent = layout.indent_of(splice.file.lines[body[0].lineno - 1]) if body else ""
-    code = [statement for statement in body if key_of(statement) != "a docstring"]
+    code = [statement for statement in body if not is_docstring(statement)]
     if indent and len(code) == 1 and is_placeholder(code[0]):
         rows = _rows(splice, new, indent)
         return [LineEdit(code[0].lineno - 1, layout.last_line(code[0]), rows)]
@@ -100,9 +107,9 @@ def _slots(scope: _Scope, matches: Sequence[Match]) -> dict[ast.stmt, int]:
     defined = {name: index + 1 for name, index in scope.last_definer.items()}
     slots = {}
     for new, wish in wishes.items():
-        names = needs[new] if key_of(new).endswith("@overload") else needs[new] | bound(new)
+        names = needs[new] if is_overload(new) else needs[new] | bound(new)
         slots[new] = max([wish, *(defined.get(name, 0) for name in names)])
-        if not key_of(new).endswith("@overload"):
+        if not is_overload(new):
             slots[new] = _outside_groups(scope.body, slots[new], new)
             defined |= dict.fromkeys(bound(new), slots[new])
     return slots
@@ -110,7 +117,7 @@ def _slots(scope: _Scope, matches: Sequence[Match]) -> dict[ast.stmt, int]:
 
 def _outside_groups(body: Sequence[ast.stmt], slot: int, new: ast.stmt) -> int:
     """Nothing comes between overloads and their function, or a property and its setter."""
-    while 0 < slot < len(body) and key_of(body[slot - 1]).endswith("@overload"):
+    while 0 < slot < len(body) and is_overload(body[slot - 1]):
         slot -= 1
     while 0 < slot < len(body) and key_of(body[slot]).endswith(("@setter", "@deleter")):
         if bound(body[slot]) != bound(body[slot - 1]) or bound(body[slot]) == bound(new):
@@ -120,7 +127,7 @@ def _outside_groups(body: Sequence[ast.stmt], slot: int, new: ast.stmt) -> int:
 
 
 def _wishes(scope: _Scope, matches: Sequence[Match]) -> Iterator[tuple[ast.stmt, int]]:
-    anchors = [old if old and key_of(old) != "a docstring" else None for _, old in matches]
+    anchors = [old if old and not is_docstring(old) else None for _, old in matches]
     following: list[ast.stmt | None] = [None]
     for old in reversed(anchors):
         following.append(old or following[-1])
@@ -134,7 +141,7 @@ def _wishes(scope: _Scope, matches: Sequence[Match]) -> Iterator[tuple[ast.stmt,
 def _wish(scope: _Scope, new: ast.stmt, previous: ast.stmt | None, after: ast.stmt | None) -> int:
     below = scope.index_of[previous] + 1 if previous else None
     above = scope.index_of[after] if after else None
-    if key_of(new) == "a docstring":
+    if is_docstring(new):
         return 0
     if is_main_guard(new):
         return len(scope.body)
@@ -142,7 +149,7 @@ def _wish(scope: _Scope, new: ast.stmt, previous: ast.stmt | None, after: ast.st
         return min(_definition_wish(scope, new, below, above), scope.closing)
     if bound(new) & scope.last_definer.keys():
         return 0  # which is to say, right after the value that it overrides
-    is_value = bool(bound(new)) or is_typing_guard(new)
+    is_value = bool(bound(new)) or isinstance(new, ast.Assign) or is_typing_guard(new)
     if below is not None and (not is_value or not isinstance(previous, Node)):
         return min(below, scope.closing)
     if imports.imports_in(new):
@@ -156,7 +163,7 @@ def _definition_wish(scope: _Scope, new: Node, below: int | None, above: int | N
     if isinstance(new, Function) and "@" in key_of(new) and new.name in scope.last_definer:
         # An overload goes above the implementation, and a setter below its property.
         implementation = scope.last_definer[new.name]
-        if below is not None and key_of(new).endswith("@overload"):
+        if below is not None and is_overload(new):
             return max(min(below, implementation), implementation - _overloads(scope, new.name))
         return implementation
     if new.name == "__init__":
@@ -216,8 +223,6 @@ def _gap(upper: ast.stmt, lower: ast.stmt, indent: str) -> int:
     """The blank lines that belong between two statements."""
     if isinstance(upper, Node) or isinstance(lower, Node):
         return 1 if indent else 2
-    if key_of(upper) == "a docstring" or bool(imports.imports_in(upper)) != bool(
-        imports.imports_in(lower)
-    ):
+    if is_docstring(upper) or bool(imports.imports_in(upper)) != bool(imports.imports_in(lower)):
         return 1
     return 1 if is_main_guard(lower) or branches(upper) else 0

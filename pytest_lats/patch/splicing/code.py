@@ -9,6 +9,7 @@ from functools import cached_property
 from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import LineEdit, SourceFile, parse, split_lines
+from pytest_lats.patch.names import bound, mentioned
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,16 @@ class Splice:
     @cached_property
     def unit(self) -> str:
         return layout.unit_of(self.file.lines, self.file.tree.body)
+
+    @cached_property
+    def defined(self) -> set[str]:
+        """The file's own names."""
+        return bound(self.file.tree)
+
+    @cached_property
+    def mentions(self) -> set[str]:
+        """Every name in the reply, its demonstration code included."""
+        return mentioned([self.reply.tree])
 
     def rows(self, new: ast.stmt, indent: str) -> list[str]:
         """A statement of the reply, indented as the file is."""

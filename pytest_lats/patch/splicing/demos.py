@@ -11,7 +11,7 @@ from pytest_lats.patch.imports import imports_in
 from pytest_lats.patch.names import bound, globals_read, is_main_guard, mentioned, walk
 from pytest_lats.patch.splicing.code import Splice, own_lines
 from pytest_lats.patch.splicing.made_up import is_stand_in
-from pytest_lats.patch.splicing.matching import key_of, members
+from pytest_lats.patch.splicing.matching import PRINT, is_docstring, key_of, members
 
 _HEADING = re.compile(
     r"#\W*(?:(?:some|quick|simple|a few) )?(?:examples?|usage|demo\w*|tests?|testing|try it)\b",
@@ -31,6 +31,7 @@ def without_demos(splice: Splice, statements: Sequence[ast.stmt]) -> list[ast.st
     defined = {name for old in ours for name in bound(old)}
     defined |= {re.split(r"[.#]", name)[0] for name in splice.focus}
     written = {new.name: new for new in statements if isinstance(new, Node)}
+    assigned = {name for new in statements if isinstance(new, ast.Assign) for name in bound(new)}
     in_demo = _under_headings(splice, statements)
     kept: set[ast.stmt] = set()
     doubtful: list[ast.stmt] = []
@@ -39,18 +40,20 @@ def without_demos(splice: Splice, statements: Sequence[ast.stmt]) -> list[ast.st
         subjects = _subjects(new)
         if (
             imports_in(new)
-            or key_of(new) == "a docstring"
+            or is_docstring(new)
             or (not isinstance(new, Node) and ast.dump(new) in quoted)
         ):
             kept.add(new)
-        elif _has_no_effect(new, defined):
+        elif _has_no_effect(new, defined | assigned):
             continue
         elif _is_demo(splice, new, defined, written):
             demo_names |= mentioned([new])
+            if isinstance(new, ast.ClassDef):
+                doubtful.append(new)  # The code may use a class such as `TestResult`.
         elif bound(new) & defined and not (new in in_demo and _calls(new, written)):
             if not splice.small or not is_stand_in(splice, "", own.get(key_of(new)), new):
                 kept.add(new)
-        elif any(map(splice.is_imported, bound(new))) or _registers(new, defined):
+        elif any(map(splice.is_imported, bound(new))) or _registers(new, own):
             kept.add(new)
         elif not bound(new) and (new in in_demo or (splice.small and _calls(new, written))):
             demo_names |= mentioned([new])
@@ -136,6 +139,8 @@ def _is_demo(splice: Splice, new: ast.stmt, defined: set[str], written: dict[str
     inside = list(members([new]))
     if any(isinstance(each, Node) or imports_in(each) for each in inside):
         return False
+    if key_of(new) == PRINT and _is_scripts_output(splice, new):
+        return False
     shows = mentioned([new]) & _SHOWS or any(isinstance(each, ast.Assert) for each in inside)
     if shows and not isinstance(new, ast.Assign | ast.AnnAssign) and not bound(new) & defined:
         return True
@@ -143,6 +148,15 @@ def _is_demo(splice: Splice, new: ast.stmt, defined: set[str], written: dict[str
         case ast.Expr(ast.Call(ast.Name(name))) if name in written:
             return not _is_set_up(splice, written[name], defined)
     return False
+
+
+def _is_scripts_output(splice: Splice, new: ast.stmt) -> bool:
+    """Whether a call of ``print`` is a version of one that the module itself makes."""
+    ours, theirs = (
+        [each for each in file.tree.body if key_of(each) == PRINT]
+        for file in (splice.file, splice.reply)
+    )
+    return len(theirs) <= len(ours) and any(mentioned([old]) <= mentioned([new]) for old in ours)
 
 
 def _is_set_up(splice: Splice, callee: Node, defined: set[str]) -> bool:
@@ -171,13 +185,15 @@ def _is_entry_point(
     return not names & _SHOWS and bool(names & defined & {"main", "cli", "app"})
 
 
-def _registers(statement: ast.stmt, defined: set[str]) -> bool:
-    """Whether a definition has a decorator such as ``@app.get``, which is what uses it."""
-    for decorator in getattr(statement, "decorator_list", []):
-        callee = decorator.func if isinstance(decorator, ast.Call) else decorator
-        if isinstance(callee, ast.Attribute) and mentioned([callee]) & defined:
-            return True
-    return False
+def _registers(statement: ast.stmt, own: dict[str, ast.stmt]) -> bool:
+    """Whether a definition has a decorator of the file's own, such as ``@app.get``."""
+    decorators = getattr(statement, "decorator_list", [])
+    callees = (each.func if isinstance(each, ast.Call) else each for each in decorators)
+    return any(
+        isinstance(callee, ast.Attribute) or last_name(callee) in own
+        for callee in callees
+        if "functools" not in mentioned([callee])
+    )
 
 
 def _serves_demo(new: ast.stmt, demo_names: set[str], written: dict[str, Node]) -> bool:

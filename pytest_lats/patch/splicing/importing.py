@@ -24,7 +24,7 @@ from pytest_lats.patch.names import (
     walk,
 )
 from pytest_lats.patch.splicing.code import Splice, own_lines, replacement
-from pytest_lats.patch.splicing.matching import members
+from pytest_lats.patch.splicing.matching import branches, members
 from pytest_lats.patch.splicing.rewriting.retouch import retouched
 
 
@@ -51,7 +51,7 @@ def with_imports(splice: Splice, written: Written) -> SourceFile:
     file, ours = written.file, _present(written.file)
     # A name imported under TYPE_CHECKING is enough for a type hint, and for nothing else.
     typing_only = {each.name for each in _typing_imports(file)} - _evaluated(written.code)
-    defined = _names(file)
+    defined = bound(file.tree)
     redefined = {name for statement in written.top_level for name in bound(statement)}
     swaps: dict[Import, Import | None] = {
         old: None for old in ours if old.name in redefined and _is_replaced(splice, old, written)
@@ -68,7 +68,9 @@ def with_imports(splice: Splice, written: Written) -> SourceFile:
             if not (splice.small and written.code):
                 swaps[namesakes[0]] = new
         elif new.name in defined and new.name != "*" and not namesakes:
-            _refuse_import_of_own(splice, new, written)
+            if not splice.small and new.name not in splice.mentions - written.mentions:
+                file = _without_definition(file, new)
+                wanted.append(new)
         elif not _is_wanted(splice, new, written):
             unused.append(new)
         elif misspelt := _misspelling(splice, new, ours, written):
@@ -82,7 +84,7 @@ def with_imports(splice: Splice, written: Written) -> SourceFile:
     offered = {new.name for new in written.imports if not imports.is_of_itself(file, new)}
     wanted += _forgotten(splice, written.mentions - defined - typing_only - offered, written)
     added = {new.name for new in wanted} | redefined
-    _refuse_shadows(splice, written.code, added - _names(splice.file))
+    _refuse_shadows(splice, written.code, added - splice.defined)
     return imports.with_imports(swapped(file, swaps), set(wanted))
 
 
@@ -145,10 +147,6 @@ def _typing_imports(file: SourceFile) -> list[Import]:
     return [each for statement in members(guards) for each in imports_in(statement)]
 
 
-def _names(file: SourceFile) -> set[str]:
-    return {name for statement in file.tree.body for name in bound(statement)}
-
-
 def _evaluated(code: Sequence[ast.stmt]) -> set[str]:
     hints = set(walk(type_hints(code)))
     return {node.id for node in walk(code) if isinstance(node, ast.Name) and node not in hints}
@@ -176,8 +174,8 @@ def _is_wanted(splice: Splice, new: Import, written: Written) -> bool:
     if new.member == "*":
         return not new.is_standard
     if not written.code:
-        return new.name in written.used or new.name not in mentioned([splice.reply.tree])
-    if _is_plain(new) and "." in new.module and new.name in _names(splice.file):
+        return new.name in written.used or new.name not in splice.mentions
+    if _is_plain(new) and "." in new.module and new.name in splice.defined:
         attributes = {node.attr for node in walk(written.code) if isinstance(node, ast.Attribute)}
         return new.module != "os.path" and new.module.rpartition(".")[2] in attributes
     if new.name in written.used or splice.is_imported(new.name):
@@ -191,7 +189,7 @@ def _for_effect(
 ) -> list[Import]:
     """Unused imports stay where loading their module may be the point, as with a plugin."""
     loaded = {each.module for each in kept if each.module.strip(".")}
-    for_demo = mentioned([splice.reply.tree]) - written.mentions
+    for_demo = splice.mentions - written.mentions
     return [
         new
         for new in unused
@@ -268,13 +266,16 @@ def _refuse_clash(splice: Splice, old: Import, new: Import, code: Sequence[ast.s
         )
 
 
-def _refuse_import_of_own(splice: Splice, new: Import, written: Written) -> None:
-    only_demo_uses = new.name in mentioned([splice.reply.tree]) - written.mentions
-    if not splice.small and not only_demo_uses:
+def _without_definition(file: SourceFile, new: Import) -> SourceFile:
+    """``file``, less its own definition of a name that it is now to import."""
+    old, *others = (each for each in file.tree.body if new.name in bound(each))
+    if others or branches(old) or len(bound(old)) > 1:
         raise Rejected(
-            f"`{_spelt([new])[0]}` names something that {splice.file.path} itself defines. "
+            f"`{_spelt([new])[0]}` names something that {file.path} itself defines. "
             "Leave the import out, or remove the definition with a SEARCH/REPLACE block."
         )
+    edit = replacement(file, old, [])
+    return file.edited([edit if edit.lines else _with_blank_lines(file, edit)])
 
 
 def _refuse_shadows(splice: Splice, code: Sequence[ast.stmt], added: set[str]) -> None:

@@ -16,8 +16,10 @@ from pytest_lats.patch.definitions import (
     last_name,
 )
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.names import bound, is_main_guard, read_on_import
+from pytest_lats.patch.names import bound, is_main_guard, mentioned, read_on_import
 from pytest_lats.patch.splicing.code import Splice, headline
+
+PRINT = "print()"
 
 Match = tuple[ast.stmt, ast.stmt | None]  # the reply's statement, and the file's if it has one
 
@@ -86,11 +88,21 @@ def key_of(statement: ast.stmt) -> str:
             return ast.unparse(target)
         case ast.Expr(ast.Constant(str())):
             return "a docstring"
+        case ast.Expr(ast.Call(ast.Name("print"))):
+            return PRINT
         case ast.Expr(ast.Call(callee, arguments)):
             return f"{ast.unparse(callee)}({ast.unparse(arguments[0]) if arguments else ''})"
     if type(statement).__name__ == "TypeAlias":  # from Python 3.12
         return min(bound(statement))
     return "a block" if branches(statement) else ast.dump(statement)
+
+
+def is_docstring(statement: ast.stmt) -> bool:
+    return key_of(statement) == "a docstring"
+
+
+def is_overload(statement: ast.stmt) -> bool:
+    return isinstance(statement, Function) and key_of(statement).endswith("@overload")
 
 
 def is_same(one: ast.AST, other: ast.AST) -> bool:
@@ -169,7 +181,9 @@ def _same_block(splice: Splice, blocks: Sequence[ast.stmt], new: ast.stmt) -> as
         likeness = resemblance(splice.file, old, splice.reply, new)
         same_header = _header(old) == _header(new) != ""
         if is_loop:
-            return is_same(old, new), False, likeness >= 0.7 and type(old) is type(new), likeness
+            inputs = [mentioned([each]) - bound(each) for each in (old, new)]
+            is_alike = likeness >= (0.4 if inputs[0] == inputs[1] else 0.7)
+            return is_same(old, new), False, is_alike and type(old) is type(new), likeness
         return is_same(old, new), same_names, same_header, likeness
 
     rivals = [old for old in blocks if is_main_guard(old) == is_main_guard(new)]
@@ -193,7 +207,7 @@ def _final_versions(found: dict[ast.stmt, ast.stmt | None]) -> dict[ast.stmt, as
     """Of several versions of one thing, the last that is written out and changes it."""
     versions: dict[object, list[ast.stmt]] = defaultdict(list)
     for new, old in found.items():
-        is_named = isinstance(new, Node) and not key_of(new).endswith("@overload")
+        is_named = isinstance(new, Node) and not is_overload(new)
         versions[old or (key_of(new) if is_named else new)].append(new)
     final: dict[ast.stmt, ast.stmt | None] = {}
     for group in versions.values():

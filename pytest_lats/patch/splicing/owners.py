@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from pytest_lats.errors import Rejected
 from pytest_lats.patch.definitions import Definition, Function, Node, definitions, find, last_name
-from pytest_lats.patch.names import bound, mentioned, takes_self, walk
+from pytest_lats.patch.names import bound, takes_self, walk
 from pytest_lats.patch.splicing.code import Splice, headline
 from pytest_lats.patch.splicing.demos import is_test, without_demos
 from pytest_lats.patch.splicing.matching import members, resemblance
@@ -22,14 +22,14 @@ def by_owner(splice: Splice) -> dict[Owner, list[ast.stmt]]:
             holders[name].append(each)
 
     code = [new for new in statements if isinstance(new, Node) and not is_test(new)]
-    globals_used = mentioned(statements)
+    read = {n.id for n in walk(statements) if isinstance(n, ast.Name) and type(n.ctx) is ast.Load}
     attributes = {
         node.attr
         for node in walk(code)
         if isinstance(node, ast.Attribute) and last_name(node.value) in ("self", "cls")
     }
     owners: dict[ast.stmt, Definition] = {}
-    homeless = []
+    homeless, values = [], []
     for new in statements:
         if not isinstance(new, Node | ast.Assign | ast.AnnAssign) or len(bound(new)) != 1:
             continue
@@ -37,13 +37,19 @@ def by_owner(splice: Splice) -> dict[Owner, list[ast.stmt]]:
         is_member = _is_method(new) or (name in attributes and name not in top_level)
         if name in top_level and not (is_member and holders[name]):
             continue
-        is_global = name in globals_used and not isinstance(new, Node) and _is_read(splice, name)
+        is_global = name in read and not isinstance(new, Node)
         if is_global and not is_member:
             continue
         if holder := _holder(splice, holders[name], name, new, is_member):
             owners[new] = holder
         elif is_member and name not in splice.focus and not (is_global or is_test(new)):
             homeless.append(new)
+        elif not isinstance(new, Node) and not splice.is_imported(name):
+            values.append(new)
+    # New fields may come in one listing with fields that the class has.
+    classes = {holder for new, holder in owners.items() if not isinstance(new, Node)}
+    if len(classes) == 1 and len(owners) + len(values) == len(statements):
+        owners |= dict.fromkeys(values, classes.pop())
     for new in homeless:
         if holder := _home(splice, new, list(owners.values())):
             owners[new] = holder
@@ -66,11 +72,6 @@ def _member_names(node: Node) -> set[str]:
 def _is_method(new: ast.stmt) -> bool:
     decorators = map(last_name, getattr(new, "decorator_list", []))
     return takes_self(new) or "staticmethod" in decorators
-
-
-def _is_read(splice: Splice, name: str) -> bool:
-    nodes = ast.walk(splice.reply.tree)
-    return any(isinstance(n, ast.Name) and n.id == name and type(n.ctx) is ast.Load for n in nodes)
 
 
 def _holder(

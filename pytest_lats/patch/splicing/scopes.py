@@ -17,6 +17,7 @@ from pytest_lats.patch.splicing.made_up import without_made_up_members
 from pytest_lats.patch.splicing.matching import (
     Match,
     branches,
+    is_docstring,
     is_same,
     key_of,
     matched,
@@ -111,7 +112,7 @@ def _replaced(splice: Splice, old: ast.stmt, new: ast.stmt) -> LineEdit:
     if isinstance(old, Node) or isinstance(new, Node):
         _refuse_partial(splice, new)
         return _whole(splice, old, new)
-    if key_of(old) == "a docstring" or key_of(old) != key_of(new):
+    if is_docstring(old) or key_of(old) != key_of(new):
         return _whole(splice, old, new)
     elisions.refuse_partial_table(splice.file, old, splice.reply, new, key_of(new))
     return statements.rewritten_statement(splice, old, new)

@@ -62,7 +62,8 @@ def _spliced(splice: Splice) -> SourceFile:
         file = _edited(splice, scope_edits(splice, offered))
     else:
         scope_edits(splice, offered)  # which refuses what is not written out
-        file = _created(splice, {*code, *imports})
+        is_only_demo = not code and len(imports) < len(splice.reply.tree.body)
+        file = splice.file if is_only_demo else _created(splice, {*code, *imports})
     if not file.parses:
         check_compiles(file.text)
     names = list(dict.fromkeys(each for statement in imports for each in imports_in(statement)))

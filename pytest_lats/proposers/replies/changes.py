@@ -23,6 +23,7 @@ _UNSUPPORTED = re.compile(
     r"(?:rename|copy) from \S+$|deleted file mode \d+$|old mode \d+$|GIT binary patch$"
     r"|Binary files .* differ$|\*\*\* (?:Add File|Delete File|Move to): "
 )
+_ANY_MARK = re.compile(r"<<<<|>>>>|@@|diff|patch|\+\+\+ |\*\*\* ")
 _CODE = re.compile(r"^[ \t]*(?:def \w+\(|\w+ = )", re.M)
 
 
@@ -51,6 +52,8 @@ class Diff:
 
 def take_changes(text: str, files: Files) -> tuple[list[Block | Diff], str]:
     """A reply's blocks and diffs, and the rest of it. Raises Rejected if one is malformed."""
+    if not _ANY_MARK.search(text):
+        return [], text
     lines = _with_hunk_headers(split_lines(text))
     found: list[Block | Diff] = []
     rest: list[str] = []

@@ -24,6 +24,7 @@ class _Place:
     start: int
     theirs: str = ""  # an indentation in the reply
     ours: str = ""  # and what the file has in its stead
+    units: tuple[str, str] = ("", "")  # likewise for each level, between tabs and spaces
 
 
 def with_changes(found: Sequence[Block | Diff], shown: Shown, start: Files) -> dict[str, bytes]:
@@ -213,16 +214,17 @@ def _starts(lines: Sequence[str], wanted: Sequence[str], strip: Callable[[str], 
 
 
 def _shift(lines: Sequence[str], start: int, wanted: Sequence[str]) -> _Place | None:
-    pairs = [
-        (layout.indent_of(theirs), layout.indent_of(ours))
-        for theirs, ours in zip(wanted, lines[start : start + len(wanted)], strict=True)
-        if theirs.strip()
-    ]
-    if not pairs:
-        return None
-    theirs, ours = min(pairs, key=lambda pair: len(pair[0]))
-    if all(a.removeprefix(theirs) == b.removeprefix(ours) for a, b in pairs):
-        return _Place(start, theirs, ours)
+    found = lines[start : start + len(wanted)]
+    for units in (("", ""), (layout.SPACES, "\t"), ("\t", layout.SPACES)):
+        pairs = [
+            (layout.indent_of(theirs).replace(*units), layout.indent_of(ours))
+            for theirs, ours in zip(wanted, found, strict=True)
+            if theirs.strip()
+        ]
+        theirs, ours = min(pairs, key=lambda pair: len(pair[0]), default=("", ""))
+        mixes = {*theirs} and {*ours} and {*theirs} != {*ours}
+        if not mixes and all(a.removeprefix(theirs) == b.removeprefix(ours) for a, b in pairs):
+            return _Place(start, theirs, ours, units)
     return None
 
 
@@ -236,8 +238,9 @@ def _edits(
 
 
 def _moved(line: str, place: _Place) -> str:
-    if not line.strip() or place.theirs == place.ours:
+    if not line.strip():
         return line
+    line = layout.indent_of(line).replace(*place.units) + line.lstrip(" \t")
     if line.startswith(place.theirs):
         return place.ours + line.removeprefix(place.theirs)
     # A new line that lies to the left of all the old ones.

@@ -15,9 +15,16 @@ from pytest_lats.patch.imports import imports_in
 from pytest_lats.patch.names import bound, mentioned, takes_self
 from pytest_lats.patch.splicing.code import as_file, headline, invalid, own_lines
 from pytest_lats.patch.splicing.demos import is_test
-from pytest_lats.patch.splicing.matching import key_of, members, resemblance
+from pytest_lats.patch.splicing.matching import (
+    branches,
+    is_docstring,
+    key_of,
+    members,
+    resemblance,
+)
 from pytest_lats.proposers.replies.listings import Listing, python_of
 from pytest_lats.proposers.replies.paths import Shown, listed
+from pytest_lats.proposers.replies.text import MAX_PARTS
 
 _SHOWS = re.compile(r"^(?:print\(|assert )", re.M)
 
@@ -34,6 +41,8 @@ class _Part:
 def code_by_path(found: Sequence[tuple[Listing, str]], shown: Shown) -> dict[str, str]:
     """The Python for each file, given each listing and what parses of it. Raises Rejected."""
     parts = [(listing, _parts(code)) for listing, code in found]
+    if sum(len(each) for _, each in parts) > MAX_PARTS:
+        raise _too_many()
     defining = [part for _, each in parts if any(_defines(p) for p in each) for part in each]
     code: dict[str, list[_Part]] = defaultdict(list)
     loose: list[_Part] = []
@@ -74,6 +83,8 @@ def _parts(code: str) -> list[_Part]:
         source = as_file(code)
     except SyntaxError as error:
         raise invalid(error) from None
+    if len(source.tree.body) > MAX_PARTS:
+        raise _too_many()
     parts, done = [], 2
     for node, after in zip(source.tree.body, [*source.tree.body[1:], None], strict=False):
         start, end = layout.first_line(source.lines, node) - 1, layout.last_line(node)
@@ -84,6 +95,13 @@ def _parts(code: str) -> list[_Part]:
         parts.append(_Part(source, node, "".join(rows)))
         done = stop
     return parts
+
+
+def _too_many() -> Rejected:
+    return Rejected(
+        f"The code has over {MAX_PARTS} statements at its top level. Send only those that change, "
+        "or use SEARCH/REPLACE blocks."
+    )
 
 
 def _defines(part: _Part) -> bool:
@@ -130,7 +148,7 @@ def _distributed(
     parts: Sequence[_Part], likely: Sequence[str], shown: Shown
 ) -> dict[str, list[_Part]]:
     """Each statement goes where its name is. What is new goes with the code that uses it."""
-    if all(key_of(part.node) == "a docstring" for part in parts):
+    if all(is_docstring(part.node) for part in parts):
         return {}
     likely = [path for path in dict.fromkeys(likely) if path.endswith(".py")]
     near = {part: homes for part in parts if (homes := _homes(part, likely, shown))}
@@ -176,20 +194,32 @@ def _versions(part: _Part, path: str, shown: Shown) -> list[ast.stmt] | None:
     names, data = bound(part.node), shown.files.get(path, b"")
     if not any(name.encode() in data or not name.isascii() for name in names):
         return None
-    file = _source(path, data)
-    if not file.parses:
+    if not _source(path, data).parses:
         opening = rf"(?m)^\s*(?:(?:async )?def |class )?(?:{'|'.join(names)})\s*[(:=]"
         return [] if re.search(opening.encode(), data) else None
-    scopes = [file.tree.body]
-    if takes_self(part.node) or any(target.path == path for target in shown.focus):
-        scopes += [d.node.body for d in definitions(file) if isinstance(d.node, ast.ClassDef)]
-    statements = (old for scope in scopes for old in members(scope) if not imports_in(old))
-    return [old for old in statements if not hasattr(old, "orelse") and bound(old) & names] or None
+    with_members = takes_self(part.node) or path in shown.focus_paths
+    statements = _statements(path, data, with_members)
+    return [old for name in names for old in statements.get(name, [])] or None
 
 
 @lru_cache(maxsize=32)
 def _source(path: str, data: bytes) -> SourceFile:
     return SourceFile(path, data)
+
+
+@lru_cache(maxsize=32)
+def _statements(path: str, data: bytes, with_members: bool) -> dict[str, list[ast.stmt]]:
+    """A file's definitions and assignments, by name."""
+    file = _source(path, data)
+    scopes = [file.tree.body]
+    if with_members:
+        scopes += [d.node.body for d in definitions(file) if isinstance(d.node, ast.ClassDef)]
+    found = defaultdict(list)
+    for old in (old for scope in scopes for old in members(scope)):
+        if not imports_in(old) and not branches(old):
+            for name in bound(old):
+                found[name].append(old)
+    return found
 
 
 def _likeness(part: _Part, path: str, shown: Shown) -> float:

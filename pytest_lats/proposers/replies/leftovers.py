@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from pytest_lats.patch import imports
+from pytest_lats.patch.definitions import Function, definitions
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.imports import Import, imports_in
 from pytest_lats.patch.patch import Files
 from pytest_lats.patch.splicing.importing import names_used, swapped
+from pytest_lats.patch.splicing.matching import members
 
 
 def is_imported(name: str, path: str, others: Iterable[bytes]) -> bool:
@@ -35,8 +37,8 @@ def without_leftovers(
 ) -> SourceFile:
     """``file``, less the imports that nothing uses and that an earlier candidate added.
 
-    Where a listing imports anew from one of the project's modules, an unused import of a name
-    that the module lacks goes too, since a listing has no other way to remove it.
+    A listing has no way to remove an import. So after one, an unused import also goes if it has
+    moved into a function, or names something that its module lacks and has been corrected.
     """
     before = SourceFile(file.path, shown.get(file.path, b""))
     first = SourceFile(file.path, start.get(file.path, b""))
@@ -46,21 +48,30 @@ def without_leftovers(
     added = had - _imports(first) if first != before and first.parses else set()
     renewed = {each.module for each in _imports(file) - had} if is_listed else set()
     broken = {each for each in had if each.module in renewed and _is_lacking(file, each, now)}
-    if not added and not broken:
+    moved = had & _inner_imports(file) - _inner_imports(before) if is_listed else set()
+    if not added and not broken and not moved:
         return file
     used = names_used(file)
     others = [data for path, data in now.items() if path != file.path]
     leftovers = [
         each
-        for each in added | broken
+        for each in added | broken | moved
         if each.name not in used and each.member != "*" and each.module != "__future__"
-        if not is_imported(each.name, file.path, others) and not _loads_module(file, each, now)
+        if not is_imported(each.name, file.path, others)
+        if each in moved or not _loads_module(file, each, now)
     ]
     return swapped(file, dict.fromkeys(leftovers))
 
 
 def _imports(file: SourceFile) -> set[Import]:
     return {each for statement in file.tree.body for each in imports_in(statement)}
+
+
+def _inner_imports(file: SourceFile) -> set[Import]:
+    functions = (each.node for each in definitions(file) if isinstance(each.node, Function))
+    return {
+        each for node in functions for inner in members(node.body) for each in imports_in(inner)
+    }
 
 
 def _files_of(file: SourceFile, module: str, files: Files) -> list[str]:

@@ -89,7 +89,9 @@ def python_in(found: Sequence[Listing], shown: Shown, *, bare: bool) -> list[tup
             if listing.is_fenced or listing.path:
                 continue
             text = "".join(listing.lines)
-            if defines(text) or (not marked and layout.parses(listing.lines)):
+            assigned = set(re.findall(r"^(\w+)(?:: .+)? = ", text, re.M))
+            is_edit = assigned & {each.name for each in shown.focus} or layout.parses(listing.lines)
+            if defines(text) or (is_edit and not marked):
                 codes.append((listing, python_of(listing, shown, valid)))
     return [(listing, code) for listing, code in codes if code or not _rows(listing.lines)]
 

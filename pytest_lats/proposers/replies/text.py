@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 MAX_CHARACTERS = 200_000
-# Past this many tags, edits, pieces of a broken block or asserts, a model is stuck in a loop.
+# Past this many tags, edits, statements or asserts, a model is stuck in a loop.
 MAX_PARTS = 500
 
 _THINK = r"(?:think|thinking|thought|reasoning)"

@@ -105,6 +105,14 @@ def test_a_file_with_a_syntax_error_can_be_edited():
     assert after(block("def f(x)\n", "def f(x):\n"), SOURCE.replace(":", "", 1)) == SOURCE
 
 
+def test_spaces_stand_for_the_files_tabs():
+    reply = block(
+        "    if x:\n        return 1\n", "    if x:\n        if y:\n            return 1\n"
+    )
+    source = "def f(x):\n\tif x:\n\t\treturn 1\n"
+    assert after(reply, source) == source.replace("return", "if y:\n\t\t\treturn")
+
+
 def test_files_are_created():
     reply = block("", "A = 1\n", "pkg/a.py") + block("", "", "pkg/__init__.py")
     reply += "diff --git a/pkg/e.py b/pkg/e.py\nnew file mode 100644\nindex 00..e6\n"

@@ -40,6 +40,10 @@ def test_a_path_is_read_however_it_is_written_and_found_if_it_is_not(frame, edit
     assert edited(FILES, frame.format(edit), FOCUS) == RATES
 
 
+def test_a_bare_constant_may_stand_among_prose():
+    assert edited(FILES, "Raise it:\n\nVAT = 2\n\nThat is all.", "shop/rates.py::VAT") == RATES
+
+
 def test_one_listing_may_hold_two_files():
     code = "import math\ndef total(n):\n    return helper(n)\ndef helper(n):\n    return vat(n)\n"
     code += "def vat(n):\n    return math.ceil(n * VAT)\n"

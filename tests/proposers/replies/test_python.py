@@ -269,10 +269,12 @@ def test_a_name_that_another_file_imports_is_no_demonstration():
         ("total = price * count", "reads `count`, which m.py does not define"),
         ("def home():\n    return 1", "could replace line 30 or line 35"),
         ("try:\n    import json\nfinally:\n    ...", "only a part of the block"),
-        ("from other import show\nLIMIT = 4", "itself defines"),
+        ("from other import SEP\nLIMIT = 4", "itself defines"),
+        ("A = 1\n" * 501, "over 500 statements"),
         ("LIMIT = 4\nVAT = {'DE': ", "not valid Python"),
         ("LIMIT = 4\ndef new(:\n    pass", "not valid Python"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_a_reply_is_refused_whole(code, message):
     with pytest.raises(Rejected, match=message):
@@ -284,10 +286,42 @@ def test_the_whole_file_again_changes_nothing_and_says_how_to_delete():
         after(SOURCE.replace("HANDLERS = [show]\n", ""))
 
 
+@pytest.mark.parametrize(
+    ("source", "code", "expected"),
+    [
+        ("n = read()\nprint(n + 1)\n", "print(n * 2)", "n = read()\nprint(n * 2)\n"),
+        ("class C:\n    a: int\n", "    a: int\n    b: int", "class C:\n    a: int\n    b: int\n"),
+        (
+            "T = {}\nfor i in range(3):\n    T[i] = i\n",
+            "for n in range(1, 5):\n    T[n] = n * n",
+            "T = {}\nfor n in range(1, 5):\n    T[n] = n * n\n",
+        ),
+        (
+            "def h():\n    return 1\n\n\ndef f():\n    return h()\n",
+            "from tools import h",
+            "from tools import h\n\n\ndef f():\n    return h()\n",
+        ),
+        (
+            "from b import g\n\n\ndef f():\n    return g()\n",
+            "def f():\n    from b import g\n    return g()",
+            "def f():\n    from b import g\n    return g()\n",
+        ),
+        (
+            "def f():\n    return 1\n",
+            "class TestResult:\n    ok = True\ndef f():\n    return TestResult()",
+            "class TestResult:\n    ok = True\n\n\ndef f():\n    return TestResult()\n",
+        ),
+    ],
+    ids=["script", "bare fields", "loop", "moved out", "circular import", "named like a test"],
+)
+def test_other_shapes_of_edit(source, code, expected):
+    assert after(code, "m.py", source) == expected
+
+
 def test_a_new_file_is_as_written_less_its_demonstration():
     code = '"""Tax."""\n# Rates:\n\nRATE = 2\n\ndef tax(n):\n  return n * RATE\n'
     reply = f"Create `shop/tax.py`:\n```python\n{code}\n# Try it\nprint(tax(1))\n```\n"
-    reply += "shop/__init__.py\n```\n```\nexample.py\n```python\nprint(1)\n```"
+    reply += "shop/__init__.py\n```\n```\nexample.py\n```python\nfrom m import f\nprint(f())\n```"
     assert edited({"m.py": ""}, reply) == {"shop/tax.py": code, "shop/__init__.py": ""}
 
 

@@ -22,6 +22,9 @@ from pytest_lats.patch.splicing.rewriting.retouch import (
 _Pair = tuple[Line | None, Line | None]
 
 _DEF = re.compile(r"\s*(?:async\s+)?def\s+\w+")
+_FOLDED = re.compile(
+    r";|^\s*(?:if|elif|else|for|while|with|try|except|finally|def)\b.*: *[^\s#].*(?<!:)$"
+)
 _TO_DO = re.compile(
     r"(?:(?:todo|fixme) ?)?(?:implement(?: me| this| it)?(?: function| method)?"
     r"|(?:write )?your code (?:goes )?here)?"
@@ -186,11 +189,15 @@ def _paired(old: Sequence[Line], new: Sequence[Line]) -> list[_Pair]:
 
 def _refolded(old: Sequence[Line], new: Sequence[Line]) -> Iterator[Line]:
     """``new``, with ``if x: y`` and ``a; b`` on one line or on several, as the user has them."""
+    if not any(_FOLDED.search(line.text) for line in (*old, *new)):
+        yield from new
+        return
     ours, theirs = list(_phrases(old)), list(_phrases(new))
     lengths = Counter(key for key, _ in {(key, len(lines)) for key, _, lines in ours})
     spelt = {key: lines for key, _, lines in ours if lengths[key] == 1}
     kept = {key for key, _, _ in theirs}
     changed = [lines[0] for key, _, lines in ours if len(lines) == 1 and key not in kept]
+    changed = [line for line in changed if _FOLDED.search(line.text)]
     swaps: dict[int, tuple[int, Sequence[Line]]] = {}
     for key, start, lines in theirs:
         if key in spelt and len(spelt[key]) != len(lines):
