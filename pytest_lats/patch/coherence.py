@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_lats.patch.definitions import Function, find, has_docstring, is_stub
+from pytest_lats.patch.definitions import Function, code_of, find, is_stub
 from pytest_lats.patch.files import LineEdit, SourceFile, changes
 from pytest_lats.patch.names import bound, globals_read
 from pytest_lats.patch.touched import IMPORT, lines_by_name, owners
@@ -132,10 +132,7 @@ def _loses_docstring(change: Change, left: Change) -> bool:
     for name in left.names:
         old, new, now = (find(file, name) for file in (change.old, change.new, left.new))
         if old and new and now and ast.get_docstring(now.node) != ast.get_docstring(new.node):
-            codes = [
-                [*map(ast.dump, node.body[1:] if has_docstring(node) else node.body)]
-                for node in (old.node, now.node)
-            ]
+            codes = [[*map(ast.dump, code_of(node))] for node in (old.node, now.node)]
             if codes[0] != codes[1] or _parameters(change.old, name) != _parameters(left.new, name):
                 return True
     return False

@@ -68,8 +68,8 @@ def header_of(file: SourceFile, definition: Definition) -> str:
     if has_docstring(node):
         return layout.at_margin(file.lines[definition.first - 1 : layout.last_line(node.body[0])])
     lines = file.lines[definition.first - 1 : signature_end(file, node)]
-    if signature := layout.before(file.lines, node.body[0]).strip() and lines[-1]:
-        lines[-1] = signature.encode()[: node.body[0].col_offset].decode().rstrip()
+    if signature := layout.before(file.lines, node.body[0]).rstrip():
+        lines[-1] = signature  # The body is on the same line.
     return layout.at_margin(lines)
 
 
@@ -82,6 +82,11 @@ def signature_end(file: SourceFile, node: Node) -> int:
 
 def has_docstring(node: Node | ast.Module) -> bool:
     return ast.get_docstring(node, clean=False) is not None
+
+
+def code_of(node: Node | ast.Module) -> list[ast.stmt]:
+    """The body, less any docstring."""
+    return node.body[1:] if has_docstring(node) else node.body
 
 
 def is_stub(definition: Definition) -> bool:
@@ -99,7 +104,7 @@ def is_stub(definition: Definition) -> bool:
 
 def is_empty(node: Node) -> bool:
     """Whether all after any docstring is ``...``, ``pass`` or ``raise NotImplementedError``."""
-    return all(map(is_placeholder, node.body[has_docstring(node) :]))
+    return all(map(is_placeholder, code_of(node)))
 
 
 def is_placeholder(statement: ast.stmt) -> bool:
@@ -144,10 +149,12 @@ def _walk(
             seen[name] += 1
             qualname = name if seen[name] == 1 else f"{name}#{seen[name]}"
             first, last = layout.first_line(file.lines, node), layout.last_line(node)
-            yield (definition := Definition(qualname, node, first, last, parent, typing))
+            definition = Definition(qualname, node, first, last, parent, typing)
+            yield definition
             yield from _walk(file, node, definition, seen, typing)
         elif isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case):
-            guard = isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING"
-            guarded = node.body if guard and isinstance(node, ast.If) else []
+            guarded = []
+            if isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING":
+                guarded = node.body
             children = [(each, typing or each in guarded) for each in ast.iter_child_nodes(node)]
             stack += reversed(children)

@@ -46,7 +46,7 @@ class SourceFile:
     @cached_property
     def parses(self) -> bool:
         try:
-            return bool(self.tree)
+            return isinstance(self.tree, ast.Module)
         except LatsError:
             return False
 
@@ -103,7 +103,7 @@ class SourceFile:
 
     def with_text(self, text: str) -> "SourceFile":
         """This file holding ``text``. Untouched lines keep their bytes; new ones match them."""
-        return self.edited([LineEdit(0, len(self.lines), split_lines(text))], "\n" in text[-1:])
+        return self.edited([LineEdit(0, len(self.lines), split_lines(text))], text.endswith("\n"))
 
     def edited(self, edits: Iterable[LineEdit], last_newline: bool | None = None) -> "SourceFile":
         """This file after edits that do not overlap. Raises Rejected if it cannot hold them.

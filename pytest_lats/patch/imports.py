@@ -10,7 +10,7 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 
 from pytest_lats.patch import layout
-from pytest_lats.patch.definitions import Node, has_docstring
+from pytest_lats.patch.definitions import Node, code_of
 from pytest_lats.patch.files import LineEdit, SourceFile, parse
 
 # Listed by hand: an undefined `code`, `count` or `e` is a mistake, not a forgotten import.
@@ -123,7 +123,9 @@ def with_imports(file: SourceFile, wanted: set[Import]) -> SourceFile:
     for each in wanted:
         text = (each.member or each.module) + (f" as {each.alias}" if each.alias else "")
         start = f"from {each.module} import" if each.member else f"import {text}"
-        groups.setdefault((each.order, start), []).extend([text] if each.member else [])
+        names = groups.setdefault((each.order, start), [])
+        if each.member:
+            names.append(text)
     for (_, start), names in sorted(groups.items()):
         row = f"{start} {', '.join(sorted(names))}".rstrip() + "\n"
         file = _inserted(file, row)
@@ -156,7 +158,7 @@ def _inserted(file: SourceFile, row: str) -> SourceFile:
 
 
 def _first_import(file: SourceFile, row: str) -> tuple[int, list[str]]:
-    body = file.tree.body[1:] if has_docstring(file.tree) else file.tree.body
+    body = code_of(file.tree)
     start = end = above(file, body[0]) if body else len(file.lines)
     while start and not file.lines[start - 1].strip():
         start -= 1

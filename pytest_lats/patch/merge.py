@@ -11,7 +11,7 @@ from pytest_lats.patch.imports import Import, imports_in, with_imports
 from pytest_lats.patch.names import bound
 from pytest_lats.patch.patch import Files, Patch
 
-_Edit = tuple[int, int, list[bytes]]
+_Replacement = tuple[int, int, list[bytes]]
 
 
 def merge_patches(before: Files, ours: Patch, theirs: Patch) -> Patch | None:
@@ -27,8 +27,10 @@ def merge_patches(before: Files, ours: Patch, theirs: Patch) -> Patch | None:
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """Both changes to ``base``, with what both add only once. None if they conflict."""
-    if ours == base or theirs in (base, ours):
-        return theirs if ours == base else ours
+    if ours == base:
+        return theirs
+    if theirs in (base, ours):
+        return ours
     files = [SourceFile("merged.py", data) for data in (base, ours, theirs)]
     try:
         trees = [file.tree for file in files]
@@ -66,7 +68,7 @@ def _joined(
 ) -> bytes | None:
     newline = SourceFile("merged.py", base or ours).newline
     old, *sides = (_ended(data, newline) for data in (base, ours, theirs))
-    edits: list[_Edit] = [(a, b, sides[0][c:d]) for a, b, c, d in changes(old, sides[0])]
+    edits: list[_Replacement] = [(a, b, sides[0][c:d]) for a, b, c, d in changes(old, sides[0])]
     for a, b, c, d in changes(old, sides[1]):
         added = [sides[1][index] for index in range(c, d) if index not in imports]
         while len(added) < d - c and added and not added[0].strip():
@@ -83,10 +85,11 @@ def _joined(
         lines += added
         done = end
     data = b"".join(lines + old[done:])
-    ended = [each.endswith((b"\n", b"\r")) for each in (base, ours, theirs)]
-    if not (ended[2] if ended[1] == ended[0] else ended[1]):
+    had_end, ours_ends, theirs_ends = (x.endswith((b"\n", b"\r")) for x in (base, ours, theirs))
+    ends = theirs_ends if ours_ends == had_end else ours_ends
+    if not ends:
         data = data.removesuffix(newline)
-    return codecs.BOM_UTF8 * base.startswith(codecs.BOM_UTF8) + data
+    return codecs.BOM_UTF8 + data if base.startswith(codecs.BOM_UTF8) else data
 
 
 def _ended(data: bytes, newline: bytes) -> list[bytes]:
@@ -122,6 +125,8 @@ def _named(tree: ast.Module) -> dict[tuple[str, str], list[ast.stmt]]:
     classes = [(each.name, each.body) for each in tree.body if isinstance(each, ast.ClassDef)]
     for scope, body in [("", tree.body), *classes]:
         for statement in body:
-            for name in () if imports_in(statement) else bound(statement):
+            if imports_in(statement):
+                continue
+            for name in bound(statement):
                 found.setdefault((scope, name), []).append(statement)
     return found

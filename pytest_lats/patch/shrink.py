@@ -32,10 +32,6 @@ def smaller(
     Each variant has fewer changed lines, none is empty, and each holds together (``is_coherent``).
     ``check`` is called before each is weighed, so that it can end a long search.
     """
-    if isinstance(before, SourceFile):  # until the fill job passes patches
-        variants = smaller({before.path: before.data}, Patch({before.path: patch.data}))  # type: ignore[attr-defined]
-        yield from (SourceFile(before.path, each.files[before.path]) for each in variants)  # type: ignore[misc]
-        return
     whole = {
         path: Change(
             SourceFile(path, before.get(path, b"")), SourceFile(path, data), path in before

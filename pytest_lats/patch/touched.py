@@ -37,8 +37,11 @@ def touched_existing(before: Files, patch: Patch) -> list[Target]:
         if not (new.is_python and old.parses and new.parses):
             targets.append(Target(path))
             continue
-        had = {"", *lines_by_name(old)}
-        targets += [Target(path, name) for name in _touched_names(old, new) if name in had]
+        was, now = {"": []} | lines_by_name(old), lines_by_name(new)
+        for name in _touched_names(old, new):
+            # The comment above a new method lies in its class.
+            if name in was and _code(was[name]) != _code(now.get(name, [])):
+                targets.append(Target(path, name))
     return targets
 
 
@@ -67,17 +70,21 @@ def changed_lines(before: Files, patch: Patch) -> dict[str, set[int]]:
 def program_key(patch: Patch) -> str:
     """Equal for patches that differ only in the layout and comments of their Python."""
     files = sorted(patch.files.items())
-    prints = [(path, fingerprint(SourceFile(path, data))) for path, data in files]
+    prints = [(path, _fingerprint(SourceFile(path, data))) for path, data in files]
     return hashlib.sha256(repr(prints).encode()).hexdigest()
 
 
-def fingerprint(file: SourceFile) -> str:
+def _fingerprint(file: SourceFile) -> str:
     """Equal for files with equal syntax trees, or with equal bytes where they have no tree."""
     try:
         content = ast.dump(file.tree).encode() if file.is_python else file.data
     except (LatsError, RecursionError, ValueError):
         content = file.data
     return hashlib.sha256(content).hexdigest()
+
+
+def _code(lines: Sequence[str]) -> list[str]:
+    return [line for line in lines if not line.lstrip().startswith("#")]
 
 
 def _touched_names(old: SourceFile, new: SourceFile) -> list[str]:

@@ -83,6 +83,7 @@ def test_a_key_follows_the_tree_only_of_python():
 def test_what_is_only_added_touches_nothing_that_existed():
     before = {"m.py": SOURCE.encode()}
     added = SOURCE.replace("import os", "import os\nimport re\nN = 1") + "def new():\n    pass\n"
+    added = added.replace("= 3\n", "= 3\n    # Why.\n    def new(self): ...\n")
     patch = Patch({"m.py": added.replace("return 1", "return N").encode(), "n.py": b"A = 1\n"})
     assert list(map(str, touched_existing(before, patch))) == ["m.py::total"]
 

@@ -19,6 +19,7 @@ class Splice:
     focus: Sequence[str]  # the qualified names that the prompt showed, likeliest first
     is_imported: Callable[[str], bool]  # whether other files take this name from the file
     small: bool  # a small model wrote the reply, and saw little of the file
+    start: SourceFile  # the file as the user has it, before any candidate
     was_broken: bool  # the file did not parse until parts of the reply were put into it
 
     @cached_property
@@ -34,6 +35,10 @@ class Splice:
     def mentions(self) -> set[str]:
         """Every name in the reply, its demonstration code included."""
         return mentioned([self.reply.tree])
+
+    def is_users(self, text: str) -> bool:
+        """Whether some words of the file are the user's own, and not an earlier candidate's."""
+        return text.strip() in self.start.text
 
     def rows(self, new: ast.stmt, indent: str) -> list[str]:
         """A statement of the reply, indented as the file is."""

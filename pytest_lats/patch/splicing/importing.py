@@ -65,7 +65,8 @@ def with_imports(splice: Splice, written: Written) -> SourceFile:
             continue
         if namesakes and not all(map(_is_plain, [new, *namesakes])):
             _refuse_clash(splice, namesakes[0], new, written.code)
-            if not (splice.small and written.code):
+            is_guess = splice.small and written.code and splice.is_users(namesakes[0].module)
+            if not is_guess:
                 swaps[namesakes[0]] = new
         elif new.name in defined and new.name != "*" and not namesakes:
             if not splice.small and new.name not in splice.mentions - written.mentions:

@@ -16,6 +16,8 @@ def is_stand_in(splice: Splice, prefix: str, old: ast.stmt | None, new: ast.stmt
         return False
     if not isinstance(old, Node):
         return True
+    if not splice.is_users(splice.file.lines[old.lineno - 1]):
+        return False
     ours, theirs = (
         set(re.findall(r"\w+", " ".join(map(ast.unparse, node.body)))) for node in (old, new)
     )

@@ -26,18 +26,22 @@ def spliced(
     code: str,
     focus: Sequence[str] = (),
     *,
+    start: SourceFile | None = None,
     is_imported: Callable[[str], bool] = lambda name: False,
     small: bool = False,
 ) -> SourceFile:
     """``file`` after the edit that ``code`` stands for. What the code leaves out stays.
 
+    ``start`` is the file before any earlier candidate changed it; see ``Splice`` for the rest.
     Raises Rejected, with a sentence for the model, unless that gives a file that compiles.
     Raises LatsError if the file is oversized or cannot be decoded.
     """
     try:
         reply = as_file(code)
         whole = file if file.parses else mended(file, reply)
-        result = _spliced(Splice(whole, reply, focus, is_imported, small, not file.parses))
+        result = _spliced(
+            Splice(whole, reply, focus, is_imported, small, start or file, not file.parses)
+        )
         check_compiles(result.text)
     except SyntaxError as error:
         raise invalid(error) from None

@@ -1,7 +1,6 @@
 """Reading patches, requests, asserts and ratings out of replies as models really write them."""
 
 from pytest_lats.proposers.replies.asserts import read_asserts
-from pytest_lats.proposers.replies.old import read_code
 from pytest_lats.proposers.replies.patches import Contradiction, NoEdit, read_patch
 from pytest_lats.proposers.replies.ratings import read_rating
 from pytest_lats.proposers.replies.requests import Grep, Read, Value, read_requests
@@ -15,7 +14,6 @@ __all__ = [
     "Read",
     "Value",
     "read_asserts",
-    "read_code",
     "read_patch",
     "read_rating",
     "read_requests",

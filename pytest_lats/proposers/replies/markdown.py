@@ -39,8 +39,8 @@ def passages(text: str) -> list[Passage]:
             if fence["before"].strip():
                 passage.lines.append(fence["before"].removeprefix(margin) + "\n")
             # A fence that names a language opens a block, even if the last was never closed.
-            opens = not passage.fence or (fence["info"].strip() and not fence["before"].strip())
-            opens = opens and (not passage.fence or _INFO.fullmatch(fence["info"]))
+            names_language = fence["info"].strip() and _INFO.fullmatch(fence["info"])
+            opens = not passage.fence or (names_language and not fence["before"].strip())
             found.append(Passage(fence["mark"], fence["info"].strip()) if opens else Passage())
             margin = layout.indent_of(line) if opens else ""
         else:
@@ -60,14 +60,14 @@ def pieces(lines: Sequence[str]) -> Iterator[tuple[str, SyntaxError | None]]:
     while chunks:
         chunk = chunks.pop()
         text, error = _parsed(chunk)
-        for count in range(1, _MAX_JOINED) if error and "never closed" in error.msg else ():
-            joined, still = _parsed(
-                [*chunk, *(row for c in chunks[: -count - 1 : -1] for row in c)]
-            )
-            if not still:
-                text, error = joined, None
-                del chunks[-count:]
-                break
+        if error and "never closed" in error.msg:
+            joined = list(chunk)
+            for count, following in enumerate(reversed(chunks[-_MAX_JOINED:]), 1):
+                joined += following
+                if layout.parses(joined):
+                    text, error = _parsed(joined)
+                    del chunks[-count:]
+                    break
         if error and len(chunk) > 1 and not _COMPOUND.match(chunk[0]):
             # Prose, or an import, above indented code.
             chunks += [*_chunks(chunk[1:])[::-1], chunk[:1]]

@@ -90,7 +90,7 @@ def _patch(text: str, cut: bool, shown: Shown, start: Files) -> Patch:
     found = without_quotations(found, edited, shown)
     edited |= _text_files(found, shown, edited)
     code = code_by_path(python_in(found, shown, bare=not edited), shown)
-    edited |= _python_files(code, shown, edited)
+    edited |= _python_files(code, shown, start, edited)
 
     now = {**shown.files, **edited}
     for path in edited:
@@ -135,7 +135,9 @@ def _text_files(found: Sequence[Listing], shown: Shown, edited: Files) -> dict[s
     return written
 
 
-def _python_files(code: Mapping[str, str], shown: Shown, edited: Files) -> dict[str, bytes]:
+def _python_files(
+    code: Mapping[str, str], shown: Shown, start: Files, edited: Files
+) -> dict[str, bytes]:
     now = {**shown.files, **edited}
     written = {}
     for path, own in code.items():
@@ -145,6 +147,7 @@ def _python_files(code: Mapping[str, str], shown: Shown, edited: Files) -> dict[
             SourceFile(shown.checked(path), now.get(path, b"")),
             own,
             [target.qualname for target in shown.focus if target.path == path],
+            start=SourceFile(path, start.get(path, b"")),
             is_imported=cache(partial(is_imported, path=path, others=others)),
             small=shown.small,
         )

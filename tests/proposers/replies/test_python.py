@@ -351,6 +351,17 @@ def test_a_syntax_error_that_the_reply_misses_is_named():
         after("def f():\n    return 2", "m.py", "def f():\n    return 1\ndef g(:\n    pass\n")
 
 
+@pytest.mark.parametrize("small", [False, True])
+def test_a_failed_trys_comments_and_helpers_are_not_kept_as_the_users(small):
+    start = {"m.py": "def f(x):\n    # Mine.\n    ...\n"}
+    first = "def h(x):\n    return x.split()\n\n\n"
+    first += "def f(x):\n    # Mine.\n    # Split it.\n    return h(x)\n"
+    second = "def h(y):\n    return [*y]\n\n\ndef f(x):\n    return h(x)[1:]\n"
+    assert edited({"m.py": first}, second, "m.py::f", start=start, small=small) == {
+        "m.py": second.replace("(x):\n", "(x):\n    # Mine.\n")
+    }
+
+
 def test_a_later_reply_undoes_an_earlier_import():
     start = {"shop/__init__.py": "import os\n", "shop/models.py": "A = B = 1\n"}
     code = "from shop.models import A, B\n\n\ndef cost():\n    return A + B\n"

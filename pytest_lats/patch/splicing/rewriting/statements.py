@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from pytest_lats.patch import layout
-from pytest_lats.patch.definitions import Function, Node, has_docstring, is_empty
+from pytest_lats.patch.definitions import Function, Node, code_of, has_docstring, is_empty
 from pytest_lats.patch.files import LineEdit, SourceFile, split_lines
 from pytest_lats.patch.layout import Line
 from pytest_lats.patch.splicing import elisions
@@ -102,8 +102,7 @@ def is_outline(splice: Splice, new: Function) -> bool:
     """Whether a function is only named, with ``...`` or the like for its body."""
     if not is_empty(new):
         return False
-    code = new.body[1:] if has_docstring(new) else new.body
-    if splice.small or all(isinstance(statement, ast.Expr) for statement in code):
+    if splice.small or all(isinstance(statement, ast.Expr) for statement in code_of(new)):
         return True
     rows = [*layout.lines_of(splice.reply.lines, new), *comments_after(splice.reply, new)]
     return any(elisions.elides(row[row.index("#") :]) for row in rows if "#" in row)
@@ -124,11 +123,13 @@ def _body(
     bodies.refuse_elisions(old.name, [] if is_empty(old) else ours.body, theirs.body, after)
     if is_empty(old):
         return bodies.filled(ours.body, theirs.body, indent, unit)
+    # The comments of a failed try would not hold for this one.
+    own = [replace(line, lead=[*filter(splice.is_users, line.lead)]) for line in ours.body]
     if not splice.small:
         same = has_docstring(old) and ast.get_docstring(old) == ast.get_docstring(new)
-        if rows := bodies.as_written(ours.body, theirs.body, indent, unit, same_docstring=same):
+        if rows := bodies.as_written(own, theirs.body, indent, unit, same_docstring=same):
             return rows
-    return bodies.repaired(ours.body, theirs.body, indent, unit, small=splice.small)
+    return bodies.repaired(own, theirs.body, indent, unit, small=splice.small)
 
 
 def _decorators(
