@@ -15,7 +15,7 @@ from pytest_lats.patch.touched import IMPORT, lines_by_name, owners
 
 
 @dataclass(frozen=True)
-class Change:
+class PatchedFile:
     """One file, before and after a patch."""
 
     old: SourceFile
@@ -61,14 +61,14 @@ class Change:
         return False
 
 
-Changes = Mapping[str, Change]
+PatchedFiles = Mapping[str, PatchedFile]
 
 
-def is_coherent(whole: Changes, variant: Changes) -> bool:
+def is_coherent(whole: PatchedFiles, variant: PatchedFiles) -> bool:
     """Whether ``variant``, a part of ``whole``, is a patch that its author could have meant."""
     remaining = {name for change in variant.values() for name in _spoken_names(change)}
     for path, change in whole.items():
-        left = variant.get(path) or Change(change.old, change.old, change.existed)
+        left = variant.get(path) or PatchedFile(change.old, change.old, change.existed)
         if left is change:
             continue
         if not change.existed and path not in variant and _is_used(path, variant):
@@ -87,7 +87,7 @@ def words_in(lines: Iterable[str]) -> set[str]:
     return set(re.findall(r"\w+", " ".join(code)))
 
 
-def _spoken_names(change: Change) -> set[str]:
+def _spoken_names(change: PatchedFile) -> set[str]:
     """The words by which other code refers to what is changed."""
     words = set()
     for name in change.names:
@@ -104,7 +104,7 @@ def _changed_words(old: SourceFile, new: SourceFile) -> set[str]:
     return words_in(line for a, b, c, d in found for line in (*old.lines[a:b], *new.lines[c:d]))
 
 
-def _is_used(path: str, variant: Changes) -> bool:
+def _is_used(path: str, variant: PatchedFiles) -> bool:
     """Whether the rest of the patch names a new file, or has a new module in its package."""
     folder, name = posixpath.split(path)
     if name == "__init__.py":
@@ -116,7 +116,7 @@ def _is_used(path: str, variant: Changes) -> bool:
     )
 
 
-def _splits_a_whole(change: Change, left: Change) -> bool:
+def _splits_a_whole(change: PatchedFile, left: PatchedFile) -> bool:
     was, now = change.texts
     for name in filter(change.is_whole, change.names):
         if left.texts[1].get(name) not in (was.get(name), now.get(name)):
@@ -127,7 +127,7 @@ def _splits_a_whole(change: Change, left: Change) -> bool:
     return False
 
 
-def _loses_docstring(change: Change, left: Change) -> bool:
+def _loses_docstring(change: PatchedFile, left: PatchedFile) -> bool:
     """Whether a function that still changes has lost the docstring that was written for that."""
     for name in left.names:
         old, new, now = (find(file, name) for file in (change.old, change.new, left.new))
@@ -147,7 +147,7 @@ def _parameters(file: SourceFile, name: str) -> list[str]:
     return [*names, *(ast.dump(each) for each in [*args.defaults, *args.kw_defaults] if each)]
 
 
-def _reverts_a_use(change: Change, left: Change, remaining: set[str]) -> bool:
+def _reverts_a_use(change: PatchedFile, left: PatchedFile, remaining: set[str]) -> bool:
     """Whether what was put back mentions something else that is still changed, as a caller does."""
     now, rest = change.texts[1], left.texts[1]
     for name in now | rest:
@@ -160,7 +160,7 @@ def _reverts_a_use(change: Change, left: Change, remaining: set[str]) -> bool:
     return False
 
 
-def _leaves_dangling(change: Change, left: Change, variant: Changes) -> bool:
+def _leaves_dangling(change: PatchedFile, left: PatchedFile, variant: PatchedFiles) -> bool:
     """Whether the rest of the patch needs a name, an attribute or a parameter that has gone."""
     if _undefined(left.new) - _undefined(change.new) - _undefined(change.old):
         return True

@@ -18,7 +18,7 @@ _SILENT = {tokenize.COMMENT, tokenize.NL, tokenize.INDENT, tokenize.DEDENT, toke
 
 
 @dataclass(frozen=True)
-class Line:
+class LogicalLine:
     """A logical line: its physical ``rows``, after a ``lead`` of comments and blank lines.
 
     ``depth`` counts the blocks around it, and ``unit`` is one level of its source's indentation.
@@ -37,18 +37,18 @@ class Line:
     def text(self) -> str:
         return "".join(self.rows)
 
-    def at(self, indent: str, unit: str) -> "Line":
+    def at(self, indent: str, unit: str) -> "LogicalLine":
         """The same line with another indentation."""
         # Rows under an open bracket hang by levels; other rows are aligned with spaces.
         hangs = self.rows[0].partition("#")[0].rstrip().endswith(("(", "[", "{"))
         units = (self.unit, unit) if hangs and unit != self.unit else None
         lead = shifted(self.lead, self.indent, indent)
-        return Line(lead, shifted(self.rows, self.indent, indent, units), self.depth, unit)
+        return LogicalLine(lead, shifted(self.rows, self.indent, indent, units), self.depth, unit)
 
 
-def logical_lines(lines: Sequence[str]) -> list[Line]:
+def logical_lines(lines: Sequence[str]) -> list[LogicalLine]:
     """Valid code as logical lines. Comments after the last of them are left out."""
-    found: list[Line] = []
+    found: list[LogicalLine] = []
     widths: list[int] = []
     done, start = 0, None
     for token in tokens(lines):
@@ -57,14 +57,14 @@ def logical_lines(lines: Sequence[str]) -> list[Line]:
             rows = [row.removesuffix("\n") + "\n" for row in lines[start : token.start[0]]]
             width = len(indent_of(rows[0]).expandtabs())
             widths = [*(outer for outer in widths if outer < width), width]
-            found.append(Line(lines[done:start], rows, len(widths) - 1))
+            found.append(LogicalLine(lines[done:start], rows, len(widths) - 1))
             done, start = token.start[0], None
     inner = (line.indent.removeprefix(found[0].indent) for line in found if line.depth == 1)
     unit = next(inner, SPACES)
     return [replace(line, unit=unit) for line in found]
 
 
-def rows_of(lines: Iterable[Line]) -> list[str]:
+def rows_of(lines: Iterable[LogicalLine]) -> list[str]:
     return [row for line in lines for row in (*line.lead, *line.rows)]
 
 

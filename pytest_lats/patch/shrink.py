@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.errors import LatsError, Rejected
-from pytest_lats.patch.coherence import Change, Changes, is_coherent, words_in
+from pytest_lats.patch.coherence import PatchedFile, PatchedFiles, is_coherent, words_in
 from pytest_lats.patch.files import LineEdit, SourceFile, changes, check_compiles
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.patch.touched import span
@@ -33,7 +33,7 @@ def smaller(
     ``check`` is called before each is weighed, so that it can end a long search.
     """
     whole = {
-        path: Change(
+        path: PatchedFile(
             SourceFile(path, before.get(path, b"")), SourceFile(path, data), path in before
         )
         for path, data in patch.against(before).files.items()
@@ -52,7 +52,7 @@ def smaller(
             yield Patch(files)
 
 
-def _variants(whole: Changes) -> Iterator[Changes | None]:
+def _variants(whole: PatchedFiles) -> Iterator[PatchedFiles | None]:
     for dropped in sorted(whole, key=lambda path: whole[path].size, reverse=True):
         yield {path: change for path, change in whole.items() if path != dropped}
     hunks = [undo for change in whole.values() for undo in _hunks(change)]
@@ -66,7 +66,7 @@ def _variants(whole: Changes) -> Iterator[Changes | None]:
     yield from (_undone(whole, [undo]) for undo in lines)
 
 
-def _hunks(change: Change) -> list[_Undo]:
+def _hunks(change: PatchedFile) -> list[_Undo]:
     try:
         old, new = change.old.lines, change.new.lines
     except LatsError:
@@ -74,7 +74,7 @@ def _hunks(change: Change) -> list[_Undo]:
     return [_Undo(change.new.path, LineEdit(c, d, old[a:b])) for a, b, c, d in changes(old, new)]
 
 
-def _definitions(change: Change) -> Iterator[tuple[str, _Undo]]:
+def _definitions(change: PatchedFile) -> Iterator[tuple[str, _Undo]]:
     """For each changed name, the edit that puts all of it back, which no hunk may line up with."""
     for name in change.names:
         if now := span(change.new, name):
@@ -86,7 +86,7 @@ def _definitions(change: Change) -> Iterator[tuple[str, _Undo]]:
             yield name, _Undo(change.new.path, edit)
 
 
-def _removal(change: Change, start: int, end: int) -> LineEdit:
+def _removal(change: PatchedFile, start: int, end: int) -> LineEdit:
     """The removal of something new, with its comments and the blank lines that came with it."""
     lines, old = change.new.lines, set(change.old.lines)
     while start and lines[start - 1].lstrip().startswith("#") and lines[start - 1] not in old:
@@ -102,7 +102,7 @@ def _removal(change: Change, start: int, end: int) -> LineEdit:
 
 
 def _linked(
-    whole: Changes, named: Sequence[tuple[str, _Undo]], hunks: Sequence[_Undo]
+    whole: PatchedFiles, named: Sequence[tuple[str, _Undo]], hunks: Sequence[_Undo]
 ) -> Iterator[list[_Undo]]:
     """Parts that can go only together, such as a new helper and the changes that use it."""
     users = defaultdict(list)
@@ -121,11 +121,11 @@ def _linked(
             yield [parts[index][1] for index in group]
 
 
-def _is_within_a_whole(change: Change, edit: LineEdit) -> bool:
+def _is_within_a_whole(change: PatchedFile, edit: LineEdit) -> bool:
     return any(change.is_whole(name) for name in change.names_at(edit))
 
 
-def _single_lines(change: Change, hunk: _Undo) -> Iterator[_Undo]:
+def _single_lines(change: PatchedFile, hunk: _Undo) -> Iterator[_Undo]:
     """Ways to undo one line of code: change it back, drop an added one, or restore one."""
     start, old = hunk.edit.start, hunk.edit.lines
     new = change.new.lines[start : hunk.edit.end]
@@ -147,7 +147,7 @@ def _single_lines(change: Change, hunk: _Undo) -> Iterator[_Undo]:
     return (_Undo(hunk.path, edit) for edit in edits)
 
 
-def _undone(whole: Changes, undos: Sequence[_Undo]) -> Changes | None:
+def _undone(whole: PatchedFiles, undos: Sequence[_Undo]) -> PatchedFiles | None:
     """None if a file would not compile."""
     variant = dict(whole)
     for path in {undo.path for undo in undos}:
@@ -166,7 +166,7 @@ def _undone(whole: Changes, undos: Sequence[_Undo]) -> Changes | None:
             file = (change.old if change.old.data else change.new).with_text(text)
         except (SyntaxError, Rejected):
             return None
-        variant[path] = Change(change.old, file, change.existed)
+        variant[path] = PatchedFile(change.old, file, change.existed)
         if file.data == change.old.data:
             del variant[path]
     return variant

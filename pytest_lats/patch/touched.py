@@ -37,7 +37,8 @@ def touched_existing(before: Files, patch: Patch) -> list[Target]:
         if not (new.is_python and old.parses and new.parses):
             targets.append(Target(path))
             continue
-        was, now = {"": []} | lines_by_name(old), lines_by_name(new)
+        was, now = lines_by_name(old), lines_by_name(new)
+        was.setdefault("", [])
         for name in _touched_names(old, new):
             # The comment above a new method lies in its class.
             if name in was and _code(was[name]) != _code(now.get(name, [])):

@@ -24,7 +24,7 @@ from pytest_lats.patch.splicing.rewriting.statements import comments_after
 
 
 @dataclass(frozen=True)
-class _Scope:
+class _Survey:
     """A slot is a place between statements: slot ``i`` lies just above ``body[i]``."""
 
     body: Sequence[ast.stmt]
@@ -58,7 +58,7 @@ def additions(splice: Splice, body: Sequence[ast.stmt], matches: Sequence[Match]
     return [_inserted(splice, body, slot, group, indent) for slot, group in groups.items()]
 
 
-def _surveyed(body: Sequence[ast.stmt], matches: Sequence[Match]) -> _Scope:
+def _surveyed(body: Sequence[ast.stmt], matches: Sequence[Match]) -> _Survey:
     index_of = {member: index for index, top in enumerate(body) for member in members([top])}
     versions = [[top] for top in body]
     for new, old in matches:
@@ -76,7 +76,7 @@ def _surveyed(body: Sequence[ast.stmt], matches: Sequence[Match]) -> _Scope:
                 users.setdefault(name, index)
     closing = next((i for i, each in enumerate(body) if is_main_guard(each)), len(body))
     opening = next((i for i, each in enumerate(body[:closing]) if isinstance(each, Node)), closing)
-    return _Scope(body, index_of, definers, readers, users, calls, opening, closing)
+    return _Survey(body, index_of, definers, readers, users, calls, opening, closing)
 
 
 def _needs(statement: ast.stmt, calls: dict[str, set[str]]) -> set[str]:
@@ -93,7 +93,7 @@ def _needs(statement: ast.stmt, calls: dict[str, set[str]]) -> set[str]:
     return names
 
 
-def _slots(scope: _Scope, matches: Sequence[Match]) -> dict[ast.stmt, int]:
+def _slots(scope: _Survey, matches: Sequence[Match]) -> dict[ast.stmt, int]:
     """Beside its neighbours in the reply, but after what it needs and before what needs it."""
     wishes = dict(_wishes(scope, matches))
     needs = {new: _needs(new, scope.calls) for new in wishes}
@@ -126,7 +126,7 @@ def _outside_groups(body: Sequence[ast.stmt], slot: int, new: ast.stmt) -> int:
     return slot
 
 
-def _wishes(scope: _Scope, matches: Sequence[Match]) -> Iterator[tuple[ast.stmt, int]]:
+def _wishes(scope: _Survey, matches: Sequence[Match]) -> Iterator[tuple[ast.stmt, int]]:
     anchors = [old if old and not is_docstring(old) else None for _, old in matches]
     following: list[ast.stmt | None] = [None]
     for old in reversed(anchors):
@@ -138,7 +138,7 @@ def _wishes(scope: _Scope, matches: Sequence[Match]) -> Iterator[tuple[ast.stmt,
             yield new, _wish(scope, new, previous, after)
 
 
-def _wish(scope: _Scope, new: ast.stmt, previous: ast.stmt | None, after: ast.stmt | None) -> int:
+def _wish(scope: _Survey, new: ast.stmt, previous: ast.stmt | None, after: ast.stmt | None) -> int:
     below = scope.index_of[previous] + 1 if previous else None
     above = scope.index_of[after] if after else None
     if is_docstring(new):
@@ -159,7 +159,7 @@ def _wish(scope: _Scope, new: ast.stmt, previous: ast.stmt | None, after: ast.st
     return scope.opening if is_value else scope.closing
 
 
-def _definition_wish(scope: _Scope, new: Node, below: int | None, above: int | None) -> int:
+def _definition_wish(scope: _Survey, new: Node, below: int | None, above: int | None) -> int:
     if isinstance(new, Function) and "@" in key_of(new) and new.name in scope.last_definer:
         # An overload goes above the implementation, and a setter below its property.
         implementation = scope.last_definer[new.name]
@@ -178,7 +178,7 @@ def _definition_wish(scope: _Scope, new: Node, below: int | None, above: int | N
     return max(scope.first_user[new.name], scope.opening)
 
 
-def _overloads(scope: _Scope, name: str) -> int:
+def _overloads(scope: _Survey, name: str) -> int:
     return sum(key_of(each) == f"{name}@overload" for each in scope.body if isinstance(each, Node))
 
 

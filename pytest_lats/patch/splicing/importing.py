@@ -29,7 +29,7 @@ from pytest_lats.patch.splicing.rewriting.retouch import retouched
 
 
 @dataclass(frozen=True)
-class Written:
+class SplicedCode:
     """A reply's code, once it is in the file."""
 
     file: SourceFile
@@ -46,7 +46,7 @@ class Written:
         return mentioned(self.code)
 
 
-def with_imports(splice: Splice, written: Written) -> SourceFile:
+def with_imports(splice: Splice, written: SplicedCode) -> SourceFile:
     """The file with the imports that the reply adds, replaces or plainly forgot."""
     file, ours = written.file, _present(written.file)
     # A name imported under TYPE_CHECKING is enough for a type hint, and for nothing else.
@@ -168,7 +168,7 @@ def _is_same(file: SourceFile, old: Import, new: Import) -> bool:
     return old.module == new.module
 
 
-def _is_wanted(splice: Splice, new: Import, written: Written) -> bool:
+def _is_wanted(splice: Splice, new: Import, written: SplicedCode) -> bool:
     if new.module == "__future__":
         classes = {each.name for each in written.code if isinstance(each, ast.ClassDef)}
         return not splice.small or bool(classes & mentioned(type_hints(written.code)))
@@ -186,7 +186,7 @@ def _is_wanted(splice: Splice, new: Import, written: Written) -> bool:
 
 
 def _for_effect(
-    splice: Splice, unused: Sequence[Import], kept: Sequence[Import], written: Written
+    splice: Splice, unused: Sequence[Import], kept: Sequence[Import], written: SplicedCode
 ) -> list[Import]:
     """Unused imports stay where loading their module may be the point, as with a plugin."""
     loaded = {each.module for each in kept if each.module.strip(".")}
@@ -199,7 +199,7 @@ def _for_effect(
 
 
 def _misspelling(
-    splice: Splice, new: Import, ours: Sequence[Import], written: Written
+    splice: Splice, new: Import, ours: Sequence[Import], written: SplicedCode
 ) -> Import | None:
     """The file's import that cannot work and that this one of the standard library corrects."""
     if not new.is_standard:
@@ -214,7 +214,7 @@ def _misspelling(
     return None
 
 
-def _is_replaced(splice: Splice, old: Import, written: Written) -> bool:
+def _is_replaced(splice: Splice, old: Import, written: SplicedCode) -> bool:
     """Whether the reply defines anew a name that the file had only from a plain import."""
     versions = [new for new in written.top_level if old.name in bound(new)]
     binders = [each for each in splice.file.tree.body if old.name in bound(each)]
@@ -223,7 +223,7 @@ def _is_replaced(splice: Splice, old: Import, written: Written) -> bool:
     return all(map(imports_in, binders)) and old.name not in read_on_import(versions[0])
 
 
-def _forgotten(splice: Splice, names: Iterable[str], written: Written) -> list[Import]:
+def _forgotten(splice: Splice, names: Iterable[str], written: SplicedCode) -> list[Import]:
     stars = [each for each in _present(splice.file) if each.member == "*"]
     attributes = defaultdict(set)
     for node in walk(written.code):

@@ -71,7 +71,7 @@ def _spliced(splice: Splice) -> SourceFile:
     if not file.parses:
         check_compiles(file.text)
     names = list(dict.fromkeys(each for statement in imports for each in imports_in(statement)))
-    file = importing.with_imports(splice, importing.Written(file, names, code, offered[module]))
+    file = importing.with_imports(splice, importing.SplicedCode(file, names, code, offered[module]))
     _refuse_undefined(splice, file, offered[module])
     return file
 

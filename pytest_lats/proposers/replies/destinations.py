@@ -22,7 +22,7 @@ from pytest_lats.patch.splicing.matching import (
     members,
     resemblance,
 )
-from pytest_lats.proposers.replies.listings import Listing, python_of
+from pytest_lats.proposers.replies.listings import CodeListing, python_of
 from pytest_lats.proposers.replies.paths import Shown, listed
 from pytest_lats.proposers.replies.text import MAX_PARTS
 
@@ -38,7 +38,7 @@ class _Part:
     text: str
 
 
-def code_by_path(found: Sequence[tuple[Listing, str]], shown: Shown) -> dict[str, str]:
+def code_by_path(found: Sequence[tuple[CodeListing, str]], shown: Shown) -> dict[str, str]:
     """The Python for each file, given each listing and what parses of it. Raises Rejected."""
     parts = [(listing, _parts(code)) for listing, code in found]
     if sum(len(each) for _, each in parts) > MAX_PARTS:
@@ -64,7 +64,7 @@ def code_by_path(found: Sequence[tuple[Listing, str]], shown: Shown) -> dict[str
     return {path: "".join(part.text for part in each) for path, each in code.items()}
 
 
-def with_checked_path(listing: Listing, shown: Shown) -> Listing:
+def with_checked_path(listing: CodeListing, shown: Shown) -> CodeListing:
     """The listing with its paths completed. Raises Rejected if its file may not be edited."""
     mention = shown.completed(listing.mention)
     listing = replace(listing, mention=mention if mention in shown.files else "")

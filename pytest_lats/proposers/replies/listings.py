@@ -29,7 +29,7 @@ _DEMO = re.compile(r"\s*(?:print\(|assert\b|if __name__)")
 
 
 @dataclass(frozen=True)
-class Listing:
+class CodeListing:
     lines: Sequence[str]
     path: str = ""
     mention: str = ""  # a file that the sentence above it names
@@ -44,7 +44,7 @@ class Listing:
         return self.language in (*_PYTHON, "", "text", "plaintext", "code")
 
 
-def listings(text: str, shown: Shown) -> Iterator[Listing]:
+def listings(text: str, shown: Shown) -> Iterator[CodeListing]:
     """Raises Rejected if there are too many. Prose is among them, since code may come bare."""
     found = passages(text)
     if len(found) > 2 * MAX_PARTS and not shown.small:
@@ -58,7 +58,9 @@ def listings(text: str, shown: Shown) -> Iterator[Listing]:
         yield from _sections(whole, shown)
 
 
-def without_quotations(found: Sequence[Listing], files: Files, shown: Shown) -> list[Listing]:
+def without_quotations(
+    found: Sequence[CodeListing], files: Files, shown: Shown
+) -> list[CodeListing]:
     """The listings that do more than repeat some lines of a file, as an explanation does."""
     rows = cache(lambda path: _rows(files[path].decode(errors="replace").splitlines()))
     kept = []
@@ -75,7 +77,9 @@ def without_quotations(found: Sequence[Listing], files: Files, shown: Shown) -> 
     return kept
 
 
-def python_in(found: Sequence[Listing], shown: Shown, *, bare: bool) -> list[tuple[Listing, str]]:
+def python_in(
+    found: Sequence[CodeListing], shown: Shown, *, bare: bool
+) -> list[tuple[CodeListing, str]]:
     """Each listing of Python, with what parses of it. Raises Rejected.
 
     With ``bare``, code outside any fence and under no path counts, if nothing else does.
@@ -96,7 +100,7 @@ def python_in(found: Sequence[Listing], shown: Shown, *, bare: bool) -> list[tup
     return [(listing, code) for listing, code in codes if code or not _rows(listing.lines)]
 
 
-def python_of(listing: Listing, shown: Shown, valid: set[str]) -> str:
+def python_of(listing: CodeListing, shown: Shown, valid: set[str]) -> str:
     """What parses of a listing, less prose and broken demonstrations. Raises Rejected.
 
     ``valid`` names the definitions that the reply has a valid version of.
@@ -134,9 +138,9 @@ def _holds(rows: Sequence[tuple[int, str]], part: Sequence[tuple[int, str]]) -> 
     return False
 
 
-def _labelled(passage: Passage, above: Passage, shown: Shown) -> Listing:
+def _labelled(passage: Passage, above: Passage, shown: Shown) -> CodeListing:
     language = re.split(r"[^\w+#-]", passage.info.lstrip("{."))[0].lower()
-    listing = Listing(passage.lines, "", "", language, bool(passage.fence), passage.closed)
+    listing = CodeListing(passage.lines, "", "", language, bool(passage.fence), passage.closed)
     if not passage.fence:
         return listing
     if path := path_in(passage.info, shown.files):
@@ -148,7 +152,7 @@ def _labelled(passage: Passage, above: Passage, shown: Shown) -> Listing:
     return replace(listing, path=path) if creates else replace(listing, mention=path)
 
 
-def _sections(whole: Listing, shown: Shown) -> Iterator[Listing]:
+def _sections(whole: CodeListing, shown: Shown) -> Iterator[CodeListing]:
     """A listing, split at each path line in it and where a block or a diff was."""
     quoted = layout.inside_triple_quotes(whole.lines)
     section, start = whole, 0
@@ -163,7 +167,7 @@ def _sections(whole: Listing, shown: Shown) -> Iterator[Listing]:
     yield from _section(section, whole.lines[start:], is_last=True)
 
 
-def _section(section: Listing, lines: Sequence[str], *, is_last: bool) -> Iterator[Listing]:
+def _section(section: CodeListing, lines: Sequence[str], *, is_last: bool) -> Iterator[CodeListing]:
     if not section.is_fenced and not is_code(lines):
         section = replace(section, path="")  # Its path line is for the fence below.
     # An empty fence under a path is an empty file, such as `__init__.py`.
@@ -171,7 +175,7 @@ def _section(section: Listing, lines: Sequence[str], *, is_last: bool) -> Iterat
         yield replace(section, lines=lines, is_closed=section.is_closed or not is_last)
 
 
-def _is_meant(piece: str, listing: Listing, shown: Shown, valid: set[str]) -> bool:
+def _is_meant(piece: str, listing: CodeListing, shown: Shown, valid: set[str]) -> bool:
     """Whether a piece that does not parse was meant as a part of the edit."""
     if names := defines(piece):
         if names <= valid:
@@ -185,7 +189,7 @@ def _is_meant(piece: str, listing: Listing, shown: Shown, valid: set[str]) -> bo
     return bool(_STATEMENT.match(piece))
 
 
-def _valid_definitions(listing: Listing) -> set[str]:
+def _valid_definitions(listing: CodeListing) -> set[str]:
     names = set()
     for piece, error in islice(pieces(listing.lines), MAX_PARTS):
         if not error:

@@ -16,7 +16,7 @@ from pytest_lats.proposers.replies.changes import TAKEN, take_changes
 from pytest_lats.proposers.replies.destinations import code_by_path, with_checked_path
 from pytest_lats.proposers.replies.leftovers import is_imported, without_leftovers
 from pytest_lats.proposers.replies.listings import (
-    Listing,
+    CodeListing,
     defines,
     listings,
     python_in,
@@ -105,7 +105,7 @@ def _patch(text: str, cut: bool, shown: Shown, start: Files) -> Patch:
     return patch
 
 
-def _finished(found: Sequence[Listing], rest: str, small: bool) -> list[Listing]:
+def _finished(found: Sequence[CodeListing], rest: str, small: bool) -> list[CodeListing]:
     """A cut reply counts only where the cut fell in prose, after its edits."""
     tail = passages(rest)[-1]
     is_in_edit = tail.fence or rest.endswith(TAKEN) or defines("".join(tail.lines))
@@ -114,7 +114,7 @@ def _finished(found: Sequence[Listing], rest: str, small: bool) -> list[Listing]
     return [listing for listing in found if listing.is_closed]
 
 
-def _text_files(found: Sequence[Listing], shown: Shown, edited: Files) -> dict[str, bytes]:
+def _text_files(found: Sequence[CodeListing], shown: Shown, edited: Files) -> dict[str, bytes]:
     """A listing in any language but Python is a whole file."""
     written = {}
     for listing in found:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import changes, parse, split_lines
-from pytest_lats.patch.layout import Line
+from pytest_lats.patch.layout import LogicalLine
 from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.rewriting.headers import signature
 from pytest_lats.patch.splicing.rewriting.retouch import (
@@ -19,7 +19,7 @@ from pytest_lats.patch.splicing.rewriting.retouch import (
     revised,
 )
 
-_Pair = tuple[Line | None, Line | None]
+_Pair = tuple[LogicalLine | None, LogicalLine | None]
 
 _DEF = re.compile(r"\s*(?:async\s+)?def\s+\w+")
 _FOLDED = re.compile(
@@ -32,7 +32,9 @@ _TO_DO = re.compile(
 _PRAGMA = re.compile(r"#\s*(?:noqa|nosec|(?:pragma|type|pylint|pyright|mypy|ruff|fmt):)")
 
 
-def filled(old: Sequence[Line], new: Sequence[Line], indent: str, unit: str) -> list[str]:
+def filled(
+    old: Sequence[LogicalLine], new: Sequence[LogicalLine], indent: str, unit: str
+) -> list[str]:
     """The rows that replace a stub's placeholder."""
     beside = [f"{indent}{c}\n" for line in old for c in comments(line) if not _PRAGMA.match(c)]
     lead = [row for row in (*_leads(old), *beside) if not elisions.says(row, _TO_DO)]
@@ -42,7 +44,7 @@ def filled(old: Sequence[Line], new: Sequence[Line], indent: str, unit: str) -> 
 
 
 def repaired(
-    old: Sequence[Line], new: Sequence[Line], indent: str, unit: str, *, small: bool
+    old: Sequence[LogicalLine], new: Sequence[LogicalLine], indent: str, unit: str, *, small: bool
 ) -> list[str]:
     """Rows that mean what ``new`` does, and read like ``old`` wherever they can."""
     pairs = _aligned(old, new)
@@ -75,7 +77,12 @@ def repaired(
 
 
 def as_written(
-    old: Sequence[Line], new: Sequence[Line], indent: str, unit: str, *, same_docstring: bool
+    old: Sequence[LogicalLine],
+    new: Sequence[LogicalLine],
+    indent: str,
+    unit: str,
+    *,
+    same_docstring: bool,
 ) -> list[str] | None:
     """The rows of ``new``, if it was made by editing a copy of ``old``, comments and all."""
     placed = _placed(new, indent, unit)
@@ -96,7 +103,7 @@ def as_written(
 
 
 def refuse_elisions(
-    name: str, old: Sequence[Line], new: Sequence[Line], after: Sequence[str]
+    name: str, old: Sequence[LogicalLine], new: Sequence[LogicalLine], after: Sequence[str]
 ) -> None:
     """Raise Rejected if ``new``, or the comments ``after`` it, only stand for some of the code."""
     marks = elisions.marks([*layout.rows_of(new), *after], layout.rows_of(old))
@@ -109,11 +116,13 @@ def refuse_elisions(
         raise elisions.stands_in(marks[0], name)
 
 
-def _placed(lines: Sequence[Line], indent: str, unit: str) -> list[Line]:
+def _placed(lines: Sequence[LogicalLine], indent: str, unit: str) -> list[LogicalLine]:
     return [line.at(indent + unit * (line.depth - 1), unit) for line in lines]
 
 
-def _revised(ours: Line, theirs: Line, known: Sequence[str], small: bool) -> Line:
+def _revised(
+    ours: LogicalLine, theirs: LogicalLine, known: Sequence[str], small: bool
+) -> LogicalLine:
     if _DEF.match(ours.text) and _DEF.match(theirs.text):
         line = signature(ours, theirs, small)
     elif not small and meaning(ours.text) == meaning(theirs.text) == DOCSTRING:
@@ -124,7 +133,7 @@ def _revised(ours: Line, theirs: Line, known: Sequence[str], small: bool) -> Lin
     return replace(line, lead=[*line.lead, *added])
 
 
-def _is_reworded(ours: Line, theirs: Line) -> bool:
+def _is_reworded(ours: LogicalLine, theirs: LogicalLine) -> bool:
     """Whether the reply's line differs from the user's in ways that change nothing."""
     if ours.text.strip() == theirs.text.strip() or meaning(ours.text) == DOCSTRING:
         return False
@@ -139,26 +148,26 @@ def _is_reworded(ours: Line, theirs: Line) -> bool:
     return all(quotes) and not quotes[0] & quotes[1]
 
 
-def _all_comments(lines: Sequence[Line]) -> set[str]:
+def _all_comments(lines: Sequence[LogicalLine]) -> set[str]:
     above = {row.strip() for row in _leads(lines)} - {""}
     return above | {comment for line in lines for comment in comments(line)}
 
 
-def _leads(lines: Sequence[Line]) -> list[str]:
+def _leads(lines: Sequence[LogicalLine]) -> list[str]:
     return [row for line in lines for row in line.lead]
 
 
-def _without(line: Line, rows: Sequence[str]) -> Line:
+def _without(line: LogicalLine, rows: Sequence[str]) -> LogicalLine:
     known = {row.strip() for row in rows} - {""}
     return replace(line, lead=[row for row in line.lead if row.strip() not in known])
 
 
-def _is_inner_docstring(line: Line, header: Line | None) -> bool:
+def _is_inner_docstring(line: LogicalLine, header: LogicalLine | None) -> bool:
     opens = header and header.text.lstrip().startswith(("def ", "async def ", "class "))
     return bool(opens and header and line.depth > header.depth) and meaning(line.text) == DOCSTRING
 
 
-def _aligned(old: Sequence[Line], new: Sequence[Line]) -> list[_Pair]:
+def _aligned(old: Sequence[LogicalLine], new: Sequence[LogicalLine]) -> list[_Pair]:
     """Each of the user's lines beside the line of the reply that keeps or changes it."""
     new = list(_refolded(old, new))
     keys = [[_key(line) for line in lines] for lines in (old, new)]
@@ -170,12 +179,12 @@ def _aligned(old: Sequence[Line], new: Sequence[Line]) -> list[_Pair]:
     return [*pairs, *zip(old[i:], new[j:], strict=True)]
 
 
-def _key(line: Line) -> str:
+def _key(line: LogicalLine) -> str:
     header = _DEF.match(line.text)
     return header[0].strip() if header else meaning(line.text)
 
 
-def _paired(old: Sequence[Line], new: Sequence[Line]) -> list[_Pair]:
+def _paired(old: Sequence[LogicalLine], new: Sequence[LogicalLine]) -> list[_Pair]:
     if len(old) == len(new) == 1:
         return [(old[0], new[0])]
     if 0 < len(old) * len(new) <= 100:
@@ -187,7 +196,7 @@ def _paired(old: Sequence[Line], new: Sequence[Line]) -> list[_Pair]:
     return [*((line, None) for line in old), *((None, line) for line in new)]
 
 
-def _refolded(old: Sequence[Line], new: Sequence[Line]) -> Iterator[Line]:
+def _refolded(old: Sequence[LogicalLine], new: Sequence[LogicalLine]) -> Iterator[LogicalLine]:
     """``new``, with ``if x: y`` and ``a; b`` on one line or on several, as the user has them."""
     if not any(_FOLDED.search(line.text) for line in (*old, *new)):
         yield from new
@@ -198,7 +207,7 @@ def _refolded(old: Sequence[Line], new: Sequence[Line]) -> Iterator[Line]:
     kept = {key for key, _, _ in theirs}
     changed = [lines[0] for key, _, lines in ours if len(lines) == 1 and key not in kept]
     changed = [line for line in changed if _FOLDED.search(line.text)]
-    swaps: dict[int, tuple[int, Sequence[Line]]] = {}
+    swaps: dict[int, tuple[int, Sequence[LogicalLine]]] = {}
     for key, start, lines in theirs:
         if key in spelt and len(spelt[key]) != len(lines):
             swaps[start] = (len(lines), spelt[key])
@@ -218,11 +227,11 @@ def _refolded(old: Sequence[Line], new: Sequence[Line]) -> Iterator[Line]:
         index += length
 
 
-def _shape(line: Line) -> tuple[str, int]:
+def _shape(line: LogicalLine) -> tuple[str, int]:
     return line.text.split()[0], line.text.count(";")
 
 
-def _phrases(lines: Sequence[Line]) -> Iterator[tuple[str, int, Sequence[Line]]]:
+def _phrases(lines: Sequence[LogicalLine]) -> Iterator[tuple[str, int, Sequence[LogicalLine]]]:
     """The short runs of lines that could be written on one, each with its meaning and place."""
     for start, first in enumerate(lines):
         for end in range(start + 1, min(start + 3, len(lines)) + 1):
@@ -233,7 +242,7 @@ def _phrases(lines: Sequence[Line]) -> Iterator[tuple[str, int, Sequence[Line]]]
                 yield key, start, run
 
 
-def _joined(run: Sequence[Line]) -> str:
+def _joined(run: Sequence[LogicalLine]) -> str:
     text = "".join(" " * (line.depth - run[0].depth) + line.text.lstrip() for line in run)
     for frame in ("{}", "if _: pass\n{}", "try: pass\n{}", "{}finally: pass"):
         try:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pytest_lats.patch.definitions import Function, last_name
 from pytest_lats.patch.files import parse, split_lines
-from pytest_lats.patch.layout import Line
+from pytest_lats.patch.layout import LogicalLine
 from pytest_lats.patch.names import takes_self
 from pytest_lats.patch.splicing.rewriting.retouch import meaning, retouched, revised
 
@@ -16,7 +16,7 @@ _KINDS = ("staticmethod", "classmethod", "property", "cached_property")
 _CACHES = ("cache", "lru_cache")
 
 
-def signature(ours: Line, theirs: Line, small: bool) -> Line:
+def signature(ours: LogicalLine, theirs: LogicalLine, small: bool) -> LogicalLine:
     """The reply's ``def`` line. If it has no type hints at all, the user's stay."""
     old, new = _function(ours), _function(theirs)
     if not old or not new:
@@ -33,13 +33,17 @@ def signature(ours: Line, theirs: Line, small: bool) -> Line:
     return retouched(ours, replace(ours, rows=split_lines(f"{ours.indent}{text}\n")))
 
 
-def decorators_as_written(ours: Sequence[Line], theirs: Sequence[Line]) -> list[Line]:
+def decorators_as_written(
+    ours: Sequence[LogicalLine], theirs: Sequence[LogicalLine]
+) -> list[LogicalLine]:
     """The reply's decorators, in the user's words where they mean the same."""
     own = {meaning(line.text): line for line in ours}
     return [own.get(meaning(line.text), line) for line in theirs]
 
 
-def decorators_that_fit(old: Function, ours: Sequence[Line], new: Function) -> list[Line]:
+def decorators_that_fit(
+    old: Function, ours: Sequence[LogicalLine], new: Function
+) -> list[LogicalLine]:
     """The user's decorators for a reply that has none, less any that its parameters rule out."""
     had, has = _names(old), _names(new)
     ruled_out = {
@@ -53,8 +57,13 @@ def decorators_that_fit(old: Function, ours: Sequence[Line], new: Function) -> l
 
 
 def decorators_joined(
-    old: Function, ours: Sequence[Line], new: Function, theirs: Sequence[Line], *, is_stub: bool
-) -> list[Line]:
+    old: Function,
+    ours: Sequence[LogicalLine],
+    new: Function,
+    theirs: Sequence[LogicalLine],
+    *,
+    is_stub: bool,
+) -> list[LogicalLine]:
     """The user's decorators, changed and added to by a small model's. None is removed."""
     lines = list(zip(map(_role, old.decorator_list), ours, strict=True))
     place = 0
@@ -81,7 +90,7 @@ def _role(decorator: ast.expr) -> str:
     return "cache" if name in _CACHES else name
 
 
-def _function(header: Line) -> Function | None:
+def _function(header: LogicalLine) -> Function | None:
     """None if the line holds its body too."""
     try:
         node = parse(f"{header.text.strip()}\n pass").body[0]

@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import changes, parse, split_lines
-from pytest_lats.patch.layout import Line
+from pytest_lats.patch.layout import LogicalLine
 
 DOCSTRING = "docstring"
 
@@ -36,7 +36,7 @@ _Change = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
-class _Words:
+class _Tokens:
     """A line's tokens. ``gaps[i]`` is the space, breaks and comments before ``words[i]``."""
 
     words: list[str]
@@ -62,20 +62,20 @@ def meaning(text: str) -> str:
     return text.strip()
 
 
-def comments(line: Line) -> list[str]:
+def comments(line: LogicalLine) -> list[str]:
     """The comments within a logical line and at its end."""
     if "#" not in line.text:
         return []
     return [found.rstrip() for gap in _words(line).gaps for found in re.findall("#.*", gap)]
 
 
-def likeness(one: Line, other: Line) -> float:
+def likeness(one: LogicalLine, other: LogicalLine) -> float:
     """The share of tokens that two lines have in common."""
     old, new = set(_words(one).keys), set(_words(other).keys)
     return 2 * len(old & new) / (len(old) + len(new))
 
 
-def revised(old: Line, new: Line, small: bool) -> Line:
+def revised(old: LogicalLine, new: LogicalLine, small: bool) -> LogicalLine:
     """``new`` as it is written, where it was made by editing ``old``. Otherwise ``old``, retouched.
 
     Both have the same indentation.
@@ -92,7 +92,7 @@ def revised(old: Line, new: Line, small: bool) -> Line:
     return retouched(old, new)
 
 
-def retouched(old: Line, new: Line) -> Line:
+def retouched(old: LogicalLine, new: LogicalLine) -> LogicalLine:
     """``old``, changed to mean what ``new`` does. Both have the same indentation."""
     wanted = meaning(new.text)
     if meaning(old.text) == wanted:
@@ -108,7 +108,7 @@ def retouched(old: Line, new: Line) -> Line:
     return replace(old, rows=min(options, key=lambda rows: len({*rows} ^ {*old.rows})))
 
 
-def _patched(old: _Words, new: _Words, wanted: str) -> str | None:
+def _patched(old: _Tokens, new: _Tokens, wanted: str) -> str | None:
     """The user's text after the fewest of the edits that give it the wanted meaning, if any do."""
     edits = changes(old.keys, new.keys)
     if len(edits) > _MAX_CHANGES:
@@ -123,7 +123,7 @@ def _patched(old: _Words, new: _Words, wanted: str) -> str | None:
     return text if meaning(text) == wanted else None
 
 
-def _bracketed(old: _Words, new: _Words, wanted: str) -> _Words:
+def _bracketed(old: _Tokens, new: _Tokens, wanted: str) -> _Tokens:
     """``new``, with the brackets that let the user's expression run over several rows."""
     pairs = enumerate(zip(old.keys, new.keys, strict=False))
     start = next((index for index, (ours, theirs) in pairs if ours != theirs), 0)
@@ -132,11 +132,11 @@ def _bracketed(old: _Words, new: _Words, wanted: str) -> _Words:
         return new
     words = [*new.words[:start], "(", *new.words[start:end], ")", *new.words[end:]]
     gaps = [*new.gaps[: start + 1], "", *new.gaps[start + 1 : end], "", *new.gaps[end:]]
-    wrapped = _Words(words, gaps)
+    wrapped = _Tokens(words, gaps)
     return wrapped if meaning(_edited(wrapped, wrapped, [])) == wanted else new
 
 
-def _words(line: Line, whole_strings: bool = False) -> _Words:
+def _words(line: LogicalLine, whole_strings: bool = False) -> _Tokens:
     """With ``whole_strings``, adjacent string literals are one word."""
     text, starts = line.text, [0, *accumulate(map(len, line.rows))]
 
@@ -154,10 +154,10 @@ def _words(line: Line, whole_strings: bool = False) -> _Words:
             gaps.append(text[done:start])
             words.append(text[start:end])
         done, previous = end, token.type
-    return _Words(words, [*gaps, text[done:]])
+    return _Tokens(words, [*gaps, text[done:]])
 
 
-def _edited(old: _Words, new: _Words, edits: Sequence[_Change]) -> str:
+def _edited(old: _Tokens, new: _Tokens, edits: Sequence[_Change]) -> str:
     words, gaps = list(old.words), list(old.gaps)
     for edit in reversed(edits):
         a, b, c, d = edit
@@ -167,7 +167,7 @@ def _edited(old: _Words, new: _Words, edits: Sequence[_Change]) -> str:
     return "".join(gap + word for gap, word in zip(gaps, [*words, ""], strict=True))
 
 
-def _gaps(old: _Words, new: _Words, edit: _Change) -> list[str]:
+def _gaps(old: _Tokens, new: _Tokens, edit: _Change) -> list[str]:
     """The gaps around and within an edit: the reply's spacing, the user's breaks and comments."""
     a, b, c, d = edit
     left, right = old.gaps[a], old.gaps[b]

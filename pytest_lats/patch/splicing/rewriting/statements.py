@@ -9,7 +9,7 @@ from itertools import takewhile
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Function, Node, code_of, has_docstring, is_empty
 from pytest_lats.patch.files import LineEdit, SourceFile, split_lines
-from pytest_lats.patch.layout import Line
+from pytest_lats.patch.layout import LogicalLine
 from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.code import Splice, own_lines, replacement
 from pytest_lats.patch.splicing.rewriting import bodies, headers
@@ -18,10 +18,10 @@ from pytest_lats.patch.splicing.rewriting.retouch import DOCSTRING, meaning, ret
 
 @dataclass(frozen=True)
 class _Parts:
-    decorators: list[Line]
-    signature: Line
-    docstring: list[Line]
-    body: list[Line]
+    decorators: list[LogicalLine]
+    signature: LogicalLine
+    docstring: list[LogicalLine]
+    body: list[LogicalLine]
     on_one_line: bool
 
 
@@ -134,7 +134,7 @@ def _body(
 
 def _decorators(
     splice: Splice, old: Function, ours: _Parts, new: Function, theirs: _Parts
-) -> list[Line]:
+) -> list[LogicalLine]:
     moved = _moved(theirs.decorators, ours.signature)
     if splice.small:
         return headers.decorators_joined(old, ours.decorators, new, moved, is_stub=is_empty(old))
@@ -147,7 +147,7 @@ def _decorators(
     return headers.decorators_that_fit(old, ours.decorators, new)
 
 
-def _moved(lines: Sequence[Line], beside: Line) -> list[Line]:
+def _moved(lines: Sequence[LogicalLine], beside: LogicalLine) -> list[LogicalLine]:
     return [replace(line, lead=[]).at(beside.indent, beside.unit) for line in lines]
 
 
@@ -170,7 +170,7 @@ def _parts(file: SourceFile, node: Node, unit: str) -> _Parts:
         rest = file.lines[layout.last_line(node) - 1].encode()[node.body[-1].end_col_offset :]
         comment = rest.decode().rstrip("\n") if b"#" in rest else ""
         text = signature.text.removesuffix(f"{comment}\n")
-        body = [Line([], split_lines(f"{signature.indent}{unit}{text[cut:]}\n"), 1, unit)]
+        body = [LogicalLine([], split_lines(f"{signature.indent}{unit}{text[cut:]}\n"), 1, unit)]
         opening = text[:cut].rstrip(" \t\n\\")
         signature = replace(signature, rows=split_lines(f"{opening}{comment.lstrip(';')}\n"))
     if meaning(body[0].text) == DOCSTRING:
@@ -178,7 +178,7 @@ def _parts(file: SourceFile, node: Node, unit: str) -> _Parts:
     return _Parts(lines[:count], signature, [], body, on_one_line)
 
 
-def _refolded(signature: Line, body: str) -> Line:
+def _refolded(signature: LogicalLine, body: str) -> LogicalLine:
     *_, colon, _ = layout.tokens(signature.rows)
     *rows, last = signature.rows[: colon.end[0]]
     opening = last[: len(layout.indent_of(last)) + colon.end[1]]
