@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pytest
+if TYPE_CHECKING:
+    import pytest
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 
@@ -29,7 +31,7 @@ class Command:
 
     @classmethod
     def from_config(
-        cls, config: pytest.Config, environ: Mapping[str, str], sys_path: tuple[str, ...]
+        cls, config: "pytest.Config", environ: Mapping[str, str], sys_path: tuple[str, ...]
     ) -> "Command":
         given = config.invocation_params
         chose_rootdir = config.option.inifilename or config.option.rootdir

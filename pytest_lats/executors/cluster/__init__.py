@@ -1,15 +1,20 @@
 """Running requests on the workers of a Dask scheduler. Dask loads only once it is asked for."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from pytest_lats.errors import SettingsError
-from pytest_lats.executors.executor import Executor
-from pytest_lats.executors.local import LocalExecutor
-from pytest_lats.executors.project import Project
-from pytest_lats.settings import Settings
 from pytest_lats.worker.protocol import RunRequest, Selection
+
+if TYPE_CHECKING:
+    from pytest_lats.executors.executor import Executor
+    from pytest_lats.executors.local import LocalExecutor
+    from pytest_lats.executors.project import Project
+    from pytest_lats.settings import Settings
 
 _PATIENCE = 10.0  # seconds of processor time, after which an unchanged test is taken to hang
 

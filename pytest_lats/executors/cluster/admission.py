@@ -11,6 +11,7 @@ from pytest_lats.executors.cluster.connection import Connection
 from pytest_lats.executors.cluster.environment import (
     describe_environment,
     differing_tests,
+    greet,
     imported_packages,
     incompatibility,
     listed,
@@ -50,10 +51,11 @@ class Admission:
         self.bytes_sent = 0  # of the content of files
         self._client, self._shipment = connection.client, shipment
         self._unchanged, self._local = unchanged, local
-        self._packages = imported_packages(local.project)
+        self._packages = imported_packages(local.project.sources, local.project.entries)
         self._here = describe_environment(self._packages)
         self._home_runs: list[asyncio.Future[Run]] = []
         self._uploads: dict[tuple[Blob, ...], Any] = {}
+        self._uploaded_to: dict[tuple[Blob, ...], str] = {}
         self._upload_turn = asyncio.Lock()
         self._leases: dict[str, Any] = {}
 
@@ -93,7 +95,7 @@ class Admission:
 
         # Not a task: a worker that cannot import a task's function drops its connection.
         try:
-            found = await self._client.run(describe_environment, self._packages, workers=[address])
+            found = await self._client.run(greet, self._packages, workers=[address])
         except (ImportError, AttributeError):
             raise WorkerRefused("it lacks this version of pytest-lats; install it there") from None
         if reason := incompatibility(self._here, found[address]):
@@ -119,12 +121,12 @@ class Admission:
         """Send files, or for none the manifest. Other workers then fetch it from the first."""
         async with self._upload_turn:
             sent = self._uploads.get(bundle)
-            if sent is None or sent.status != "finished":
+            if sent is None or self._uploaded_to[bundle] not in self._leases:
                 contents = {blob: self._shipment.contents[blob] for blob in bundle}
                 self.bytes_sent += sum(map(len, contents.values()))
                 value = contents if bundle else self._shipment.manifest
                 [sent] = await self._client.scatter([value], workers=[address], hash=False)
-                self._uploads[bundle] = sent
+                self._uploads[bundle], self._uploaded_to[bundle] = sent, address
             return sent
 
     def _remedy(self, worker: AdmittedWorker) -> str:

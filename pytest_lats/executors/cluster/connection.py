@@ -45,10 +45,13 @@ class Connection:
 
     def __enter__(self) -> "Connection":
         self._log.setLevel(logging.CRITICAL + 1)  # we report each fault in a sentence of our own
+        self._loop.set_exception_handler(lambda *_: None)  # for Dask's tasks that we cut short
         self._thread.start()
         try:
             with no_warnings():
-                self.start(asyncio.wait_for(self._connect(), _CONNECT_SECONDS + 1)).result()
+                self.start(
+                    asyncio.wait_for(self._connect(), _CONNECT_SECONDS + _ANSWER_SECONDS)
+                ).result()
         except Exception as error:
             self.__exit__()
             reason = str(error).partition("\n")[0].rstrip(".") or "it did not answer"
@@ -73,13 +76,12 @@ class Connection:
         """Ask after the workers. Raises ConnectionError if the scheduler is lost."""
         if self.client.status != "running":
             raise ConnectionError
-        asking = asyncio.gather(
-            self.client.scheduler.identity(n_workers=-1), self.client.processing()
-        )
         try:
-            identity, tasks = await asyncio.wait_for(asking, _ANSWER_SECONDS)
-        except (OSError, asyncio.TimeoutError) as error:
-            raise ConnectionError from error
+            asking = self.client.scheduler.identity(n_workers=-1)
+            identity = await asyncio.wait_for(asking, _ANSWER_SECONDS)
+            tasks = await asyncio.wait_for(self.client.processing(), _ANSWER_SECONDS)
+        except Exception as error:  # Dask has several ways to say so
+            raise ConnectionError("it does not answer as a scheduler") from error
         workers = {}
         for address, found in identity["workers"].items():
             before = self.workers.get(address)

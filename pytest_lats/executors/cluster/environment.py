@@ -1,6 +1,8 @@
 """How a worker differs from home: in what is installed there, and in how the tests end."""
 
+import asyncio
 import hashlib
+import importlib
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping
@@ -8,7 +10,6 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytest_lats.executors.project import Project
 from pytest_lats.worker.outcomes import Outcome, Run
 
 _IMPORT = re.compile(rb"^[ \t]*(?:from|import)[ \t]+([A-Za-z_]\w*)", re.MULTILINE)
@@ -22,11 +23,11 @@ class Environment:
     importable: frozenset[str]
 
 
-def imported_packages(project: Project) -> list[str]:
+def imported_packages(sources: Mapping[str, bytes], entries: Iterable[str]) -> list[str]:
     """What the project imports from outside itself and the standard library."""
-    sources = (data for path, data in project.sources.items() if path.endswith(".py"))
-    names = {name.decode() for data in sources for name in _IMPORT.findall(data)}
-    own = {Path(path).stem for path in project.entries}
+    modules = (data for path, data in sources.items() if path.endswith(".py"))
+    names = {name.decode() for data in modules for name in _IMPORT.findall(data)}
+    own = {Path(path).stem for path in entries}
     return sorted(names - own - sys.stdlib_module_names - {"__main__"})
 
 
@@ -36,6 +37,13 @@ def describe_environment(packages: Iterable[str]) -> Environment:
         code.update(file.read_text("utf-8").encode())
     importable = frozenset(name for name in packages if name in sys.modules or find_spec(name))
     return Environment("{}.{}".format(*sys.version_info), code.hexdigest(), importable)
+
+
+async def greet(packages: Iterable[str]) -> Environment:
+    """The first call on a worker. Dask would import a task's code in its event loop, and so stop
+    its heartbeat; this does it on a thread."""
+    await asyncio.to_thread(importlib.import_module, "pytest_lats.executors.cluster.remote")
+    return await asyncio.to_thread(describe_environment, packages)
 
 
 def incompatibility(here: Environment, there: Environment) -> str | None:

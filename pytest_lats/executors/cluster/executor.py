@@ -165,17 +165,17 @@ class ClusterExecutor:
                 self._remove(address)
 
     def _look_at_workers(self) -> None:
-        states = self._connection.workers
+        states, now = self._connection.workers, time.monotonic()
+        heard = {each for each, state in states.items() if now - state.heard_at < _SILENT_SECONDS}
         for address in [*self._admitted, *self._on_trial]:
             if address not in states:
                 self._say(f"Worker {address} has left; what it was running will run again.")
                 self._remove(address)
-            elif time.monotonic() - states[address].heard_at > _SILENT_SECONDS:
-                self._refuse(address, "it has stopped answering")
+            elif address in self._admitted and address not in heard:
+                self._say(f"Worker {address} has stopped answering; its candidates will run again.")
+                self._remove(address)
         self._refused &= states.keys()  # one that is started again gets another trial
-        for address in (
-            states.keys() - self._admitted.keys() - self._on_trial.keys() - self._refused
-        ):
+        for address in heard - {*self._admitted, *self._on_trial, *self._refused}:
             self._on_trial[address] = self._in_background(self._try(address))
 
     async def _try(self, address: str) -> None:

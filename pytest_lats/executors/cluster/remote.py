@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 import threading
+import uuid
 import weakref
 from collections.abc import Mapping
 from concurrent.futures import CancelledError, Future
@@ -41,9 +42,9 @@ class Lease:
 class _Visit:
     """One run's stay on one worker."""
 
-    def __init__(self, worker: Worker, run_id: str) -> None:
+    def __init__(self, worker: Worker) -> None:
         self.store = Path(worker.local_directory, "lats-files")
-        self.secrets = Path(worker.local_directory, f"lats-secrets-{run_id}")
+        self.secrets = Path(worker.local_directory, f"lats-secrets-{uuid.uuid4().hex}")
         self.executor: LocalExecutor | None = None
         self.running: dict[str, Future[Run]] = {}
         self.cancelled: set[str] = set()
@@ -60,8 +61,8 @@ _VISITS: dict[tuple[str, str], _Visit] = {}  # by worker and run: workers may sh
 
 def arrive(run_id: str) -> Lease:
     worker, lease = get_worker(), Lease()
-    _VISITS[worker.address, run_id] = _Visit(worker, run_id)
-    weakref.finalize(lease, _leave, worker.address, run_id).atexit = False
+    visit = _VISITS[worker.address, run_id] = _Visit(worker)
+    weakref.finalize(lease, _leave, (worker.address, run_id), visit).atexit = False
     return lease
 
 
@@ -141,6 +142,8 @@ def cancel(run_id: str, number: str, dask_worker: Worker) -> None:
             future.cancel()
 
 
-def _leave(address: str, run_id: str) -> None:
+def _leave(key: tuple[str, str], visit: _Visit) -> None:
     """Dask calls this from its event loop, which must not wait."""
-    threading.Thread(target=_VISITS.pop((address, run_id)).cleanup.close, daemon=False).start()
+    if _VISITS.get(key) is visit:  # else the run has come back for another trial
+        del _VISITS[key]
+    threading.Thread(target=visit.cleanup.close, daemon=False).start()
