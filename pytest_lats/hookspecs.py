@@ -9,7 +9,7 @@ import pytest
 def pytest_lats_propose(targets: list[str], prompt: str) -> str | None:
     """Supply one candidate in place of the model, or None to let the model answer.
 
-    ``targets`` are ``PATH::QUALNAME``. Return whole definitions, bare or in a code fence.
+    ``targets`` are ``PATH::QUALNAME``. Return whole definitions, SEARCH/REPLACE blocks or a diff.
     """
 
 
