@@ -162,7 +162,7 @@ def test_a_rerun_pays_only_for_what_is_new(tmp_path):
     assert [done.report["usage"]["requests"] for done in runs] == [1, 1, 0]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_keeps_the_best_so_far_and_leaves_nothing_behind(tmp_path, number):
     folder, temp = write(tmp_path / "project", FILES), tmp_path / "temp"
     temp.mkdir()
@@ -181,7 +181,7 @@ def test_a_signal_keeps_the_best_so_far_and_leaves_nothing_behind(tmp_path, numb
             cwd=folder,
             env=clean_environ(TMPDIR=str(temp), LATS_CACHE="off"),
             stdout=subprocess.DEVNULL,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
         ) as process:
             assert asked_again.wait(120)
             os.kill(process.pid, number)

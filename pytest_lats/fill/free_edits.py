@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pytest_lats.fill.evaluation import Evaluation, Evaluator
-from pytest_lats.fill.judging import Nodes
+from pytest_lats.fill.judges.judge import Nodes
 from pytest_lats.fill.views import Views
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.target import Target

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 from pytest_lats.errors import LatsError, Stop, StopReason
 from pytest_lats.fill.baseline import Unfit
 from pytest_lats.fill.first_run import FLAKY, FirstRun, error_of
+from pytest_lats.fill.judges.tested import cannot_guard
 from pytest_lats.fill.solve import Solution, solve
 from pytest_lats.fill.survey import survey_failures, survey_selection, unrepeated
-from pytest_lats.fill.tested import cannot_guard
 from pytest_lats.fill.verdict import names_of
 from pytest_lats.job import Context
 from pytest_lats.judge.reward import passes
@@ -34,6 +34,7 @@ _FINAL = (StopReason.MODEL_ERROR, StopReason.RUNNER_ERROR, StopReason.INTERRUPTE
 _SPENT = (StopReason.MAX_TOKENS, StopReason.MAX_COST)
 _EVEN_SHARES = 1.5  # that a task may take; what it leaves goes to the rest
 _LEAST_SECONDS, _LEAST_TOKENS = 20.0, 12_000  # of a share: any thinner, and no task would finish
+_ONE_TRY = 1000  # tokens
 
 
 @dataclass
@@ -61,7 +62,7 @@ class Fill:
     @property
     def is_clean(self) -> bool:
         """Whether, with those changes, the user's command passes and nothing is left unfilled."""
-        if self.gate is None or self.error or self._fails_only_in_copy:
+        if self.gate is None or self._fails_only_in_copy:
             return False
         if self.context.project.installation.copies:
             return False
@@ -129,11 +130,10 @@ class Fill:
         reason = self._reason_to_skip(task, planner)
         if not reason and task.failing:
             timeout = context.budget.seconds_left / 4
-            found = diagnose(task, planner, context.local, self.files, timeout)
-            if found != [task]:
-                self._queue.popleft()
-                self._queue.extendleft(reversed(found))
-                return
+            *excused, task = diagnose(task, planner, context.local, self.files, timeout)
+            for other in excused:
+                self._skip(other, other.skipped or "")
+            reason = task.skipped
         if not reason and not context.can_propose(task.kind):
             reason = "Only a model can write this: set --lats-model."
         if reason:
@@ -160,7 +160,8 @@ class Fill:
                 context.say(notice)
             model.fetch(context.budget)  # its progress bar goes before our live line
         share = self._share()
-        others = [test for test in self._waiting if test not in task.failing]
+        unsolved = [t for each in self.results if _is_open(each) for t in each.tests]
+        others = [test for test in (*self._waiting, *unsolved) if test not in task.failing]
         solution = solve(task, context, share, planner, self.gate, self.first, others)
         result = solution.result
         is_untried = len(result.nodes) == 1 and not (result.screened or share.usage.requests)
@@ -171,7 +172,10 @@ class Fill:
 
     def _share(self) -> Budget:
         searches = sum(not task.skipped for task in self._queue)
-        least_tokens = min(_LEAST_TOKENS, self.context.settings.max_tokens // 4)
+        model, cap = self.context.model, self.context.settings.max_tokens
+        least_tokens = max(_ONE_TRY, min(_LEAST_TOKENS, cap // 4))
+        if model and not self.context.own_proposer:
+            least_tokens += model.reply_room(0)  # what it needs to think
         parts = max(1.0, searches / _EVEN_SHARES)
         return self.context.budget.share(parts, _LEAST_SECONDS, least_tokens)
 
@@ -189,8 +193,7 @@ class Fill:
         mended = [test for test in self._waiting if passes(test, verification.selected)]
         self._stop_waiting_for(mended)
         for earlier in list(self.results):
-            is_mended = all(passes(test, verification.selected) for test in earlier.tests)
-            if earlier.nodes and earlier.tests and is_mended and not earlier.verdict.applies:
+            if _is_open(earlier) and all(passes(t, verification.selected) for t in earlier.tests):
                 self.results.remove(earlier)
                 mended += earlier.tests
         self._queue = deque(t for t in self._queue if t.failing or not self._done >= {*t.targets})
@@ -306,3 +309,8 @@ class Fill:
     def _stop_waiting_for(self, tests: Iterable[str]) -> None:
         for test in tests:
             self._waiting.pop(test, None)
+
+
+def _is_open(result: TaskResult) -> bool:
+    """Whether a task's tests were searched, and still fail."""
+    return bool(result.nodes and result.tests) and not result.verdict.applies

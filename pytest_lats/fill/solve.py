@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.executors.executor import RunnerError
 from pytest_lats.fill.baseline import take_baseline
-from pytest_lats.fill.documented import DocumentedJudge, write_checks
 from pytest_lats.fill.evaluation import Evaluation, Evaluator
 from pytest_lats.fill.first_run import FirstRun
 from pytest_lats.fill.free_edits import FreeEdits, Pace
-from pytest_lats.fill.judging import Judge, Nodes, Winner
-from pytest_lats.fill.tested import TestedJudge
+from pytest_lats.fill.judges.documented import DocumentedJudge, write_checks
+from pytest_lats.fill.judges.judge import Judge, Nodes, Winner
+from pytest_lats.fill.judges.tested import TestedJudge
 from pytest_lats.fill.verdict import Searched, task_result
 from pytest_lats.fill.views import Views
 from pytest_lats.job import Context
@@ -35,6 +35,7 @@ from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.session.watch_value import WatchValue
 
+_NO_MORE_REPLIES = (StopReason.MAX_TOKENS, StopReason.MAX_COST, StopReason.MODEL_ERROR)
 _REFLECTIONS_SHOWN = 3
 _QUICK_REPLY = 0.5  # seconds that a reply gets before edits are screened beside it
 _MOST_EDIT_SECONDS = 60.0  # that a large model is kept waiting, in all
@@ -88,6 +89,10 @@ def solve(
     problem.show_progress()
     try:
         stop = search.run()
+        if stop.reason in _NO_MORE_REPLIES:
+            last = search.run_for_free()
+            if last and last.reason in (StopReason.SOLVED, StopReason.INTERRUPTED):
+                stop = last
         evaluator.cancel()
         winner = judge.conclude(search.nodes)
     except Stop as late:

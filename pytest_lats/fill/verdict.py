@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.fill.evaluation import Evaluation
-from pytest_lats.fill.judging import Nodes, SetAside, Winner
+from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner
 from pytest_lats.fill.views import MOST_PLACES, Views
 from pytest_lats.job import Context, node_results
 from pytest_lats.judge.challenge.findings import Finding

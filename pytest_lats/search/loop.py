@@ -91,6 +91,14 @@ class Search(Generic[T]):
                 expansion.children.close()
         return Stop(StopReason.ITERATIONS)
 
+    def run_for_free(self) -> Stop | None:
+        """Once nothing more can be paid for, give the root's free children a last turn."""
+        try:
+            self._add_free_children(self.root)
+        except Stop as stop:
+            return stop
+        return None
+
     def _open_expansions(self) -> None:
         """They are scored in the order of opening, so the search does not depend on timing."""
         while self.policy.wants_more(self.root.awaited):

@@ -25,7 +25,10 @@ def long_function(lines):
 def many_bugs(count):
     source = "".join(f"def f{n}(a, b):\n    return a - b + {n}\n\n\n" for n in range(count))
     test = "def test_{n}():\n    assert (m.f{n}(5, 3), m.f{n}(1, 9)) == ({n} + 8, {n} + 10)\n"
-    return {"m.py": source, "test_m.py": "import m\n" + "".join(test.format(n=n) for n in range(count))}
+    return {
+        "m.py": source,
+        "test_m.py": "import m\n" + "".join(test.format(n=n) for n in range(count)),
+    }
 
 
 def run(files, cap, signal_after=None):
@@ -60,7 +63,10 @@ def main():
     for name, files in inputs.items():
         took, verdicts = run(files, cap)
         waits = [run(files, 600, after)[0] for after in (cap / 10, cap / 2)]
-        print(f"{name}: {took / cap:.2f} of the cap, {verdicts}; SIGTERM {max(waits):.1f} s", flush=True)
+        print(
+            f"{name}: {took / cap:.2f} of the cap, {verdicts}; SIGTERM {max(waits):.1f} s",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

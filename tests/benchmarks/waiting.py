@@ -39,7 +39,9 @@ def timed(work):
 def slow_suite(folder, seconds):
     pause = seconds / (MODULES * TESTS_EACH)
     files = {f"m{n}.py": MODULE for n in range(MODULES)}
-    files |= {f"test_m{n}.py": TESTS.format(n=n, count=TESTS_EACH, pause=pause) for n in range(MODULES)}
+    files |= {
+        f"test_m{n}.py": TESTS.format(n=n, count=TESTS_EACH, pause=pause) for n in range(MODULES)
+    }
     write(folder, files | {"m7.py": MODULE.replace("    return net + extra", BUG)})
     plain, _ = timed(lambda: run_pytest(folder, "-q"))
     asked = []
@@ -55,7 +57,9 @@ def slow_suite(folder, seconds):
             took, done = timed(lambda flags=flags: fill(folder, server, "-q", *flags))
         assert done.verdicts == ["solved"], done.output
         first = (asked[0] - started) / plain
-        print(f"A suite of {plain:.0f} s {flags}: first request {first:.2f}, patch {took / plain:.2f}")
+        print(
+            f"A suite of {plain:.0f} s {flags}: first request {first:.2f}, patch {took / plain:.2f}"
+        )
 
 
 def easy_stub(folder):

@@ -76,3 +76,10 @@ def test_examples_that_build_on_earlier_lines_are_firm_too(tmp_path):
         done = fill(folder, server, "--lats-apply", "--lats-no-edits")
     assert done.verdicts == ["plausible"], done.output
     assert run_pytest(folder, "--doctest-modules", "m.py").status == 0
+
+
+def test_the_reward_hook_vetoes_a_plausible_candidate(tmp_path):
+    folder = write(tmp_path, {"m.py": STUB, "conftest.py": "def pytest_lats_reward(): return 0"})
+    with ScriptedServer([ASSERTS, fenced(RIGHT)]) as server:
+        done = fill(folder, server, "--lats-apply", "--lats-strategy=greedy")
+    assert (done.verdicts, (folder / "m.py").read_text()) == (["unsolved"], STUB)

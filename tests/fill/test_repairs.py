@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.projects import fenced, fill, run_pytest, write
-from tests.support.server import ScriptedServer
+from tests.support.server import Answer, ScriptedServer
 
 SHOP = '''\
 RATE = 10
@@ -238,10 +238,10 @@ def test_a_connection_error_that_a_test_fakes_is_a_bug_like_any_other(tmp_path):
 def test_nothing_is_solved_that_a_test_unable_to_run_in_the_copy_might_dispute(tmp_path):
     test = """
         import os, pytest, shop
-        @pytest.mark.skipif(not os.path.exists(".git"), reason="needs a checkout")
+        @pytest.mark.skipif(not os.path.exists("../beside"), reason="needs a checkout")
         def test_checkout(): assert shop.total([100]) == 90
     """
-    folder = write(tmp_path, FILES | {"test_checkout.py": test, ".git/HEAD": ""})
+    folder = write(tmp_path / "project", FILES | {"test_checkout.py": test, "../beside": ""})
     done = fill(folder, None, "--lats-apply", *QUICK)
     assert (done.status, done.verdicts) == (1, ["skipped"])
     assert "test_checkout uses it" in done.task["reason"]
@@ -306,3 +306,9 @@ def test_a_compiled_extension_beside_the_source(tmp_path):
     files = {"shop/__init__.py": f"from . import cmath\n{SHOP}", "test_shop.py": TESTS}
     folder = write(tmp_path, files | {f"shop/{extension.name}": extension.read_bytes()})
     assert fill(folder, None, *QUICK).verdicts == ["solved"]
+
+
+def test_a_small_edit_still_solves_when_the_model_cannot_be_asked(tmp_path):
+    with ScriptedServer([Answer("no credit", status=402)]) as server:
+        done = fill(write(tmp_path, FILES), server, *QUICK)
+    assert (done.verdicts, "net + tax" in done.report["diff"]) == (["solved"], True), done.output

@@ -132,16 +132,15 @@ def test_independent_stubs_are_tasks_of_one_patch_and_a_class_is_one_task(tmp_pa
             stack.push(1)
             assert len(stack) == 1
     """
-    reply = fenced("""
-        def double(x): return x + x
-        def square(x): return x * x
+    stack = """
         class Stack:
             def __init__(self): self.items = []
             def push(self, item): self.items.append(item)
             def __len__(self): return len(self.items)
-    """)
+    """
+    replies = ["def double(x): return x + x", "def square(x): return x * x", stack]
     folder = write(tmp_path, {"m.py": source, "test_m.py": tests})
-    with ScriptedServer([reply]) as server:
+    with ScriptedServer([*map(fenced, replies)]) as server:
         done = fill(folder, server, "--lats-apply", *QUICK)
     assert [task["targets"] for task in done.report["tasks"]] == [
         ["m.py::double"],
@@ -283,5 +282,6 @@ def test_a_project_may_propose_adjust_and_receive(tmp_path):
     """
     folder = write(tmp_path, FILES | {"conftest.py": conftest})
     done = run_pytest(folder, "--lats-fill", *QUICK)
+    assert done.report, done.output
     assert [node["reward"] for node in done.task["nodes"]] == [0, 0.25, 1]
     assert (folder / "received").read_text() == "solved"

@@ -159,6 +159,10 @@ def _with_surroundings(
         owner = sources.find(Target(target.path, target.qualname.rpartition(".")[0]))
         headers = [spans.of_signature(file, owner)] if owner else []
         yield [*headers, *(span.head(_LONG_STATEMENT) for span in own)]
+    elif isinstance(definition.node, ast.ClassDef):  # its methods are suspects of their own
+        own = [Span(target.path, definition.first, spans.of_signature(file, definition).last)]
+        yield own + _headers(view, target.path, definition)
+        yield from _fields(view, target.path, definition, with_init=docstring)
     else:
         if not docstring and has_docstring(definition.node):
             text = spans.of_statement(file, definition.node.body[0])
@@ -168,7 +172,7 @@ def _with_surroundings(
                     Span(target.path, text.last + 1, definition.last),
                 ]
         yield own + _headers(view, target.path, definition)
-        owner = definition if isinstance(definition.node, ast.ClassDef) else definition.parent
+        owner = definition.parent
         if owner and isinstance(owner.node, ast.ClassDef):
             yield from _fields(view, target.path, owner, with_init=docstring)
     for span in own:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pytest_lats.errors import Stop
 from pytest_lats.fill.evaluation import Evaluation, Evaluator
 from pytest_lats.fill.first_run import FirstRun
-from pytest_lats.fill.judging import Nodes, SetAside, Winner
-from pytest_lats.fill.shrinking import shrunk
+from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner
+from pytest_lats.fill.judges.shrinking import shrunk
 from pytest_lats.job import Context
 from pytest_lats.judge.challenge.findings import Finding, evidence, ranking
 from pytest_lats.judge.challenge.run import challenge
@@ -141,7 +141,7 @@ class TestedJudge:
             return [Finding() for _ in passing]
         parents = [node.parent for node in passing]
         tries = [node for node in nodes if node.state.candidate.origin == Origin.MODEL]
-        seconds = _CHALLENGE_SECONDS + 2 * evaluator.seconds
+        seconds = _CHALLENGE_SECONDS + 4 * evaluator.seconds
         return challenge(
             context.executor,
             context.project,

@@ -14,8 +14,8 @@ from pathlib import PurePosixPath
 from pytest_lats.executors.project import Project
 from pytest_lats.fill.baseline import Baseline, Unfit
 from pytest_lats.fill.evaluation import Evaluation, Evaluator
-from pytest_lats.fill.judging import Nodes, SetAside, Winner
-from pytest_lats.fill.shrinking import shrunk
+from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner
+from pytest_lats.fill.judges.shrinking import shrunk
 from pytest_lats.job import Context
 from pytest_lats.judge import agreement
 from pytest_lats.judge.reward import TaskTests

@@ -1,0 +1,1 @@
+"""From a candidate that passes to a winner, for a task with tests and for one without."""
