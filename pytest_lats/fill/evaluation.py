@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
+from pytest_lats.errors import Stop
 from pytest_lats.fill.baseline import Baseline
 from pytest_lats.job import Context
 from pytest_lats.judge.cheats.accuse import accuse
@@ -144,9 +145,14 @@ class Evaluator:
         return Evaluation(Candidate(Patch(), Origin.START), run, min(self.tests.reward(run), 0.99))
 
     def _result(self, future: Future[Run]) -> Run:
-        run = future.result()
+        budget = self._context.budget
+        try:
+            run = budget.wait_for(future.result)  # a cluster starts it over if its worker hangs
+        except Stop:
+            future.cancel()
+            raise
         if run.ending == Ending.TIMEOUT:
-            self._context.budget.check_clock()  # the cap on time may be what ended it
+            budget.check_clock()  # the cap on time may be what ended it
         return run
 
     def _objection(self, candidate: Candidate) -> str:

@@ -201,7 +201,9 @@ class _FillProblem:
         if node.reward == 1:
             return self.judge.doubts.get(node, "It passes these tests, but perhaps only by luck.")
         state = node.state
-        return state.objection or reflections.reflect(state.run, self.views.sources(state))
+        if self.views.evaluator.tests.reward(state.run) == 1:
+            return state.objection or "It passes the tests, but the project's own check refuses it."
+        return reflections.reflect(state.run, self.views.sources(state))
 
     def accept(self, node: Node[Evaluation]) -> bool:
         state = node.state

@@ -19,9 +19,9 @@ def survey_failures(
     context: Context, first: FirstRun, files: Files, failing: Collection[str]
 ) -> Run:
     outcomes = first.run.outcomes
-    seconds = {test: outcomes[test].seconds for test in first.run.having(Status.PASSED)}
-    chosen = {*failing, *sample_passing(failing, seconds, _PASSING_SECONDS)}
-    if "." in failing or (chosen >= {*first.failed, *seconds} and not first.last_failed):
+    tests = tests_to_trace(first.run, failing)
+    is_everything = {*tests} >= {*first.failed, *first.run.having(Status.PASSED)}
+    if "." in failing or (is_everything and not first.last_failed):
         return survey_selection(context, files)
     if first.last_failed:
         # No passing test has been timed, so those in the same files get a moment to finish.
@@ -30,8 +30,14 @@ def survey_failures(
         run = _trace(context, files, beside, _START_SECONDS + _PASSING_SECONDS + 2 * own)
         if run.ending == Ending.FINISHED:
             return run
-    tests = [test for test in outcomes if test in chosen]
     return _finished(_trace(context, files, tests, context.budget.seconds_left))
+
+
+def tests_to_trace(users: Run, failing: Collection[str]) -> list[str]:
+    """The failing tests and a sample of the passing ones, in the order of the user's run."""
+    seconds = {test: users.outcomes[test].seconds for test in users.having(Status.PASSED)}
+    chosen = {*failing, *sample_passing(failing, seconds, _PASSING_SECONDS)}
+    return [*(test for test in users.outcomes if test in chosen), *(chosen - users.outcomes.keys())]
 
 
 def survey_selection(context: Context, files: Files) -> Run:

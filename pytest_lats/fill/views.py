@@ -62,6 +62,7 @@ class Views:
             places = _places(task.targets) if task.kind == TaskKind.REPAIR else [task.targets]
             return View(node.id, state.patch, sources, state.run, failing, places, ranked)
         parent = self.of(node.parent)
+        failing = failing or list(parent.failing)  # it passes, and was refused for another reason
         places, ranked = list(parent.places), list(parent.ranked)
         has_gained = task.kind == TaskKind.REPAIR and node.parent.reward < node.reward < 1
         if node.further or has_gained:

@@ -18,7 +18,7 @@ def shrunk(
 ) -> Evaluation:
     """``failing`` are tests outside the task. A part that mends one of them stays too."""
     before = evaluator.start.files
-    if next(smaller(before, whole.patch), None) is None:
+    if next(smaller(before, whole.patch, budget.check_clock), None) is None:
         return whole
     mended = []
     if failing:
@@ -34,12 +34,12 @@ def shrunk(
     seconds = max(whole.run.seconds, 0.01)
     runs = max(_FEWEST_RUNS, min(_MOST_RUNS, int(_SECONDS / seconds)))
     reserved = budget.seconds_left / 2  # for the challenge and the gate
-    best, parts = whole, smaller(before, whole.patch)
+    best, parts = whole, smaller(before, whole.patch, budget.check_clock)
     for _ in range(runs):
         patch = next(parts, None)
         if patch is None or budget.seconds_left - seconds < reserved:
             break
         less = evaluator.evaluate(replace(whole.candidate, patch=patch))
         if less.reward == 1 and still_mends(patch):
-            best, parts = less, smaller(before, patch)
+            best, parts = less, smaller(before, patch, budget.check_clock)
     return best

@@ -17,7 +17,7 @@ class View:
     patch: Patch  # from the task's starting code
     sources: Sources  # with that patch
     run: Run
-    failing: Sequence[Outcome]  # the user's tests that still fail
+    failing: Sequence[Outcome]  # the user's tests that fail here, or else in its parent
     places: Sequence[Place]  # likeliest first
     ranked: Sequence[Target]  # all that the failing tests run or name, likeliest first
     parent: "View | None" = None
