@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from pytest_lats.github.event import read_event
 from pytest_lats.github.proposal import Proposal, proposal_of
 from pytest_lats.github.publish import ACTIONS_LOGIN, NothingToPost, publish
 from pytest_lats.github.text import annotation, fence, for_log, line, shown
-from pytest_lats.report.outputs import OutputKind, check_output, is_patch
+from pytest_lats.report.outputs import PATCH, check_output
 from pytest_lats.report.reading import read_report
 from pytest_lats.report.wording import task_name
 
@@ -136,9 +137,9 @@ def _rehearse(request: str, body: Mapping[str, Any]) -> None:
 
 
 def _check_patch_path(path: Path) -> None:
-    if path.suffix not in (".patch", ".diff"):
+    if path.suffix not in PATCH.suffixes:
         raise SettingsError(f"--patch must end in .patch or .diff, not {path.name!r}.")
-    check_output(OutputKind("--patch", "patch", is_patch), path)
+    check_output(replace(PATCH, option="--patch"), path)
 
 
 def _save(patch: str, path: Path) -> None:

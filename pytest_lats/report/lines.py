@@ -46,7 +46,7 @@ def prose(text: str, indent: int = 0, hang: int = 0, style: str = "") -> Iterato
 
 
 def verbatim(text: str, indent: int) -> Iterator[Line]:
-    return (Line(" " * indent + line) for line in _split(text))
+    return (Line(" " * indent + line if line else "") for line in _split(text))
 
 
 def diff(text: str, indent: int = 0) -> Iterator[Line]:

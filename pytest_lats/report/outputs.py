@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import stat
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,7 +23,7 @@ _FOLDER = ".lats"
 _OPENING = 4096  # bytes that tell a patch or a page from another file
 
 
-def is_patch(file: BinaryIO) -> bool:
+def _is_patch(file: BinaryIO) -> bool:
     # What git or an editor wrote starts otherwise, with "diff --git" or "From".
     return file.read(_OPENING).startswith((b"--- a/", b'--- "a/', b"--- /dev/null\n"))
 
@@ -46,17 +47,18 @@ def _is_page(file: BinaryIO) -> bool:
 class OutputKind:
     option: str
     noun: str
+    suffixes: tuple[str, ...]
     recognises: Callable[[BinaryIO], bool]
 
 
-_PATCH = OutputKind("--lats-patch", "patch", is_patch)
-_REPORT = OutputKind("--lats-report", "report", _is_report)
-_PAGE = OutputKind("--lats-html", "page", _is_page)
+PATCH = OutputKind("--lats-patch", "patch", (".patch", ".diff"), _is_patch)
+_REPORT = OutputKind("--lats-report", "report", (".json",), _is_report)
+_PAGE = OutputKind("--lats-html", "page", (".html", ".htm"), _is_page)
 
 
 def check_outputs(settings: Settings) -> None:
     """Raise SettingsError if an output cannot be written, or would replace another kind of file."""
-    for kind, path in (_PATCH, settings.patch), (_REPORT, settings.report), (_PAGE, settings.html):
+    for kind, path in (PATCH, settings.patch), (_REPORT, settings.report), (_PAGE, settings.html):
         if path:
             check_output(kind, path)
 
@@ -78,15 +80,22 @@ def _problem(kind: OutputKind, path: Path) -> str | None:
             return "is a folder"
         if not stat.S_ISREG(status.st_mode):
             return None  # a pipe or a device is written to, and never replaced
-        with path.open("rb") as file:
-            if status.st_size and not kind.recognises(file):
-                return f"already exists and is not a {kind.noun} from pytest-lats"
+        if not _is_ours(kind, target):
+            return f"already exists and is not a {kind.noun} from pytest-lats"
         if not os.access(path, os.W_OK):
             return "is read-only"
     folder = next(parent for parent in target.parents if parent.exists())
     if not os.access(folder, os.W_OK | os.X_OK):
         return f"is in a folder that you cannot write to ({folder})"
     return None
+
+
+def _is_ours(kind: OutputKind, path: Path) -> bool:
+    if path.stat().st_size == 0:
+        # One from mktemp waits to be filled. An empty pyproject.toml or py.typed has a meaning.
+        return path.suffix in kind.suffixes or path.parent == Path(tempfile.gettempdir()).resolve()
+    with path.open("rb") as file:
+        return kind.recognises(file)
 
 
 def rerun_order(root: Path, settings: Settings) -> dict[str, int]:
@@ -160,7 +169,7 @@ class Outputs:
     def _save_fix(self, result: Result) -> Result:
         if path := self._settings.patch:
             try:
-                self._write_named(_PATCH, path, result.diff)
+                self._write_named(PATCH, path, result.diff)
                 return replace(result, patch=self._from_root(path))
             except LatsError as error:
                 result = _with_error(result, error)

@@ -6,9 +6,18 @@ from pathlib import Path
 from pytest_lats.redact import redact
 from pytest_lats.report import suites, wording
 from pytest_lats.report.lines import Line, changed_lines, diff, first, prose, table, verbatim
-from pytest_lats.result import NodeResult, Origin, Result, TaskKind, TaskResult, Verdict
+from pytest_lats.result import (
+    ChangedResult,
+    NodeResult,
+    Origin,
+    Result,
+    TaskKind,
+    TaskResult,
+    Verdict,
+)
 
 _COLOURS = {Verdict.SOLVED: "green", Verdict.PLAUSIBLE: "cyan", Verdict.UNSOLVED: "red"}
+_FEW_TASKS = 3  # with more, how each fix was found is left to the report and the page
 _LISTED_SUSPECTS = 5
 _MESSAGE_LINES = 3
 _LISTED = 3  # failing checks, or functions with no test
@@ -17,8 +26,16 @@ _LISTED = 3  # failing checks, or functions with no test
 def outcome(result: Result, root: Path) -> Iterator[Line]:
     rows = suites.table(result.tasks)
     several_suites = len(rows) > 1
-    for task in filter(wording.was_reached, result.tasks):
-        yield from _brief_suite(task, root) if several_suites else _task(task, root)
+    reached = [task for task in result.tasks if wording.was_reached(task)]
+    for task in reached:
+        if several_suites:
+            yield from _brief_suite(task, root)
+        else:
+            yield from heading(task)
+            if len(reached) <= _FEW_TASKS or not task.verdict.applies:
+                yield from _search(task)
+            yield from grounds(task)
+            yield from _not_a_fix(task, root)
         yield Line()
     if left := wording.not_reached(result):
         names = wording.some([wording.task_name(task) for task in left], 10)
@@ -58,9 +75,7 @@ def grounds(task: TaskResult) -> Iterator[Line]:
     if task.changed_results:
         yield Line("  Results that change:", "bold")
     for changed in task.changed_results:
-        yield from prose(changed.call, 4, hang=4)
-        yield from prose(f"before: {changed.before}", 6, hang=8)
-        yield from prose(f"after:  {changed.after}", 6, hang=8)
+        yield from _changed_result(changed)
     if task.suggested_tests:
         yield Line("  Tests worth adding:", "bold")
     for code in task.suggested_tests:
@@ -73,16 +88,13 @@ def near(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def _task(task: TaskResult, root: Path) -> Iterator[Line]:
-    yield from heading(task)
+def _search(task: TaskResult) -> Iterator[Line]:
     yield from _suspects(task)
     if effort := wording.effort(task):
         yield from prose(f"Search: {effort}", 2, hang=2)
     if task.kind != TaskKind.SUITE:
         found_none = task.verdict in (Verdict.UNSOLVED, Verdict.PARTIAL)
         yield from _closest(task) if found_none else _story(task)
-    yield from grounds(task)
-    yield from _not_a_fix(task, root)
 
 
 def _brief_suite(task: TaskResult, root: Path) -> Iterator[Line]:
@@ -96,6 +108,16 @@ def _brief_suite(task: TaskResult, root: Path) -> Iterator[Line]:
         yield from _more(len(suite.untested) - _LISTED)
     yield from _warnings(task)
     yield from _not_a_fix(task, root)
+
+
+def _changed_result(changed: ChangedResult) -> Iterator[Line]:
+    lines = list(prose(f"{changed.call}   before: {changed.before}   after: {changed.after}", 4))
+    if len(lines) == 1:
+        yield from lines
+        return
+    yield from prose(changed.call, 4, hang=4)
+    yield from prose(f"before: {changed.before}", 6, hang=8)
+    yield from prose(f"after:  {changed.after}", 6, hang=8)
 
 
 def _warnings(task: TaskResult) -> Iterator[Line]:

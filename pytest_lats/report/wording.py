@@ -49,6 +49,8 @@ def how_to_go_on(result: Result) -> str:
         advice = "Once that is mended, the same command goes on from here."
     elif len(left) == len(result.tasks) and StopReason.INTERRUPTED not in stops:
         advice = "No task had its turn, so raise that cap or select fewer tests."
+    elif result.patch and not result.applied:
+        advice = "Apply the patch and run the same command again: it goes on from here."
     else:
         advice = "Run the same command again, and it goes on from here."
     return f"{cause_of_stop(left)} {advice}"

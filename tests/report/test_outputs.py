@@ -2,6 +2,7 @@ import json
 import os
 import shlex
 import subprocess
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from pytest_lats.report.outputs import Outputs, check_outputs, rerun_order
 from pytest_lats.result import PATCH_PATH, Result, TaskResult, Verdict
 from pytest_lats.settings import Settings
 from tests.report.results import LATE
+from tests.support.projects import fill, snapshot, write
 
 DIFF = diff({"m.py": b"x = 1\n"}, {"m.py": b"x = 2\n"})
 TASK = TaskResult(("m.py::f",), ("t.py::f",), Verdict.SOLVED, "It passes.", diff=DIFF)
@@ -29,6 +31,7 @@ def save(root, result=RESULT, **paths):
 @pytest.mark.parametrize(
     "data",
     [
+        b"",
         b"[project]\n",
         b'{"version": "2.0.0", "tasks": []}',
         b"<!doctype html><title>Shop</title>",
@@ -59,9 +62,15 @@ def test_each_output_replaces_its_own_kind_and_no_other(tmp_path):
             check_outputs(Settings(**{option: paths[other]}))
 
 
-def test_an_empty_file_and_a_device_have_nothing_to_lose(tmp_path):
-    (tmp_path / "empty").touch()
-    assert save(tmp_path, report=tmp_path / "empty", patch=Path(os.devnull)).error is None
+def test_a_file_that_waits_to_be_filled_and_a_device_have_nothing_to_lose(tmp_path):
+    (tmp_path / "empty.json").touch()
+    with tempfile.NamedTemporaryFile() as page:
+        paths = {
+            "report": tmp_path / "empty.json",
+            "html": Path(page.name),
+            "patch": Path(os.devnull),
+        }
+        assert save(tmp_path, **paths).error is None
 
 
 @pytest.mark.parametrize("name", [".", "file/report.json", "loop", "n" * 300])
@@ -101,3 +110,11 @@ def test_reruns_take_every_task_in_turn(tmp_path):
 def test_a_damaged_report_gives_no_order(tmp_path):
     (tmp_path / "report.json").write_text('{"tasks": [')
     assert rerun_order(tmp_path, Settings(report=tmp_path / "report.json")) == {}
+
+
+def test_the_command_refuses_a_settings_file_before_any_test_runs(tmp_path):
+    before = snapshot(write(tmp_path, {"test_m.py": "def test_m(): assert 0"}))
+    done = fill(tmp_path, None, "--lats-report", "pyproject.toml")
+    assert (done.status, snapshot(tmp_path)) == (4, before)
+    assert "is not a report from pytest-lats" in done.output
+    assert "test_m" not in done.output

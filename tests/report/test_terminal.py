@@ -277,9 +277,11 @@ def test_warnings_and_changed_results_are_shown_and_their_command_works_from_her
     (tmp_path / "m.py").write_text("x = 2\n")
     (tmp_path / "fix.patch").write_text(DIFF)
     warning = "It undoes your change. " * 4 + "To take it back: `git apply -R fix.patch`"
-    task = replace(TASK, warnings=(warning,), changed_results=(ChangedResult("f(3)", "7", "8"),))
+    changed = (ChangedResult("f(2)", "5", "6"), ChangedResult("f(3)", "7" * 80, "8"))
+    task = replace(TASK, warnings=(warning,), changed_results=changed)
     text = shown(tmp_path, replace(RESULT, tasks=(task,), applied=True), cwd=tmp_path / "sub")
-    assert "    f(3)\n      before: 7\n      after:  8\n  Warning: It undoes" in text
+    assert "    f(2)   before: 5   after: 6\n" in text
+    assert f"    f(3)\n      before: {'7' * 80}\n      after:  8\n  Warning: It undoes" in text
     assert "Read the 1 warning above." in text
     subprocess.run(["bash", "-c", text.split("`")[1]], cwd=tmp_path / "sub", check=True)
     assert (tmp_path / "m.py").read_text() == "x = 1\n"
