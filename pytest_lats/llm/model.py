@@ -85,6 +85,7 @@ class Model:
         self.seconds = 0.0  # spent on replies, those replayed from the cache included
         self._cache = cache.Cache(settings.cache_home)
         self._closed = False
+        self._preloaded = False
         self._warmed = False
         self._client: ChatClient | None = None
         self._sampler: Sampler | None = None
@@ -164,8 +165,10 @@ class Model:
         return f"{start}, and at most ${cents / 100:,.2f} ({option})."
 
     def preload(self) -> None:
-        """Import the client in the background, since that takes a second."""
-        threading.Thread(target=_import_client, daemon=True).start()
+        """Import the client in the background, since that takes a second. Only once."""
+        if not self._preloaded:
+            self._preloaded = True
+            threading.Thread(target=_import_client, daemon=True).start()
 
     def fetch(self, budget: Budget) -> None:
         """Get ready to answer. Fetching the embedded model's weights counts toward no cap.
