@@ -15,6 +15,7 @@ import pytest
 
 from pytest_lats.compat import StrEnum
 from pytest_lats.errors import LatsError, SettingsError, Stop, StopReason
+from pytest_lats.executors.cluster import check_cluster
 from pytest_lats.executors.command import Command
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.executors.project import Project
@@ -83,7 +84,10 @@ class _Doctor:
     def _examine(self, config: pytest.Config, settings: Settings) -> Iterator[Diagnosis]:
         yield _check_plugin(config)
         yield from _check_copy(Command.from_config(config, self._environ, self._sys_path), settings)
-        if config.hook.pytest_lats_propose.get_hookimpls() and not settings.model:
+        if settings.cluster:
+            yield _check_cluster(settings.cluster)
+        propose = getattr(config.hook, "pytest_lats_propose", None)  # absent without the plugin
+        if propose and propose.get_hookimpls() and not settings.model:
             yield Diagnosis("model", Health.OK, "None: your pytest_lats_propose hook answers.")
         else:
             yield from _check_model(settings)
@@ -119,7 +123,7 @@ def _check_copy(command: Command, settings: Settings) -> Iterator[Diagnosis]:
         project = Project.read(command)
         with LocalExecutor(project, replace(settings, max_time=_PATIENCE)) as executor:
             collection = executor.submit(request).result()
-            confinement = _check_confinement(executor.confinement, settings)
+            confinement = _check_confinement(executor, settings)
     except (LatsError, Stop) as error:
         yield Diagnosis("tests", Health.FAIL, str(error))
         return
@@ -127,18 +131,20 @@ def _check_copy(command: Command, settings: Settings) -> Iterator[Diagnosis]:
     yield from _check_collection(collection, project)
 
 
-def _check_confinement(in_force: str, settings: Settings) -> Diagnosis:
+def _check_confinement(executor: LocalExecutor, settings: Settings) -> Diagnosis:
+    in_force = executor.in_force
+    assert in_force
     gaps = []
-    if not in_force.startswith("sandbox"):
+    if not in_force.limits_writes:
         gaps.append("To limit writes takes Linux 5.19 or later, with Landlock.")
-    if not ("no network" in in_force or settings.allow_network):
+    if not (in_force.blocks_network or settings.allow_network):
         gaps.append(
             "To close the network takes Linux with user namespaces; on Ubuntu, run "
             "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
         )
     if gaps and sys.platform != "linux":
         gaps = ["For a sandbox, run pytest in a Linux container or virtual machine."]
-    text = " ".join([f"{in_force}.", *gaps])
+    text = " ".join([f"{executor.confinement}.", *gaps])
     return Diagnosis("confinement", Health.WARN if gaps else Health.OK, text)
 
 
@@ -221,6 +227,17 @@ def _is_a_library(file: Path, project: Project) -> bool:
         return True
     homes = (sysconfig.get_path("stdlib"), sys.base_prefix, sys.prefix, project.root)
     return any(file.is_relative_to(Path(home).resolve()) for home in homes)
+
+
+def _check_cluster(address: str) -> Diagnosis:
+    try:
+        threads = check_cluster(address)
+    except LatsError as error:
+        return Diagnosis("cluster", Health.FAIL, str(error))
+    if not threads:
+        text = f"The scheduler has no workers; start one with `dask worker {address}`."
+        return Diagnosis("cluster", Health.WARN, text)
+    return Diagnosis("cluster", Health.OK, f"Its workers have {count(threads, 'thread')}.")
 
 
 def _check_model(settings: Settings) -> Iterator[Diagnosis]:

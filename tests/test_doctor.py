@@ -84,6 +84,14 @@ def test_a_narrow_window_and_code_outside_the_project_are_warnings(tmp_path):
     assert "prices comes from" in done.line("warn imports")
 
 
+def test_a_plugin_that_is_turned_off_and_a_wrong_cluster_are_named(tmp_path):
+    settings = {"LATS_MODEL": "none", "LATS_CLUSTER": "nonsense://127.0.0.1:0"}
+    done = Checkup(write(tmp_path, FILES), "-p", "no:lats", **settings)
+    assert done.status == 1
+    assert "-p no:lats" in done.line("FAIL plugin")
+    assert done.line("FAIL cluster") and done.line("ok model")
+
+
 def test_a_bad_setting_is_all_that_is_said(tmp_path):
     done = Checkup(write(tmp_path, FILES | {"pyproject.toml": "[tool.lats]\nn = 1"}))
     assert (done.status, len(done.output.splitlines())) == (4, 1)

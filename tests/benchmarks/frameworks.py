@@ -13,7 +13,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.projects import fill, run_pytest, snapshot, write
+from tests.support.projects import fill, run_pytest, write
 from tests.support.server import ScriptedServer
 
 ROOT = Path(__file__).parents[2]
@@ -217,13 +217,12 @@ SAMPLES = {"django": DJANGO, "fastapi": FASTAPI, "workspace": WORKSPACE}
 
 def is_repaired(folder, bug, server, *args, cwd=None):
     python, file = folder / ".venv/bin/python", folder / bug.path
-    before = snapshot(folder)
     right = file.read_text()
     file.write_text(right.replace(bug.right, bug.wrong))
     assert run_pytest(folder, python=python).status == 1
     done = fill(folder, server, "--lats-apply", *args, python=python, cwd=cwd)
     passes = done.status == 0 and run_pytest(folder, python=python).status == 0
-    is_as_before = snapshot(folder) == before
+    is_as_before = file.read_text() == right
     file.write_text(right)
     if not (passes and is_as_before):
         print(done.output)

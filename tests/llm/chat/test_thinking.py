@@ -10,6 +10,7 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Prompt
 from pytest_lats.result import Usage
 from pytest_lats.settings import Settings
+from tests.support.projects import fenced, fill, write
 from tests.support.server import Answer, ScriptedServer
 
 PROMPT = Prompt(" word" * 2000)
@@ -23,8 +24,8 @@ CUT_AS_AN_ERROR = Answer(
 class Thinker(ScriptedServer):
     """It thinks for ``need`` tokens before it answers, unless the effort is none."""
 
-    def __init__(self, need, pages=None, can_stop=True):
-        super().__init__(["code"], pages)
+    def __init__(self, need, pages=None, can_stop=True, replies=("code",)):
+        super().__init__(replies, pages)
         self.need = need
         self.can_stop = can_stop
 
@@ -34,10 +35,11 @@ class Thinker(ScriptedServer):
         if stopped or "messages" not in request.body:
             return usual
         limit = request.body["max_tokens"]
+        read = len(request.body["messages"][0]["content"]) // 5
         finished = limit > self.need
-        message = {"content": "code" if finished else "", "reasoning_content": "Hmm."}
+        message = {"content": usual.text if finished else "", "reasoning_content": "Hmm."}
         choice = {"message": message, "finish_reason": "stop" if finished else "length"}
-        usage = {"prompt_tokens": 2000, "completion_tokens": min(limit, self.need + 1)}
+        usage = {"prompt_tokens": read, "completion_tokens": min(limit, self.need + 1)}
         return Answer(body={"choices": [choice], "usage": usage})
 
 
@@ -158,3 +160,21 @@ def test_each_effort_has_its_own_stored_replies(connect):
         for effort in (None, "low", "high", "low", None):
             connect(server, effort=effort).ask(Prompt("hello"), budget)
     assert budget.usage == Usage(3, 6, 3, cached_replies=2)
+
+
+def test_a_run_of_several_tasks_gets_code_from_a_model_that_must_think(tmp_path):
+    names = ["double", "triple", "quadruple", "quintuple"]
+    files, code = {}, {}
+    for factor, name in enumerate(names, 2):
+        files[f"{name}.py"] = f"def {name}(x):\n    ...\n"
+        files[f"test_{name}.py"] = (
+            f"from {name} import {name}\ndef test(): assert {name}(0) + {name}(7) == {7 * factor}"
+        )
+        code[name] = fenced(f"def {name}(x):\n    return {factor} * x")
+
+    def reply(prompt):
+        return next(code[name] for name in names if f"def {name}" in prompt)
+
+    with Thinker(10_000, can_stop=False, replies=reply) as server:
+        done = fill(write(tmp_path, files), server, "--lats-no-challenge", "--lats-no-edits")
+    assert done.verdicts.count("solved") >= 3, done.output
