@@ -25,6 +25,20 @@ def usage_of(prompt: int, completion: int, price: Price | None) -> Usage:
     return Usage(1, prompt, completion, cost=cost)
 
 
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Start ``work`` on a thread that, unlike an executor's, does not hold up the exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
 class _Clock:
     """The seconds that count toward a cap. A budget and all its shares read the same clock."""
 
@@ -160,16 +174,11 @@ class Budget:
 
     def wait_for(self, work: Callable[[], T]) -> T:
         """Do ``work`` on a thread that is abandoned on a cancel or at the cap on time."""
-        future: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                future.set_result(work())
-            except BaseException as error:
-                future.set_exception(error)
-
         self.check_clock()
-        threading.Thread(target=run, daemon=True).start()  # an executor's thread would block exit
+        return self.result_of(in_background(work))
+
+    def result_of(self, future: Future[T]) -> T:
+        """Wait for ``future``, until a cancel or the cap on time."""
         while True:
             wait([future], POLL_SECONDS)
             if future.done():

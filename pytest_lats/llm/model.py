@@ -190,10 +190,10 @@ class Model:
 
     def close(self) -> None:
         self._closed = True
+        if self._sampler:
+            self._sampler.close()
         if isinstance(self._server, embedded.EmbeddedServer):
             self._server.close()
-        if self._client:
-            self._client.close()
 
     def ask(self, prompt: Prompt, budget: Budget) -> Reply:
         """One reply. Raises ``TooLong``, or another ``Stop`` for a cap or a final fault."""

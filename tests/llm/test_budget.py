@@ -137,6 +137,31 @@ def test_a_cancelled_request_is_hung_up_so_that_the_server_stops(connect):
     assert received == b"" or received.startswith(b"POST")
 
 
+@pytest.mark.parametrize(("is_answered", "charged"), [(True, 1), (False, 900)])
+def test_a_cancelled_request_that_is_billed_costs_what_its_answer_says_or_else_the_most(
+    connect, is_answered, charged
+):
+    run, may_answer = Budget(1000, 60), threading.Event()
+    share = run.share(1)
+
+    def reply(_):
+        share.cancel()
+        may_answer.wait()
+        return "fine"
+
+    with ScriptedServer(reply) as server:
+        model = connect(server, price=(1, 1))
+        prompt = Prompt("hello", max_tokens=900)
+        assert reason(lambda: model.ask(prompt, share)) == StopReason.INTERRUPTED
+        if is_answered:
+            may_answer.set()
+            with run.reserve(100, 10, 500, None):  # which waits for the room that it holds
+                pass
+        model.close()
+        may_answer.set()
+    assert (run.usage.requests, run.usage.completion_tokens) == (1, charged)
+
+
 def test_a_signal_ends_a_process_whose_request_hangs():
     script = """
 import signal, sys

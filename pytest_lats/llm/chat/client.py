@@ -64,6 +64,8 @@ _connection: ContextVar[Connection | None] = ContextVar("connection", default=No
 
 
 class ChatClient:
+    """It keeps no connection between requests, so it has nothing to close."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._reached = False
@@ -72,7 +74,7 @@ class ChatClient:
                 # Neither a proxy nor a redirect may take code to a host that the user did not name.
                 trust_env=not endpoint.loopback,
                 follow_redirects=False,
-                limits=http.Limits(max_keepalive_connections=0),  # each request has its own
+                limits=http.Limits(max_keepalive_connections=0),
                 event_hooks={"request": [self._prepare], "response": [self._read_within_limit]},
             )
             self._openai = openai.OpenAI(
@@ -87,9 +89,6 @@ class ChatClient:
                 f"No connection to {endpoint.address} can be set up ({self._describe(error)}); "
                 "check --lats-base-url and the proxy and certificate variables.",
             ) from None
-
-    def close(self) -> None:
-        self._http.close()
 
     def complete(self, request: ChatRequest, timeout: float, connection: Connection) -> Completion:
         token = _connection.set(connection)

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from pytest_lats.errors import Stop, StopReason
-from pytest_lats.llm.budget import Budget, Price, usage_of
+from pytest_lats.llm.budget import Budget, Price
 from pytest_lats.llm.cache import StoredReply
 from pytest_lats.llm.chat.answers import (
     BadRequest,
@@ -14,7 +15,8 @@ from pytest_lats.llm.chat.answers import (
     TransientFault,
     dig,
 )
-from pytest_lats.llm.chat.client import ChatClient, Connection
+from pytest_lats.llm.chat.client import ChatClient
+from pytest_lats.llm.chat.delivery import Delivery
 from pytest_lats.llm.chat.dialect import COMMON_LIMIT, ChatRequest, Dialect
 from pytest_lats.llm.chat.endpoint import Endpoint
 from pytest_lats.llm.chat.thinking import MOST_ROOM, Thinking
@@ -28,8 +30,6 @@ _USUAL_WINDOW, _OLLAMA_WINDOW = 32_768, 4096
 _TEMPLATE = 40  # tokens of role markers and a default system message
 _SHORTEST_REPLY = 64  # a request with less room than this is not worth its prompt
 _PLAIN_REPLY = 2048  # enough for most answers that come with no thinking
-_PATIENCE, _SLOWEST = 60.0, 20.0  # seconds, and then tokens a second, before a request is retried
-_LONGEST_TIMEOUT = 86_400
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,14 @@ class Sampler:
         self.traits = ask_traits(client)
         self.thinking = _thinking_to_expect(self._endpoint, effort)
         self._dialect = Dialect(self._endpoint, self.traits.software, effort)
+        is_slow = self.traits.software is not Software.OTHER
+        self._delivery = Delivery(client, price, is_slow=is_slow)
         # The size that is enforced, where one is known. `window` is what prompts should aim at.
         self._enforced = _smallest(window, self.traits.window)
         if self._enforced is None and self.traits.software is Software.OLLAMA:
             self._enforced = _OLLAMA_WINDOW
         self.window = self._enforced or _USUAL_WINDOW
         self._uncounted = 0  # the most by which the server's count of a prompt has passed ours
-        self._patience = 1.0
 
     @property
     def identity(self) -> list[str]:
@@ -78,6 +79,9 @@ class Sampler:
     @property
     def prefills(self) -> bool:
         return self._dialect.takes_prefill
+
+    def close(self) -> None:
+        self._delivery.close()
 
     def draw(self, prompt: Prompt, budget: Budget) -> StoredReply:
         """A new reply. A ``TransientFault`` is the caller's to retry."""
@@ -100,19 +104,18 @@ class Sampler:
         if self._may_stop_thinking:
             most = min(wanted, max(_spare_tokens(size, budget), prompt.max_tokens))
         least = min(min(prompt.max_tokens, _SHORTEST_REPLY) + self.thinking.least, most)
-        with budget.reserve(size, least, most, self._price) as limit:
+        with ExitStack() as reservation:
+            limit = reservation.enter_context(budget.reserve(size, least, most, self._price))
             request = self._dialect.request(prompt, limit)
             started = time.monotonic()
             try:
-                answer = self._send(request, size, budget)
+                answer, usage = self._delivery.send(request, size, budget, reservation)
             except ContextOverflow as overflow:
                 self._adapt_to_overflow(overflow, request)
                 return None
             except BadRequest as refusal:
                 self._adapt_to_refusal(refusal, request, changes)
                 return None
-            usage = self._usage_in(answer, request, size)
-            budget.charge(usage)
         seconds = time.monotonic() - started
         self._uncounted = max(self._uncounted, usage.prompt_tokens - _estimate(prompt))
         if self.traits.software is not Software.OTHER and not self.traits.window:
@@ -145,40 +148,6 @@ class Sampler:
         if limit < min(prompt.max_tokens, self._enforced // 16):
             raise self._too_long(prompt)
         return limit
-
-    def _send(self, request: ChatRequest, size: int, budget: Budget) -> Completion:
-        # A model on a small machine is slow, not stuck: only the cap on time ends its request.
-        timeout = min(budget.seconds_left + 1, _LONGEST_TIMEOUT)
-        if self.traits.software is Software.OTHER:
-            timeout = min(timeout, self._patience * (_PATIENCE + request.limit / _SLOWEST))
-        # Whether a lost request was billed cannot be known, so the caps assume the worst.
-        billed = not self._endpoint.loopback or any(self._price or ())
-        lost = usage_of(size, request.limit if billed else 0, self._price)
-        budget.check()
-        connection = Connection()
-        try:
-            return budget.wait_for(lambda: self._client.complete(request, timeout, connection))
-        except TransientFault as fault:
-            if fault.billable:
-                budget.charge(lost)
-                self._patience = min(self._patience * 2, 4)
-            raise
-        except Stop as stop:
-            if stop.reason is not StopReason.MODEL_ERROR:
-                budget.charge(lost)
-            raise
-        finally:
-            connection.hang_up()
-
-    def _usage_in(self, answer: Completion, request: ChatRequest, size: int) -> Usage:
-        """What the server counted, or else our estimate."""
-        written = request.limit
-        if not answer.is_cut:
-            text = answer.reasoning + answer.text.removeprefix(request.prompt.prefill)
-            written = min(written, estimate_tokens(text))
-        read = answer.prompt_tokens or size
-        usage = usage_of(read, answer.completion_tokens or written, self._price)
-        return usage if answer.cost is None else replace(usage, cost=answer.cost)
 
     def _reply_in(self, exchange: _Exchange, budget: Budget) -> StoredReply | None:
         """None means that thinking took all the room, and the next request will differ."""

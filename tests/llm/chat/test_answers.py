@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.llm.budget import Budget
-from pytest_lats.llm.chat import answers, sampler
+from pytest_lats.llm.chat import answers, delivery
 from pytest_lats.llm.chat.endpoint import Endpoint
 from pytest_lats.llm.model import Prompt
 from tests.support.server import Answer, ScriptedServer
@@ -80,7 +80,7 @@ def test_a_passing_fault_that_never_ends_stops_the_search(connect, fault):
 
 
 def test_a_request_that_hangs_is_sent_again(connect, monkeypatch, notes):
-    monkeypatch.setattr(sampler, "_PATIENCE", 0.5)
+    monkeypatch.setattr(delivery, "_PATIENCE", 0.5)
     with ScriptedServer([Answer(hang=True), "fine"]) as server:
         assert connect(server).ask(Prompt("hello", max_tokens=4), Budget(5000, 60)).text == "fine"
     assert "no answer in time" in notes[0]
