@@ -17,7 +17,7 @@ _MALFORMED = "The report's diff is not a plain unified diff: do not apply this p
 
 
 @dataclass(frozen=True)
-class LineEdit:
+class ProposedEdit:
     """``text`` replaces ``lines[start:stop]``."""
 
     start: int
@@ -28,7 +28,7 @@ class LineEdit:
 @dataclass(frozen=True)
 class FileChange:
     path: str  # from the repository's root
-    edits: tuple[LineEdit, ...]
+    edits: tuple[ProposedEdit, ...]
     diff: str
 
 
@@ -78,14 +78,14 @@ def _change(file: FileDiff, prefix: str) -> FileChange:
     return FileChange(path, edits, str(moved))
 
 
-def _edits(hunk: Hunk) -> Iterator[LineEdit]:
+def _edits(hunk: Hunk) -> Iterator[ProposedEdit]:
     start = hunk.old_start
     for unchanged, group in groupby(hunk.lines, key=lambda line: line[0] is LineKind.SAME):
         lines = list(group)
         added = [text for kind, text in lines if kind is LineKind.ADD]
         stop = start + len(lines) - len(added)
         if not unchanged:
-            yield LineEdit(start, stop, "".join(added))
+            yield ProposedEdit(start, stop, "".join(added))
         start = stop
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from pytest_lats.github.patch import FileChange, LineEdit
+from pytest_lats.github.patch import FileChange, ProposedEdit
 from pytest_lats.github.text import shown
 from pytest_lats.patch.files import split_lines
 from pytest_lats.patch.unified import read_diff
@@ -28,7 +28,7 @@ def suggest(change: FileChange, before: bytes, pull_diff: str) -> list[Suggestio
         return None
     lines = split_lines(source)
     hunks = _commentable(pull_diff)
-    groups: list[tuple[range, LineEdit]] = []
+    groups: list[tuple[range, ProposedEdit]] = []
     for edit in change.edits:
         hunk = next((h for h in hunks if h and h.start <= edit.start <= edit.stop <= h.stop), None)
         if hunk is None:
@@ -36,7 +36,7 @@ def suggest(change: FileChange, before: bytes, pull_diff: str) -> list[Suggestio
         if groups and groups[-1][0] == hunk and edit.start - groups[-1][1].stop <= _NEAR:
             last = groups.pop()[1]
             between = "".join(lines[last.stop : edit.start])
-            edit = LineEdit(last.start, edit.stop, last.text + between + edit.text)
+            edit = ProposedEdit(last.start, edit.stop, last.text + between + edit.text)
         groups.append((hunk, edit))
     found = []
     for hunk, edit in groups:
@@ -54,17 +54,17 @@ def _commentable(pull_diff: str) -> list[range]:
     return [range(hunk.new_start, hunk.new_start + len(hunk.new)) for hunk in hunks]
 
 
-def _anchored(edit: LineEdit, hunk: range, lines: list[str]) -> LineEdit | None:
+def _anchored(edit: ProposedEdit, hunk: range, lines: list[str]) -> ProposedEdit | None:
     """Take in a neighbour where no line is replaced, or a lone blank would read as a deletion."""
     if edit.start < edit.stop and edit.text != "\n":
         return edit
     if edit.start > hunk.start:
-        return LineEdit(edit.start - 1, edit.stop, lines[edit.start - 1] + edit.text)
+        return ProposedEdit(edit.start - 1, edit.stop, lines[edit.start - 1] + edit.text)
     if edit.stop < hunk.stop:
-        return LineEdit(edit.start, edit.stop + 1, edit.text + lines[edit.stop])
+        return ProposedEdit(edit.start, edit.stop + 1, edit.text + lines[edit.stop])
     return None
 
 
-def _exact(edit: LineEdit, lines: list[str]) -> bool:
+def _exact(edit: ProposedEdit, lines: list[str]) -> bool:
     whole_lines = lines[edit.stop - 1].endswith("\n") and edit.text[-1:] in ("", "\n")
     return whole_lines and len(edit.text) <= MAX_SIZE and shown(edit.text) == edit.text

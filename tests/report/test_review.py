@@ -108,7 +108,7 @@ def test_a_pipe_is_not_a_terminal(project):
     assert accepted(project) is None
 
 
-BUGS = "def last(items):\n    return items[-2]\n\n\ndef double(n):\n    return n * 3\n"
+BUGS = "def last(items):\n    return items[-2]\n\n\ndef double(n):\n    return n - 2\n"
 TESTS = """
 from m import double, last
 
@@ -142,7 +142,7 @@ def test_the_command_writes_the_candidate_that_was_accepted_and_no_other(buggy):
             terminal.type(b"a\n" if "m.py::double" in winner else b"s\n")
         assert "Applied" in terminal.finish()
         assert terminal.process.returncode == 1  # test_last still fails
-    assert (buggy / "m.py").read_text() == BUGS.replace("    return n * 3", line)
+    assert (buggy / "m.py").read_text() == BUGS.replace("    return n - 2", line)
 
 
 @pytest.mark.parametrize(("answers", "status"), [([b"a\n", b"a\n"], 0), ([b"\x03"], 1)])

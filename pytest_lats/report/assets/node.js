@@ -60,6 +60,7 @@ function describeFold(fold) {
 function describe(node, mark) {
   if (node.edits) return describeFold(node);
   const parent = node.above?.edits ? node.above.above : node.above;
+  const explained = node.checks.some((check) => check.message);
   return [
     html("h4", {class: "title"}, nodeTitle(node), " ",
       tinted(html("span", {class: "badge"}, `reward ${node.score}`), node.reward), " ",
@@ -70,7 +71,7 @@ function describe(node, mark) {
     node.diff && (node.step ? folded : block)("Against the starting code", diff(node.diff)),
     node.read.length && block("What the model read for it", list(node.read.map(code))),
     node.reflection && block("Reflection", html("blockquote", {}, prose(node.reflection))),
-    node.traceback && block("Traceback", pre(node.traceback)),
+    node.traceback && (explained ? folded : block)("Traceback", pre(node.traceback)),
     html("p", {class: "muted block"}, `${count(node.visits, "visit")}, mean value `
       + `${node.value.toFixed(2)}, ${count(node.tokens, "token")} spent by then`),
   ];
