@@ -2,6 +2,7 @@
 
 const ORIGINS = {
   start: "Starting code", model: "From the model", edit: "Small edit", hook: "From your hook",
+  docstring: "From the docstring", search: "Generated cases",
 };
 const nodeTitle = (node) => `#${node.id} ${ORIGINS[node.origin] ?? "Candidate"}`;
 
