@@ -39,11 +39,11 @@ _OPTIONS = {
     "max-memory": ("MB", "memory for one candidate (default 4096)"),
     "allow-network": (None, "let tests reach the network and servers on this machine"),
     "allow-write": ("PATH", "let tests write here too; repeatable"),
-    "no-edits": (None, "turn small edits off"),
-    "no-challenge": (None, "take a winner without trying generated inputs on it"),
+    "no-edits": (None, "skip small edits, the one-line changes that are tried without a model"),
+    "no-challenge": (None, "take a passing candidate without trying generated inputs on it"),
     "patch": ("PATH", "where the patch goes (default: in .lats/)"),
     "report": ("PATH", "where the JSON report goes (default .lats/report.json)"),
-    "html": ("PATH", "write a page that shows the search"),
+    "html": ("PATH", "write a page with the patch, its evidence and the search"),
 }
 _REPEATABLE = ("target", "allow-write", "send")
 _START = pytest.StashKey[tuple[dict[str, str], tuple[str, ...]]]()

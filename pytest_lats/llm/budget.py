@@ -132,9 +132,9 @@ class Budget:
         """Raise ``Stop`` if the budget was cancelled or a cap is reached."""
         self.check_clock()
         if not self.tokens_left:
-            raise _reached(StopReason.MAX_TOKENS)
+            raise self._reached(StopReason.MAX_TOKENS)
         if not self._cost_left:
-            raise _reached(StopReason.MAX_COST)
+            raise self._reached(StopReason.MAX_COST)
 
     def charge(self, usage: Usage) -> None:
         with self._changed:
@@ -189,16 +189,16 @@ class Budget:
         if any(budget._cancelled for budget in self._chain):
             raise Stop(StopReason.INTERRUPTED, "The search was interrupted.")
         if not self.seconds_left:
-            raise _reached(StopReason.MAX_TIME)
+            raise self._reached(StopReason.MAX_TIME)
 
     def _room(self, prompt: int, least: int, most: int, price: Price | None) -> int:
         limit = min(most, self.tokens_left - prompt)
         if limit < least:
-            raise _reached(StopReason.MAX_TOKENS)
+            raise self._reached(StopReason.MAX_TOKENS)
         if price:
             spare = self._cost_left * 1e6 - prompt * price[0]
             if spare < least * price[1]:
-                raise _reached(StopReason.MAX_COST)
+                raise self._reached(StopReason.MAX_COST)
             if spare < limit * price[1]:
                 return int(spare / price[1])
         return limit
@@ -209,9 +209,16 @@ class Budget:
         total = reduce(_sum, [self.usage, *self._held, request])
         return total.tokens <= self._max_tokens and (total.cost or 0) <= self._max_cost
 
-
-def _reached(cap: StopReason) -> Stop:
-    return Stop(cap, f"Too little of --lats-{cap.value} is left to go on.")
+    def _reached(self, cap: StopReason) -> Stop:
+        run, option = self._chain[-1], f"--lats-{cap.value}"
+        run_has_more = {
+            StopReason.MAX_TOKENS: run.tokens_left > self.tokens_left,
+            StopReason.MAX_COST: run._cost_left > self._cost_left,
+            StopReason.MAX_TIME: run.seconds_left > 0,
+        }
+        if run_has_more[cap]:
+            return Stop(cap, f"This task used up its share of {option}; raise that, or rerun.")
+        return Stop(cap, f"The run reached its cap; raise {option}.")
 
 
 def _sum(first: Usage, second: Usage) -> Usage:

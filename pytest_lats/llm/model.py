@@ -279,7 +279,10 @@ class Model:
         """The seconds until the next try. Raises ``Stop`` where there should be none."""
         who = self._server.address if isinstance(self._server, Endpoint) else "The embedded model"
         if tries >= fault.tries:
-            detail = f"{who} failed {tries} times in a row, last with {fault.what}."
+            detail = (
+                f"{who} failed {tries} times in a row, last with {fault.what}; "
+                "check the server, then rerun."
+            )
             raise Stop(StopReason.MODEL_ERROR, detail) from None
         wait = fault.wait
         if wait is None:

@@ -90,6 +90,8 @@ def test_a_share_charges_its_parent_and_leaves_the_rest():
     assert hard.seconds_left <= 25
     hard.charge(Usage(1, 200, 50, cost=0.1))
     assert reason(hard.check) == StopReason.MAX_TOKENS
+    with pytest.raises(Stop, match="its share of --lats-max-tokens"):
+        hard.check()
     following = run.share(3)
     assert (run.tokens_left, following.tokens_left, following.usage) == (750, 250, Usage())
     following.charge(Usage(cost=0.31))

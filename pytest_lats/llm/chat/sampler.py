@@ -195,7 +195,7 @@ class Sampler:
         address = self._endpoint.address
         change = self._dialect.adapt(refusal, sent)
         if change is None or change in changes:
-            detail = f"{address} refused the request ({refusal.message})."
+            detail = f"{address} refused the request ({refusal.message}); try another --lats-model."
             raise Stop(StopReason.MODEL_ERROR, detail) from None
         changes.add(change)
         self._notify(f"{address} {change}.")
