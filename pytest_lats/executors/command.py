@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_lats.executors.workspace import widen_to_workspace
+
 if TYPE_CHECKING:
     import pytest
 
@@ -50,6 +52,9 @@ class Command:
     @cached_property
     def root(self) -> Path:
         """The folder to copy, from which a patch's paths start."""
+        return widen_to_workspace(self._own_root(), self.sys_path)
+
+    def _own_root(self) -> Path:
         tests = self.test_folder
         if tests is None:
             return find_root(self.rootdir)

@@ -12,13 +12,13 @@ from functools import cached_property
 from typing import TypeVar
 
 from pytest_lats.errors import Stop, StopReason
-from pytest_lats.executors.copy import Copy, remove
+from pytest_lats.executors.copies.copy import Copy, remove
+from pytest_lats.executors.copies.folder import explain_failure, is_full, make_folder
+from pytest_lats.executors.copies.placement import fixed_hash_seed
+from pytest_lats.executors.copies.tree import Tree, read_tree
 from pytest_lats.executors.executor import RunnerError, end_alike
-from pytest_lats.executors.folder import explain_failure, is_full, make_folder
-from pytest_lats.executors.placement import fixed_hash_seed
 from pytest_lats.executors.process import WorkerProcess
 from pytest_lats.executors.project import Project
-from pytest_lats.executors.tree import Tree, read_tree
 from pytest_lats.patch.patch import Files
 from pytest_lats.settings import Settings
 from pytest_lats.worker import wire
@@ -225,7 +225,9 @@ class LocalExecutor:
                 self._slots.append(slot)
             yield slot
         except TimeoutError:
-            detail = "The time was up before pytest had started in a copy of the project."
+            detail = (
+                "pytest had not started in a copy of the project in time; raise --lats-max-time."
+            )
             raise Stop(StopReason.MAX_TIME, detail) from None
         except OSError as error:
             raise explain_failure(error) from error

@@ -11,26 +11,28 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from pytest_lats.executors.copy import Copy
+from pytest_lats.executors.copies.copy import Copy
+from pytest_lats.executors.copies.placement import worker_environ, worker_setup
 from pytest_lats.executors.executor import RunnerError
-from pytest_lats.executors.placement import worker_environ, worker_setup
 from pytest_lats.settings import Settings
 from pytest_lats.worker import messages, wire
 from pytest_lats.worker.confine import MAX_FILE_BYTES
 from pytest_lats.worker.outcomes import Ending, Failure, Outcome, Run, Status
+from pytest_lats.worker.supervise import MAX_PROCESSES
 
 _Message = TypeVar("_Message")
 _GRACE_SECONDS = 10.0
+_NEXT_STEP = "`pytest-lats doctor` checks the set-up."
 # `python -m` would put the project first on sys.path, where it could shadow what we import.
 _BOOT = (
     "import sys; sys.path[:] = filter(None, sys.path); import runpy; "
     "runpy.run_module('pytest_lats.worker.main', run_name='__main__', alter_sys=True)"
 )
 _ENDINGS = {
-    Ending.TIMEOUT: "The test did not finish within the time limit; it may loop or wait forever.",
-    Ending.MEMORY: "The test used more memory than the limit allows.",
-    Ending.PROCESSES: "The test started more processes than the limit allows.",
-    Ending.OUTPUT: "The test printed more than the limit allows.",
+    Ending.TIMEOUT: "The test did not finish in time (--lats-timeout); it may loop or wait.",
+    Ending.MEMORY: "The test used more memory than --lats-max-memory allows.",
+    Ending.PROCESSES: f"The test had over {MAX_PROCESSES} processes at once.",
+    Ending.OUTPUT: f"The test printed over {MAX_FILE_BYTES // 2**20} MB.",
     Ending.CRASHED: "The interpreter exited or crashed in the middle of the test.",
 }
 
@@ -71,7 +73,8 @@ class WorkerProcess:
             reply = self._reply(seconds)
             if not isinstance(reply, messages.Ready):
                 raise RunnerError(
-                    f"pytest did not start in a copy of the project: {self._last_line()}"
+                    f"pytest did not start in a copy of the project ({self._last_line()}). "
+                    + _NEXT_STEP
                 )
             self._ready = reply
         return self._ready
@@ -97,7 +100,7 @@ class WorkerProcess:
         if crash := _last(events, messages.ProbeCrashed):
             raise RunnerError(f"The runner failed: {crash.traceback}")
         if not _last(events, messages.Began) and not broken_limit:
-            raise RunnerError(f"The runner failed: {self._last_line()}")
+            raise RunnerError(f"The runner failed ({self._last_line()}). {_NEXT_STEP}")
         if not broken_limit and self._output.stat().st_size >= MAX_FILE_BYTES:
             broken_limit = Ending.OUTPUT
         imported = _last(events, messages.Imported) or messages.Imported(())
@@ -167,7 +170,7 @@ class WorkerProcess:
             return file.read().decode(errors="replace")
 
     def _last_line(self) -> str:
-        return self._tail().strip().rpartition("\n")[2] or "it gave no reason."
+        return self._tail().strip().rpartition("\n")[2] or "it gave no reason"
 
 
 def _spawn(

@@ -61,9 +61,9 @@ def compare(label, folder, path, name, tests):
     cold = seconds(lambda: run_pytest(folder, "-q", *tests))
     programs = candidates(folder, path, name)
     with runner_for(folder, workers=1) as runner:
-        runner.run({}, tests, timeout=60)
+        executors.run(runner, {}, tests)
         runs = []
-        warm = seconds(lambda: runs.extend(runner.run(p, tests, timeout=60) for p in programs), 2)
+        warm = seconds(lambda: runs.extend(executors.run(runner, p, tests) for p in programs), 2)
         plain = [runner.verify(program, tests, timeout=60) for program in programs]
     same = sum(statuses(a) == statuses(b) for a, b in zip(runs, plain, strict=False))
     warm /= len(programs)
@@ -89,11 +89,11 @@ def screening(folder, cold):
 def two_workers(folder):
     programs = candidates(folder, "m.py", "clamp") * 4
     with runner_for(folder, workers=2) as runner:
-        runner.run({}, None, timeout=60)
+        executors.run(runner)
 
         def evaluate(workers):
             with ThreadPoolExecutor(workers) as threads:
-                list(threads.map(lambda p: runner.run(p, None, timeout=60), programs))
+                list(threads.map(lambda p: executors.run(runner, p), programs))
 
         two, one = seconds(lambda: evaluate(2), 2), seconds(lambda: evaluate(1), 2)
     print(f"two workers: {one / two:.2f}x the candidates of one", flush=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.benchmarks import libraries
 from tests.benchmarks.candidates import CLAMP, TINY, seconds
+from tests.support import executors
 from tests.support.planning import failures, project_in, surveyed
 from tests.support.projects import run_pytest, runner_for, write
 
@@ -66,8 +67,8 @@ def main():
             write(folder, {f"data/{n // 500}/{n}.csv": b"x" * 10_000 for n in range(count)})
             with runner_for(folder) as runner:
                 files, tests = {"m0.py": CLAMP.encode()}, ["test_m0.py"]
-                runner.run({}, tests, timeout=60)
-                each.append(seconds(lambda: runner.run(files, tests, timeout=60), 30))  # noqa: B023
+                executors.run(runner, {}, tests)
+                each.append(seconds(lambda: executors.run(runner, files, tests), 30))  # noqa: B023
         print(f"20,000 data files (200 MB): a candidate takes {each[1] / each[0]:.2f}x as long")
 
 

@@ -1,7 +1,10 @@
 """With -c or --rootdir, the copy has the user's project and the user's node ids."""
 
+import json
+
 import pytest
 
+from pytest_lats.executors.command import Command
 from tests.support.projects import run_pytest, write
 
 # What the session does, and then a report of what the copy ran.
@@ -56,3 +59,23 @@ def test_the_copy_runs_the_users_tests(tmp_path, start, args, marker):
     plugin = {"PYTEST_PLUGINS": "report", "PYTHONPATH": str(tmp_path / "plugins")}
     done = run_pytest(folder, *args.split(), cwd=tmp_path / start, **plugin)
     assert "root: project" in done.output, done.output
+
+
+@pytest.mark.parametrize(
+    ("top", "needs", "is_widened"),
+    [
+        ({"pyproject.toml": "[tool.uv.workspace]"}, "Shop.Money>=1", True),
+        ({".git/HEAD": ""}, "shop-money", True),
+        ({"pyproject.toml": "[tool.uv.workspace]"}, "requests", False),
+        ({}, "shop-money", False),
+    ],
+)
+def test_a_package_that_needs_its_sibling_has_the_workspace_as_root(
+    tmp_path, top, needs, is_widened
+):
+    folder = write(tmp_path / "a workspace", top)
+    cart = write(folder / "cart", {"pyproject.toml": f"[project]\ndependencies = [{needs!r}]"})
+    record = {"url": (folder / "money").as_uri(), "dir_info": {"editable": True}}
+    write(tmp_path / "site", {"shop_money-1.0.dist-info/direct_url.json": json.dumps(record)})
+    command = Command(cart, cart, sys_path=(str(tmp_path / "site"),))
+    assert command.root == (folder if is_widened else cart)

@@ -12,7 +12,7 @@ import time
 import pytest
 
 from pytest_lats.errors import LatsError, Stop, StopReason
-from pytest_lats.executors import watch
+from pytest_lats.executors.copies import watch
 from pytest_lats.worker.outcomes import Ending
 from pytest_lats.worker.protocol import RunRequest, Selection
 from pytest_lats.worker.session.watch_value import WatchValue

@@ -19,10 +19,10 @@ from distributed import Worker, get_worker
 
 from pytest_lats.errors import LatsError, Stop
 from pytest_lats.executors.cluster.shipment import Blob, Manifest
-from pytest_lats.executors.copy import remove
+from pytest_lats.executors.copies.copy import remove
+from pytest_lats.executors.copies.tree import Entry, File, Folder, Tree
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.executors.project import Project
-from pytest_lats.executors.tree import Entry, File, Folder, Tree
 from pytest_lats.worker import wire
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import RunRequest

@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 
 from pytest_lats.errors import LatsError
 from pytest_lats.executors.command import Command
+from pytest_lats.executors.copies.placement import fixed_hash_seed
+from pytest_lats.executors.copies.tree import File, Folder, Link, entry_of
 from pytest_lats.executors.imports import Installation
-from pytest_lats.executors.placement import fixed_hash_seed
 from pytest_lats.executors.private_files import ignored, looks_like_secret
 from pytest_lats.executors.project import LINKED, Project
-from pytest_lats.executors.tree import File, Folder, Link, entry_of
 from pytest_lats.redact import model_key_variables
 from pytest_lats.settings import Settings
 

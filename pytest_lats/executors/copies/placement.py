@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_lats.executors.copy import Copy
+from pytest_lats.executors.copies.copy import Copy
 from pytest_lats.executors.project import Project
 from pytest_lats.redact import model_key_variables
 from pytest_lats.settings import Settings

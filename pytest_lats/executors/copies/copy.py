@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from pytest_lats.executors.copies.tree import File, Folder, Link, Tree
+from pytest_lats.executors.copies.watch import Watch
 from pytest_lats.executors.project import Project
-from pytest_lats.executors.tree import File, Folder, Link, Tree
-from pytest_lats.executors.watch import Watch
 from pytest_lats.patch.patch import Files
 
 

@@ -1,0 +1,1 @@
+"""Private copies of the project: what they hold, where they lie, and how they are put back."""
