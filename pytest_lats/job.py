@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, TypeVar
 from pytest_lats.errors import LatsError
 from pytest_lats.executors.executor import Executor
 from pytest_lats.executors.local import LocalExecutor
-from pytest_lats.executors.pool import Runner
 from pytest_lats.executors.project import Project
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model
@@ -34,11 +33,6 @@ class Context:
     progress: Callable[[Progress], None]
     hook: "HookRelay"
     collected: tuple[str, ...] = ()  # the tests that the user's command selected
-
-    @property
-    def runner(self) -> Runner:
-        assert isinstance(self.local, Runner)
-        return self.local
 
     @property
     def own_proposer(self) -> Callable[[list[str], str], str | None] | None:

@@ -40,6 +40,9 @@ class Origin(StrEnum):
     MODEL = "model"
     EDIT = "edit"
     HOOK = "hook"
+    DOCSTRING = "docstring"  # of a suite, as are the next two
+    SEARCH = "search"
+    HYPOTHESIS = "hypothesis"  # only in the reports of earlier releases
 
 
 @dataclass(frozen=True)

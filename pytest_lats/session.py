@@ -16,7 +16,6 @@ from pytest_lats.compat import no_warnings
 from pytest_lats.errors import LatsError, SettingsError, Stop
 from pytest_lats.executors.command import Command
 from pytest_lats.executors.local import LocalExecutor
-from pytest_lats.executors.pool import Runner
 from pytest_lats.executors.project import Project
 from pytest_lats.fill.combine import keep_only
 from pytest_lats.fill.first_run import FirstRun
@@ -32,7 +31,7 @@ from pytest_lats.report import review
 from pytest_lats.report.document import to_json
 from pytest_lats.report.outputs import Outputs, check_outputs, rerun_order
 from pytest_lats.report.terminal import Display, plain
-from pytest_lats.result import Result, Verdict
+from pytest_lats.result import Result
 from pytest_lats.tasks.changes import checkout
 from pytest_lats.tasks.named import named_targets
 from pytest_lats.worker.alarm import cpu_limit
@@ -216,7 +215,7 @@ class Session:
         to_cancel: list[Callable[[], None]] = [budget.cancel]
         stack.enter_context(_on_signals(to_cancel))
         project = Project.read(self._command, [target.path for target in self._named])
-        local = stack.enter_context((Runner if self._suite else LocalExecutor)(project, settings))
+        local = stack.enter_context(LocalExecutor(project, settings))
         to_cancel.append(local.cancel)
         if self._reports.errors or self._suite is not None:
             local.warm_up()
@@ -234,15 +233,17 @@ class Session:
         )
 
     def _generate(self, context: Context, result: Result) -> _Done:
-        from pytest_lats.suite.job import generate
+        from pytest_lats.suite.job import generate_suites
 
         assert self._suite is not None
-        task, files = generate(context, self._suite)
+        suites = generate_suites(context, self._suite, rerun_order(self._root, self._settings))
+        files = suites.files
         if files and self._settings.review:
             with self._terminal():
-                files = files if review.choose(self._display, [task]) else {}
-        finished = task.verdict in (Verdict.SOLVED, Verdict.UNSOLVED)  # or had nothing to add
-        return _Done(replace(result, tasks=(task,)), files, finished)
+                accepted = review.choose(self._display, suites.tasks)
+            files = suites.files_of(suites.tasks[at] for at in accepted)
+        result = replace(result, tasks=suites.tasks, notes=suites.notes)
+        return _Done(result, files, suites.is_clean)
 
     def _fill(self, context: Context, result: Result) -> _Done:
         order = rerun_order(self._root, self._settings)

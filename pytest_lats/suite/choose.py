@@ -1,58 +1,86 @@
 """The few, small cases that achieve all that a pool of cases does."""
 
+import heapq
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
 
-from pytest_lats.worker.suite.cases import Case, Origin
+from pytest_lats.worker.suite.cases import Case, Provenance
 
 Gains = Mapping[str, Set[object]]  # by a case's key: the goals that it adds to the user's tests
 
 # What a reader pays for a case beyond its length: an input that a person chose reads best.
 _BURDEN = {
-    Origin.DOCSTRING: 0.3,
-    Origin.SHOWN: 0.5,
-    Origin.MODEL: 0.5,
-    Origin.DRAWN: 1.0,
-    Origin.NUDGED: 1.2,
-    Origin.ODD: 2.0,
+    Provenance.DOCSTRING: 0.3,
+    Provenance.SHOWN: 0.5,
+    Provenance.MODEL: 0.5,
+    Provenance.DRAWN: 1.0,
+    Provenance.NUDGED: 1.6,
+    Provenance.ODD: 3.0,
 }
-
-
+_STRING = re.compile(r"'((?:[^'\\]|\\.)*)'")
 # What makes a string look like noise: an escape, a stray blank or capital, a run of one letter.
-_NOISE = re.compile(r"\\|  |' '|[(,] ?' |[^,] '[,)]|[a-z][A-Z]|([a-z])\1\1")
+_NOISE = re.compile(r"\\[^n]|  |^ | $|[a-z][A-Z]|([a-z])\1\1|(.{3,})\2")
+_EDGE = re.compile(r"(?<=[(=\[ ])(?:(-)\d|0(?=[,)\]])|''|None)")
 
 
 def noise(case: Case) -> int:
-    generated = case.origin in (Origin.DRAWN, Origin.NUDGED, Origin.ODD)
-    return len(_NOISE.findall(case.key.replace(case.subject, ""))) if generated else 0
+    if not case.provenance.is_generated:
+        return 0
+    return sum(len(_NOISE.findall(text)) for text in _STRING.findall(case.key))
 
 
 def cost(case: Case) -> float:
     text = case.key + (case.expected or "")
-    clutter = 5 * noise(case) + sum(len(digits) for digits in re.findall(r"\d{3,}", text))
-    slow = 50 * (case.seconds > 0.01)
-    return (len(text) + clutter + slow + 10 * len(case.setup)) * _BURDEN[case.origin]
+    clutter = 8 * noise(case) + sum(len(digits) for digits in re.findall(r"\d{3,}", text))
+    # `withdraw(150, 20)` says more than `withdraw(0, -1)`, where either would do.
+    clutter += sum(8 if sign else 4 for sign in _EDGE.findall(case.key))
+    slowness = 50 if case.seconds > 0.02 else 0
+    return (len(text) + clutter + slowness + 10 * len(case.setup)) * _BURDEN[case.provenance]
 
 
 def choose(pool: Sequence[Case], gains: Gains, fixed: Sequence[Case] = ()) -> list[Case]:
     """``fixed``, and a cover of the remaining goals in which every case is needed."""
     met = set().union(*(gains[case.key] for case in fixed))
-    left = {case.key: gains[case.key] - met for case in pool}
-    ranked = sorted((case for case in pool if left[case.key]), key=lambda c: (cost(c), c.key))
+    useful = (case for case in pool if not gains[case.key] <= met)
+    ranked = sorted(useful, key=lambda case: (cost(case), case.key))
+    adds = [gains[case.key] - met for case in ranked]
     # A row costs a reader something however short it is, so one rich case beats several bare ones.
-    burden = {case.key: cost(case) + 60 * _BURDEN[case.origin] for case in ranked}
-    chosen: list[Case] = []
-    wanted = set().union(*left.values())
-    while wanted:
-        chosen.append(max(ranked, key=lambda c: len(left[c.key] & wanted) / burden[c.key]))
-        wanted -= left[chosen[-1].key]
-    # Each case gives way to the smallest that does what only it does, which may be nothing.
-    for _ in range(2):
-        for case in sorted(chosen, key=cost, reverse=True):
-            counts = Counter(goal for each in chosen for goal in left[each.key])
-            own = {goal for goal in left[case.key] if counts[goal] == 1}
-            chosen.remove(case)
-            if own:
-                chosen.append(next(other for other in ranked if own <= left[other.key]))
+    burdens = [cost(case) + 60 * _BURDEN[case.provenance] for case in ranked]
+    chosen = [ranked[at] for at in _shrunk(_greedy_cover(adds, burdens), adds)]
     return [*fixed, *sorted(chosen, key=lambda case: (len(case.key), case.key))]
+
+
+def _greedy_cover(adds: Sequence[Set[object]], burdens: Sequence[float]) -> set[int]:
+    wanted, chosen = set().union(*adds), set()
+    queue = sorted((-len(goals) / burdens[at], at) for at, goals in enumerate(adds))
+    while wanted:
+        promised, at = heapq.heappop(queue)
+        worth = -len(adds[at] & wanted) / burdens[at]
+        if worth == promised:
+            chosen.add(at)
+            wanted -= adds[at]
+        elif worth:
+            heapq.heappush(queue, (worth, at))
+    return chosen
+
+
+def _shrunk(chosen: set[int], adds: Sequence[Set[object]]) -> set[int]:
+    """Each case gives way to the smallest that does what only it does, which may be nothing."""
+    reaching = defaultdict(list)
+    for at, goals in enumerate(adds):
+        for goal in goals:
+            reaching[goal].append(at)
+    counts = Counter(goal for at in chosen for goal in adds[at])
+    before = None
+    while chosen != before:
+        before = set(chosen)
+        for at in sorted(chosen, reverse=True):
+            own = {goal for goal in adds[at] if counts[goal] == 1}
+            chosen.remove(at)
+            counts.subtract(adds[at])
+            if own:
+                smallest = next(other for other in reaching[next(iter(own))] if own <= adds[other])
+                chosen.add(smallest)
+                counts.update(adds[smallest])
+    return chosen

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 
 from pytest_lats.patch.definitions import Definition, find
 from pytest_lats.patch.files import parse
-from pytest_lats.patch.imports import imports_in
-from pytest_lats.suite.scope import Scope
+from pytest_lats.patch.imports import Import, imports_in
+from pytest_lats.suite.scope import SuiteScope
 from pytest_lats.tasks.examples import Example, examples, from_doctest
-from pytest_lats.worker.suite.cases import Case, Origin
+from pytest_lats.worker.suite.cases import Case, Provenance
 
 _MOST = 60  # for one subject
 
 
-def documented(scope: Scope) -> dict[str, list[Case]]:
+def documented(scope: SuiteScope) -> dict[str, list[Case]]:
     """Each subject's cases, from its own docstring, its class's and the module's."""
     found = {}
     for name, subject in scope.subjects.items():
@@ -38,13 +38,15 @@ def parameter_names(subject: Definition) -> list[str]:
 
 def _cases(text: str, subject: Definition, *, own: bool) -> Iterator[Case]:
     steps = list(_steps(text))
-    imports = tuple(line for statement, _ in steps for line in _import_lines(statement))
+    found = (each for statement, _ in steps for each in imports_in(statement))
+    imports = tuple(filter(None, map(import_line, found)))
     name = subject.node.name
 
     def case(example: Example, setup: tuple[str, ...] = ()) -> Case:
         if example.expected == "None" and not re.search(r"\b(none|null)\b", text, re.IGNORECASE):
             example = Example(example.call)  # a doctest with no output often only shows the usage
-        origin = Origin.DOCSTRING if example.expected or example.raises else Origin.SHOWN
+        is_promise = example.expected or example.raises
+        origin = Provenance.DOCSTRING if is_promise else Provenance.SHOWN
         claim = example.expected, example.raises
         call = ast.unparse(_WithoutIdleCasts().visit(parse(example.call)))
         return Case(subject.qualname, call, setup, origin, *claim, imports=imports)
@@ -85,13 +87,14 @@ def _steps(text: str) -> Iterator[tuple[ast.stmt, doctest.Example]]:
         yield from ((statement, part) for statement in statements)
 
 
-def _import_lines(statement: ast.stmt) -> Iterator[str]:
-    for each in imports_in(statement):
-        alias = f" as {each.alias}" if each.alias else ""
-        if each.member is None:
-            yield f"import {each.module}{alias}"
-        elif each.member != "*" and not each.module.startswith((".", "__future__")):
-            yield f"from {each.module} import {each.member}{alias}"
+def import_line(found: Import) -> str | None:
+    """None for an import that would not work from a test file."""
+    alias = f" as {found.alias}" if found.alias else ""
+    if found.member is None:
+        return f"import {found.module}{alias}"
+    if found.member == "*" or found.module.startswith((".", "__future__")):
+        return None
+    return f"from {found.module} import {found.member}{alias}"
 
 
 def _sessions(

@@ -1,169 +1,229 @@
-"""Make a suite: measure the tests that exist, search for cases that add to them, and verify."""
+"""Make a suite for each module: measure its tests, search for cases that add to them, verify."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from pytest_lats.errors import SettingsError, Stop, StopReason
-from pytest_lats.job import Context, node_results
-from pytest_lats.patch.diff import diff
+from pytest_lats.errors import LatsError, Stop, StopReason
+from pytest_lats.executors.executor import RunnerError
+from pytest_lats.job import Context
+from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.result import NodeResult, TaskResult, Verdict
-from pytest_lats.search.loop import Search
-from pytest_lats.suite import summary
-from pytest_lats.suite.lab import Lab, Unusable
-from pytest_lats.suite.place import destinations, names_in, written
-from pytest_lats.suite.problem import Suite, Suites
-from pytest_lats.suite.render import Written, render
-from pytest_lats.suite.scope import Scope, split_spec
-from pytest_lats.suite.scope import check_spec as check_spec
-from pytest_lats.worker.suite.cases import Case
+from pytest_lats.patch.patch import Files
+from pytest_lats.result import TaskKind, TaskResult, Verdict
+from pytest_lats.suite import module_suite, summary
+from pytest_lats.suite.measurements import Unusable
+from pytest_lats.suite.module_suite import ModuleSuite
+from pytest_lats.suite.scope import MAX_SUBJECTS, SuiteScope
+from pytest_lats.suite.spec import CHANGED, WantedModule, names_one_module, wanted_modules
+from pytest_lats.suite.spec import check_spec as check_spec
+from pytest_lats.suite.summary import count
+from pytest_lats.suite.surroundings.neighbourhood import Neighbourhood
+from pytest_lats.suite.verify import Verifier
+from pytest_lats.tasks.testware import Testware
 
-Files = dict[str, bytes]
+_SPARE = 1.5  # seconds for what the budget cannot see: the patch and the report
+_LEAST_SECONDS = 15.0  # for one module, so that a tight cap finishes some instead of none
+_NOTHING_TO_TEST = "It has no public function or method with a body to test."
 
-_SPARE = 2.0  # seconds for what the budget cannot see: Python's start, the patch and the report
+
+@dataclass(frozen=True)
+class Suites:
+    tasks: tuple[TaskResult, ...]  # one for each module
+    files: Files  # of the solved ones
+    notes: tuple[str, ...] = ()
+
+    def files_of(self, tasks: Iterable[TaskResult]) -> Files:
+        paths = {task.details.get("file") for task in tasks}
+        return {path: data for path, data in self.files.items() if path in paths}
+
+    @property
+    def is_clean(self) -> bool:
+        """Whether no cap cut the work short, and not every module was skipped."""
+        finished = [t for t in self.tasks if t.verdict in (Verdict.SOLVED, Verdict.UNSOLVED)]
+        cut = [
+            t for t in self.tasks if t not in finished and (t.stop or t.verdict is Verdict.PARTIAL)
+        ]
+        return not cut and bool(finished or not self.tasks)
 
 
-def generate(context: Context, spec: str) -> tuple[TaskResult, Files]:
-    project, budget = context.runner.project, context.budget
-    file, name = split_spec(spec, project.command.folder)
-    path = Path(os.path.relpath(file, project.root)).as_posix()
-    if path not in project.sources:
-        raise SettingsError(f"--lats-suite: {file} is outside the project; run pytest in its own.")
-    scope = Scope(SourceFile(path, project.sources[path]), name)
-    target = f"{path}::{name}" if name else path
-    bare = TaskResult((target,), (), Verdict.SKIPPED, "", kind="suite")
-    if not scope.subjects:
-        return replace(bare, reason="It has no public function or method with a body to test."), {}
+def generate_suites(context: Context, spec: str, order: Mapping[str, int] | None = None) -> Suites:
+    """``order`` has sort keys for the last run's modules, so that a rerun takes others first."""
+    project = context.project
+    collected = {project.test_path(test) for test in context.collected}
+    around = Neighbourhood(project, Testware(project, collected).is_test)
+    wanted = wanted_modules(spec, project, around.is_test)
+    wanted.sort(key=lambda each: (order or {}).get(each.title, 0))
+    scopes = {each.title: _scope(around, each) for each in wanted}
+    notes = []
+    if not names_one_module(spec, project.command.folder):
+        idle = [title for title, scope in scopes.items() if scope == _NOTHING_TO_TEST]
+        scopes = {title: scope for title, scope in scopes.items() if title not in idle}
+        notes = _notes(spec, [title for title in idle if not title.endswith("__init__.py")], scopes)
+    job = _Job(context, around)
+    for at, (title, scope) in enumerate(scopes.items()):
+        if len(scopes) > 1 and context.budget.seconds_left:
+            context.say(f"Module {at + 1} of {len(scopes)}: {title}")
+        job.make(title, scope, len(scopes) - at)
+    return replace(job.finish(), notes=tuple(notes))
+
+
+def _scope(around: Neighbourhood, wanted: WantedModule) -> SuiteScope | str:
+    """Or else why the module is skipped."""
+    file = SourceFile(wanted.path, around.project.sources[wanted.path])
+    module = around.address(wanted.path).name
+    if not all(part.isidentifier() for part in module.split(".")):
+        return f"A test cannot import it as `{module}`; rename it or its folder."
+    shared = around.private_names_used_elsewhere(wanted.path, module)
+    scope = SuiteScope(file, wanted.name, wanted.lines, shared)
     try:
-        result, files = _generate(context, scope, bare)
-    except Unusable as error:
-        result, files = replace(bare, reason=f"No suite was made: {error}."), {}
-    except Stop as stop:
-        reason = f"Stopped before a suite was ready ({stop.reason.value})."
-        result, files = replace(bare, reason=reason, stop=stop.reason), {}
-    return replace(result, tokens=budget.usage.tokens, seconds=budget.seconds), files
+        subjects = len(scope.subjects)
+    except LatsError as error:
+        return str(error)
+    if subjects > MAX_SUBJECTS:
+        return f"It has over {MAX_SUBJECTS:,} functions; name one part, as PATH::NAME."
+    return scope if subjects else _NOTHING_TO_TEST
 
 
-def _generate(context: Context, scope: Scope, bare: TaskResult) -> tuple[TaskResult, Files]:
-    budget = context.budget
-    lab = Lab(context.runner, scope, budget.seconds_left / 2)
-    start_up = budget.seconds  # a fair guess at what a fresh pytest takes, the user's own too
-    if tests := _existing_tests(context, lab):
-        mutants = summary.count(len(lab.mutants), "mutant")
-        context.say(f"Measuring the existing tests against {mutants}.")
-        lab.measure_existing(tests, budget.seconds_left * 0.3)
-    kept_back = min(_SPARE + 2 + 2 * start_up, budget.seconds_left / 2)
-    searching = budget.share(1 - kept_back / max(budget.seconds_left, 1e-9))
-    problem = Suites(context, lab, searching, bare.targets[0])
-    search = Search(problem, Suite(), lab.score(()).reward, context.policy())
-    stop = search.run()
-    best = max(search.nodes, key=lambda node: problem.merit(node.state))
-    cases, files, checked = _verified(context, lab, best.state.cases, stop, start_up)
-    evidence = [*summary.evidence(lab, cases), *checked]
-    if problem.model_stop:
-        evidence.append(f"The search went on without the model: {problem.model_stop}")
+def _notes(spec: str, idle: Sequence[str], scopes: Mapping[str, object]) -> list[str]:
+    is_changed = spec.strip() == CHANGED
+    if not scopes and is_changed:
+        return ["No function differs from the default branch, so no suite was made."]
+    if not scopes:
+        return [f"{spec} holds no public function or method outside tests, so no suite was made."]
+    fault = "no changed function" if is_changed else "no public function or method"
+    return [f"Left out, with {fault}: {', '.join(idle)}."] if idle else []
 
-    def describe(suite: Suite, node: NodeResult) -> NodeResult:
-        shown = _diff(context, lab, suite.cases)
-        note = summary.count(len(suite.cases), "case")
-        return replace(node, origin=suite.origin, note=note, tokens=suite.tokens, diff=shown)
 
-    verdict, reason = _verdict(lab, cases, files, stop, verified=bool(checked))
-    result = replace(
+class _Job:
+    def __init__(self, context: Context, around: Neighbourhood) -> None:
+        self._context, self._around, self._budget = context, around, context.budget
+        self._results: dict[str, TaskResult] = {}
+        self._suites: list[ModuleSuite] = []
+        self._start_up = 0.0  # a fair guess at what a fresh pytest takes
+        self._other_tests = 0.0  # seconds
+
+    def make(self, title: str, scope: SuiteScope | str, modules_left: int) -> None:
+        bare = TaskResult((title,), (), Verdict.SKIPPED, "", kind=TaskKind.SUITE)
+        if isinstance(scope, str):
+            self._results[title] = replace(bare, reason=scope)
+            return
+        started, tokens = self._budget.seconds, self._budget.usage.tokens
+        try:
+            self._budget.check_clock()
+            if self._suites and self._seconds_for_search < 2 * self._start_up + 3:
+                raise Stop(StopReason.MAX_TIME)
+            self._suites.append(self._made(title, scope, modules_left))
+        except (Unusable, RunnerError) as error:
+            bare = replace(bare, reason=f"No suite was made: {str(error).rstrip('.')}.")
+        except Stop as stop:
+            reason = f"Stopped before a suite was ready ({stop.reason.value})."
+            bare = replace(bare, reason=reason, stop=stop.reason)
+        tokens, seconds = self._budget.usage.tokens - tokens, self._budget.seconds - started
+        self._results[title] = replace(bare, tokens=tokens, seconds=seconds)
+
+    def _made(self, title: str, scope: SuiteScope, modules_left: int) -> ModuleSuite:
+        context, started = self._context, self._budget.seconds
+        taken = {place.path for suite in self._suites for place in suite.places}
+        suite = module_suite.begin(context, self._around, scope, title, taken)
+        suite.measured.survey(self._share(modules_left))
+        self._start_up = self._start_up or min(self._budget.seconds - started + 0.5, 10)
+        module_suite.measure_existing(suite, context, self._share(modules_left))
+        self._other_tests = max(self._other_tests, suite.measured.existing_seconds)
+        module_suite.search(suite, context, self._around, self._share(modules_left))
+        return suite
+
+    @property
+    def _seconds_for_search(self) -> float:
+        """What is left, less the verification: both orders, and once more after a failure."""
+        runs = 3 if self._context.collected else 2
+        kept_back = _SPARE + runs * (self._start_up + self._other_tests)
+        return max(
+            self._budget.seconds_left - kept_back,
+            0.0 if self._suites else self._budget.seconds_left / 2,
+        )
+
+    def _share(self, modules_left: int) -> Budget:
+        available = self._seconds_for_search
+        seconds = min(available, max(available / max(1, modules_left / 1.5), _LEAST_SECONDS))
+        return self._budget.share(max(1, self._budget.seconds_left / max(seconds, 1e-9)))
+
+    def finish(self) -> Suites:
+        context, unchecked = self._context, None
+        if context.collected and any(suite.has_tests for suite in self._suites):
+            context.say(
+                f"Running the new tests before and after {count(len(context.collected), 'other')}."
+            )
+        try:
+            Verifier(context.local, context.collected, self._budget).verify(self._suites)
+        except Stop as stop:
+            unchecked = stop
+        files = {}
+        for suite in self._suites:
+            file = suite.test_file()[0] if suite.has_tests else None
+            result = _result(
+                self._results[suite.title], suite, file, unchecked, len(context.collected)
+            )
+            self._results[suite.title] = result
+            if file and result.verdict.applies:
+                files[file.path] = file.data
+        return Suites(tuple(self._results.values()), files)
+
+
+def _result(
+    bare: TaskResult,
+    suite: ModuleSuite,
+    file: SourceFile | None,
+    unchecked: Stop | None,
+    others: int,
+) -> TaskResult:
+    measured, cases = suite.measured, suite.cases
+    bugs = summary.possible_bugs(measured, suite.broken_properties)
+    evidence = [*bugs, *summary.evidence(measured, cases, len(suite.properties))]
+    if file and not unchecked:
+        evidence.append("Each case passed in three orders and hash seeds, and in a fresh pytest.")
+        if others:
+            ran = count(others, "other test")
+            evidence.append(f"They broke none of the {ran} selected, run before them and after.")
+    verdict, reason = _verdict(suite, file, unchecked)
+    if bugs:
+        reason += f" Found {count(len(bugs), 'possible bug')}."
+    is_cut = suite.stop in (StopReason.MAX_TIME, StopReason.INTERRUPTED)
+    details = summary.details(measured, cases) | {"possible_bugs": bugs}
+    return replace(
         bare,
         verdict=verdict,
         reason=reason,
-        reward=lab.score(cases).reward,
-        stop=stop.reason,
-        diff=_diff(context, lab, cases),
-        winner=best.id if cases else None,
-        evidence=tuple(evidence),
-        nodes=node_results(search.nodes, describe),
-        details={"file": next(iter(files), None), **summary.details(lab, cases)},
+        reward=measured.score(cases).reward,
+        stop=suite.stop if is_cut or verdict is not Verdict.SKIPPED else None,
+        diff=suite.diff(file) if file else "",
+        winner=suite.winner if file else None,
+        evidence=(*evidence, *suite.notes),
+        nodes=suite.nodes,
+        details={"file": file and file.path, "properties": len(suite.properties), **details},
     )
-    return result, files if verdict.applies else {}
 
 
 def _verdict(
-    lab: Lab, cases: Sequence[Case], files: Files, stop: Stop, *, verified: bool
+    suite: ModuleSuite, file: SourceFile | None, unchecked: Stop | None
 ) -> tuple[Verdict, str]:
-    bugs = summary.count(len(lab.contradictions), "possible bug")
-    also = f" Found {bugs}." if lab.contradictions else ""
-    if cases:
-        made = f"{summary.count(len(cases), 'case')} for {next(iter(files))}"
-        if verified:
-            return Verdict.SOLVED, f"Wrote {made}.{also}"
-        return Verdict.PARTIAL, f"Found {made}, but a fresh pytest did not get to run them.{also}"
-    if stop.reason in (StopReason.MAX_TIME, StopReason.INTERRUPTED):
-        return Verdict.SKIPPED, f"Stopped before a case was found ({stop.reason.value}).{also}"
-    if lab.covered:
-        return Verdict.UNSOLVED, f"No case was found that adds to the existing tests.{also}"
-    name, why = next(iter(summary.untested(lab, cases).items()))
-    return Verdict.SKIPPED, f"No test could be written for {name}: {why}.{also}"
-
-
-def _existing_tests(context: Context, lab: Lab) -> list[str]:
-    """The selected tests and the module's own file, with those that mention the module first."""
-    project = context.runner.project
-    usual = next(destinations(project, lab.scope.file.path, context.collected))
-    tests = [_node_id(context, usual.path)] if usual.data else []
-    tests += [test for test in context.collected if project.test_path(test) != usual.path]
-    word = lab.module.rpartition(".")[2].encode()
-    return sorted(tests, key=lambda t: word not in project.sources.get(project.test_path(t), b""))
-
-
-def _node_id(context: Context, path: str) -> str:
-    project = context.runner.project
-    return Path(os.path.relpath(project.root / path, project.command.rootdir)).as_posix()
-
-
-def _file(context: Context, lab: Lab, cases: Sequence[Case]) -> tuple[SourceFile, list[Written]]:
-    """The test file with these cases, and the tests that were added to it."""
-    for before in destinations(context.runner.project, lab.scope.file.path, context.collected):
-        tests = render(lab.scope, cases, names_in(before) or ())
-        if after := written(before, tests, lab.module):
-            return after, tests
-    raise AssertionError("there is no end of names for a new file")
-
-
-def _diff(context: Context, lab: Lab, cases: Sequence[Case]) -> str:
-    project = context.runner.project
-    files = [_file(context, lab, cases)[0]] if cases else []
-    return diff(project.sources, {file.path: file.data for file in files}, project.root)
-
-
-def _verified(
-    context: Context, lab: Lab, cases: Sequence[Case], stop: Stop, start_up: float
-) -> tuple[Sequence[Case], Files, list[str]]:
-    """The cases whose tests pass in a fresh pytest, their file, and what was checked."""
-    while cases:
-        file, tests = _file(context, lab, cases)
-        files, own = {file.path: file.data}, _node_id(context, file.path)
-        if stop.reason is StopReason.INTERRUPTED:
-            return cases, files, []
-        # The new tests go first, in case they leave something behind that breaks the others.
-        wanted = [own, *lab.tests]
-        timeout = max(context.budget.seconds_left - start_up, 1)
-        try:
-            run = context.runner.verify(files, wanted, timeout=timeout, env={"PYTHONHASHSEED": "3"})
-        except Stop:
-            return cases, files, []
-        if run.ending != "finished":
-            return cases, files, []
-        passed = set(run.having("passed"))
-        failed = {test.partition("[")[0] for test in run.outcomes if test not in passed}
-        sound = {test.partition("[")[0] for test in passed} - failed
-        kept = [case for test in tests if f"{own}::{test.name}" in sound for case in test.cases]
-        if not kept:
-            why = next((o.failure.message for o in run.outcomes.values() if o.failure), "")
-            why = why.strip().partition("\n")[0] or "pytest did not run them"
-            raise Unusable(f"the new tests do not pass in {file.path} ({why})")
-        if len(kept) == len(cases):
-            if broken := [test for test in lab.tests if test in run.outcomes.keys() - passed]:
-                raise Unusable(f"{broken[0]} fails when it runs with the new tests")
-            checked = "Each case passed in three orders and hash seeds, and in a fresh pytest."
-            return cases, files, [checked]
-        cases = kept
-    return (), {}, []
+    if file:
+        made = count(len(suite.cases), "case")
+        if suite.properties:
+            made += f" and {count(len(suite.properties), 'property test')}"
+        if not unchecked:
+            return Verdict.SOLVED, f"Wrote {made} for {file.path}."
+        why = str(unchecked).rstrip(".")
+        why = f"a fresh pytest did not get to run them all: {why[0].lower()}{why[1:]}"
+        return (
+            Verdict.PARTIAL,
+            f"Found {made} for {file.path}, but {why}.",
+        )
+    if suite.dropped:
+        return Verdict.SKIPPED, f"No suite was written: {suite.dropped}."
+    if suite.stop in (StopReason.MAX_TIME, StopReason.INTERRUPTED):
+        return Verdict.SKIPPED, f"Stopped before a case was found ({suite.stop.value})."
+    untested = summary.untested(suite.measured, ())
+    if suite.measured.covered or not untested:
+        return Verdict.UNSOLVED, "No case was found that adds to the existing tests."
+    name, why = next(iter(untested.items()))
+    return Verdict.SKIPPED, f"No test could be written for {name}: {why}."

@@ -1,233 +1,233 @@
 """Suite generation as a tree search. A node is a suite; a child is that suite with new cases."""
 
-import ast
-from collections import Counter
-from collections.abc import Generator, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pytest_lats.errors import Stop, StopReason
-from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
-from pytest_lats.llm.prompt import TooLong
-from pytest_lats.result import Progress
+from pytest_lats.result import Origin
 from pytest_lats.search.loop import Child
 from pytest_lats.search.tree import Node
 from pytest_lats.suite.choose import choose, cost, noise
 from pytest_lats.suite.documented import documented
-from pytest_lats.suite.lab import Lab, Score
-from pytest_lats.suite.scope import body_lines
-from pytest_lats.suite.suggest import suggest
+from pytest_lats.suite.measurements import Measurements, SuiteScore
+from pytest_lats.suite.suggest import Suggester
 from pytest_lats.suite.summary import gaps
-from pytest_lats.worker.suite.cases import Case, Origin, line_of
+from pytest_lats.worker.suite.cases import Case, Provenance, Snippet, line_of
+from pytest_lats.worker.suite.explore.orders import SubjectOrder
+from pytest_lats.worker.suite.explore.probe import Explore
 
-_DRAWS, _NUDGES = 60, 200  # inputs for one subject in one expansion
 _PATIENCE = 2  # expansions in a row that gain nothing
 _EXAMPLES_KEPT = 5  # of an untested subject's, whether or not each adds to the score
-_REQUESTS = 10  # in one expansion
+_SPARE_CASES = 360  # for the mutants to choose from, shared among the subjects
+_MOST_PARENTS = 30  # for one subject
+_SEARCHING = 0.42  # of the time left; the rest is for replays, mutants and later expansions
 
 
 @dataclass(frozen=True)
 class Suite:
     cases: tuple[Case, ...] = ()
-    origin: str = "start"
+    origin: Origin = Origin.START
     tokens: int = 0
 
 
-class Suites:
-    def __init__(self, context: Context, lab: Lab, budget: Budget, title: str) -> None:
-        self.context, self.lab, self.budget, self.title = context, lab, budget, title
-        self.examples = documented(lab.scope)
-        self.untested = [s for s in lab.scope.subjects if lab.covered.isdisjoint(lab.own_goals(s))]
-        self.pool: dict[str, Case] = {}  # every case that has met every mutant
-        self.model_stop: Stop | None = None
-        self._asked: Counter[str] = Counter()
-        self._rounds = self._idle = 0
+class SuiteProblem:
+    def __init__(
+        self,
+        measured: Measurements,
+        snippets: tuple[Snippet, ...],
+        suggester: Suggester | None,
+        budget: Budget,
+        on_suite: Callable[[Suite], None],
+        *,
+        has_one_try: bool,
+    ) -> None:
+        self._measured, self._snippets, self._suggester = measured, snippets, suggester
+        self._budget, self._on_suite, self._has_one_try = budget, on_suite, has_one_try
+        self._examples = documented(measured.scope)
+        self._untested = [
+            s for s in measured.subjects if measured.covered.isdisjoint(measured.own_goals(s))
+        ]
+        self._pool: dict[str, Case] = {}
+        self._imports: dict[str, str] = {}  # the line that gives each name its meaning
+        self._history: list[Origin] = []
+        self._idle = 0
         self._best = 0.0
-        self._drawn = False
-        self._quickest = 4.0  # seconds, of an expansion; a longer one can be given less to do
+        self._overhead = 1.0  # seconds of the last expansion that did not go into the search
 
     def expand(self, node: Node[Suite], n: int) -> Generator[Child[Suite], None, None]:
         for _ in range(n):
+            self._budget.check_clock()  # spent tokens end only the asking
             if self._idle >= _PATIENCE:
                 raise Stop(StopReason.EXHAUSTED)
-            self.budget.sleep(0.001)  # raises at the cap on time; spent tokens end only the asking
-            started = self.budget.seconds
-            if self._rounds and self.budget.seconds_left < 1.5 * self._quickest:
+            if self._has_searched and self._budget.seconds_left < max(3.0, self._overhead):
                 raise Stop(StopReason.MAX_TIME)  # it would be cut off with nothing to show
             # The root's children choose from all that is known, the others from their parent.
-            inherited = node.state.cases if node.parent else tuple(self.pool.values())
-            score = self.lab.score(inherited)
-            # The examples go alone first: they are quick, so a slow machine still gets a suite.
-            first = not self._rounds
-            alone = first and any(self.examples.values()) and self._has_more_tries()
-            suggested = (
-                self._suggestions(score) if self._drawn or not self._has_more_tries() else []
-            )
-            draw = not alone and bool(not self._drawn or node.parent is None or suggested)
-            # The model's inputs get one round as they are, before their variations compete.
-            new = self._new_cases(inherited, suggested, draw=draw, nudge=not (alone or suggested))
-            self._drawn |= draw
-            cases = self._chosen(list(dict.fromkeys([*inherited, *new])))
-            self._rounds += 1
-            self._quickest = min(self._quickest, self.budget.seconds - started)
-            reward = self.lab.score(cases).reward
-            self._idle = 0 if reward > self._best or alone else self._idle + 1
+            inherited = node.state.cases if node.parent else tuple(self._pool.values())
+            kind, new = self._new_cases(inherited)
+            cases = self._chosen(list({case.key: case for case in (*inherited, *new)}.values()))
+            reward = self._measured.score(cases).reward
+            self._idle = 0 if reward > self._best or kind is Origin.DOCSTRING else self._idle + 1
             self._best = max(self._best, reward)
-            spent = self.budget.usage.tokens
-            self.context.progress(
-                Progress(self.title, self._best, self._rounds, spent, self.budget.seconds)
-            )
-            origin = "model" if suggested else "docstring" if alone else "hypothesis"
-            suite = Suite(tuple(cases), origin, spent)
+            self._history.append(kind)
+            suite = Suite(tuple(cases), kind, self._budget.usage.tokens)
+            self._on_suite(suite)
             yield Child(suite if cases else None, frozenset(case.key for case in cases))
 
     def evaluate(self, state: Suite) -> float:
-        return self.lab.score(state.cases).reward
+        return self._measured.score(state.cases).reward
 
     def reflect(self, node: Node[Suite]) -> str:
-        return gaps(self.lab.scope.file, self.lab.score(node.state.cases))
+        return gaps(self._measured.scope.file, self._measured.score(node.state.cases))
 
     def accept(self, node: Node[Suite]) -> bool:
         # Even a perfect suite reads better with the model's inputs, so it is asked once.
-        unasked = self.context.model and not (self._asked or self.model_stop)
-        return node.reward == 1 and self._drawn and not unasked
+        is_unasked = self._suggester is not None and self._suggester.is_unasked
+        return node.reward == 1 and self._has_searched and not is_unasked
 
     def merit(self, state: Suite) -> tuple[float, int, float]:
         """Of suites with one reward, the better kills more slips, or else is shorter."""
-        kills = set().union(*(self.lab.kills[case.key] for case in state.cases))
+        kills = set().union(*(self._measured.kills[case.key] for case in state.cases))
         return self.evaluate(state), len(kills), -sum(map(cost, state.cases))
 
-    def _has_more_tries(self) -> bool:
-        policy = self.context.policy()
-        return policy.strategy != "greedy" and policy.n * policy.iterations > 1
+    @property
+    def _has_searched(self) -> bool:
+        return Origin.SEARCH in self._history
 
-    def _suggestions(self, score: Score) -> list[Case]:
-        model, scope = self.context.model, self.lab.scope
-        if model is None or self.model_stop:
-            return []
-        wanting = [
-            name
-            for name in scope.subjects
-            if self._focus(name, score) or (name in self.untested and not self._asked[name])
-        ]
-        budget = self.budget.share(0.6)
-        cases = []
-        for name in sorted(wanting, key=self._asked.__getitem__)[:_REQUESTS]:
-            self._asked[name] += 1
-            told = gaps(scope.file, score, body_lines(scope.subjects[name]))
-            try:
-                cases += suggest(model, budget, scope, name, told)
-            except TooLong:
-                self.context.say(f"{name} is too long for the model's window; it is not asked.")
-            except Stop as stop:
-                if stop.reason is StopReason.INTERRUPTED:
-                    raise
-                self.model_stop = stop
-                break
-        return cases
-
-    def _focus(self, subject: str, score: Score) -> list[int]:
-        """The lines with a gap that this subject's cases run, or might."""
-        cases = [case for case in self.pool.values() if case.subject == subject]
-        reached = self.lab.own_goals(subject).union(*(case.covers for case in cases))
-        lines = {line_of(goal) for goal in reached}
-        wanting = {*map(line_of, score.missed), *(int(m.statements[0]) for m in score.survivors)}
-        return sorted(lines & wanting)
-
-    def _new_cases(
-        self, parents: Sequence[Case], suggested: Sequence[Case], *, draw: bool, nudge: bool
-    ) -> list[Case]:
-        lab, score, thorough = self.lab, self.lab.score(parents), not self._drawn
-        effort = {"draws": _DRAWS * draw, "nudges": _NUDGES * nudge}
+    def _new_cases(self, inherited: Sequence[Case]) -> tuple[Origin, list[Case]]:
+        measured, score = self._measured, self._measured.score(inherited)
+        by_subject = defaultdict(list)
+        for case in self._pool.values():
+            by_subject[case.subject].append(case)
+        gap_lines = {str(line_of(goal)) for goal in score.missed}
+        gap_lines |= {mutant.statements[0] for mutant in score.survivors}
+        focus = {
+            name: self._reach(name, by_subject[name]) & gap_lines for name in measured.subjects
+        }
+        given = (
+            [] if self._history else [c for name in measured.subjects for c in self._examples[name]]
+        )
+        kind = Origin.DOCSTRING if given and not self._has_one_try else Origin.SEARCH
+        # The examples go alone first: they are quick, so a slow machine still gets a suite. The
+        # model's inputs, too, get one round as they are, before their variations compete.
+        if self._suggester and (self._has_one_try or self._history[-1:] == [Origin.SEARCH]):
+            wanting = [name for name in measured.subjects if focus[name]]
+            suggested = self._suggester.suggest(wanting, self._untested, score)
+            given += suggested
+            if suggested and not self._has_one_try:
+                kind = Origin.MODEL
         orders = [
-            self._order(name, parents, score, [c for c in suggested if c.subject == name]) | effort
-            for name in lab.scope.subjects
+            self._order(name, given, by_subject[name], focus[name]) for name in measured.subjects
         ]
-        orders = [order for order in orders if thorough or order["focus"] or order["seeds"]]
-        found = lab.gather(orders, self._rounds, self.budget.seconds_left * 0.7)
-        found = [case for case in self._trusted(found) if case.key not in self.pool]
-        if draw and thorough and found:
-            lab.slips = {slip.id: slip for slip in lab.scope.slips(self.untested, lab.goals)}
-        everything = (lab.mutants.keys() - lab.dead) | lab.slips.keys()
-        if thorough:
-            found = lab.screen([*self.pool.values(), *found], everything, self.budget.seconds_left)
-        else:
-            alive = {mutant.id for mutant in score.survivors}
-            found = lab.screen(found, alive, self.budget.seconds_left * 0.7)
-            # Only a case that might be chosen is worth running against the mutants already killed.
-            found = [
-                case
-                for case in found
-                if lab.kills[case.key] & alive
-                or case.covers & score.missed
-                or case.origin is Origin.MODEL
-            ]
-            lab.screen(found, everything - alive, self.budget.seconds_left)
-        self.pool |= {case.key: case for case in found}
-        return found
+        searches = kind is Origin.SEARCH
+        probe = Explore(
+            measured.address,
+            tuple(
+                order
+                for order in orders
+                if order.given or (searches and order.focus != frozenset())
+            ),
+            self._budget.seconds_left * _SEARCHING,
+            seed=len(self._history),
+            searches=searches,
+            covered=measured.goals - score.missed,
+            helpers=tuple(measured.goals_in([unit]) for unit in measured.scope.helpers),
+            snippets=self._snippets,
+            spare_cases=max(4, min(120, _SPARE_CASES // max(len(measured.subjects), 1))),
+        )
+        found = self._trusted(measured.explore(probe, self._budget))
+        found = [case for case in found if case.key not in self._pool and self._has_own_names(case)]
+        started = self._budget.seconds
+        found = self._screened(found, score, is_first=searches and not self._has_searched)
+        self._overhead = (self._budget.seconds - started) / 2
+        self._pool |= {case.key: case for case in found}
+        return kind, found
+
+    def _reach(self, subject: str, cases: Sequence[Case]) -> frozenset[str]:
+        """The goals that this subject's cases reach, or might."""
+        return self._measured.own_goals(subject).union(*(case.covers for case in cases))
 
     def _order(
-        self, name: str, parents: Sequence[Case], score: Score, suggested: list[Case]
-    ) -> dict[str, Any]:
-        """What the child is to look for, for one subject."""
-        subjects = self.lab.scope.subjects
-        subject, owner = subjects[name], name.partition(".")[0]
-        family = [c for n in subjects if n.partition(".")[0] == owner for c in self.examples[n]]
-        mine = [case for case in self.pool.values() if case.subject == name]
-        shown = [*family, *suggested, *(case for case in mine if case.origin is Origin.MODEL)]
-        focus = self._focus(name, score)
-        near = [case for case in mine if any(line_of(goal) in focus for goal in case.covers)]
-        returns = (n for n in ast.walk(subject.node) if isinstance(n, ast.Return) and n.value)
-        return {
-            "subject": name,
-            "returns": any(returns),
-            "lines": self._lines_around(name),
-            "focus": focus,
-            "covered": sorted(self.lab.goals - score.missed - self.lab.covered),
-            "seeds": _json(suggested if self._rounds else [*self.examples[name], *suggested]),
-            "examples": _json(shown),
-            "parents": _json([*(c for c in parents if c.subject == name), *near][:200]),
-        }
+        self, name: str, given: Sequence[Case], own: Sequence[Case], focus: frozenset[str]
+    ) -> SubjectOrder:
+        examples = [*self._examples[name], *(c for c in own if c.provenance is Provenance.MODEL)]
+        near = {case.covers: case.steps for case in own if case.steps and focus & case.covers}
+        is_new = not self._has_searched and (name in self._untested or bool(focus))
+        return SubjectOrder(
+            name,
+            tuple(unit.node.lineno for unit in self._measured.scope.bodies[name]),
+            self._measured.own_goals(name),
+            given=tuple(case for case in given if case.subject == name),
+            examples=tuple(case for case in examples if case.call and not case.raises),
+            parents=tuple(near.values())[-_MOST_PARENTS:],
+            reached=frozenset().union(*(case.covers for case in own)),
+            focus=None if is_new else focus,
+        )
 
-    def _lines_around(self, name: str) -> list[int]:
-        """The subject's lines, and those of the helpers and tables that it mentions."""
-        subject, tree = self.lab.scope.subjects[name], self.lab.scope.file.tree
-        used = {node.id for node in ast.walk(subject.node) if isinstance(node, ast.Name)}
-        lines = set(range(subject.first, subject.last + 1))
-        for statement in tree.body:
-            targets = getattr(statement, "targets", [getattr(statement, "target", statement)])
-            if any({getattr(t, "id", ""), getattr(t, "name", "")} & used for t in targets):
-                lines.update(range(statement.lineno, (statement.end_lineno or 0) + 1))
-        return sorted(lines)
+    def _screened(self, found: list[Case], score: SuiteScore, *, is_first: bool) -> list[Case]:
+        """Run the cases against the mutants. Returns those that may be worth keeping."""
+        measured, budget = self._measured, self._budget
+        if is_first and found:
+            slips = measured.scope.slips(self._untested, measured.goals, budget.check_clock)
+            measured.slips = {slip.id: slip for slip in slips}
+        everything = (measured.mutants.keys() - measured.dead) | measured.slips.keys()
+        if not self._has_searched:
+            cases = self._in_order_of_need([*self._pool.values(), *found])
+            measured.try_mutants(cases, everything, budget.seconds_left * 0.8)
+            return found
+        alive = {mutant.id for mutant in score.survivors}
+        measured.try_mutants(self._in_order_of_need(found), alive, budget.seconds_left * 0.6)
+        # Only a case that might be chosen is worth running against the mutants already killed.
+        found = [
+            case
+            for case in found
+            if measured.kills[case.key] & alive
+            or case.covers & score.missed
+            or case.provenance is Provenance.MODEL
+        ]
+        measured.try_mutants(found, everything - alive, budget.seconds_left * 0.5)
+        return found
+
+    def _in_order_of_need(self, cases: Sequence[Case]) -> list[Case]:
+        """First those that coverage alone would keep: a mutant that they kill needs no other."""
+        needed = self._chosen(cases)
+        keys = {case.key for case in needed}
+        return needed + sorted((case for case in cases if case.key not in keys), key=cost)
+
+    def _has_own_names(self, case: Case) -> bool:
+        """Whether its imports agree with the others': two classes may both be called Path."""
+        names = {line.split()[-1]: line for line in case.imports}
+        return all(self._imports.setdefault(name, line) == line for name, line in names.items())
 
     def _trusted(self, cases: Sequence[Case]) -> list[Case]:
-        """Without the recorded cases that may run into a contradiction's bug."""
-        sound = [case for case in (*cases, *self.pool.values()) if case.documented]
+        """Without the recorded cases that may run into a possible bug."""
+        measured = self._measured
+        sound = [case for case in (*cases, *self._pool.values()) if case.documented]
         cleared = set().union(*(case.covers for case in sound))
-        for wrong in (each.case for each in self.lab.contradictions.values()):
+        for wrong in (bug.case for bug in measured.possible_bugs.values()):
             # Blame the code that only the contradicted example ran, or else the whole path.
-            blamed = (wrong.covers - cleared) or wrong.covers & self.lab.own_goals(wrong.subject)
+            blamed = (wrong.covers - cleared) or wrong.covers & measured.own_goals(wrong.subject)
             cases = [case for case in cases if case.documented or not case.covers & blamed]
-        return [case for case in cases if case.key not in self.lab.contradictions]
+        return [case for case in cases if case.key not in measured.possible_bugs]
 
     def _chosen(self, cases: Sequence[Case]) -> list[Case]:
-        lab = self.lab
+        measured = self._measured
+        wanted = measured.goals - measured.covered
         gains: dict[str, set[object]] = {
-            case.key: {*((case.covers & lab.goals) - lab.covered), *lab.kills[case.key]}
-            for case in cases
+            case.key: {*(case.covers & wanted), *measured.kills[case.key]} for case in cases
         }
-        for case in filter(noise, cases):  # a slip is too little reason for an ugly case
-            gains[case.key] -= lab.slips.keys()
-        fixed = []
-        for name in self.untested:
-            own = lab.own_goals(name)
-            direct = [case for case in cases if case.subject == name and case.covers & own]
-            fixed += [case for case in direct if case.documented][:_EXAMPLES_KEPT]
-            for case in direct:  # being tested through another function is not enough
-                gains[case.key].update([] if case.raises else [("called", name)])
-        return choose(cases, gains, fixed)
-
-
-def _json(cases: Iterable[Case]) -> list[dict[str, Any]]:
-    return [case.to_json() for case in cases]
+        documented_cases = defaultdict(list)
+        untested = set(self._untested)
+        for case in cases:
+            # A slip is too little reason for an ugly case, or for a model's whole test.
+            if case.name or case.provenance is Provenance.ODD or noise(case):
+                gains[case.key] -= measured.slips.keys()
+            if case.subject in untested and case.covers & measured.own_goals(case.subject):
+                if case.documented:
+                    documented_cases[case.subject].append(case)
+                if not case.raises and not case.name:  # a test through another is not enough
+                    gains[case.key].add(("called", case.subject))
+        fixed = [case for each in documented_cases.values() for case in each[:_EXAMPLES_KEPT]]
+        recorded = choose([case for case in cases if not case.name], gains, fixed)
+        return choose([case for case in cases if case.name], gains, recorded)

@@ -3,17 +3,19 @@
 from collections.abc import Container, Iterator, Sequence
 
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.suite.lab import Contradiction, Lab, Score
-from pytest_lats.worker.suite.cases import Case, Origin, line_of
+from pytest_lats.redact import redact
+from pytest_lats.suite.measurements import Measurements, SuiteScore
+from pytest_lats.worker.suite.cases import Case, Provenance, line_of
+from pytest_lats.worker.suite.properties import PropertyChecked
 
-_LISTED = 10
+_LISTED, _LINES_LISTED = 10, 30
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def gaps(file: SourceFile, score: Score, within: Container[int] | None = None) -> str:
+def gaps(file: SourceFile, score: SuiteScore, within: Container[int] | None = None) -> str:
     """A node's reflection: the lines that its suite misses and the mutants that it lets live."""
     told = [(line_of(goal), _missed(file, goal)) for goal in _first_missed(score)]
     told += [
@@ -23,7 +25,7 @@ def gaps(file: SourceFile, score: Score, within: Container[int] | None = None) -
     return "\n".join([text for line, text in told if within is None or line in within][:_LISTED])
 
 
-def _first_missed(score: Score) -> list[str]:
+def _first_missed(score: SuiteScore) -> list[str]:
     """A branch is not worth naming where its own line, or the line that it leads to, is missed."""
     goals = (g for g in score.missed if ">" not in g or score.missed.isdisjoint(g.split(">")))
     return sorted(goals, key=lambda goal: (line_of(goal), goal))
@@ -35,75 +37,94 @@ def _missed(file: SourceFile, goal: str) -> str:
     return f"Line {line_of(goal)} {fault}: `{code}`"
 
 
-def possible_bug(lab: Lab, found: Contradiction) -> str:
-    case = found.case
-    promised = f"raises {case.raises}" if case.raises else f"is {case.expected}"
-    got = found.got if found.got.startswith("raises ") else f"gives {found.got}"
-    place = f"{lab.scope.file.path}:{lab.scope.subjects[case.subject].node.lineno}"
-    return f"Possible bug at {place}: the docstring says `{case.key}` {promised}, but it {got}."
+def possible_bugs(measured: Measurements, properties: Sequence[PropertyChecked]) -> list[str]:
+    def start(subject: str) -> str:
+        line = measured.scope.subjects[subject].node.lineno
+        return f"Possible bug at {measured.scope.file.path}:{line}:"
+
+    found = []
+    for bug in measured.possible_bugs.values():
+        case = bug.case
+        promised = f"raises {case.raises}" if case.raises else f"is {case.expected}"
+        got = bug.got if bug.got.startswith("raises ") else f"gives {bug.got}"
+        found.append(
+            f"{start(case.subject)} the docstring says `{case.key}` {promised}, but it {got}."
+        )
+    for each in properties:
+        claim = f"`{each.checked.claim}` {redact(each.counterexample)}"
+        found.append(f"{start(each.checked.subject)} {claim}.")
+    return found
 
 
-def untested(lab: Lab, cases: Sequence[Case]) -> dict[str, str]:
+def untested(measured: Measurements, cases: Sequence[Case]) -> dict[str, str]:
     """Why each subject that is still not reached got no case."""
-    reached = lab.covered.union(*(case.covers for case in cases))
-    wrong = {each.case.subject for each in lab.contradictions.values()}
+    reached = measured.covered.union(*(case.covers for case in cases))
+    wrong = {bug.case.subject for bug in measured.possible_bugs.values()}
     reasons = {}
-    for name in lab.scope.subjects:
-        if reached.isdisjoint(lab.own_goals(name)):
-            refusals = lab.refusals[name].most_common()
-            # One look at the clock or a file says more than many inputs of the wrong type.
-            refusals.sort(key=lambda each: not each[0].startswith("it depends"))
-            reason = refusals[0][0] if refusals else "no input was found for it"
-            if reason.startswith(("it raises", "no input")):
-                reason += "; add type hints or a docstring example"
-            reasons[name] = "it contradicts its docstring" if name in wrong else reason
+    for name in measured.scope.subjects:
+        own = measured.own_goals(name)
+        if name in wrong and reached.isdisjoint(own):
+            reasons[name] = "it contradicts its docstring"
+        elif own and reached.isdisjoint(own):
+            late = "the time ran out before it had a case; raise --lats-max-time"
+            reasons[name] = measured.reasons.get(name, late)
     return reasons
 
 
-def evidence(lab: Lab, cases: Sequence[Case]) -> Iterator[str]:
-    before, after = lab.score(()), lab.score(cases)
-    for found in lab.contradictions.values():
-        yield possible_bug(lab, found)
-    if lab.contradictions:
+def evidence(measured: Measurements, cases: Sequence[Case], properties: int) -> Iterator[str]:
+    before, after = measured.score(()), measured.score(cases)
+    if measured.possible_bugs:
         yield "No test records what the code does on the path of a contradicted example."
     yield f"Branch coverage: {_share(before.coverage)} before, {_share(after.coverage)} after."
     if after.mutants:
-        killed = (
-            f"{after.mutants - len(after.survivors)} of {count(after.mutants, 'mutant')} killed"
-        )
+        killed = f"{after.mutants - len(after.survivors)} of {count(after.mutants, 'mutant')}"
         change = f"{_share(before.killed)} before, {_share(after.killed)} after"
-        yield f"Mutation score: {change} ({killed})."
+        yield f"Mutation score: {change} ({killed} killed)."
+    yield from _origins(cases, properties)
+    for name, reason in untested(measured, cases).items():
+        yield f"No test for {name}: {reason}."
+    yield from _what_is_left(measured, after)
+    reached = set().union(*(case.covers for case in cases))
+    late = [m for m in after.survivors if m.id not in measured.tried and m.reached_by(reached)]
+    if late:
+        yield f"Time ran out before {len(late)} of the survivors met the new cases."
+    if measured.unrun or measured.unjudged:
+        yield (
+            f"Not measured: {count(measured.unrun, 'existing test')} and "
+            f"{count(measured.unjudged, 'mutant')}. A higher --lats-max-time may reach them."
+        )
+
+
+def _origins(cases: Sequence[Case], properties: int) -> Iterator[str]:
     if cases:
         documented = sum(case.documented for case in cases)
         yield (
             f"Expectations: {documented} from docstrings, {len(cases) - documented} that only "
             "record today's behaviour; read those before you keep them."
         )
-    if suggested := sum(case.origin is Origin.MODEL for case in cases):
-        yield f"The model chose the input of {count(suggested, 'case')}."
-    for name, reason in untested(lab, cases).items():
-        yield f"No test for {name}: {reason}."
-    path = lab.scope.file.path
-    if lines := [goal for goal in _first_missed(after) if ">" not in goal]:
-        yield f"Lines not reached: {', '.join(lines[:30])}{', …' * (len(lines) > 30)}."
-    reached = lab.goals - after.missed
+    if properties:
+        yield f"Hypothesis found no counterexample to {count(properties, 'property test')}."
+    if inputs := sum(case.provenance is Provenance.MODEL and not case.name for case in cases):
+        yield f"The model chose the input of {count(inputs, 'case')}."
+    if whole := sum(bool(case.name) for case in cases):
+        yield f"The model wrote {count(whole, 'whole test')}; each adds a branch or kills a mutant."
+
+
+def _what_is_left(measured: Measurements, score: SuiteScore) -> Iterator[str]:
+    if lines := [goal for goal in _first_missed(score) if ">" not in goal]:
+        listed = lines if len(lines) <= _LINES_LISTED else [*lines[:_LINES_LISTED], "…"]
+        yield f"Lines not reached: {', '.join(listed)}."
+    reached = measured.goals - score.missed
     # A mutant on a line that never runs is no news.
-    shown = sorted(after.survivors, key=lambda mutant: not mutant.reached_by(reached))[:_LISTED]
+    shown = sorted(score.survivors, key=lambda mutant: not mutant.reached_by(reached))[:_LISTED]
     for mutant in shown:
-        yield f"Surviving mutant at {path}:{mutant.line}: {mutant.description}."
-    if more := len(after.survivors) - len(shown):
+        yield f"Surviving mutant at {measured.scope.file.path}:{mutant.line}: {mutant.description}."
+    if more := len(score.survivors) - len(shown):
         yield f"The report lists {count(more, 'more surviving mutant')}."
-    if late := sum(mutant.id not in lab.tried for mutant in after.survivors if cases):
-        yield f"Time ran out before {late} of the survivors met the new cases."
-    if lab.unrun or lab.unjudged:
-        yield (
-            f"Not measured: {count(lab.unrun, 'existing test')} and "
-            f"{count(lab.unjudged, 'mutant')}. A higher --lats-max-time may reach them."
-        )
 
 
-def details(lab: Lab, cases: Sequence[Case]) -> dict[str, object]:
-    before, after = lab.score(()), lab.score(cases)
+def details(measured: Measurements, cases: Sequence[Case]) -> dict[str, object]:
+    before, after = measured.score(()), measured.score(cases)
     return {
         "cases": len(cases),
         "from_docstrings": sum(case.documented for case in cases),
@@ -112,8 +133,7 @@ def details(lab: Lab, cases: Sequence[Case]) -> dict[str, object]:
         "mutants": after.mutants,
         "survivors": [{"line": m.line, "change": m.description} for m in after.survivors],
         "missed_lines": sorted(int(goal) for goal in after.missed if ">" not in goal),
-        "possible_bugs": [possible_bug(lab, found) for found in lab.contradictions.values()],
-        "untested": untested(lab, cases),
+        "untested": untested(measured, cases),
     }
 
 

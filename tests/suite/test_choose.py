@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_lats.suite.choose import choose
-from pytest_lats.worker.suite.cases import Case, Origin
+from pytest_lats.worker.suite.cases import Case, Provenance
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
@@ -17,7 +17,7 @@ def test_every_goal_is_met_and_every_case_is_needed(sets):
 
 def test_the_smallest_input_wins_unless_a_person_chose_another():
     small, large = Case("f", "f([1])"), Case("f", "f([1, 2, 3])")
-    shown = Case("f", "f([10, 20])", origin=Origin.DOCSTRING)
+    shown = Case("f", "f([10, 20])", provenance=Provenance.DOCSTRING)
     gains = {case.key: {"goal"} for case in (small, large, shown)}
     assert choose([large, small], gains) == [small]
     assert choose([large, small, shown], gains) == [shown]

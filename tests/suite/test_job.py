@@ -10,6 +10,7 @@ import pytest
 
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.proposers.small_edits.edits import mutants
+from pytest_lats.worker.suite.record.isolation import NO_FREEZER
 from tests.support.projects import fenced, run_pytest, snapshot, write
 from tests.support.server import Answer, ScriptedServer
 
@@ -56,7 +57,7 @@ def test_errors_floats_and_provenance_are_spelt_out(example):
     assert 'with pytest.raises(ValueError, match="weight must be positive"):' in text
     assert "pytest.approx(" in text
     assert "def test_parse_weight_matches_its_docstring(" in text
-    assert "def test_postage_keeps_its_behaviour(" in text
+    assert "def test_postage_returns_" in text
 
 
 def test_a_contradicted_docstring_is_reported_and_not_recorded(example):
@@ -99,7 +100,9 @@ def test_mutants_said_to_be_killed_fail_the_patched_suite_as_real_files(tmp_path
     for edit in edits:
         shutil.rmtree(tmp_path / "__pycache__", ignore_errors=True)
         (tmp_path / "loans.py").write_bytes(edit.apply(file).data)
-        assert run_pytest(tmp_path, "--disable-plugin-autoload").status == 1, edit.description
+        assert run_pytest(tmp_path, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1").status == 1, (
+            edit.description
+        )
 
 
 WORLDLY = """
@@ -125,7 +128,7 @@ WORLDLY = """
 
     def tidy(name: str) -> bool:
         try:
-            os.remove("scratch-" + name)
+            os.remove(__file__ + "-scratch-" + name)
         except OSError:
             return False
         return True
@@ -144,16 +147,17 @@ def test_nothing_depends_on_the_world_or_the_hash_seed(tmp_path):
     write(tmp_path, {"world.py": WORLDLY})
     done = suite(tmp_path, "world.py", "--lats-apply", "--lats-n=1")
     assert done.task["details"]["untested"] == {
-        "year": "it depends on the clock",
+        "year": NO_FREEZER,
         "lucky": "it depends on chance",
         "home": "its result cannot be written down",
         "address": "its result cannot be written down",
-        "ticket": "it answers differently each time",
-        "tidy": "it depends on files",
+        "tidy": "it depends on files that a test cannot put in tmp_path",
         "spin": "it takes too long",
     }
-    assert "sorted(unique(" in (tmp_path / "test_world.py").read_text()
-    assert run_pytest(tmp_path, "--disable-plugin-autoload", PYTHONHASHSEED="77").status == 0
+    text = (tmp_path / "test_world.py").read_text()
+    assert "sorted(unique(" in text
+    assert 'monkeypatch.setattr(world, "calls", [])' in text
+    assert run_pytest(tmp_path, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTHONHASHSEED="77").status == 0
 
 
 SHAPES = '''
@@ -212,7 +216,7 @@ SHAPES = '''
 
 def test_results_that_are_not_plain_values_from_a_subfolder_of_a_src_layout(tmp_path):
     files = {"src/kit/__init__.py": "", "src/kit/shapes.py": SHAPES, "tests/conftest.py": ""}
-    write(tmp_path, files | {"pyproject.toml": '[tool.pytest]\npythonpath = ["src"]\n'})
+    write(tmp_path, files | {"pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["src"]\n'})
     done = suite(tmp_path, "kit/shapes.py", "--lats-apply", "--lats-n=2", cwd=tmp_path / "src")
     assert done.task["details"]["coverage"]["after"] == 1, done.output
     text = (tmp_path / "tests/test_shapes.py").read_text()

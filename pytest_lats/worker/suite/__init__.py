@@ -1,1 +1,1 @@
-"""The part of the suite job that runs the user's code, and so runs only in the confined child."""
+"""The probes behind ``--lats-suite``: they find cases, and run them against mutants."""

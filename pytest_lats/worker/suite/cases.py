@@ -1,88 +1,142 @@
-"""A case, and a mutant: what the controller and the confined child pass to each other."""
+"""A case, a mutant, and where to find the module: what the job and its probes pass each other."""
 
 import ast
+import functools
 import re
-from collections.abc import Mapping, Sequence, Set
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Set
+from dataclasses import dataclass
 
 from pytest_lats.compat import StrEnum
+from pytest_lats.worker.swap import FunctionSource
 
-PRINTED = "capsys.readouterr().out"
 
+class Provenance(StrEnum):
+    """Where a case's input came from."""
 
-class Origin(StrEnum):
-    """Where a case's input came from. Only a docstring's case also brings its expectation."""
-
-    DOCSTRING = "docstring"
-    SHOWN = "shown"  # in the docstring, with no result that can be read
+    DOCSTRING = "docstring"  # with the expectation too
+    SHOWN = "shown"  # in a docstring or in the project's tests, with no result that can be read
     MODEL = "model"
-    DRAWN = "drawn"  # by Hypothesis, within the domain that hints and examples suggest
-    NUDGED = "nudged"  # another case, moved towards a boundary in the code
+    DRAWN = "drawn"  # within the domain that hints, examples and the code suggest
+    NUDGED = "nudged"  # another case, changed a little
     ODD = "odd"  # outside the domain, so of use only to reach the code's own guards
+
+    @property
+    def is_generated(self) -> bool:
+        return self in (Provenance.DRAWN, Provenance.NUDGED, Provenance.ODD)
 
 
 @dataclass(frozen=True)
 class Case:
-    """Source text: after ``setup``, ``call`` equals ``expected`` or raises ``raises``."""
+    """Source text: after ``setup``, ``call`` equals ``expected`` or raises ``raises``.
+
+    A test that a model wrote whole has a ``name``, its body as ``setup``, and no ``call``.
+    """
 
     subject: str
     call: str
     setup: tuple[str, ...] = ()
-    origin: Origin = Origin.DRAWN
+    provenance: Provenance = Provenance.DRAWN
     expected: str | None = None
     raises: str | None = None
     message: str = ""
+    also: tuple[tuple[str, str], ...] = ()  # expressions to check afterwards, with their values
     imports: tuple[str, ...] = ()
+    fixtures: tuple[str, ...] = ()
+    decorator: str = ""  # that freezes the clock
+    name: str = ""
+    steps: tuple[str, ...] = ()  # the input as it was found, to search on from
     covers: frozenset[str] = frozenset()  # "12" for a statement, "12>14" for a branch
     seconds: float = 0.0
 
-    @property
+    @functools.cached_property
     def key(self) -> str:
         return "; ".join([*self.setup, self.call])
 
     @property
     def documented(self) -> bool:
-        return self.origin is Origin.DOCSTRING
+        return self.provenance is Provenance.DOCSTRING
 
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"covers": sorted(self.covers)}
+    @property
+    def checks(self) -> list[str]:
+        pairs = [] if self.expected is None else [(self.call, self.expected), *self.also]
+        return [comparison(*pair) for pair in pairs]
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Case":
-        kinds = {"setup": tuple, "imports": tuple, "covers": frozenset, "origin": Origin}
-        return cls(**{**data, **{name: kind(data[name]) for name, kind in kinds.items()}})
+    @functools.cached_property
+    def statements(self) -> tuple[str, ...]:
+        """The test's body. Mutants are judged by the same text, so the score is the file's."""
+        if not self.raises:
+            return (*self.setup, *(f"assert {check}" for check in self.checks))
+        match = f", match={self.message!r}" if self.message else ""
+        call = self.call.replace("\n", "\n    ")
+        return (*self.setup, f"with pytest.raises({self.raises}{match}):\n    {call}")
 
 
 @dataclass(frozen=True)
 class Mutant:
-    """The function ``qualname``, which starts on line ``at``, rewritten as ``source``."""
+    """``function`` with the characters from ``start`` to ``end`` replaced by ``text``."""
 
     id: int
-    qualname: str
-    at: int
-    source: str
+    function: FunctionSource
+    start: int
+    end: int
+    text: str
     line: int
     description: str
-    statements: Sequence[str]  # a case that runs none of these cannot tell the difference
+    statements: tuple[str, ...]  # a case that runs none of these cannot tell the difference
+
+    @property
+    def source(self) -> str:
+        return self.function.text[: self.start] + self.text + self.function.text[self.end :]
 
     def reached_by(self, covers: Set[str]) -> bool:
         return not covers.isdisjoint(self.statements)
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+
+@dataclass(frozen=True)
+class FixtureFile:
+    """A conftest.py or a test file, and those of its fixtures that a case may ask for."""
+
+    path: str
+    module: str
+    fixtures: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Freezer:
+    """How the project's own library stops the clock."""
+
+    decorator: str
+    statement: str  # that imports it
+
+
+@dataclass(frozen=True)
+class ModuleAddress:
+    name: str
+    path: str  # from the project's root, as is ``base``
+    base: str = "."  # the folder from which it has that name
+    fixture_files: tuple[FixtureFile, ...] = ()
+    freezer: Freezer | None = None
+
+
+@dataclass(frozen=True)
+class Snippet:
+    """An expression from the project's tests or docs, which needs only its imports."""
+
+    source: str
+    imports: tuple[str, ...] = ()
 
 
 def comparison(call: str, expected: str) -> str:
-    """The test's assertion. Mutants are judged by the same text, so the score is the file's."""
+    if expected == "True" and call.startswith("isinstance("):
+        return call
     operator = "is" if expected in ("True", "False", "None") else "=="
-    operands = (ast.parse(text, mode="eval").body for text in (call, expected))
+    return f"{_operand(call)} {operator} {_operand(expected)}"
+
+
+def _operand(text: str) -> str:
     loose = ast.Compare | ast.BoolOp | ast.IfExp | ast.Lambda
-    left, right = (
-        f"({text})" if isinstance(node, loose) or text.startswith("not ") else text
-        for text, node in zip((call, expected), operands, strict=True)
-    )
-    return f"{left} {operator} {right}"
+    node = ast.parse(text, mode="eval").body
+    return f"({text})" if isinstance(node, loose) or text.startswith("not ") else text
 
 
 def line_of(goal: str) -> int:

@@ -1,80 +1,138 @@
-"""The probe that measures the user's own tests: what they cover, and which mutants they kill."""
+"""The probes that measure the user's own tests: what they cover, and which mutants they kill."""
 
 import contextlib
 import functools
 import importlib
+import sys
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pytest
 
 from pytest_lats.worker.alarm import cpu_limit
-from pytest_lats.worker.suite.cases import Mutant
-from pytest_lats.worker.suite.measure import Meter
-from pytest_lats.worker.suite.mutate import Swap, Swapper, swapped
-from pytest_lats.worker.values.apart import Emit, apart
+from pytest_lats.worker.protocol import Emit
+from pytest_lats.worker.suite.cases import ModuleAddress, Mutant
+from pytest_lats.worker.suite.mutate import Killed, Swaps
+from pytest_lats.worker.suite.running.forks import Deadline, forked
+from pytest_lats.worker.suite.running.meter import Meter
+from pytest_lats.worker.swap import Swap
 
 
-class Existing:
-    """A pytest plugin. Every test runs in a fork, so that each mutant meets a clean session."""
+@dataclass(frozen=True)
+class ExistingTest:
+    id: str
+    passed: bool
+    covers: frozenset[str]
+    seconds: float
 
-    def __init__(self, payload: Mapping[str, Any], emit: Emit) -> None:
-        self._payload, self._emit = payload, emit
-        self._path = str(Path(payload["path"]).resolve())  # before a conftest.py changes folder
-        self._failed = self._skipped = False
-        self._limit: float | None = None
+
+@dataclass(frozen=True)
+class Collected:
+    count: int
+
+
+@dataclass(frozen=True)
+class MeasureExisting:
+    address: ModuleAddress
+    seconds: float
+
+    def start(self, root: Path, emit: Emit) -> object:
+        deadline = Deadline(self.seconds)
+
+        def work(loop: _TestLoop, items: Sequence[pytest.Item]) -> None:
+            emit(Collected(len(items)))
+            meter = Meter(_filename(root, self.address))
+            events, _ = forked(functools.partial(_measure, loop, meter, items), deadline.left)
+            for event in events:
+                emit(event)
+
+        return _TestLoop(work)
+
+
+def _measure(loop: "_TestLoop", meter: Meter, items: Sequence[pytest.Item], emit: Emit) -> None:
+    running = loop.run(items)
+    for item in items:
+        start = time.perf_counter()
+        with meter.measuring() as covers:
+            next(running)
+        passed = not (loop.failed or loop.skipped)
+        emit(ExistingTest(item.nodeid, passed, frozenset(covers), time.perf_counter() - start))
+
+
+@dataclass(frozen=True)
+class TryMutantsOnExisting:
+    """Each mutant runs in a fork, so that it meets a clean session. ``by`` is (0,) or empty."""
+
+    address: ModuleAddress
+    tests: tuple[ExistingTest, ...]
+    mutants: tuple[Mutant, ...]
+    seconds: float
+
+    def start(self, root: Path, emit: Emit) -> object:
+        return _TestLoop(functools.partial(self._try_all, root, Deadline(self.seconds), emit))
+
+    def _try_all(
+        self,
+        root: Path,
+        deadline: Deadline,
+        emit: Emit,
+        loop: "_TestLoop",
+        items: Sequence[pytest.Item],
+    ) -> None:
+        swaps, by_id = Swaps(_filename(root, self.address)), {item.nodeid: item for item in items}
+        for mutant in self.mutants:
+            tests = [t for t in self.tests if mutant.reached_by(t.covers) and t.id in by_id]
+            if deadline.has_passed:
+                return
+            if not tests or (swap := swaps.of(mutant)) is None:
+                continue
+            loop.limit = 0.05 + 5 * max(test.seconds for test in tests)
+            work = functools.partial(_try, loop, swap, mutant, [by_id[t.id] for t in tests])
+            patience = 10 + 20 * sum(test.seconds for test in tests)
+            survived, finished = forked(work, min(deadline.left, patience))
+            if finished or not deadline.has_passed:
+                emit(Killed(mutant.id, () if survived else (0,)))
+
+
+def _try(
+    loop: "_TestLoop", swap: Swap, mutant: Mutant, items: Sequence[pytest.Item], emit: Emit
+) -> None:
+    with swap.to(mutant.source):
+        if not any(loop.failed for _ in loop.run(items)):
+            emit(True)
+
+
+def _filename(root: Path, address: ModuleAddress) -> str:
+    """As the tests' own import spells it."""
+    with contextlib.suppress(Exception):  # a test may import it only once it runs
+        importlib.import_module(address.name)
+    return getattr(sys.modules.get(address.name), "__file__", None) or str(root / address.path)
+
+
+class _TestLoop:
+    """A pytest plugin that hands the collected tests to ``work``, which runs them as it likes."""
+
+    def __init__(self, work: Callable[["_TestLoop", Sequence[pytest.Item]], None]) -> None:
+        self._work = work
+        self.failed = self.skipped = False
+        self.limit: float | None = None  # on one test's processor time
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        until = self._payload["until"]
-        with contextlib.suppress(Exception):  # a test may import it only once it runs
-            importlib.import_module(self._payload["module"])
-        halfway = (time.time() + until) / 2
-        events, _ = apart(functools.partial(self._measure, session.items), 10**6, halfway)
-        goals = set(self._payload["goals"])
-        reaching = [e for e in events if e["passed"] and not goals.isdisjoint(e["covers"])]
-        for event in sorted(reaching, key=lambda event: event["at"]):
-            self._emit({"test": session.items[event["at"]].nodeid, "covers": event["covers"]})
-        self._emit({"unrun": len(session.items) - len(events)})
-        swapper = Swapper(self._path)
-        for mutant in (Mutant(**each) for each in self._payload["mutants"]):
-            tests = [e for e in reaching if mutant.reached_by(set(e["covers"]))]
-            if not tests:
-                self._emit({"mutant": mutant.id, "killed": False})
-            elif time.time() < until and (swap := swapper.prepare(mutant)):
-                self._limit = 0.05 + 5 * max(test["seconds"] for test in tests)
-                work = functools.partial(self._try, swap, [session.items[t["at"]] for t in tests])
-                cpu = 2 + 5 * sum(test["seconds"] for test in tests)
-                survived, finished = apart(work, cpu, min(until, time.time() + 10 * cpu))
-                if finished or time.time() < until:
-                    self._emit({"mutant": mutant.id, "killed": not survived})
+        self._work(self, session.items)
         return True
 
-    def _measure(self, items: Sequence[pytest.Item], emit: Emit) -> None:
-        meter, running = Meter(self._path), self._run(items)
-        for at in range(len(items)):
-            start = time.perf_counter()
-            with meter.measuring() as covers:
-                next(running)
-            passed, seconds = not (self._failed or self._skipped), time.perf_counter() - start
-            emit({"at": at, "passed": passed, "covers": sorted(covers), "seconds": seconds})
-
-    def _try(self, swap: Swap, items: Sequence[pytest.Item], emit: Emit) -> None:
-        with swapped(swap):
-            if not any(self._failed for _ in self._run(items)):
-                emit("survived")
-
-    def _run(self, items: Sequence[pytest.Item]) -> Iterator[None]:
-        for item, following in zip(items, [*items[1:], None], strict=True):
-            self._failed = self._skipped = False
+    def run(self, items: Sequence[pytest.Item]) -> Iterator[None]:
+        for item, following in zip(items, [*items[1:], None], strict=False):
+            self.failed = self.skipped = False
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
             yield
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, object, object]:
-        with cpu_limit(self._limit):
+        with cpu_limit(self.limit):
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -82,10 +140,10 @@ class Existing:
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if report.failed and self._limit:
+        if report.failed and self.limit:
             item.session.shouldfail = "killed"  # so that pytest tears every fixture down
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._failed |= report.failed
-        self._skipped |= report.skipped
+        self.failed |= report.failed
+        self.skipped |= report.skipped

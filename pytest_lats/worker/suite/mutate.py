@@ -1,116 +1,118 @@
-"""The probe that runs cases against mutants.
-
-A mutant's code is swapped into the live function in a forked process, which costs a few
-milliseconds where a pytest run on a rewritten file costs a hundred times that.
-"""
+"""The probe that runs cases against mutants, each swapped into the live function."""
 
 import functools
-import gc
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from types import CodeType, FunctionType
-from typing import Any
 
-from pytest_lats.compat import no_warnings
 from pytest_lats.worker.alarm import Timeout
-from pytest_lats.worker.suite.bench import Bench
-from pytest_lats.worker.suite.cases import Case, Mutant
-from pytest_lats.worker.values import effects
-from pytest_lats.worker.values.apart import Emit, apart
+from pytest_lats.worker.protocol import Emit
+from pytest_lats.worker.suite.cases import Case, ModuleAddress, Mutant
+from pytest_lats.worker.suite.running.forks import Deadline, forked
+from pytest_lats.worker.suite.running.module import PATIENT, ModuleUnderTest, compiled
+from pytest_lats.worker.swap import FunctionSource, Swap, live_functions
 
-Swap = list[tuple[FunctionType, CodeType]]  # live functions, each with its mutant
-
-
-class Swapper:
-    def __init__(self, path: str) -> None:
-        file, name = Path(path).resolve(), Path(path).name
-        # The collector also finds functions that only a decorator or a table still holds.
-        self._live = [
-            found
-            for found in gc.get_objects()
-            if type(found) is FunctionType
-            and found.__code__.co_filename.endswith(name)
-            and Path(found.__code__.co_filename).resolve() == file
-        ]
-
-    def prepare(self, mutant: Mutant) -> Swap | None:
-        """None where the mutant cannot stand in for the live function."""
-        live = [f for f in self._live if f.__code__.co_qualname == mutant.qualname]
-        live = [f for f in live if f.__code__.co_firstlineno == mutant.at]
-        try:
-            with no_warnings():
-                swap = [(function, _build(mutant, function)) for function in live]
-        except SyntaxError:
-            return None
-        fits = all(old.__code__.co_freevars == new.co_freevars for old, new in swap)
-        return swap if swap and fits else None
+_MOST_HANGS = 2  # for one mutant: each costs as much as a hundred other runs
+_BATCH = 40  # mutants in one process, so that one which never returns is not waited for long
 
 
-def _build(mutant: Mutant, live: FunctionType) -> CodeType:
-    # A method is compiled in a class, for super() and for names with two underscores.
-    owner = mutant.qualname.split(".")[-2:-1]
-    header = f"class {owner[0]}:" if owner else "if 1:" if mutant.source[0].isspace() else ""
-    codes = [compile(f"{header}\n{mutant.source}", live.__code__.co_filename, "exec", 0, True)]
-    for code in codes:
-        codes += (each for each in code.co_consts if isinstance(each, CodeType))
-    return next(code for code in codes if code.co_name == live.__code__.co_name)
+@dataclass(frozen=True)
+class Killed:
+    mutant: int
+    by: tuple[int, ...] | None  # the places of the cases; None if it cannot be swapped in
 
 
-@contextmanager
-def swapped(swap: Swap) -> Iterator[None]:
-    saved = [function.__code__ for function, _ in swap]
-    for function, code in swap:
-        function.__code__ = code
-    try:
-        yield
-    finally:  # for a platform with no fork
-        for (function, _), code in zip(swap, saved, strict=True):
-            function.__code__ = code
+@dataclass(frozen=True)
+class _Underway:
+    by: int
 
 
-def screen(payload: Mapping[str, Any], emit: Emit) -> None:
-    """Emits, for each mutant that was judged in time, the places of the cases that kill it."""
-    bench = Bench(payload["module"])
-    swapper = Swapper(payload["path"])
-    cases = [Case.from_json(case) for case in payload["cases"]]
+class Swaps:
+    def __init__(self, filename: str) -> None:
+        self._live = live_functions(Path(filename))
+        self._made: dict[FunctionSource, Swap] = {}
 
-    def sound(emit: Emit) -> None:
-        emit([at for at, case in enumerate(cases) if bench.check(case, 2).value])
-
-    events, _ = apart(sound, 60, payload["until"])
-    passing = events[0] if events else []
-    emit({"passing": passing})
-    for at in passing:
-        bench.prepare(cases[at])
-    for mutant in (Mutant(**each) for each in payload["mutants"]):
-        if time.time() > payload["until"]:
-            return
-        if (swap := swapper.prepare(mutant)) is None:
-            emit({"unfit": mutant.id})
-            continue
-        reaching = [(at, cases[at]) for at in passing if mutant.reached_by(cases[at].covers)]
-        work = functools.partial(_try, bench, swap, reaching)
-        cpu = 1 + 10 * sum(case.seconds for _, case in reaching)
-        deadline = min(payload["until"], time.time() + 10 * cpu)
-        events, finished = apart(work, cpu, deadline) if reaching else ([], True)
-        if not finished and time.time() > payload["until"]:
-            return
-        killers = [event["killed"] for event in events if "killed" in event]
-        if not finished and events:
-            killers += events[-1].values()  # the case that it never came back from
-        emit({"mutant": mutant.id, "killers": killers})
+    def of(self, mutant: Mutant) -> Swap | None:
+        """None where its function does not exist in this process."""
+        if mutant.function not in self._made:
+            self._made[mutant.function] = Swap(mutant.function, self._live)
+        swap = self._made[mutant.function]
+        return swap if swap.codes else None
 
 
-def _try(bench: Bench, swap: Swap, cases: Sequence[tuple[int, Case]], emit: Emit) -> None:
-    hangs = 0
-    with swapped(swap), effects.watch(closely=False):
-        for at, case in cases:
-            emit({"started": at})
-            made = bench.check(case, 0.015 + 10 * case.seconds)
-            if not made.value:
-                emit({"killed": at})
-            hangs += isinstance(made.error, Timeout | MemoryError)
-            if hangs == 3:  # each costs as much as a hundred other runs
+@dataclass(frozen=True)
+class TryMutants:
+    address: ModuleAddress
+    cases: tuple[Case, ...]  # the most readable first
+    mutants: tuple[Mutant, ...]
+    seconds: float
+    enough: int  # cases that kill one mutant, after which no more are tried
+
+    def start(self, root: Path, emit: Emit) -> None:
+        deadline, module = Deadline(self.seconds), ModuleUnderTest(root, self.address)
+        swaps, reaching = Swaps(module.filename), self._reaching()
+        for case in self.cases:  # now, so that no forked process has to
+            for source in ("\n".join(case.imports), *case.statements):
+                compiled(source)
+        left = list(self.mutants)
+        while left and not deadline.has_passed:
+            batch = left[:_BATCH]
+            work = functools.partial(self._try_all, module, swaps, reaching, batch, deadline)
+            events, finished = forked(work, min(deadline.left, 15.0))
+            verdicts = [event for event in events if isinstance(event, Killed)]
+            last = events[-1] if events else None
+            if not finished and not verdicts and not deadline.has_passed:
+                # It never came back from this case, as the test would not.
+                verdicts = [Killed(batch[0].id, (last.by,) if isinstance(last, _Underway) else ())]
+            for verdict in verdicts:
+                emit(verdict)
+            del left[: len(verdicts)]
+
+    def _reaching(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for at, case in enumerate(self.cases):
+            for goal in case.covers:
+                found[goal].append(at)
+        return found
+
+    def _try_all(
+        self,
+        module: ModuleUnderTest,
+        swaps: Swaps,
+        reaching: dict[str, list[int]],
+        mutants: Sequence[Mutant],
+        deadline: Deadline,
+        emit: Emit,
+    ) -> None:
+        for mutant in mutants:
+            if deadline.has_passed:
                 return
+            places = {at for goal in mutant.statements for at in reaching.get(goal, ())}
+            order = sorted(places, key=lambda at: (self.cases[at].decorator, at))
+            swap = swaps.of(mutant)
+            if swap is None:
+                emit(Killed(mutant.id, None))
+                continue
+            with swap.to(mutant.source):
+                killers = self._killers(module, order, emit if mutant is mutants[0] else None)
+            module.restore()
+            is_spoilt = bool(killers) and module.check(self.cases[killers[0]], PATIENT).error
+            if is_spoilt and mutant is not mutants[0]:
+                return  # by an earlier mutant, perhaps: this one goes first in a new process
+            emit(Killed(mutant.id, tuple(killers)))
+            if is_spoilt:
+                return
+
+    def _killers(self, module: ModuleUnderTest, order: list[int], emit: Emit | None) -> list[int]:
+        killers, hangs = [], 0
+        for at in order:
+            if emit:
+                emit(_Underway(at))
+            error = module.check(self.cases[at], 0.02 + 10 * self.cases[at].seconds).error
+            if error:
+                killers.append(at)
+            hangs += isinstance(error, Timeout | MemoryError)
+            if hangs == _MOST_HANGS or len(killers) == self.enough:
+                break
+        return killers

@@ -1,59 +1,41 @@
-"""Run cases again in new interpreters, with other hash seeds, time zones and orders."""
+"""The probe that runs cases again, in a new interpreter with another hash seed and time zone."""
 
-import json
-import os
+import functools
 import random
-import subprocess
-import sys
-import time
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from pytest_lats.worker.suite.bench import Bench
-from pytest_lats.worker.suite.cases import Case
-from pytest_lats.worker.values import effects
-
-_START = f"""
-import json, sys
-job = json.load(sys.stdin)
-sys.path[:] = job["path"]
-from {__name__} import main
-main(job)
-"""
-_ZONES = ("EAST-13", "WEST+12")  # never on one date, which exposes a date read on import
-_MARK = "pytest-lats replayed: "  # the module may print too
+from pytest_lats.worker.protocol import Emit
+from pytest_lats.worker.suite.cases import Case, ModuleAddress
+from pytest_lats.worker.suite.running.forks import Deadline, forked
+from pytest_lats.worker.suite.running.module import PATIENT, ModuleUnderTest
 
 
-def unsteady(
-    module: str, cases: Sequence[Case], seen: Mapping[str, str], seeds: Iterable[int], until: float
-) -> set[str]:
-    """The keys of the cases that did not do again what they were ``seen`` to do."""
-    found: set[str] = set()
-    for seed in seeds if cases else ():
-        order = list(cases)[::-1] if seed % 2 else random.Random(seed).sample(cases, len(cases))
-        job = {"path": sys.path, "module": module, "cases": [case.to_json() for case in order]}
-        run = subprocess.run(
-            [sys.executable, "-c", _START],
-            input=json.dumps(job),
-            env={**os.environ, "PYTHONHASHSEED": str(seed), "TZ": _ZONES[seed % 2]},
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=max(0.01, until - time.time()),
-        )
-        _, marked, answer = run.stdout.rpartition(_MARK)
-        if not marked:
-            raise ChildProcessError(run.stderr.strip().rpartition("\n")[2])
-        again = json.loads(answer.partition("\n")[0])
-        found.update(case.key for case in cases if again[case.key] != seen[case.key])
-    return found
+@dataclass(frozen=True)
+class Replayed:
+    at: int
+    passed: bool
 
 
-def main(job: Mapping[str, Any]) -> None:
-    bench = Bench(job["module"])
-    seen = {}
-    for case in map(Case.from_json, job["cases"]):
-        with effects.watch(closely=False):
-            made = bench.attempt(case, 1 + 10 * case.seconds)
-        seen[case.key] = bench.describe(made)
-    print(_MARK + json.dumps(seen), flush=True)
+@dataclass(frozen=True)
+class Replay:
+    address: ModuleAddress
+    cases: tuple[Case, ...]
+    seed: int  # of their order
+    seconds: float
+
+    def start(self, root: Path, emit: Emit) -> None:
+        deadline, module = Deadline(self.seconds), ModuleUnderTest(root, self.address)
+        order = random.Random(self.seed).sample(range(len(self.cases)), len(self.cases))
+        order.sort(key=lambda at: self.cases[at].decorator)
+        while order and not deadline.has_passed:
+            events, _ = forked(functools.partial(self._run, module, order), deadline.left)
+            for event in events:
+                emit(event)
+            order = order[len(events) + 1 :]  # less the one that ended the process, if any did
+
+    def _run(self, module: ModuleUnderTest, order: Sequence[int], emit: Emit) -> None:
+        for at in order:
+            made = module.check(self.cases[at], PATIENT + 10 * self.cases[at].seconds)
+            emit(Replayed(at, not (made.error or made.touched)))

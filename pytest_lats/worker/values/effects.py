@@ -39,7 +39,7 @@ _HARMLESS = ("importlib", "logging", "warnings", "linecache", "gettext", "covera
 _HARMLESS_FOR = {
     ADDRESS: ("asyncio", "tempfile", "_pytest", "pandas"),
     CHANCE: ("tempfile",),
-    CLOCK: ("freezegun",),
+    CLOCK: ("freezegun", "hypothesis"),  # which times the garbage collector
 }
 
 _READING = ("os.listdir", "os.scandir", "os.walk", "glob.glob", "pathlib.Path.glob")

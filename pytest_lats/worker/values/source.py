@@ -23,13 +23,6 @@ _TIMES = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
 _TIME_FIELDS = ("year", "month", "day", "hour", "minute", "second", "microsecond")
 
 
-@dataclasses.dataclass(frozen=True)
-class Spelt:
-    """An argument that is known only by its source, such as a call to a constructor."""
-
-    source: str
-
-
 def spell(
     value: object,
     names: Names,
@@ -83,8 +76,6 @@ class _Speller:
 
     def spell(self, value: Any, roughly: bool = False) -> str:
         kind = type(value)
-        if kind is Spelt:
-            return str(value.source)
         if text := self.known(value):
             return text
         if kind.__module__ == "numpy" and getattr(value, "shape", None) == ():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_lats.worker.values.build import from_hints, from_uses, texts, vocabulary
+from pytest_lats.worker.values.build import from_hints, from_uses, stand_ins, texts, vocabulary
 from pytest_lats.worker.values.build.catalog import Catalog
 from pytest_lats.worker.values.build.clues import Clues
 from pytest_lats.worker.values.build.signatures import parameters
@@ -55,6 +55,8 @@ class Builder:
     def fresh(self, slot: Slot, depth: int = 0) -> Term:
         if depth > DEEPEST:
             return self.literal(None)
+        if slot.is_injected:
+            return stand_ins.replacement(self, slot.default)
         hinted = from_hints.build(self, slot.hint, slot, depth)
         return hinted or from_uses.build(self, slot, depth)
 
@@ -65,7 +67,7 @@ class Builder:
         optional = [slot for slot in slots if not slot.is_required]
         for slot in optional:
             share = 0.4 if slot.name in self.clues.words else min(0.2, 1 / len(optional))
-            if self.sometimes(share / (1 + depth)):
+            if slot.is_injected or self.sometimes(share / (1 + depth)):
                 call = self.with_option(call, slot, depth)
         return call
 
@@ -99,14 +101,16 @@ class Builder:
 
     def scalar(self, kind: type, slot: Slot) -> Term:
         """A number, string or date: by the slot's name, by what the code mentions, or ordinary."""
-        if kind is str and self.sometimes(0.45):
+        named = vocabulary.by_name(slot.name, kind)
+        is_taken_apart = slot.uses.passed_to or slot.uses.methods
+        if kind is str and (is_taken_apart or not named) and self.sometimes(0.45):
             text = texts.formatted(self.clues, self.chance)
             if text is not None:
                 return self.literal(text)
         compared = [value for value in slot.uses.constants if type(value) is kind]
         mentioned = [value for value in self.clues.constants if type(value) is kind]
-        named = vocabulary.by_name(slot.name, kind)
-        for values, share in ((compared, 0.35), (mentioned, 0.2), (named, 0.85)):
+        shares = 0.35, 0.08 if named else 0.25, 0.9
+        for values, share in zip((compared, mentioned, named), shares, strict=True):
             if values and self.sometimes(share):
                 return self.literal(self.chance.choice(values))
         return self.literal(self.chance.choice(vocabulary.by_type(kind)))
@@ -119,6 +123,9 @@ class Builder:
             kind = type(drawn[0].value)
             drawn[1:] = [replace(self.scalar(kind, slot), slot=slot) for _ in drawn[1:]]
         return tuple(drawn)
+
+    def garbled(self, value: object) -> Term:
+        return replace(self.literal(value), garbled=True)
 
     def name(self, thing: Any) -> str | None:
         try:
@@ -165,7 +172,7 @@ class Builder:
     def learn(self, term: Term) -> None:
         """Remember that the code accepted each part of ``term``."""
         for _, part in term.walk():
-            if part.slot and not any(inner.odd for _, inner in part.walk()):
+            if part.slot and not part.has_odd and not part.has_garbled:
                 part.slot.remember(part)
 
     def _construction(self, kind: type, classes: Sequence[type], depth: int) -> Term | None:

@@ -1,7 +1,6 @@
 """What the project has to offer as an argument: its classes, constants and factories."""
 
 import dis
-import enum
 import functools
 import inspect
 import types
@@ -46,19 +45,13 @@ class Catalog:
     @functools.cache  # noqa: B019
     def factories(self, kind: type) -> list[Any]:
         """The public functions and class methods that say they return a ``kind``."""
-        return [function for function, made in self._factories if kind in made.__mro__]
-
-    @functools.cached_property
-    def _factories(self) -> list[tuple[Any, type]]:
         functions = [value for value in self._defined() if inspect.isfunction(value)]
-        found = [(function, return_hint(function)) for function in functions]
-        for kind in self.classes:
-            for name, member in vars(kind).items():
-                if isinstance(member, classmethod) and not issubclass(kind, enum.Enum):
-                    hint = return_hint(member.__func__)
-                    found.append((getattr(kind, name), hint if hint in self.classes else kind))
-        public = (pair for pair in found if not pair[0].__name__.startswith("_"))
-        return [(function, made) for function, made in public if made in self.classes]
+        named = (f for f in functions if kind.__name__ in str(f.__annotations__.get("return")))
+        found = [function for function in named if return_hint(function) is kind]
+        for name, member in vars(kind).items() if self.is_ours(kind) else ():
+            if isinstance(member, classmethod) and _may_return(member.__func__, kind):
+                found.append(getattr(kind, name))
+        return [function for function in found if not function.__name__.startswith("_")]
 
     @functools.cached_property
     def _names(self) -> set[str]:
@@ -92,3 +85,8 @@ def _attributes(kind: type) -> set[str]:
             steps = dis.get_instructions(initialiser)
             found.update(step.argval for step in steps if step.opname == "STORE_ATTR")
     return found
+
+
+def _may_return(method: Any, kind: type) -> bool:
+    hint = return_hint(method)
+    return hint in (kind, inspect.Parameter.empty) or not isinstance(hint, type)

@@ -69,7 +69,7 @@ def resolved(hint: Any, module: str) -> Any:
 def checker_names(module: str) -> dict[str, Any]:
     """The module's globals as a type checker sees them."""
     names = dict(getattr(sys.modules.get(module), "__dict__", {}))
-    file = parsed(names.get("__file__") or "")
+    file = parsed(names.get("__file__") or "", containing=b"TYPE_CHECKING")
     for block in file.tree.body if file else ():
         if isinstance(block, ast.If) and ast.unparse(block.test).endswith("TYPE_CHECKING"):
             for statement in block.body:

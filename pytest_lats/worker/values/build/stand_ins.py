@@ -13,6 +13,7 @@ from pytest_lats.worker.values.build import texts
 from pytest_lats.worker.values.build.catalog import members
 from pytest_lats.worker.values.build.signatures import field_hints, return_hint
 from pytest_lats.worker.values.build.terms import UNKNOWN, Slot, Term
+from pytest_lats.worker.values.build.vocabulary import NOW
 
 if TYPE_CHECKING:
     from pytest_lats.worker.values.build.builder import Builder
@@ -70,6 +71,17 @@ def function(builder: "Builder", arity: int | None, returns: Any, slot: Slot, de
     if arity is None:
         arity = builder.chance.choice([None, 0, 1, 1, 1, 2, 3])
     return Term(builder.chance.choice(_FUNCTIONS.get(arity, _FUNCTIONS[None])))
+
+
+def replacement(builder: "Builder", function: Any) -> Term:
+    """For a function that reads the clock or draws a random value."""
+    if function.__module__ == "time":
+        return Term(builder.chance.choice(["lambda: 0", "iter(range(1000)).__next__"]))
+    if function.__name__ in ("now", "utcnow", "today"):
+        moment = NOW.date() if function.__name__ == "today" else NOW
+        return Term("lambda: ", (builder.literal(moment),))
+    fixed = {"choice": "lambda items: items[0]", "random": "lambda: 0.5", "uuid4": "lambda: 'id-1'"}
+    return Term(fixed.get(function.__name__, "lambda first, *others: first"))
 
 
 def a_class(builder: "Builder", base: Any) -> Term | None:

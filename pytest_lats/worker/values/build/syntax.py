@@ -13,21 +13,35 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class ParsedFile:
     def __init__(self, source: bytes) -> None:
         self.tree = ast.parse(source)
-        self.parents: dict[ast.AST, ast.AST] = {}
-        self._named: dict[str, list[ast.AST]] = defaultdict(list)
         self._reads: dict[ast.AST, dict[str, list[ast.AST]]] = {}
-        for node in ast.walk(self.tree):
-            self.parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
-            if isinstance(node, Function | ast.ClassDef):
-                self._named[node.name].append(node)
-            elif isinstance(node, ast.Assign | ast.AnnAssign):
-                self._note_table(node)
 
-    def _note_table(self, node: ast.Assign | ast.AnnAssign) -> None:
-        target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-        at_top = isinstance(self.parents[node], ast.Module | ast.ClassDef)
-        if at_top and isinstance(target, ast.Name) and node.value:
-            self._named[target.id].append(node.value)
+    @functools.cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        found, nodes = {}, list[ast.AST]([self.tree])
+        for node in nodes:  # which grows
+            for child in ast.iter_child_nodes(node):
+                found[child] = node
+                nodes.append(child)
+        return found
+
+    @functools.cached_property
+    def _named(self) -> dict[str, list[ast.AST]]:
+        found: dict[str, list[ast.AST]] = defaultdict(list)
+        for node, parent in self.parents.items():
+            if isinstance(node, Function | ast.ClassDef):
+                found[node.name].append(node)
+            elif isinstance(parent, ast.Module | ast.ClassDef):
+                match node:
+                    case ast.Assign([ast.Name(name), *_], value) | ast.AnnAssign(
+                        ast.Name(name), _, ast.expr() as value
+                    ):
+                        found[name].append(value)
+        return found
+
+    @functools.cached_property
+    def functions(self) -> dict[int, Function]:
+        """By the line of their ``def``."""
+        return {node.lineno: node for node in self.parents if isinstance(node, Function)}
 
     def named(self, name: str) -> list[ast.AST]:
         """The functions and classes of that name, and the values of such constants."""
@@ -61,9 +75,13 @@ class ParsedFile:
 
 
 @functools.cache
-def parsed(filename: str) -> ParsedFile | None:
-    """None for code with no source, such as a dataclass's ``__init__``."""
+def parsed(filename: str, containing: bytes = b"") -> ParsedFile | None:
+    """None for code with no source, such as a dataclass's ``__init__``, or without those bytes."""
     try:
-        return ParsedFile(Path(filename).read_bytes())
+        source = Path(filename).read_bytes()
+        return _parsed(source) if containing in source else None
     except (OSError, SyntaxError, ValueError):
         return None
+
+
+_parsed = functools.cache(ParsedFile)

@@ -1,7 +1,7 @@
 """Source text as a tree whose parts can be replaced, and the places that those parts fill."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -35,6 +35,14 @@ class Slot:
     def is_required(self) -> bool:
         return self.default is UNKNOWN and not self.is_variadic
 
+    @property
+    def is_injected(self) -> bool:
+        """Whether its default is the clock or chance, which it lets a test replace."""
+        if not inspect.isroutine(self.default):
+            return False
+        is_now = self.default.__name__ in ("now", "utcnow", "today")
+        return is_now or self.default.__module__ in ("time", "random", "uuid")
+
     def item(self, hint: Any = UNKNOWN) -> "Slot":
         return self.inner(self.name.removesuffix("s") or "item", hint, self.uses.item)
 
@@ -67,6 +75,7 @@ class Term:
     parameters: tuple[Slot, ...] = ()  # of a call whose arguments may be added to
     variable: str = ""  # if set, the term is a statement of its own, which defines this name
     odd: bool = False  # it is not what the hints or the code suggest for its slot
+    garbled: bool = False  # by a random change, so that a person would not have written it
 
     @cached_property
     def text(self) -> str:
@@ -93,10 +102,22 @@ class Term:
     def is_dict(self) -> bool:
         return self.head == "{" and all(part.label for part in self.parts)
 
-    def walk(self, position: Position = ()) -> Iterator[tuple[Position, "Term"]]:
-        yield position, self
-        for at, part in enumerate(self.parts):
-            yield from part.walk((*position, at))
+    @cached_property
+    def has_odd(self) -> bool:
+        return self.odd or any(part.has_odd for part in self.parts)
+
+    @cached_property
+    def has_garbled(self) -> bool:
+        return self.garbled or any(part.has_garbled for part in self.parts)
+
+    def walk(self) -> Sequence[tuple[Position, "Term"]]:
+        """Itself, and then every part at every level."""
+        return self._places
+
+    @cached_property
+    def _places(self) -> Sequence[tuple[Position, "Term"]]:
+        parts = enumerate(self.parts)
+        return [((), self), *(((at, *p), term) for at, part in parts for p, term in part.walk())]
 
     def with_parts(self, parts: "list[Term] | tuple[Term, ...]") -> "Term":
         return replace(self, parts=tuple(parts))

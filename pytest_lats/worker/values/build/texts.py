@@ -1,9 +1,9 @@
 """Strings in the form that the code parses: JSON, CSV, a date, a pattern, or separated fields."""
 
-import functools
 import json
 import random
 import re
+import string
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +23,11 @@ _FIXED_FORMS = {
     "Decimal": ["9.99"],
 }
 _FIELDS = ("1", "12", "250", "a", "name", "size")
+_LETTERS = f"abcd1234ABCD {string.printable}"
+# Of a regular expression: a class, an escape, the opening of a group, a quantifier, or a letter.
+_PIECE = re.compile(
+    r"\[\^?\]?(?:\\.|[^\]])*\]|\\.|\((?:\?P<\w+>|\?[a-z]*:?)?|(?:[*+?]|\{[\d,]+\})\??|.", re.DOTALL
+)
 
 
 def document(clues: Clues, chance: random.Random) -> tuple[str, str] | None:
@@ -38,7 +43,7 @@ def formatted(clues: Clues, chance: random.Random) -> str | None:
     forms = [text for word, texts in _FIXED_FORMS.items() if word in clues.words for text in texts]
     forms += [NOW.strftime(each) for each in clues.date_formats]
     for pattern in clues.patterns[:6]:
-        forms += chance.sample(_matches(pattern), min(2, len(_matches(pattern))))
+        forms += _matching(pattern, chance)
     if clues.separators:
         separators = clues.separators[:3]  # any of them may be the outermost
         orders = (chance.sample(separators, len(separators)) for _ in range(3))
@@ -103,31 +108,34 @@ _DOCUMENTS: dict[str, tuple[str, Callable[[Clues, random.Random], str]]] = {
 }
 
 
-@functools.cache
-def _matches(pattern: str) -> list[str]:
-    """A few short and printable strings that match."""
-    import hypothesis  # only code with a pattern pays for it
+def _matching(pattern: str, chance: random.Random) -> list[str]:
+    """A string that the pattern finds, if writing each of its pieces out gives one.
 
-    drawn: list[str] = []
+    Hypothesis can do this for any pattern, but first spends many seconds on tables of Unicode.
+    """
+    groups: list[list[list[str]]] = [[[]]]  # each open group, its alternatives, and their pieces
     try:
-        strategy = hypothesis.strategies.from_regex(re.compile(pattern, re.ASCII), fullmatch=True)
-    except (re.error, ValueError):
+        for piece in _PIECE.findall(pattern):
+            pieces = groups[-1][-1]
+            if piece.startswith("("):
+                groups.append([[]])
+            elif piece == ")":
+                text = "".join(chance.choice(groups.pop()))
+                groups[-1][-1].append(text)
+            elif piece == "|":
+                groups[-1].append([])
+            elif piece[0] in "*+?" or re.match(r"\{[\d,]", piece):
+                pieces[-1] *= _repeats(piece, chance)
+            else:
+                fitting = [letter for letter in _LETTERS if re.fullmatch(piece, letter)]
+                pieces.append(chance.choice(fitting[:4]) if fitting else "")
+        text = "".join(chance.choice(groups[0]))
+        return [text] if re.search(pattern, text) else []
+    except (re.error, IndexError):
         return []
 
-    @hypothesis.settings(
-        max_examples=25,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(strategy)
-    def collect(text: str) -> None:
-        drawn.append(text)
 
-    try:
-        collect()
-    except hypothesis.errors.HypothesisException:  # nothing was found that matches
-        return []
-    readable = (text for text in drawn if text.isascii() and text.isprintable())
-    return sorted(readable, key=len)[:8] or drawn[:1]
+def _repeats(quantifier: str, chance: random.Random) -> int:
+    if counts := re.findall(r"\d+", quantifier):
+        return min(int(counts[0]), 40) or 1
+    return chance.choice({"*": [0, 1, 2], "+": [1, 2], "?": [0, 1]}[quantifier[0]])

@@ -1,14 +1,17 @@
 import pytest
 
-from pytest_lats.executors.project import Command, Project
+from pytest_lats.executors.command import Command
+from pytest_lats.executors.project import Project
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.suite.place import destinations, written
-from pytest_lats.suite.render import Written
-from pytest_lats.worker.suite.cases import Case, Origin
+from pytest_lats.suite.writing.place import destinations, written
+from pytest_lats.suite.writing.render import WrittenTest
+from pytest_lats.suite.writing.style import Style, style_of
+from pytest_lats.worker.suite.cases import Case, Provenance
 from tests.support.projects import write
 
-CASE = Case("f", "f()", origin=Origin.DOCSTRING, imports=("from shop.cart import f",))
-TESTS = [Written("test_f", "def test_f():\n    assert f() == pytest.approx(1)\n", (CASE,))]
+CASE = Case("f", "f()", provenance=Provenance.DOCSTRING, imports=("from shop.cart import f",))
+TEXT = "def test_f():\n    assert f() == pytest.approx(1)\n"
+TESTS = [WrittenTest("test_f", TEXT, "f", CASE.imports, (CASE,))]
 
 
 @pytest.mark.parametrize(
@@ -26,12 +29,12 @@ TESTS = [Written("test_f", "def test_f():\n    assert f() == pytest.approx(1)\n"
 def test_the_file_goes_where_the_project_keeps_its_tests(tmp_path, files, path):
     write(tmp_path, {"shop/__init__.py": "", "shop/cart.py": "", **files})
     project = Project.read(Command(tmp_path, tmp_path, sys_path=(str(tmp_path),)))
-    assert next(destinations(project, "shop/cart.py", ())).path == path
+    assert destinations(project, "shop/cart.py", "shop.cart", ())[0].path == path
 
 
 def test_an_existing_file_keeps_its_bytes_and_its_line_ends():
     old = b"\xef\xbb\xbffrom shop.cart import g\r\n\r\n\r\ndef test_g():\r\n    assert g()"
-    assert written(SourceFile("t.py", old), TESTS, "shop.cart").data == (
+    assert written(SourceFile("t.py", old), TESTS, ["shop"], Style()).data == (
         b"\xef\xbb\xbfimport pytest\r\n\r\nfrom shop.cart import f, g\r\n\r\n\r\n"
         b"def test_g():\r\n    assert g()\r\n\r\n\r\n"
         b"def test_f():\r\n    assert f() == pytest.approx(1)\r\n"
@@ -40,7 +43,7 @@ def test_an_existing_file_keeps_its_bytes_and_its_line_ends():
 
 @pytest.mark.parametrize("old", [b"def f(): ...\n", b"from other import f\n", b"def broken(\n"])
 def test_a_file_that_would_give_the_tests_another_meaning_is_left_alone(old):
-    assert written(SourceFile("t.py", old), TESTS, "shop.cart") is None
+    assert written(SourceFile("t.py", old), TESTS, ["shop"], Style()) is None
 
 
 @pytest.mark.parametrize(
@@ -55,13 +58,30 @@ def test_a_file_that_would_give_the_tests_another_meaning_is_left_alone(old):
 def test_the_file_goes_where_pytest_will_collect_it(tmp_path, settings, path):
     write(tmp_path, {"shop/__init__.py": "", "shop/cart.py": "", "qa/conftest.py": ""})
     project = Project.read(Command(tmp_path, tmp_path, sys_path=(str(tmp_path),), **settings))
-    assert next(destinations(project, "shop/cart.py", ())).path == path
+    assert destinations(project, "shop/cart.py", "shop.cart", ())[0].path == path
 
 
 def test_a_function_named_like_a_test_is_imported_under_another_name():
-    case = Case("tested", "", origin=Origin.DOCSTRING, imports=("from shop import tested",))
-    test = Written("test_it", "def test_it():\n    assert 'é tested' == tested()\n", (case,))
-    assert written(SourceFile("t.py", b""), [test], "shop").text == (
+    case = Case("tested", "", provenance=Provenance.DOCSTRING, imports=("from shop import tested",))
+    text = "def test_it():\n    assert 'é tested' == tested()\n"
+    test = WrittenTest("test_it", text, "tested", case.imports, (case,))
+    assert written(SourceFile("t.py", b""), [test], ["shop"], Style()).text == (
         "from shop import tested as _tested\n\n\n"
         "def test_it():\n    assert 'é tested' == _tested()\n"
     )
+
+
+def test_tests_come_before_a_main_guard_with_the_files_own_tabs_and_quotes():
+    head = "from shop.cart import f\n\n\ndef test_g():\n\tassert f('a')\n\n\n"
+    guard = "# As a script.\nif __name__ == '__main__':\n\ttest_g()\n"
+    old, text = (head + guard).encode(), 'def test_f():\n    assert f("b") == "it\'s"\n'
+    test = WrittenTest("test_f", text, "f", CASE.imports, (CASE,))
+    after = written(SourceFile("t.py", old), [test], ["shop"], style_of([old]))
+    assert after.text == head + "def test_f():\n\tassert f('b') == \"it's\"\n\n\n" + guard
+
+
+def test_two_modules_of_one_name_get_two_files(tmp_path):
+    write(tmp_path, {"conftest.py": "", "web/__init__.py": "", "web/cart.py": ""})
+    project = Project.read(Command(tmp_path, tmp_path, sys_path=(str(tmp_path),)))
+    [place] = destinations(project, "web/cart.py", "web.cart", (), {"tests/test_cart.py"})
+    assert place.path == "tests/test_web_cart.py"

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.suite.layout import expression, laid_out
-from pytest_lats.suite.render import render
-from pytest_lats.suite.scope import Scope
+from pytest_lats.suite.scope import SuiteScope
+from pytest_lats.suite.writing.layout import expression, laid_out
+from pytest_lats.suite.writing.render import render
 from pytest_lats.worker.suite.cases import Case
 
-SCOPE = Scope(SourceFile("m.py", b"def mean(l, request=1):\n    return 1\n"), None)
+SCOPE = SuiteScope(SourceFile("m.py", b"def mean(l, request=1):\n    return 1\n"), None)
 VALUES = st.recursive(
     st.integers() | st.text() | st.binary() | st.floats(allow_nan=False, allow_infinity=False),
     lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(st.text(), inner),
@@ -21,11 +21,14 @@ VALUES = st.recursive(
 
 def test_many_cases_of_one_shape_become_a_table_with_edge_rows_named():
     lists = ["[]", "[4, 5, 6, 7]", "[-1, 2]", "[3, 3]", "[10, 20, 30]"]
-    cases = [Case("mean", f"mean({items})", expected="pytest.approx(1.5)") for items in lists]
-    [test] = render(SCOPE, cases, taken={"test_mean_keeps_its_behaviour"})
+    cases = [
+        Case("mean", f"mean({items})", expected=f"pytest.approx({at + 1.5})")
+        for at, items in enumerate(lists)
+    ]
+    [test] = render(SCOPE, cases, taken={"test_mean_returns_a_number"})
     assert '        pytest.param([], 1.5, id="empty items"),\n' in test.text
     assert test.text.endswith(
-        "def test_mean_keeps_its_behaviour_2(items, expected):\n"
+        "def test_mean_returns_a_number_2(items, expected):\n"
         "    assert mean(items) == pytest.approx(expected)\n"
     )
 
@@ -34,6 +37,7 @@ def test_long_and_awkward_cases_are_left_as_ruff_would_format_them():
     words = repr([f"it's {n}" for n in range(14)])
     cases = [
         Case("mean", f"mean({words})", expected=words),
+        Case("mean", "mean(0)", expected=repr("some words\n" * 12)),
         Case("mean", "len(mean(u'old'))", expected="10000000"),
         *(Case("mean", f"mean('\"', request={n}e20)", expected="None") for n in range(6)),
         *(Case("mean", f"mean({n})", raises="KeyError", message="isn't there") for n in (1, 2)),

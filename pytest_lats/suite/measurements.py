@@ -1,0 +1,207 @@
+"""Everything that has been measured about one module, and the steps that measure more."""
+
+import ast
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from pytest_lats.llm.budget import Budget
+from pytest_lats.patch.definitions import Definition
+from pytest_lats.redact import redact
+from pytest_lats.suite.probing import Prober
+from pytest_lats.suite.scope import SuiteScope, body_lines
+from pytest_lats.worker.suite.cases import Case, ModuleAddress, Mutant, line_of
+from pytest_lats.worker.suite.existing import (
+    Collected,
+    ExistingTest,
+    MeasureExisting,
+    TryMutantsOnExisting,
+)
+from pytest_lats.worker.suite.explore.orders import NoCase, SubjectOrder, WrittenTestFailed
+from pytest_lats.worker.suite.explore.probe import Explore
+from pytest_lats.worker.suite.mutate import Killed, TryMutants
+from pytest_lats.worker.suite.record.promises import PossibleBug
+from pytest_lats.worker.suite.survey import FindGoals, Goals, ImportFailed
+
+UNSTEADY = "it answers differently each time"
+
+_SUBJECTS_FOR_ONE_PROBE = 30  # fewer are not worth another start of the module
+_MUTANTS_FOR_ONE_PROBE = 60
+_MOST_KILLERS = 10_000  # of all the mutants together, so that a large module stays quick
+
+
+class Unusable(Exception):
+    """No suite can be made. The message says why."""
+
+
+@dataclass(frozen=True)
+class SuiteScore:
+    missed: frozenset[str]
+    goals: int
+    survivors: tuple[Mutant, ...]
+    mutants: int
+
+    @property
+    def coverage(self) -> float:
+        return 1 - len(self.missed) / self.goals if self.goals else 1.0
+
+    @property
+    def killed(self) -> float:
+        return 1 - len(self.survivors) / self.mutants if self.mutants else self.coverage
+
+    @property
+    def reward(self) -> float:
+        return (self.coverage + self.killed) / 2
+
+
+class Measurements:
+    def __init__(self, prober: Prober, scope: SuiteScope, address: ModuleAddress) -> None:
+        self.prober, self.scope, self.address = prober, scope, address
+        self.goals: frozenset[str] = frozenset()
+        self.subjects: list[str] = []  # those of the scope that exist once the module has run
+        self.mutants: dict[int, Mutant] = {}
+        self.slips: dict[int, Mutant] = {}
+        self.existing_seconds = 0.0  # that all the user's tests take
+        self.unrun = 0  # of the user's tests, for want of time
+        self.unjudged = 0  # mutants left out for the same reason
+        self.covered: set[str] = set()  # by the user's tests
+        self.dead: set[int] = set()  # killed by them
+        self.tried: set[int] = set()  # judged against generated cases
+        self.kills: dict[str, set[int]] = defaultdict(set)  # by a case's key
+        self.possible_bugs: dict[str, PossibleBug] = {}
+        self.reasons: dict[str, str] = {}  # why a subject has no case
+        self.failed_written: dict[str, WrittenTestFailed] = {}  # the model's last, by subject
+        self._goals_by_line: dict[int, set[str]] = defaultdict(set)
+
+    def survey(self, budget: Budget) -> None:
+        probe = FindGoals(self.address, tuple(self.scope.subjects))
+        [run] = self.prober.run([probe], budget.seconds_left / 2)
+        for failure in run.events_of(ImportFailed):
+            raise Unusable(redact(failure.reason))
+        if not run.events_of(Goals):
+            raise Unusable(f"importing {self.address.name} did not finish ({run.ending})")
+        [found] = run.events_of(Goals)
+        self.subjects = [name for name in self.scope.subjects if name not in found.absent]
+        self.reasons = dict.fromkeys(found.absent, "it is not defined once the module has run")
+        self.goals = self.scope.goals(found.goals)
+        for goal in self.goals:
+            self._goals_by_line[line_of(goal)].add(goal)
+        self.mutants = {
+            each.id: each for each in self.scope.mutants(self.goals, budget.check_clock)
+        }
+
+    def measure_existing(self, tests: Sequence[str], budget: Budget) -> None:
+        seconds = budget.seconds_left / 2
+        [run] = self.prober.run([MeasureExisting(self.address, seconds)], seconds, tests)
+        ran = run.events_of(ExistingTest)
+        collected = next((event.count for event in run.events_of(Collected)), len(tests))
+        self.unrun = collected - len(ran)
+        self.existing_seconds = sum(test.seconds for test in ran) * collected / max(len(ran), 1)
+        reaching = tuple(t for t in ran if t.passed and not self.goals.isdisjoint(t.covers))
+        self.covered = {goal for test in reaching for goal in test.covers} & self.goals
+        reached = [mutant for mutant in self.mutants.values() if mutant.reached_by(self.covered)]
+        seconds = budget.seconds_left
+        hands = self.prober.dealt(reached, _MUTANTS_FOR_ONE_PROBE)
+        probes = (TryMutantsOnExisting(self.address, reaching, hand, seconds) for hand in hands)
+        runs = self.prober.run(probes, seconds, [test.id for test in reaching])
+        judged = {event.mutant: event.by for run in runs for event in run.events_of(Killed)}
+        self.dead = {id for id, killers in judged.items() if killers}
+        # With no verdict on a mutant, a case that kills it may only repeat an existing test.
+        for mutant in reached:
+            if mutant.id not in judged:
+                self.unjudged += 1
+                del self.mutants[mutant.id]
+
+    def explore(self, probe: Explore, budget: Budget) -> list[Case]:
+        """The steady cases that ``probe`` finds. Its orders are shared out, and so is its time."""
+        shares = _shared_out(probe.orders)
+        seconds = probe.seconds / max(1, math.ceil(len(shares) / self.prober.executor.capacity))
+        probes = (replace(probe, orders=orders, seconds=seconds) for orders in shares)
+        found: dict[str, Case] = {}
+        doubted = []
+        for run in self.prober.run(probes, seconds):
+            found |= {case.key: case for case in run.events_of(Case) if case.key not in found}
+            doubted += run.events_of(PossibleBug)
+            self.reasons |= {each.subject: redact(each.reason) for each in run.events_of(NoCase)}
+            self.failed_written |= {e.case.subject: e for e in run.events_of(WrittenTestFailed)}
+        # A module may have read a password from the environment when it was imported.
+        for case in list(found.values()):
+            if redact(text := "\n".join(case.statements)) != text:
+                self.reasons[case.subject] = "its result holds a secret from the environment"
+                del found[case.key]
+        return self._steady(list(found.values()), doubted, budget)
+
+    def _steady(self, cases: list[Case], doubted: list[PossibleBug], budget: Budget) -> list[Case]:
+        everything = [*cases, *(each.case for each in doubted)]
+        results = self.prober.replay(self.address, everything, (1, 2), budget.seconds_left * 0.6)
+        if everything and not any(results) and budget.seconds_left > 10:
+            raise Unusable(f"{self.address.name} does not run in a new interpreter")
+        for bug, passes in zip(doubted, results[len(cases) :], strict=True):
+            if not any(passes):
+                self.possible_bugs[bug.case.key] = replace(bug, got=redact(bug.got))
+        judged = [(case, passes) for case, passes in zip(cases, results, strict=False) if passes]
+        shaky = [case for case, passes in judged if not all(passes)]
+        subjects = {case.subject for case in shaky}
+        self.reasons |= dict.fromkeys(subjects, UNSTEADY)
+        steady = [case for case, _ in judged if case.subject not in subjects]
+        # Its other cases may have agreed by luck, as the order of a set of two often does.
+        unordered = {case.subject for case in shaky if _in_any_order(case) != case}
+        suspects = [
+            _in_any_order(case) if case.subject in unordered else case
+            for case, passes in judged
+            if case.subject in unordered or (case.subject in subjects and all(passes))
+        ]
+        again = self.prober.replay(self.address, suspects, (3, 4, 5, 6), budget.seconds_left * 0.4)
+        retried = list(zip(suspects, again, strict=True))
+        paths = {case.covers for case in shaky if case.subject not in unordered}
+        paths |= {case.covers for case, passes in retried if not all(passes)}
+        return steady + [case for case, passes in retried if passes and case.covers not in paths]
+
+    def try_mutants(self, cases: Sequence[Case], ids: Iterable[int], seconds: float) -> None:
+        """Learn which of these mutants each case kills. Earlier cases are tried first."""
+        known = self.mutants | self.slips
+        reached = set().union(*(case.covers for case in cases))
+        mutants = [known[id] for id in sorted(ids) if id in known and known[id].reached_by(reached)]
+        enough = _MOST_KILLERS // max(len(known), 1)
+        hands = self.prober.dealt(mutants, _MUTANTS_FOR_ONE_PROBE)
+        probes = (TryMutants(self.address, tuple(cases), hand, seconds, enough) for hand in hands)
+        for run in self.prober.run(probes, seconds):
+            for event in run.events_of(Killed):
+                self.tried.add(event.mutant)
+                if event.by is None:
+                    self.mutants.pop(event.mutant, None)
+                for at in event.by or ():
+                    self.kills[cases[at].key].add(event.mutant)
+
+    def score(self, cases: Sequence[Case]) -> SuiteScore:
+        """Of the user's tests together with ``cases``."""
+        missed = self.goals - self.covered.union(*(case.covers for case in cases))
+        dead = self.dead.union(*(self.kills[case.key] for case in cases))
+        survivors = [mutant for id, mutant in self.mutants.items() if id not in dead]
+        survivors.sort(key=lambda mutant: (mutant.line, mutant.description))
+        return SuiteScore(missed, len(self.goals), tuple(survivors), len(self.mutants))
+
+    def own_goals(self, subject: str) -> frozenset[str]:
+        return self.goals_in(self.scope.bodies[subject])
+
+    def goals_in(self, units: Iterable[Definition]) -> frozenset[str]:
+        lines = (line for unit in units for line in body_lines(unit))
+        return frozenset(goal for line in lines for goal in self._goals_by_line.get(line, ()))
+
+
+def _shared_out(orders: Sequence[SubjectOrder]) -> list[tuple[SubjectOrder, ...]]:
+    """Neighbours stay together, since the methods of a class learn from each other."""
+    size = math.ceil(len(orders) / min(4, math.ceil(len(orders) / _SUBJECTS_FOR_ONE_PROBE) or 1))
+    return [tuple(orders[at : at + size]) for at in range(0, len(orders), size or 1)]
+
+
+def _in_any_order(case: Case) -> Case:
+    """The case, blind to the order of a list that it expects."""
+    try:
+        expected = ast.literal_eval(case.expected or "None")
+        if isinstance(expected, list) and not case.call.startswith("sorted("):
+            return replace(case, call=f"sorted({case.call})", expected=repr(sorted(expected)))
+    except (ValueError, TypeError, SyntaxError):
+        pass
+    return case

@@ -1,0 +1,1 @@
+"""Running statements against the module as a test would, and measuring them."""
