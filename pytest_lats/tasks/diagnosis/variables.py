@@ -1,83 +1,86 @@
 """Failures that come from an environment variable that is not set."""
 
+import ast
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from pytest_lats.tasks.diagnosis.finding import Experiments, Finding, fails_alike
+from pytest_lats.patch import layout
+from pytest_lats.tasks.diagnosis.finding import Experiments, Finding
 from pytest_lats.tasks.planner import Planner
+from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Outcome, Status
 
 _TRIAL_VALUE = "1"  # true, a number, and a name
 _MOST_VARIABLES = 8
+_MOST_ROUNDS = 3  # with one variable set, the code may go on to ask for another
 
 
 def unset_variables(
     failing: Sequence[Outcome], planner: Planner, experiments: Experiments
 ) -> dict[str, Finding]:
-    """A variable is the cause if setting it makes a test pass, or ends an error that names it."""
-    by_variable = defaultdict(list)
+    """Set the variables that each test found unset, and see what becomes of its failure."""
+    alike = defaultdict(list)
     for outcome in failing:
         planner.check_clock()
-        for name in _suspected(outcome, planner):
-            by_variable[name].append(outcome)
-    by_evidence = sorted(by_variable, key=lambda n: not any(_blames(o, n) for o in by_variable[n]))
-    names = by_evidence[:_MOST_VARIABLES]
-    trials = [[name] for name in names]
-    if len(names) > 1:
-        trials.append(names)  # as for `if not (user and password)`
+        if names := _suspected(outcome, planner):
+            alike[names].append(outcome)
     findings: dict[str, Finding] = {}
-    for trial in trials:
-        planner.check_clock()
-        tests = {o.id: o for name in trial for o in by_variable[name] if o.id not in findings}
-        if not tests:
-            continue
-        results = experiments.run([*tests.values()], env=dict.fromkeys(trial, _TRIAL_VALUE))
-        for test, outcome in tests.items():
-            own = [name for name in trial if name in outcome.unset_variables]
-            if finding := _conclude(own, outcome, results[test], planner):
-                findings[test] = finding
+    for names, outcomes in alike.items():
+        # Each alone first, since one that is beside the point may spoil the trial of them all.
+        for trial in dict.fromkeys([*((name,) for name in names), names]):
+            if left := [outcome for outcome in outcomes if outcome.id not in findings]:
+                findings |= _try_setting(trial, left, planner, experiments)
     return findings
 
 
-def _suspected(outcome: Outcome, planner: Planner) -> list[str]:
+def _try_setting(
+    names: Sequence[str], failing: Sequence[Outcome], planner: Planner, experiments: Experiments
+) -> dict[str, Finding]:
+    findings = {}
+    for _ in range(_MOST_ROUNDS):
+        planner.check_clock()
+        results = experiments.run(failing, env=dict.fromkeys(names, _TRIAL_VALUE))
+        further = set()
+        for before in failing:
+            after = results[before.id]
+            if finding := _conclude(names, before, after, planner):
+                findings[before.id] = finding
+            else:
+                further |= set(_suspected(after, planner)) - {*before.unset_variables, *names}
+        failing = [outcome for outcome in failing if outcome.id not in findings]
+        if not further:
+            break
+        names = [*names, *sorted(further)]
+    return findings
+
+
+def _suspected(outcome: Outcome, planner: Planner) -> tuple[str, ...]:
     """Libraries look up many variables. Those count that the error or the project names."""
     if not outcome.unset_variables or outcome.hangs:
-        return []
+        return ()
     # A name may be put together, as in f"{prefix}_TOKEN".
     words = set(re.findall(r"[^\W_]+", planner.text_used_by(outcome)))
-    return [
-        name
-        for name in outcome.unset_variables
-        if _blames(outcome, name) or name.rpartition("_")[2] in words
-    ]
-
-
-def _blames(outcome: Outcome, name: str) -> bool:
-    message = outcome.failure.message if outcome.failure else ""
-    # A settings library names DATABASE_URL as database_url, but HOME is not any "home".
-    flags = re.IGNORECASE if "_" in name else 0
-    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message, flags) is not None
+    blamed = [name for name in outcome.unset_variables if _blames(outcome, [name])]
+    named = [name for name in outcome.unset_variables if name.rpartition("_")[2] in words]
+    return tuple(dict.fromkeys(blamed + named))[:_MOST_VARIABLES]
 
 
 def _conclude(
     names: Sequence[str], before: Outcome, after: Outcome, planner: Planner
 ) -> Finding | None:
-    is_blamed = any(_blames(before, name) for name in names)
-    is_mended = after.status == Status.PASSED
-    is_assertion = before.failure is not None and before.failure.kind == "AssertionError"
-    ends_the_error = is_blamed and not fails_alike(before, after)
-    ends_the_none = _fails_on_none(before) and not _fails_on_none(after)
-    if not (is_mended or ends_the_error or ends_the_none):
+    listed, passes = ", ".join(names), after.status == Status.PASSED
+    ends_the_error = _blames(before, names) and _error_of(before) != _error_of(after)
+    ends_the_none = _trips_on_none(before, planner) and not _trips_on_none(after, planner)
+    if not (passes or ends_the_error or ends_the_none):
         return None
-    listed = ", ".join(names)
-    if is_assertion and not is_blamed and _set_by_other_tests(names, planner):
+    result = "passes" if passes else "gets past this error"
+    if not ends_the_error and _is_optional(names, before, after, planner):
         return Finding(
-            f"The test also passes when {listed} is set, as other tests set it: check that this "
-            "one is meant to run without it.",
+            f"The test also {result} when the environment variable {listed} is set: check that "
+            "it is meant to run without it.",
             clears_the_code=False,
         )
-    result = "passes" if is_mended else "gets past this error"
     found = f"It reads the environment variable {listed}, which is not set, and {result} once it is"
     if withheld := [name for name in names if name in planner.project.command.environ]:
         return Finding(
@@ -90,16 +93,64 @@ def _conclude(
     )
 
 
-def _fails_on_none(outcome: Outcome) -> bool:
-    """What ``os.environ.get`` leads to, some lines later."""
-    return outcome.failure is not None and "NoneType" in outcome.failure.message
+def _blames(outcome: Outcome, names: Collection[str]) -> bool:
+    """Whether an error names a variable. What a test merely compares does not count."""
+    message = outcome.failure.message if outcome.failure else ""
+    words = set(re.findall(r"\w+", re.split(r"(?m)(?:^|: )assert ", message)[0]))
+    # A settings library names DATABASE_URL as database_url, but HOME is not any "home".
+    return any(name in words or ("_" in name and name.lower() in words) for name in names)
 
 
-def _set_by_other_tests(names: Collection[str], planner: Planner) -> bool:
-    """Then the suite knows of the variable, and a test that leaves it unset means to."""
-    quoted = "|".join(map(re.escape, names))
-    setting = re.compile(
-        rf"""setenv\(\s*["']({quoted})["']|["']({quoted})["']\s*(:|\]\s*=[^=])""".encode()
-    )
+def _error_of(outcome: Outcome) -> tuple[str, str] | None:
+    return (outcome.failure.kind, outcome.failure.message) if outcome.failure else None
+
+
+def _trips_on_none(outcome: Outcome, planner: Planner) -> bool:
+    """What ``os.environ.get`` leads to, some lines later in the code under test."""
+    failure = outcome.failure
+    if failure is None or "NoneType" not in failure.message:
+        return False
+    return any(planner.sources.is_project_code(frame.path) for frame in failure.frames)
+
+
+def _is_optional(names: Sequence[str], before: Outcome, after: Outcome, planner: Planner) -> bool:
+    """Whether the code is meant to work without the variables, so that they only hide a bug."""
+    statements = _only_run_before(before, after, planner.sources)
+    if not all(map(_gives_up, statements)):
+        return True
+    if any(isinstance(statement, ast.Raise) for statement in statements):
+        return False
+    if not before.failure or before.failure.kind != "AssertionError":
+        return False
+    quoted = "[\"'](?:" + "|".join(map(re.escape, names)) + ")[\"']"
+    default = rf"""{quoted}(?:\s*,|\)\s*or)\s*(?!\s|None|""|''|os\.)"""
+    if not statements and re.search(default, planner.text_used_by(before)):
+        return True
+    # Where other tests set it, one that leaves it unset means to.
+    setting = re.compile(rf"setenv\(\s*{quoted}|{quoted}\s*(:|\]\s*=[^=])".encode())
     tests = filter(planner.access.testware.is_test, planner.sources.files)
     return any(setting.search(planner.sources.files[path]) for path in tests)
+
+
+def _only_run_before(before: Outcome, after: Outcome, sources: Sources) -> list[ast.stmt]:
+    """The simple statements that ran only while the variables were unset."""
+    found = []
+    for path in sources.code_paths(before.lines):
+        outline = sources.outline(path)
+        lines = before.lines[path] - after.lines.get(path, frozenset())
+        for function in filter(None, set(map(outline.function_at, lines))):
+            for node in ast.walk(function.node):
+                if not isinstance(node, ast.stmt) or hasattr(node, "body"):
+                    continue
+                if lines.intersection(range(node.lineno, layout.last_line(node) + 1)):
+                    found.append(node)
+    return found
+
+
+def _gives_up(statement: ast.stmt) -> bool:
+    """Whether a statement only reports that something is missing, and computes nothing."""
+    if isinstance(statement, ast.Return | ast.Assign):
+        value = statement.value or ast.Constant(None)
+        is_text = isinstance(statement, ast.Assign) and isinstance(value, ast.JoinedStr)
+        return is_text or not any(isinstance(node, ast.Name) for node in ast.walk(value))
+    return isinstance(statement, ast.Raise | ast.Expr | ast.Pass)
