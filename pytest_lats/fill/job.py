@@ -24,7 +24,7 @@ from pytest_lats.patch.target import Target
 from pytest_lats.result import TaskKind, TaskResult, Verdict
 from pytest_lats.tasks.access import find_access
 from pytest_lats.tasks.changes import recent_lines
-from pytest_lats.tasks.diagnosis import diagnose
+from pytest_lats.tasks.diagnosis.run import diagnose
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.task import NO_SUSPECT, Task

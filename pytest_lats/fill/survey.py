@@ -7,7 +7,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.fill.first_run import FirstRun, compared, fails_differently
 from pytest_lats.job import Context
 from pytest_lats.patch.patch import Files
-from pytest_lats.tasks.sampling import sample_passing
+from pytest_lats.tasks.suspects.sampling import sample_passing
 from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
 from pytest_lats.worker.protocol import RunRequest, Selection
 

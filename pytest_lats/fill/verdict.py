@@ -16,8 +16,8 @@ from pytest_lats.proposers import reflections
 from pytest_lats.proposers.model.proposer import ModelProposer
 from pytest_lats.result import CheckResult, NodeResult, Origin, TaskKind, TaskResult, Verdict
 from pytest_lats.search.tree import Node
+from pytest_lats.tasks.diagnosis.undoing import undone_change
 from pytest_lats.tasks.task import Task
-from pytest_lats.tasks.undoing import undone_change
 from pytest_lats.worker.outcomes import OPT_OUTS, Outcome, Status
 
 _MAX_CHECKS_SHOWN = 60

@@ -12,7 +12,7 @@ from pytest_lats.executors.project import Project
 from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect, TaskKind
 from pytest_lats.tasks.access import Access
-from pytest_lats.tasks.obstacles import find_obstacle
+from pytest_lats.tasks.diagnosis.obstacles import find_obstacle
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.grouping import group
 from pytest_lats.tasks.suspects.ranking import Ranker
@@ -84,16 +84,12 @@ class Planner:
         import_lines: Lines | None = None,
     ) -> list[Suspect]:
         """Best first. For a candidate's own run, give its sources and that run's import lines."""
-        ranker = self._ranker_for(failing, sources, import_lines)
-        withdrawn = {str(target) for target in self._withdrawn}
-        return [suspect for suspect in ranker.rank(failing) if suspect.target not in withdrawn]
-
-    def line_scores(
-        self, failing: Sequence[Outcome], sources: Sources | None = None
-    ) -> dict[str, dict[int, float]]:
-        """Ochiai, in (0, 1], by path and line, for all of each statement that failing tests ran."""
-        ranker = self._ranker_for(failing, sources, None)
-        return ranker.spectrum(failing).line_scores(ranker.sources)
+        ranker = self._ranker
+        if sources is not None:
+            lines = self._import_lines if import_lines is None else import_lines
+            loaded = self._loaded | _files_in(failing, lines)
+            ranker = replace(ranker, sources=sources, loaded=loaded, import_lines=lines)
+        return [each for each in ranker.rank(failing) if each.target not in self._withdrawn]
 
     def unreached(
         self, scope: Collection[str] | None = None, done: Collection[Target] = ()
@@ -205,18 +201,9 @@ class Planner:
         return self._stubs.reached(self.survey.import_lines)
 
     @cached_property
-    def _withdrawn(self) -> set[Target]:
+    def _withdrawn(self) -> set[str]:
         found = (t for t in self._stubs.all if self._stubs.intent(t) is Intent.WITHDRAWN)
-        return set(found).difference(self.access.named)
-
-    def _ranker_for(
-        self, failing: Sequence[Outcome], sources: Sources | None, import_lines: Lines | None
-    ) -> Ranker:
-        if sources is None:
-            return self._ranker
-        lines = self._import_lines if import_lines is None else import_lines
-        loaded = self._loaded | _files_in(failing, lines)
-        return replace(self._ranker, sources=sources, loaded=loaded, import_lines=lines)
+        return {str(target) for target in found if target not in self.access.named}
 
     def _to_write(self, outcome: Outcome) -> frozenset[Target]:
         """The stubs to fill and the definitions to create before this test can pass."""

@@ -6,7 +6,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.patch.patch import Patch
 from pytest_lats.result import PATCH_PATH, Checkout
 from pytest_lats.tasks.changes import branch_lines, checkout, recent_lines
-from pytest_lats.tasks.undoing import undone_change
+from pytest_lats.tasks.diagnosis.undoing import undone_change
 
 TEN = "".join(f"x{n} = {n}\n" for n in range(1, 11))
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from pytest_lats.tasks.diagnosis import diagnose
+from pytest_lats.tasks.diagnosis.run import diagnose
 from tests.support.planning import outcome_of, project_in, surveyed
 from tests.support.projects import write
 
@@ -41,6 +41,14 @@ FILES = {
 
         def is_loud():
             return not os.environ.get("SHOP_LOUD")
+
+        def total(n):
+            if os.getenv("SHOP_SLOW"):
+                return sum(range(n + 1))
+            return n * (n - 1) // 2
+
+        def retries():
+            return int(os.getenv("SHOP_RETRIES", "0"))
 
         def port():
             return int(os.environ["SHOP_PORT"])
@@ -130,6 +138,8 @@ FILES = {
         def test_pair(): assert config.pair()
         def test_region(): assert config.region() == "EU"
         def test_optional(): assert config.add(1, 2) == 3
+        def test_bypass(): assert config.total(3) == 6
+        def test_retries(): assert config.retries() == 1
         def test_quiet(): assert not config.is_loud()
         def test_loud(monkeypatch):
             monkeypatch.setenv("SHOP_LOUD", "1")
@@ -216,6 +226,8 @@ def test_a_cause_outside_the_code_is_named(diagnosed, test, words):
         ("test_optional", None),
         ("test_default", None),
         ("test_quiet", "SHOP_LOUD"),
+        ("test_bypass", "SHOP_SLOW"),
+        ("test_retries", "SHOP_RETRIES"),
         ("test_data", None),
         ("test_caller", "old() is deprecated"),
         ("test_library", "dated"),

@@ -71,6 +71,33 @@ FILES = {
     """,
     "shop/page.txt": "Helo",
     "shop/lazy.py": "def scale(n):\n    return n + 2\nSIZE = scale(5)\ndef spare(x): ...\n",
+    "shop/once.py": """
+        import functools
+
+        CODES = ["a"]
+        _table = None
+
+        def load():
+            return list(CODES)
+
+        def table():
+            global _table
+            if _table is None:
+                _table = load()
+            return _table
+
+        @functools.cache
+        def limit():
+            return 1
+
+        def fits(code):
+            return code in table() and len(code) <= limit()
+    """,
+    "test_once.py": """
+        from shop.once import fits
+        def test_warm(): assert fits("a")
+        def test_cached(): assert fits("a") and fits("bb")
+    """,
     "shop/empty.py": "import json\n",
     "shop/cli.py": "import sys\nif __name__ == '__main__':\n    print(len(sys.argv) + 1)\n",
     "shop/broken.py": "def f(:\n    pass\n",
@@ -143,6 +170,7 @@ def names(task):
         ("test_new_field", "Policy", set()),
         ("test_signature", "greet", set()),
         ("test_lazy", "SIZE", {"scale"}),
+        ("test_cached", None, {"load", "CODES", "limit"}),
         ("test_child", "shop/cli.py", set()),
         ("test_subclass", None, {"Circle", "Shape.describe"}),
         ("test_syntax.py", "shop/broken.py", set()),

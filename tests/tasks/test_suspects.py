@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_lats.patch.target import Target
-from pytest_lats.tasks.sampling import sample_passing
+from pytest_lats.tasks.suspects.sampling import sample_passing
 from pytest_lats.worker.outcomes import Failure, Frame, Outcome
 from tests.support.planning import failures, planner_of, project_in, surveyed
 from tests.support.projects import write
@@ -77,14 +77,6 @@ def test_the_faulty_method_comes_first_with_its_reason(planner):
 def test_a_nested_function_is_its_own_suspect(planner):
     found = planner.tasks(failures(planner))[1].suspects
     assert {each.target for each in found[:2]} == {"shop.py::discount", "shop.py::discount.capped"}
-
-
-def test_line_scores_are_ochiai_over_whole_statements(planner):
-    scores = planner.line_scores([each for each in failures(planner) if "order" not in each.id])
-    assert scores.keys() == {"shop.py"}
-    assert [scores["shop.py"][line] for line in range(16, 20)] == [1, 1, 1, 1]
-    assert scores["shop.py"][14] == pytest.approx(2 / 6**0.5)
-    assert 15 not in scores["shop.py"]
 
 
 def test_a_candidate_is_ranked_by_the_passing_tests_of_the_lines_that_it_moved(planner):

@@ -1,5 +1,1 @@
-"""Whether the code is at fault at all."""
-
-from pytest_lats.tasks.diagnosis.run import diagnose
-
-__all__ = ["diagnose"]
+"""Whether the code is at fault at all, or the tests or their surroundings."""

@@ -47,9 +47,3 @@ class Experiments:
             if not outcome.collected and outcome.id not in run.outcomes and run.outcomes:
                 results[outcome.id] = Outcome(outcome.id, Status.PASSED)  # it is collected now
         return results
-
-
-def fails_alike(one: Outcome, other: Outcome) -> bool:
-    if one.failure is None or other.failure is None:
-        return False
-    return (one.failure.kind, one.failure.frames) == (other.failure.kind, other.failure.frames)

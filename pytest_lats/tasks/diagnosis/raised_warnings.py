@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pytest_lats.patch.definitions import last_name
 from pytest_lats.patch.patch import Files
 from pytest_lats.tasks.diagnosis.finding import Experiments, Finding
-from pytest_lats.tasks.obstacles import first_line
+from pytest_lats.tasks.diagnosis.obstacles import first_line
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Failure, Frame, Outcome, Status

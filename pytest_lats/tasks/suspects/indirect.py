@@ -1,13 +1,16 @@
 """The suspects that coverage cannot show: what a failing test uses without running it.
 
-Those are constants, fields, classes, a module's top level, and functions that ran on import. They
-are found by following names, from the test and from the lines that it ran.
+Those are constants, fields, classes, a module's top level, and functions that ran once for all
+tests: on import, or to fill a cache. They are found by following names, from the test and from the
+lines that it ran.
 """
 
+import ast
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_lats.patch.definitions import Definition, has_docstring, last_name
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.outline import TOP_LEVEL, Imported
 from pytest_lats.tasks.sources import Sources
@@ -33,6 +36,7 @@ class UseFinder:
     sources: Sources
     references: References
     import_lines: Lines
+    passing_at: Callable[[Place], Sequence[str]]  # the passing tests that ran a line, in order
     check_clock: Callable[[], None]
 
     def used_by(
@@ -40,7 +44,8 @@ class UseFinder:
     ) -> dict[Target, Use]:
         """``ran`` are the functions that the test ran, which are left out."""
         own = set(self._own_lines(outcome, test_path))
-        start = sorted({*own, *self._lines_run(outcome), *self._headers(ran)})
+        set_up = {place: test for each in ran for place, test in self._set_up_once(each)}
+        start = sorted({*own, *self._lines_run(outcome), *self._headers(ran), *set_up})
         classes_run = {Target(each.path, each.qualname.rpartition(".")[0]) for each in ran}
         found = {Target(path): Use(0, "its top level ran") for path in self._scripts(outcome)}
         queue = deque((t, 0, place in own) for place in start for t in self.references.at(place))
@@ -49,7 +54,7 @@ class UseFinder:
             target, steps, by_test = queue.popleft()
             if target in found or target in ran or target in classes_run:
                 continue
-            if use := self._use(target, steps, by_test):
+            if use := self._use(target, steps, by_test, set(set_up.values())):
                 found[target] = use
                 if steps < _MOST_STEPS and not use.is_only_named:
                     queue += ((each, steps + 1, False) for each in self._leads_to(target))
@@ -83,7 +88,9 @@ class UseFinder:
         found = (self.sources.modules.find(name, importer, imported.level) for name in names)
         return any(path and self.sources.is_project_code(path) for path in found)
 
-    def _use(self, target: Target, steps: int, by_test: bool) -> Use | None:
+    def _use(
+        self, target: Target, steps: int, by_test: bool, earlier: Collection[str]
+    ) -> Use | None:
         function = self.sources.outline(target.path).functions.get(target.qualname)
         if not target.qualname:
             return Use(steps, "its top level changes what the failing code uses")
@@ -92,9 +99,24 @@ class UseFinder:
         is_one_line = function.node.lineno == function.last
         if self.ran_on_import(target) or (is_one_line and steps):
             return Use(steps, "ran on import, and the failing code uses it")
+        tests = self.passing_at((target.path, _first_statement(function).lineno))
+        is_cached = any("cache" in last_name(each) for each in function.node.decorator_list)
+        if tests and (is_cached or (tests[0] in earlier and (steps or len(tests) == 1))):
+            return Use(steps, "ran in an earlier test, and the failing code uses its result")
         if by_test:
             return Use(steps, "is named by a failing test", is_only_named=True)
         return None
+
+    def _set_up_once(self, target: Target) -> Iterator[tuple[Place, str]]:
+        """Lines like those under ``if cls._instance is None:``, with the test that ran them."""
+        function = self.sources.find(target)
+        callers = function and self.passing_at((target.path, _first_statement(function).lineno))
+        if not function or not callers:
+            return
+        places = ((target.path, line) for line in range(function.first, function.last + 1))
+        once = [place for place in places if list(self.passing_at(place)[:2]) == [callers[0]]]
+        if once and _keeps_state(function, {line for _, line in once}):
+            yield from ((place, callers[0]) for place in once)
 
     def _leads_to(self, target: Target) -> Iterator[Target]:
         outline = self.sources.outline(target.path)
@@ -146,3 +168,26 @@ class UseFinder:
             ran = (line for line in outline.lines.get(TOP_LEVEL, ()) if line in outcome.lines[path])
             if any(any(outline.mentions(line)) for line in ran):
                 yield path
+
+
+def _first_statement(function: Definition) -> ast.stmt:
+    """The first that coverage sees."""
+    body = function.node.body
+    silent = (ast.Global, ast.Nonlocal)
+    rest = body[1:] if has_docstring(function.node) else body
+    return next((each for each in rest if not isinstance(each, silent)), body[0])
+
+
+def _keeps_state(function: Definition, lines: Collection[int]) -> bool:
+    """Whether one of these lines stores something that outlives the test's own objects."""
+    nodes = list(ast.walk(function.node))
+    shared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    for node in nodes:
+        if not isinstance(node, ast.Assign) or node.lineno not in lines:
+            continue
+        for target in node.targets:
+            owner = last_name(getattr(target, "value", target)).lstrip("_")
+            is_shared_owner = owner == "cls" or owner[:1].isupper() or "cache" in owner
+            if last_name(target) in shared or is_shared_owner:
+                return True
+    return False

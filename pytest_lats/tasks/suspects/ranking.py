@@ -84,9 +84,6 @@ class Ranker:
         total = sum(weight for weight, _, _ in found)
         return [Suspect(str(target), weight / total, why) for weight, target, why in found]
 
-    def spectrum(self, failing: Sequence[Outcome]) -> Spectrum:
-        return Spectrum.of(self.sources, failing, self.passing, self.check_clock)
-
     def functions_in(self, lines: Lines) -> dict[Target, None]:
         """The functions under test that hold any of these lines, in the order of the source."""
         places = sorted(places_in(lines, self.sources.code_paths(lines)))
@@ -105,7 +102,12 @@ class Ranker:
 
     @cached_property
     def _finder(self) -> UseFinder:
-        return UseFinder(self.sources, self._references, self.import_lines, self.check_clock)
+        def passing_at(place: Place) -> Sequence[str]:
+            return self.passing.at(self._line_map.original(place))
+
+        return UseFinder(
+            self.sources, self._references, self.import_lines, passing_at, self.check_clock
+        )
 
     @cached_property
     def _line_map(self) -> LineMap:
@@ -133,7 +135,8 @@ class Ranker:
 
     def _functions_run(self, failing: Sequence[Outcome]) -> dict[Target, _Lead]:
         """A function is as likely as its best line, and a bit more where much code is as good."""
-        spectrum, ran = self.spectrum(failing), defaultdict(list)
+        spectrum = Spectrum.of(self.sources, failing, self.passing, self.check_clock)
+        ran = defaultdict(list)
         for place in sorted(spectrum.failing):
             if target := self._function_at(place):
                 ran[target].append(place)

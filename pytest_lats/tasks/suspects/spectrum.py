@@ -1,6 +1,5 @@
 """Which tests ran each line, and what the Ochiai formula makes of that."""
 
-import ast
 import math
 import re
 from collections import defaultdict
@@ -8,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_lats.patch import layout
 from pytest_lats.patch.files import changes
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.sources import Sources
@@ -120,17 +118,6 @@ class Spectrum:
     def score(self, place: Place) -> float:
         return ochiai(len(self.failing[place]), self.passing[place], self.failures)
 
-    def line_scores(self, sources: Sources) -> dict[str, dict[int, float]]:
-        """Ochiai, in (0, 1], by path and line, for all of each statement that ran."""
-        scores: dict[str, dict[int, float]] = defaultdict(dict)
-        for path, line in self.failing:
-            scores[path][line] = self.score((path, line))
-        for path, lines in scores.items():
-            for span in _statement_spans(sources, path, list(lines)):
-                if best := max(lines.get(line, 0) for line in span):
-                    lines.update({line: lines.get(line, best) for line in span})
-        return dict(scores)
-
 
 def ochiai(failed: int, passed: int, failures: int) -> float:
     return failed / math.sqrt(failures * (failed + passed))
@@ -139,12 +126,3 @@ def ochiai(failed: int, passed: int, failures: int) -> float:
 def places_in(lines: Lines, paths: Collection[str] | None = None) -> Iterator[Place]:
     for path in lines if paths is None else paths:
         yield from ((path, line) for line in lines[path] if line > 0)
-
-
-def _statement_spans(sources: Sources, path: str, lines: Sequence[int]) -> Iterator[range]:
-    """The lines of each simple statement, in the functions that hold these lines."""
-    outline = sources.outline(path)
-    for function in dict.fromkeys(map(outline.function_at, lines)):
-        for node in ast.walk(function.node if function else outline.tree):
-            if isinstance(node, ast.stmt) and not hasattr(node, "body"):
-                yield range(node.lineno, layout.last_line(node) + 1)
