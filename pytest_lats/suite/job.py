@@ -30,20 +30,12 @@ _NOTHING_TO_TEST = "It has no public function or method with a body to test."
 class Suites:
     tasks: tuple[TaskResult, ...]  # one for each module
     files: Files  # of the solved ones
+    is_clean: bool  # no cap cut the work short, and not every module was skipped
     notes: tuple[str, ...] = ()
 
     def files_of(self, tasks: Iterable[TaskResult]) -> Files:
         paths = {task.details.get("file") for task in tasks}
         return {path: data for path, data in self.files.items() if path in paths}
-
-    @property
-    def is_clean(self) -> bool:
-        """Whether no cap cut the work short, and not every module was skipped."""
-        finished = [t for t in self.tasks if t.verdict in (Verdict.SOLVED, Verdict.UNSOLVED)]
-        cut = [
-            t for t in self.tasks if t not in finished and (t.stop or t.verdict is Verdict.PARTIAL)
-        ]
-        return not cut and bool(finished or not self.tasks)
 
 
 def generate_suites(context: Context, spec: str, order: Mapping[str, int] | None = None) -> Suites:
@@ -101,6 +93,7 @@ class _Job:
         self._suites: list[ModuleSuite] = []
         self._start_up = 0.0  # a fair guess at what a fresh pytest takes
         self._other_tests = 0.0  # seconds
+        self._was_cut_short = False
 
     def make(self, title: str, scope: SuiteScope | str, modules_left: int) -> None:
         bare = TaskResult((title,), (), Verdict.SKIPPED, "", kind=TaskKind.SUITE)
@@ -108,18 +101,27 @@ class _Job:
             self._results[title] = replace(bare, reason=scope)
             return
         started, tokens = self._budget.seconds, self._budget.usage.tokens
+        if cap := self._reason_not_to_start():
+            self._results[title] = replace(bare, reason="Not reached.", stop=cap)
+            self._was_cut_short = True
+            return
         try:
-            self._budget.check_clock()
-            if self._suites and self._seconds_for_search < 2 * self._start_up + 3:
-                raise Stop(StopReason.MAX_TIME)
             self._suites.append(self._made(title, scope, modules_left))
         except (Unusable, RunnerError) as error:
             bare = replace(bare, reason=f"No suite was made: {str(error).rstrip('.')}.")
         except Stop as stop:
-            reason = f"Stopped before a suite was ready ({stop.reason.value})."
-            bare = replace(bare, reason=reason, stop=stop.reason)
+            bare = replace(bare, reason=_stopped(stop.reason, "a suite was ready"))
+            self._was_cut_short = True
         tokens, seconds = self._budget.usage.tokens - tokens, self._budget.seconds - started
         self._results[title] = replace(bare, tokens=tokens, seconds=seconds)
+
+    def _reason_not_to_start(self) -> StopReason | None:
+        try:
+            self._budget.check_clock()
+        except Stop as stop:
+            return stop.reason
+        is_too_late = self._suites and self._seconds_for_search < 2 * self._start_up + 3
+        return StopReason.MAX_TIME if is_too_late else None
 
     def _made(self, title: str, scope: SuiteScope, modules_left: int) -> ModuleSuite:
         context, started = self._context, self._budget.seconds
@@ -151,7 +153,7 @@ class _Job:
         context, unchecked = self._context, None
         if context.collected and any(suite.has_tests for suite in self._suites):
             context.say(
-                f"Running the new tests before and after {count(len(context.collected), 'other')}."
+                f"Running the new tests before and after {count(len(context.collected), 'other test')}."
             )
         try:
             Verifier(context.local, context.collected, self._budget).verify(self._suites)
@@ -166,7 +168,10 @@ class _Job:
             self._results[suite.title] = result
             if file and result.verdict.applies:
                 files[file.path] = file.data
-        return Suites(tuple(self._results.values()), files)
+        tasks = tuple(self._results.values())
+        finished = [task for task in tasks if task.verdict in (Verdict.SOLVED, Verdict.UNSOLVED)]
+        is_cut = any(task.stop for task in tasks if task not in finished) or self._was_cut_short
+        return Suites(tasks, files, is_clean=not is_cut and bool(finished or not tasks))
 
 
 def _result(
@@ -182,8 +187,8 @@ def _result(
     if file and not unchecked:
         evidence.append("Each case passed in three orders and hash seeds, and in a fresh pytest.")
         if others:
-            ran = count(others, "other test")
-            evidence.append(f"They broke none of the {ran} selected, run before them and after.")
+            ran = count(others, "other selected test")
+            evidence.append(f"Run before and after the {ran}, they broke nothing.")
     verdict, reason = _verdict(suite, file, unchecked)
     if bugs:
         reason += f" Found {count(len(bugs), 'possible bug')}."
@@ -201,6 +206,12 @@ def _result(
         nodes=suite.nodes,
         details={"file": file and file.path, "properties": len(suite.properties), **details},
     )
+
+
+def _stopped(reason: StopReason, before: str) -> str:
+    if reason is StopReason.MAX_TIME:
+        return f"The time ran out before {before}; raise --lats-max-time."
+    return f"Stopped before {before} ({reason.value})."
 
 
 def _verdict(
@@ -221,7 +232,7 @@ def _verdict(
     if suite.dropped:
         return Verdict.SKIPPED, f"No suite was written: {suite.dropped}."
     if suite.stop in (StopReason.MAX_TIME, StopReason.INTERRUPTED):
-        return Verdict.SKIPPED, f"Stopped before a case was found ({suite.stop.value})."
+        return Verdict.SKIPPED, _stopped(suite.stop, "a case was found")
     untested = summary.untested(suite.measured, ())
     if suite.measured.covered or not untested:
         return Verdict.UNSOLVED, "No case was found that adds to the existing tests."

@@ -74,7 +74,7 @@ def untested(measured: Measurements, cases: Sequence[Case]) -> dict[str, str]:
 def evidence(measured: Measurements, cases: Sequence[Case], properties: int) -> Iterator[str]:
     before, after = measured.score(()), measured.score(cases)
     if measured.possible_bugs:
-        yield "No test records what the code does on the path of a contradicted example."
+        yield "Code that contradicts its docstring got no tests: settle that first."
     yield f"Branch coverage: {_share(before.coverage)} before, {_share(after.coverage)} after."
     if after.mutants:
         killed = f"{after.mutants - len(after.survivors)} of {count(after.mutants, 'mutant')}"

@@ -60,7 +60,8 @@ class Verifier:
         if run.ending is Ending.TIMEOUT:
             raise Stop(StopReason.MAX_TIME, "the time ran out; raise --lats-max-time")
         if run.ending is not Ending.FINISHED:
-            raise Stop(StopReason.RUNNER_ERROR, f"it ended early ({run.ending})")
+            remedy = "; raise --lats-max-memory" if run.ending is Ending.MEMORY else ""
+            raise Stop(StopReason.RUNNER_ERROR, f"it ended early ({run.ending}){remedy}")
         return run
 
     def _broken(self, run: Run, added: _Added) -> list[str]:
