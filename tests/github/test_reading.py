@@ -83,3 +83,10 @@ def test_any_value_in_any_field_is_refused_or_can_be_posted(read, data, value):
     record[data.draw(st.sampled_from(sorted(record)))] = value
     with contextlib.suppress(LatsError):
         assert render.description(read(report)).encode().startswith(b"### pytest-lats")
+
+
+@pytest.mark.parametrize("origin", ["start", "model", "edit", "hook", "docstring", "hypothesis"])
+def test_every_origin_that_a_release_has_written_is_read(read, origin):
+    node = {"id": 1, "parent": 0, "reward": 1, "visits": 1, "value": 1, "origin": origin}
+    proposal = read(GOOD | {"tasks": [GOOD["tasks"][0] | {"nodes": [node]}]})
+    assert proposal.result.tasks[0].nodes[0].origin == origin
