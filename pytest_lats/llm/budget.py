@@ -88,7 +88,7 @@ class Budget:
         It gets at least ``least_seconds`` and ``least_tokens``, as far as they are left, so that a
         tight cap finishes some tasks instead of none.
         """
-        fraction = 1 / parts if parts >= 1 else parts
+        fraction = 1 / max(parts, 1)
         tokens = max(int(self.tokens_left * fraction), least_tokens)
         seconds = max(self.seconds_left * fraction, least_seconds)
         cost = None

@@ -80,12 +80,12 @@ def checks(base_python, sources, folder):
     output_of(base_python, "-m", "venv", folder / "venv")
     python = folder / "venv/bin/python"
     pip = [python, "-m", "pip", "-q"]
-    output_of(*pip, "install", *PINS.get(version.strip(), ["pytest", "openai"]))
+    output_of(*pip, "install", "--no-compile", *PINS.get(version.strip(), ["pytest", "openai"]))
     pinned = set(output_of(*pip, "freeze").split())
     shown = sorted(pin for pin in pinned if pin.startswith(("pytest=", "openai=")))
     for name, source in sources.items():
         place = f"{version.strip()}, {', '.join(shown)}, {name}"
-        output_of(*pip, "install", source)
+        output_of(*pip, "install", "--no-compile", source)
         yield f"{place}: no pin moved", pinned <= set(output_of(*pip, "freeze").split())
         for job, passed in jobs(python, folder / name):
             yield f"{place}: {job}", passed
