@@ -121,10 +121,7 @@ class Access:
         if not path.endswith(".py"):
             return self._text_protection(path)
         if not self._is_named(path) and (doubt := self._doubt(path)):
-            return (
-                f"{path} may not be edited: {doubt}. "
-                f"If it is the code to change, the user can say so with --lats-target={path}."
-            )
+            return f"{path} may not be edited: {doubt}. --lats-target={path} opens it to edits."
         return None
 
     def _never_edited(self, path: str) -> str | None:
@@ -186,7 +183,7 @@ class Access:
         if not self._is_under_target(path):
             return (
                 f"{path} may not be edited: it is not Python. "
-                f"The user can open it to edits with --lats-target={path}."
+                f"--lats-target={path} opens it to edits."
             )
         command = self.project.command
         given = (

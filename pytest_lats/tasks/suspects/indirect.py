@@ -47,7 +47,10 @@ class UseFinder:
         set_up = {place: test for each in ran for place, test in self._set_up_once(each)}
         start = sorted({*own, *self._lines_run(outcome), *self._headers(ran), *set_up})
         classes_run = {Target(each.path, each.qualname.rpartition(".")[0]) for each in ran}
-        found = {Target(path): Use(0, "its top level ran") for path in self._scripts(outcome)}
+        found = {
+            Target(path): Use(0, "code at its top level ran in a failing test")
+            for path in self._scripts(outcome)
+        }
         queue = deque((t, 0, place in own) for place in start for t in self.references.at(place))
         while queue:
             self.check_clock()
@@ -93,7 +96,7 @@ class UseFinder:
     ) -> Use | None:
         function = self.sources.outline(target.path).functions.get(target.qualname)
         if not target.qualname:
-            return Use(steps, "its top level changes what the failing code uses")
+            return Use(steps, "code at its top level changes what the failing code uses")
         if function is None:
             return Use(steps, "is used by the failing code")
         is_one_line = function.node.lineno == function.last
