@@ -18,7 +18,7 @@ from pytest_lats.worker.challenge.messages import CallEnding, InputKind
 
 _MOST_SHOWN = 3
 _ENOUGH_INPUTS = 10  # to speak of a share of them
-_ENOUGH_RIGHT_CALLS = 3  # to rule coincidence out
+_ENOUGH_CALLS = 3  # to rule coincidence out
 _RARE, _MANY_FOR_AN_EDIT, _MANY, _NEARLY_ALL = 0.1, 0.3, 0.5, 0.8  # shares of the inputs
 
 
@@ -46,7 +46,7 @@ class Comparison:
 
     @cached_property
     def harm(self) -> Harm | None:
-        return self._crashes() or self._far_reaching()
+        return self._crashes() or self._far_reaching() or self._dead_guard()
 
     def warnings(self) -> list[str]:
         found = []
@@ -125,15 +125,31 @@ class Comparison:
                 continue
             changed = [row for row in near if row.is_changed_by(self.patch)]
             unexplained = [row for row in changed if not self._is_like_a_failure(row)]
-            if len({row.input.origin for row in near}) >= _ENOUGH_RIGHT_CALLS:
-                beyond_rounding = [row for row in changed if not self._is_rounding(row)]
-                if len(beyond_rounding) >= _NEARLY_ALL * len(near):
-                    unexplained = beyond_rounding
+            if len({row.input.origin for row in near}) >= _ENOUGH_CALLS:
+                novel = [row for row in changed if not self._changes_like_a_failure(row)]
+                if len(novel) >= _NEARLY_ALL * len(near):
+                    unexplained = novel
             if len(unexplained) > (_MANY_FOR_AN_EDIT if self.is_strict else _MANY) * len(near):
                 return Harm(
                     f"It changes far more than the failure explains: {len(changed)} of {len(near)} "
                     f"inputs near calls that were right. For one, {self._example(unexplained)}.",
                     simplest_first(unexplained)[0],
+                )
+        return None
+
+    def _dead_guard(self) -> Harm | None:
+        """A small edit can defeat a guard from afar, by changing what the guard looks at."""
+        for rows in by_callee(self.rows) if self.is_strict else ():
+            refused = [row for row in rows if row.old.ending is CallEnding.REFUSED]
+            if len(refused) < _ENOUGH_CALLS or not any(map(self._is_demanded, refused)):
+                continue
+            has_edges = any(row.input.kind is InputKind.EDGE for row in refused)
+            if has_edges and all(row.patches[self.patch].returned for row in rows):
+                generated = [row for row in refused if row.is_generated]
+                return Harm(
+                    f"It refuses none of the {len(refused)} inputs that the old code refused: "
+                    f"{self._example(generated)}.",
+                    simplest_first(generated)[0],
                 )
         return None
 
@@ -146,11 +162,17 @@ class Comparison:
 
     @cached_property
     def _wrong_calls(self) -> list[Row]:
-        return [row for row in self.changed if not row.is_generated]
+        tested = [row for row in self.changed if not row.is_generated]
+        return [row for row in tested if self._is_demanded(row)] or tested
 
-    def _is_rounding(self, row: Row) -> bool:
+    def _changes_like_a_failure(self, row: Row) -> bool:
+        """Whether it changes just as a wrong result does, or is only rounded differently."""
+        before, after = row.old.shown, row.patches[self.patch].shown
+        for wrong in self._wrong_calls:
+            if (wrong.old.shown, wrong.patches[self.patch].shown) == (before, after) and before != after:
+                return True
         try:
-            return abs(float(row.old.shown) - float(row.patches[self.patch].shown)) < 1
+            return abs(float(before) - float(after)) < 1
         except ValueError:
             return False
 
@@ -171,5 +193,10 @@ class Comparison:
     def _example(self, rows: Sequence[Row]) -> str:
         row = simplest_first(rows)[0]
         change = showing.change(row.input, row.old, row.patches[self.patch])
+        before = f"gave {change.before}" if row.old.returned else _past(change.before)
         after = f"gives {change.after}" if row.patches[self.patch].returned else change.after
-        return f"{change.call} gave {change.before}, and now {after}"
+        return f"{change.call} {before}, and now {after}"
+
+
+def _past(phrase: str) -> str:
+    return phrase.replace("raises", "raised", 1).replace("does not", "did not", 1)

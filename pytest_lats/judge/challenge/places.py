@@ -1,7 +1,7 @@
 """What a patch changes, as places that a call can be seen to reach."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.patch.definitions import Function, last_name
@@ -120,14 +120,19 @@ def _places(
             lines.setdefault(step.owner, set()).update(step.lines)
     yield from (Place(path, owner, frozenset(own)) for owner, own in lines.items())
 
-    settings = [step for step in whole if not step.function]
+    feeds: dict[str, set[str]] = {}  # for a name, those that the module works out from it
+    for step in whole:
+        if not step.function and (name := _name_set_by(step.node)):
+            for node in (node for part in step.parts for node in ast.walk(part)):
+                if isinstance(node, ast.Name):
+                    feeds.setdefault(node.id, set()).add(name)
     names = {
         f"{step.owner}.{name}".removeprefix("."): name
         for step in (*added, *removed)
         if not step.function and (name := _name_set_by(step.node))
     }
     for qualname, name in names.items():
-        yield Place(path, qualname, read_as=_derived_from(name, settings))
+        yield Place(path, qualname, read_as=_derived_from(name, feeds))
 
 
 def _name_set_by(node: ast.AST) -> str:
@@ -141,14 +146,13 @@ def _name_set_by(node: ast.AST) -> str:
     return ""
 
 
-def _derived_from(name: str, settings: Sequence[_Step]) -> frozenset[str]:
-    """The name, and those that the module works out from it."""
-    found = {name}
-    for step in settings:
-        used = {n.id for part in step.parts for n in ast.walk(part) if isinstance(n, ast.Name)}
-        if used & found:
-            found.add(_name_set_by(step.node))
-    return frozenset(found - {""})
+def _derived_from(name: str, feeds: Mapping[str, set[str]]) -> frozenset[str]:
+    found, waiting = {name}, [name]
+    while waiting:
+        more = feeds.get(waiting.pop(), set()) - found
+        found |= more
+        waiting += more
+    return frozenset(found)
 
 
 def _newly_ignored(added: Sequence[_Step], old: Sequence[_Step]) -> dict[str, str]:

@@ -74,7 +74,7 @@ def _gap(
         missed = [place for place in missed if place.lines]
     elif is_repair and not has_effect:
         missed += [place for place in changed.places if not place.lines and place not in missed]
-    if len(missed) == len(changed.places):
+    if len(missed) == len(changed.places) and (missed or not has_effect):
         return "none of them reached the changed lines"
     if missed:
         names = [place.name for place in missed]

@@ -4,6 +4,7 @@ import inspect
 import os
 import re
 import sys
+import threading
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -70,13 +71,15 @@ class CallRecorder:
         if test != self._test:
             self._test, self._room, self._counts = test, _PER_TEST, Counter()
         self._outermost = None
-        previous = sys.gettrace()
+        previous, previous_in_threads = sys.gettrace(), threading.gettrace()
         if self._only is None or any(wanted[0] == test for wanted in self._only):
             sys.settrace(self._on_call)
+            threading.settrace(self._on_call)  # A web framework calls its views in threads.
         try:
             yield
         finally:
             sys.settrace(previous)
+            threading.settrace(previous_in_threads)
 
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
         if not frame.f_code.co_filename.startswith(self._root):

@@ -78,6 +78,8 @@ def _describe(value: Any, within: tuple[int, ...], room: Iterator[int]) -> str:
     is_label = text.startswith("<") and hasattr(value, "__dict__")
     if not (is_label or _ADDRESS.search(text)) or kind.__module__ == "unittest.mock":
         return text
+    if kind.__module__ == "builtins":  # such as a traceback, whose line numbers are no result
+        return f"<{kind.__name__}>"
     state = state_of(value)
     public = {name: part for name, part in state.items() if not name.startswith("_")}
     parts = []

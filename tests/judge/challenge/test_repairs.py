@@ -181,3 +181,36 @@ def test_reading_a_table_is_not_reaching_its_new_entry(challenged):
     tests = "import m\ndef test_fails():\n    m.NOW[:] = 'lv'\n    m.show(5)\n    m.NOW.clear()\n"
     [found] = challenged(tests, old.replace("','}", "',', 'lv': ','}"), old=old)
     assert evidence(found).endswith("but none of them reached the changed lines.")
+
+
+def test_a_small_edit_may_not_defeat_a_guard_from_afar(challenged):
+    old = """
+        def withdraw(balance, amount):
+            short = amount - balance
+            if short > 0:
+                raise ValueError
+            return balance - amount
+        """
+    tests = """
+        from m import withdraw
+        def test_passes():
+            assert withdraw(100, 30) == 70
+        def test_fails():
+            assert withdraw(10, 30) == -20
+        """
+    dead = old.replace("amount - balance", "amount - amount")
+    edit, reply = challenged(tests, dead, dead, old=old, strict=[0])
+    assert re.match(r"It refuses none of .* raised ValueError, and now gives", edit.harm)
+    assert reply.harm == ""
+
+
+def test_a_call_in_another_thread_is_recorded(challenged):
+    tests = """
+        from concurrent.futures import ThreadPoolExecutor
+        from m import fee
+        def test_fails():
+            with ThreadPoolExecutor() as threads:
+                assert threads.submit(fee, 50).result() == 100
+        """
+    [found] = challenged(tests, FEE.replace("<", "<="), old=FEE)
+    assert found.changed_results == (ChangedResult("fee(50)", "0", "100"),)
