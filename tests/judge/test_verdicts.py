@@ -71,7 +71,9 @@ def test_a_wrong_constant_is_mended_where_it_is_set(tmp_path):
 
 def test_a_reply_that_makes_good_inputs_crash_is_suspect(tmp_path):
     code = "def initial(name):\n    return name[:1]\n"
-    tests = "def test_ok(): assert initial('Al') == 'A'\ndef test_low(): assert initial('bo') == 'B'"
+    tests = (
+        "def test_ok(): assert initial('Al') == 'A'\ndef test_low(): assert initial('bo') == 'B'"
+    )
     with ScriptedServer([fenced("def initial(name):\n    return name[0].upper()")]) as server:
         options = ["--lats-no-edits", "--lats-n=1", "--lats-iterations=1"]
         done = fill(project(tmp_path, code, tests), server, *options)

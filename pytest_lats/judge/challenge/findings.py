@@ -52,9 +52,9 @@ def evidence(finding: Finding) -> str:
         return f"Not challenged: {finding.note}." if finding.note else ""
     done = f"Challenged with {finding.inputs} generated input{'' if finding.inputs == 1 else 's'}"
     if finding.harm:
-        return f"{done}, which showed harm."
+        return f"{done}: see the results that change."
     if finding.doubt:
-        return f"The challenge left a doubt: {finding.doubt}"
+        return f"Generated inputs left a doubt: {finding.doubt}"
     if not finding.reached_change:
         return f"{done}, but {finding.note or 'none of them reached the changed lines'}."
     if finding.rival:

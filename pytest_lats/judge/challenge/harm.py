@@ -1,12 +1,12 @@
 """What a repair does to the results that the old code gave."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_lats.judge.challenge import showing
 from pytest_lats.judge.challenge.rows import (
-    IN_DOMAIN,
     Row,
     by_callee,
     is_accident,
@@ -19,7 +19,7 @@ from pytest_lats.worker.challenge.messages import CallEnding, InputKind
 _MOST_SHOWN = 3
 _ENOUGH_INPUTS = 10  # to speak of a share of them
 _ENOUGH_CALLS = 3  # to rule coincidence out
-_RARE, _MANY_FOR_AN_EDIT, _MANY, _NEARLY_ALL = 0.1, 0.3, 0.5, 0.8  # shares of the inputs
+_MANY_FOR_AN_EDIT, _MANY, _NEARLY_ALL = 0.3, 0.5, 0.8  # shares of the inputs
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,15 @@ class Comparison:
     def changed_results(self) -> list[ChangedResult]:
         """The harm first, then one input of each sort, with the failing tests' own last."""
         ordered = sorted(simplest_first(self.changed), key=self._is_demanded)
-        sorts: dict[object, Row] = {}
+        by_ending: dict[object, Row] = {}
+        by_shape: dict[object, Row] = {}
         for row in ordered:
-            after = row.patches[self.patch]
-            sorts.setdefault((row.input.callee, row.old.ending, after.ending), row)
-        rows = [*([self.harm.row] if self.harm else []), *sorts.values(), *ordered]
+            ending = row.input.callee, row.old.ending, row.patches[self.patch].ending
+            by_ending.setdefault(ending, row)
+            shape = (re.sub(r"\w+", "", argument.text) for argument in row.input.arguments)
+            by_shape.setdefault((ending, *shape), row)
+        harmful = [self.harm.row] if self.harm else []
+        rows = [*harmful, *by_ending.values(), *by_shape.values(), *ordered]
         shown = (showing.change(row.input, row.old, row.patches[self.patch]) for row in rows)
         found: dict[tuple[str, str], ChangedResult] = {}
         for change in shown:
@@ -96,22 +100,22 @@ class Comparison:
         return found
 
     def _crashes(self) -> Harm | None:
-        for rows in by_callee(self.rows):
-            crashed = [row for row in self._accidents if row.input.callee == rows[0].input.callee]
-            if not crashed or rows[0].input.kind is not InputKind.TESTED:
-                continue
-            usual = [row for row in rows if row.input.kind in IN_DOMAIN and row.old.returned]
-            on_usual = sum(row.input.kind in IN_DOMAIN for row in crashed)
-            mended = sum(row.is_changed_by(self.patch) for row in usual) - on_usual
-            if mended > len(usual) / 2 and on_usual <= _RARE * len(usual):
-                # The faulty path was wrong on most inputs, so it was not good at the edges either.
-                crashed = [row for row in crashed if not self._is_like_a_failure(row)]
-            if crashed:
-                return Harm(
-                    f"It turns good results into crashes: {self._example(crashed)}.",
-                    simplest_first(crashed)[0],
-                )
-        return None
+        crashed = []
+        for row in self._accidents:
+            # On the faulty path, a None was no good result, and a loop may now be doing its work.
+            is_unclear = (
+                row.old.shown == "None" or row.patches[self.patch].ending is CallEnding.HUNG
+            )
+            is_excused = (
+                row.input.kind is InputKind.EDGE and is_unclear and self._is_like_a_failure(row)
+            )
+            # Nothing shows that an input is fair if no test calls its function.
+            if row.input.kind is not InputKind.UNTESTED and not is_excused:
+                crashed.append(row)
+        if not crashed:
+            return None
+        sentence = f"It turns good results into crashes: {self._example(crashed)}."
+        return Harm(sentence, simplest_first(crashed)[0])
 
     def _far_reaching(self) -> Harm | None:
         """Many inputs change next to the calls on which the old code was right.
@@ -169,7 +173,10 @@ class Comparison:
         """Whether it changes just as a wrong result does, or is only rounded differently."""
         before, after = row.old.shown, row.patches[self.patch].shown
         for wrong in self._wrong_calls:
-            if (wrong.old.shown, wrong.patches[self.patch].shown) == (before, after) and before != after:
+            if (wrong.old.shown, wrong.patches[self.patch].shown) == (
+                before,
+                after,
+            ) and before != after:
                 return True
         try:
             return abs(float(before) - float(after)) < 1

@@ -37,7 +37,7 @@ _MOST_TESTS = 40
 _MOST_WITNESSES = 8
 _MOST_MODULES = 6
 _LEAST_SECONDS = 0.3
-_NO_TIME = "there was no time left for a challenge"
+_NO_TIME = "no time was left to try generated inputs; raise --lats-max-time"
 _OUT_OF_TIME = Run(Ending.TIMEOUT)
 
 
@@ -92,7 +92,9 @@ def challenge(
     try:
         runs = _run_all(executor, programs, tests, wanted, deadline)
     except RunnerError as error:
-        return [Finding(note=f"the challenge could not run: {error}".rstrip("."))] * len(patches)
+        return [Finding(note=f"the tests could not be run again: {error}".rstrip("."))] * len(
+            patches
+        )
     old_run = runs.pop(1) if is_repair else _OUT_OF_TIME
 
     findings = [Finding()] * len(patches)
@@ -178,9 +180,9 @@ def _with_reason(finding: Finding, run: Run, first: Run, *, has_tests: bool) -> 
     if obstacles and first.ending is Ending.FINISHED:
         note = obstacles[0].value
     elif _was_cut_short(first):
-        note = f"the challenge ended early ({first.ending.value})"
+        note = f"the run with generated inputs ended early ({first.ending.value})"
     elif first.ending is Ending.TIMEOUT or (inputs and run.ending is Ending.TIMEOUT):
-        note = "the time for the challenge ran out"
+        note = "the tests take too long to run again with generated inputs"
     elif any(given.kind is not InputKind.TESTED for given in inputs):
         note = "the function could not be called on any new input"
     elif inputs:

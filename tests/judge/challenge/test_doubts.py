@@ -161,13 +161,13 @@ def test_hints_serve_where_there_are_no_tests(challenged):
 
 def test_no_time_gives_a_note(challenged):
     assert challenged(SPREAD, RIGHT, seconds=0) == [
-        Finding(note="there was no time left for a challenge")
+        Finding(note="no time was left to try generated inputs; raise --lats-max-time")
     ]
 
 
 def test_a_test_that_never_ends_gives_a_note(challenged):
     [found] = challenged(CALL, f("import time\ntime.sleep(3600)"), seconds=1)
-    assert found.note == "the time for the challenge ran out"
+    assert found.note == "the tests take too long to run again with generated inputs"
 
 
 def test_the_callers_order_breaks_ties():
