@@ -20,7 +20,7 @@ from pytest_lats.tasks.diagnosis.undoing import undone_change
 from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import OPT_OUTS, Outcome, Status
 
-_MAX_CHECKS_SHOWN = 60
+_MAX_CHECKS_SHOWN = 60  # of a node that is neither the root nor the best
 _MAX_MESSAGE = 600  # characters of why a check failed
 
 
@@ -69,7 +69,7 @@ def task_result(
         read=tuple(dict.fromkeys(proposer.read)),
         suggested_tests=(finding.test,) if finding.test else (),
         suspects=task.suspects[:MOST_PLACES] if task.kind == TaskKind.REPAIR else (),
-        nodes=_nodes(searched, views),
+        nodes=_nodes(searched, views, best),
         screened=searched.screened,
         tokens=share.usage.tokens,
         seconds=share.seconds,
@@ -112,9 +112,8 @@ def _miss(best: Node[Evaluation] | None, searched: Searched, why: str) -> tuple[
         reason = searched.set_aside[best].reason
         return Verdict.PARTIAL, f"The best candidate passes its tests. {reason}"
     if best.reward == 1:
-        return Verdict.PARTIAL, f"The best candidate passes its tests, unverified. {why}"
-    share = int(100 * best.reward)
-    return Verdict.PARTIAL, f"The best candidate passes {share}% of the checks. {why}"
+        return Verdict.PARTIAL, f"The best candidate passes its tests, but was not verified. {why}"
+    return Verdict.PARTIAL, why
 
 
 def _why_it_ended(
@@ -123,7 +122,8 @@ def _why_it_ended(
     """The cause, with the one option that is likeliest to help."""
     stop, nodes = searched.stop, searched.nodes[1:]
     if proposer.contradictions:
-        return f"The model finds a contradiction: {proposer.contradictions[-1]}"
+        claim = proposer.contradictions[-1].rstrip(".")
+        return f"The model finds a contradiction: {claim}. If it is right, correct the test."
     if stop.reason is StopReason.ITERATIONS:
         why = f"No try passed. {_remedy(context)}"
     elif stop.reason is StopReason.INTERRUPTED:
@@ -132,6 +132,8 @@ def _why_it_ended(
         why = stop.detail
     elif context.model:
         why = "There was nothing left to try."
+    elif context.own_proposer:
+        why = "pytest_lats_propose gave nothing more; set --lats-model to search further."
     else:
         why = "No small edit makes the tests pass; set --lats-model to search further."
     if proposer.refusal and all(node.state.candidate.origin == Origin.EDIT for node in nodes):
@@ -147,17 +149,21 @@ def _why_it_ended(
 def _remedy(context: Context) -> str:
     settings = context.settings
     if settings.strategy == "greedy":
-        return "--lats-strategy=lats makes more than one."
+        return "Use --lats-strategy=lats for more than one."
     if context.model and context.model.is_small:
         return "A larger model, named with --lats-model, is the likeliest to help."
     if context.model and not settings.hint:
         return "Tell the model what you know with --lats-hint."
-    return "Raise --lats-iterations to make more."
+    return "Raise --lats-iterations for more tries."
 
 
-def _nodes(searched: Searched, views: Views) -> tuple[NodeResult, ...]:
+def _nodes(
+    searched: Searched, views: Views, best: Node[Evaluation] | None
+) -> tuple[NodeResult, ...]:
     def describe(state: Evaluation, bare: NodeResult) -> NodeResult:
-        aside = searched.set_aside.get(searched.nodes[bare.id])
+        node = searched.nodes[bare.id]
+        aside = searched.set_aside.get(node)
+        most = None if node is best or node.parent is None else _MAX_CHECKS_SHOWN
         checks = [check for outcome in state.run.outcomes.values() for check in _checks(outcome)]
         return replace(
             bare,
@@ -165,7 +171,7 @@ def _nodes(searched: Searched, views: Views) -> tuple[NodeResult, ...]:
             note=aside.reason if aside else state.objection or state.candidate.note,
             tokens=searched.tokens_at.get(bare.id, 0),
             diff=views.evaluator.diff(state.patch),
-            checks=tuple(sorted(checks, key=lambda check: check.passed)[:_MAX_CHECKS_SHOWN]),
+            checks=tuple(sorted(checks, key=lambda check: check.passed)[:most]),
             traceback=reflections.full_traceback(state.run, views.sources(state)),
             read=state.candidate.read,
         )

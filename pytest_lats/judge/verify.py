@@ -84,7 +84,7 @@ class Gate:
             what = f"the tests left by {' '.join(self._scope.ruled_out)}"
         counts = f"{len(both.having(Status.PASSED))} passed"
         if failed := both.having(Status.FAILED):
-            counts += f", and {len(failed)} failed with or without it"
+            counts += f", and {len(failed)} failed with or without the patch"
         return f"A fresh pytest on {what}: {counts}."
 
     def _problem(self, verification: Verification, tests: TaskTests, widest: Selection) -> str:
@@ -96,10 +96,10 @@ class Gate:
         # A test outside the selection may cut the suite short with or without it.
         usual = self._baselines.get(widest, selected).ending
         if selected.ending != Ending.FINISHED or whole.ending not in (Ending.FINISHED, usual):
-            return "A fresh pytest did not run to its end with it."
+            return "With it, a fresh pytest does not run to its end."
         is_explained = selected.having(Status.FAILED) or selected.coverage_shortfall or self._flaky
         if selected.exit_status not in _CLEAN and not is_explained:
-            return f"A fresh pytest ends with status {selected.exit_status} with it."
+            return f"With it, a fresh pytest exits with status {selected.exit_status}."
         return ""
 
     def _broken(self, after: Run, selection: Selection) -> list[str]:

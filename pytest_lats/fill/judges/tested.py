@@ -169,7 +169,7 @@ class TestedJudge:
         if self.task.kind == TaskKind.REPAIR and written.run.seconds < _QUICK_RUN:
             for _ in range(2):
                 if evaluator.tests.reward(evaluator.run(written.patch)) < 1:
-                    return Verification("It does not pass every time.")
+                    return Verification("It does not pass every time: make the test repeatable.")
         verification = self.gate.check(evaluator.program(written.patch), evaluator.tests)
         problem = verification.problem or self._unguarded(written.patch, verification)
         return replace(verification, problem=problem)

@@ -11,6 +11,12 @@ from pytest_lats.patch.definitions import Definition, Function, has_docstring
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.model import spans
 from pytest_lats.proposers.model.failing_tests import failing_tests, helpers_of
+from pytest_lats.proposers.model.related import (
+    LONG_STATEMENT,
+    NamedConstants,
+    callers,
+    other_methods,
+)
 from pytest_lats.proposers.model.spans import Span
 from pytest_lats.proposers.model.view import View
 from pytest_lats.tasks.access import Access
@@ -19,8 +25,9 @@ _MARK_TOKENS = 8  # for the mark before a span, and its share of the file's head
 _TEST_LINES, _DECORATOR_LINES, _HELPER_LINES = 60, 15, 30
 _FIRST_TESTS = 3  # the others wait until the likeliest suspects are in
 _FIRST_SUSPECTS = 5  # shown with their docstrings
+_LIKELY_SUSPECTS = 25  # shown before the tables that their objects may have been set up from
 _MOST_SUSPECTS = 300
-_LONG_STATEMENT = 100  # lines of a table, past which only its start is shown
+_TABLE = 10  # lines
 _SMALL_FILE = 150  # lines of a file that is shown whole if there is room left
 _CRASH_MARGIN = 12
 _GAP = 2  # lines between two spans that cost no more than the mark for leaving them out
@@ -99,7 +106,7 @@ def _by_worth(
     project: Project,
 ) -> Iterator[list[Span]]:
     """Groups of lines, the most useful first."""
-    sources, names = view.sources, _Names(view)
+    sources, names = view.sources, NamedConstants(view.sources)
     targets = list(dict.fromkeys([*needed, *view.ranked[:_MOST_SUSPECTS]]))
     for path, test in tests[:_FIRST_TESTS]:
         yield from _with_helpers(path, test, view, names)
@@ -111,7 +118,15 @@ def _by_worth(
             yield [spans.whole(sources[path])]
     for path, test in tests[_FIRST_TESTS:]:
         yield from _with_helpers(path, test, view, names)
-    for target in targets[_FIRST_SUSPECTS:]:
+    for target in targets[_FIRST_SUSPECTS:_LIKELY_SUSPECTS]:
+        yield from _with_surroundings(target, view, names, docstring=False)
+    for path, method in other_methods(targets, sources):
+        for group in names.used_in(Span(path, method.first, method.last)):
+            if any(len(span.numbers) >= _TABLE for span in group):
+                yield [*group, Span(path, method.first, method.last), *_headers(view, path, method)]
+                break
+    called = [caller for target in targets[:_FIRST_SUSPECTS] for caller in callers(target, sources)]
+    for target in [*targets[_LIKELY_SUSPECTS:], *called]:
         yield from _with_surroundings(target, view, names, docstring=False)
     homes = [target.path for target in (*targets, *access.named)]
     homes += [project.test_path(outcome.id) for outcome in view.failing if not outcome.place]
@@ -128,7 +143,9 @@ def _by_worth(
             yield [spans.of_signature(sources[path], definition)]
 
 
-def _with_helpers(path: str, test: Definition, view: View, names: "_Names") -> Iterator[list[Span]]:
+def _with_helpers(
+    path: str, test: Definition, view: View, names: NamedConstants
+) -> Iterator[list[Span]]:
     own = _of_test(path, test)
     yield own + _headers(view, path, test)
     for span in own:
@@ -144,7 +161,7 @@ def _of_test(path: str, test: Definition) -> list[Span]:
 
 
 def _with_surroundings(
-    target: Target, view: View, names: "_Names", *, docstring: bool
+    target: Target, view: View, names: NamedConstants, *, docstring: bool
 ) -> Iterator[list[Span]]:
     """A suspect, then its class's fields, then the constants and imports that it names."""
     sources = view.sources
@@ -158,7 +175,7 @@ def _with_surroundings(
     elif not definition:
         owner = sources.find(Target(target.path, target.qualname.rpartition(".")[0]))
         headers = [spans.of_signature(file, owner)] if owner else []
-        yield [*headers, *(span.head(_LONG_STATEMENT) for span in own)]
+        yield [*headers, *(span.head(LONG_STATEMENT) for span in own)]
     elif isinstance(definition.node, ast.ClassDef):  # its methods are suspects of their own
         own = [Span(target.path, definition.first, spans.of_signature(file, definition).last)]
         yield own + _headers(view, target.path, definition)
@@ -185,7 +202,7 @@ def _of_module(view: View, path: str) -> list[Span]:
     if not body or len(file.lines) <= _SMALL_FILE:
         return [spans.whole(file)]
     plain = (each for each in body if not isinstance(each, Function | ast.ClassDef))
-    return [spans.of_statement(file, each).head(_LONG_STATEMENT) for each in plain]
+    return [spans.of_statement(file, each).head(LONG_STATEMENT) for each in plain]
 
 
 def _headers(view: View, path: str, definition: Definition) -> list[Span]:
@@ -200,7 +217,7 @@ def _headers(view: View, path: str, definition: Definition) -> list[Span]:
 def _fields(view: View, path: str, owner: Definition, *, with_init: bool) -> Iterator[list[Span]]:
     for statements in spans.bindings(owner.node.body).values():
         found = (spans.of_statement(view.sources[path], each) for each in statements)
-        yield [span.head(_LONG_STATEMENT) for span in found]
+        yield [span.head(LONG_STATEMENT) for span in found]
     if with_init and (init := view.sources.find(Target(path, f"{owner.qualname}.__init__"))):
         yield [Span(path, init.first, init.last).head(_HELPER_LINES)]
 
@@ -212,53 +229,6 @@ def _crashes(view: View, margin: int) -> Iterator[list[Span]]:
         ours = [each for each in frames if each.path in view.sources and _is_text(view, each.path)]
         if ours:
             yield [spans.around(view.sources[ours[-1].path], ours[-1].line, margin)]
-
-
-class _Names:
-    """Finds the imports and constants that some lines name, in their module and beyond."""
-
-    def __init__(self, view: View) -> None:
-        self._sources = view.sources
-        self._bindings: dict[str, dict[str, list[ast.stmt]]] = {}
-
-    def used_in(self, span: Span) -> Iterator[list[Span]]:
-        words = spans.words_in(self._sources[span.path], span)
-        for word in words:
-            for statement in self._bound(span.path).get(word, ()):
-                yield [self._span(span.path, statement)]
-                for home, name in self._origins(span.path, statement, word, words):
-                    found = self._bound(home).get(name, ())
-                    plain = (s for s in found if not isinstance(s, ast.Import | ast.ImportFrom))
-                    yield [self._span(home, each) for each in plain]
-
-    def _origins(
-        self, path: str, statement: ast.stmt, word: str, words: Sequence[str]
-    ) -> Iterator[tuple[str, str]]:
-        """The project's files and names that an imported word may stand for."""
-        if not isinstance(statement, ast.Import | ast.ImportFrom):
-            return
-        find = self._sources.modules.find
-        for alias in statement.names:
-            if word != (alias.asname or alias.name.partition(".")[0]):
-                continue
-            if isinstance(statement, ast.Import):
-                module = find(alias.name, path)
-            else:
-                package = statement.module or ""
-                module = find(f"{package}.{alias.name}".lstrip("."), path, statement.level)
-                if not module and (home := find(package, path, statement.level)):
-                    yield home, alias.name
-            if module:
-                yield from ((module, each) for each in words)
-
-    def _bound(self, path: str) -> dict[str, list[ast.stmt]]:
-        if path not in self._bindings:
-            self._bindings[path] = spans.bindings(spans.top_level(self._sources, path))
-        return self._bindings[path]
-
-    def _span(self, path: str, statement: ast.stmt) -> Span:
-        span = spans.of_statement(self._sources[path], statement)
-        return span if len(span.numbers) <= _LONG_STATEMENT else span.head(5)
 
 
 def _is_text(view: View, path: str) -> bool:
