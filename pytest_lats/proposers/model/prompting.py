@@ -24,7 +24,6 @@ from pytest_lats.tasks.sources import Sources
 
 # Tokens of code for a large model. They go in steps so that a rerun finds its cached replies.
 _ALLOWANCES = (9000, 6000, 4000, 2000, 1000, 500, 250)
-_TRIES_PER_SHARE = 4  # a task's share of the tokens should pay for at least this many
 _LONGEST_REPLY = 8192
 _NO_WINDOW = 10**6  # of a project's own proposer
 # Tokens beyond what is essential, for a small model. On a CPU it reads about 40 of them a second.
@@ -66,7 +65,7 @@ class Prompter:
             may_read=may_read,
         )
         rest = estimate_tokens(prompts.for_patch(request, feedback, self.hint, reply).text)
-        most = min(room - rest, self.share // _TRIES_PER_SHARE, self.budget.tokens_left // 2 - rest)
+        most = min(room - rest, self.budget.tokens_left // 2)  # so that another try can follow
         allowance = next((step for step in _ALLOWANCES if step <= most), 0)
         project, check_clock = self.access.project, self.budget.check_clock
         listings = pack(view, self.to_write, allowance, self.access, project, check_clock)

@@ -20,11 +20,13 @@ def callers(target: Target, sources: Sources) -> list[Target]:
         return []
     call = re.compile(rf"(?<!def )\b{re.escape(target.name)}\(")
     found = []
-    for file in sources.code_files({target.path, *sources.modules.importers(target.path)}):
-        for each in sources.definitions(file.path) if call.search(file.text) else ():
-            text = "".join(file.lines[each.first - 1 : each.last])
+    for path in filter(
+        sources.is_project_code, [target.path, *sources.modules.importers(target.path)]
+    ):
+        for each in sources.definitions(path):
+            text = "".join(sources[path].lines[each.first - 1 : each.last])
             if isinstance(each.node, Function) and call.search(text):
-                found.append(Target(file.path, each.qualname))
+                found.append(Target(path, each.qualname))
     return found if len(found) <= _MOST_CALLERS else []
 
 

@@ -14,12 +14,15 @@ import pytest
 from pytest_lats import settings as configuration
 from pytest_lats.compat import no_warnings
 from pytest_lats.errors import LatsError, SettingsError, Stop
+from pytest_lats.executors.cluster import check_cluster, open_cluster
 from pytest_lats.executors.command import Command
+from pytest_lats.executors.executor import Executor
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.executors.project import Project
 from pytest_lats.fill.combine import keep_only
 from pytest_lats.fill.first_run import FirstRun
 from pytest_lats.fill.job import Fill
+from pytest_lats.fill.survey import tests_to_trace
 from pytest_lats.job import Context
 from pytest_lats.judge.verify import Scope
 from pytest_lats.llm.budget import Budget
@@ -32,10 +35,13 @@ from pytest_lats.report.document import to_json
 from pytest_lats.report.outputs import Outputs, check_outputs, rerun_order
 from pytest_lats.report.terminal import Display, plain
 from pytest_lats.result import Result
+from pytest_lats.session.interrupts import HangGuard, on_signals
+from pytest_lats.session.reports import Reports
 from pytest_lats.tasks.changes import checkout
 from pytest_lats.tasks.named import named_targets
 from pytest_lats.worker.alarm import cpu_limit
 from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
+from pytest_lats.worker.protocol import Selection
 from pytest_lats.worker.session.ids import RootedIds
 
 
@@ -46,62 +52,13 @@ def register(config: pytest.Config, environ: Mapping[str, str], sys_path: tuple[
         settings = configuration.load(
             {n: config.getoption(f"lats_{n}", None) for n in names}, config.rootpath
         )
-        config.pluginmanager.register(_HangGuard(settings.timeout or settings.max_time / 4))
+        config.pluginmanager.register(HangGuard(settings.timeout or settings.max_time / 4))
         config.pluginmanager.register(RootedIds(config.rootpath))
         if not hasattr(config, "workerinput"):  # under xdist, only the controller searches
             command = Command.from_config(config, environ, sys_path)
             config.pluginmanager.register(Session(config, settings, command), "lats-session")
-    except SettingsError as error:
+    except LatsError as error:
         raise pytest.UsageError(plain(str(error))) from None
-
-
-class _HangGuard:
-    """The bug to fix may be an endless loop, and then pytest would never hand over to us."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self) -> Generator[None, object, object]:
-        in_main = threading.current_thread() is threading.main_thread()
-        with cpu_limit(self._seconds if in_main else None):
-            return (yield)
-
-
-class _Reports:
-    """How each test ended in the user's own run."""
-
-    def __init__(self, config: pytest.Config, on_failure: Callable[[], None]) -> None:
-        self._config, self._on_failure = config, on_failure
-        self.outcomes: dict[str, Outcome] = {}
-        self.errors: dict[str, str] = {}
-        self.test_files: set[str] = set()  # as node ids give them
-
-    def pytest_itemcollected(self, item: pytest.Item) -> None:
-        if isinstance(item, pytest.Function):
-            self.test_files.add(item.nodeid.partition("::")[0])
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if not report.passed:
-            test = report.nodeid or "."
-            self.outcomes[test] = Outcome(test, Status(report.outcome), collected=False)
-        if report.failed:
-            self._on_failure()
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        test = report.nodeid
-        if getattr(self._config.option, "dist", None) == "loadgroup":
-            test = re.sub(r"@[^\]/:]*$", "", test)  # xdist adds the name of its group
-        so_far = self.outcomes.get(test) or Outcome(test, Status.SKIPPED)
-        status = so_far.status
-        if report.failed:
-            status = Status.FAILED
-            crash = getattr(report.longrepr, "reprcrash", None)
-            self.errors.setdefault(test, crash.message if crash else "")
-            self._on_failure()
-        elif status != Status.FAILED and report.when == "call":
-            status = Status.PASSED if report.passed else Status.SKIPPED
-        self.outcomes[test] = Outcome(test, status, seconds=so_far.seconds + report.duration)
 
 
 @dataclass(frozen=True)
@@ -129,6 +86,8 @@ class Session:
                 raise SettingsError("--lats-fill and --lats-suite are two jobs: run one at a time.")
             check_spec(self._suite, command.folder)
         check_outputs(settings)
+        if settings.cluster:
+            check_cluster(settings.cluster)
         self._named = named_targets(settings.target, command.folder, self._root)
         own_proposer = config.hook.pytest_lats_propose.get_hookimpls() and not settings.model
         self._model = None if own_proposer else open_model(settings, self._display.say)
@@ -136,7 +95,7 @@ class Session:
             if settings.review and not review.has_terminal():
                 raise SettingsError("--lats-review needs a terminal: drop it, or use --lats-apply.")
         # The client takes a second to import, which the rest of the tests can hide.
-        self._reports = _Reports(config, self._model.preload if self._model else lambda: None)
+        self._reports = Reports(config, self._model.preload if self._model else lambda: None)
         config.pluginmanager.register(self._reports)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
@@ -213,17 +172,25 @@ class Session:
         if self._model:
             stack.callback(self._model.close)
         to_cancel: list[Callable[[], None]] = [budget.cancel]
-        stack.enter_context(_on_signals(to_cancel))
+        stack.enter_context(on_signals(to_cancel))
         project = Project.read(self._command, [target.path for target in self._named])
         local = stack.enter_context(LocalExecutor(project, settings))
         to_cancel.append(local.cancel)
-        if self._reports.errors or self._suite is not None:
+        users = self._reports.run
+        failing = users.having(Status.FAILED)
+        if failing or self._suite is not None:
             local.warm_up()
+        executor: Executor = local
+        if settings.cluster:
+            # These must end on a worker as they do here, before it is used.
+            tests = tests_to_trace(users, failing) or Selection.USERS
+            cluster = open_cluster(settings.cluster, project, settings, local, display.say, tests)
+            executor = stack.enter_context(cluster)
         return Context(
             settings=settings,
             project=project,
             local=local,
-            executor=local,
+            executor=executor,
             model=self._model,
             budget=budget,
             say=display.say,
@@ -247,7 +214,7 @@ class Session:
 
     def _fill(self, context: Context, result: Result) -> _Done:
         order = rerun_order(self._root, self._settings)
-        fill = Fill(context, self._first_run(context.project), self._named, order)
+        fill = Fill(context, self._reports.first_run(context.project), self._named, order)
         fill.run()
         keeps_all = True
         if self._settings.review and fill.files:
@@ -259,37 +226,6 @@ class Session:
             notes.append(self._outputs.offer(diff({}, fill.offered, self._root)))
         result = replace(result, tasks=tuple(fill.results), notes=tuple(notes), error=fill.error)
         return _Done(result, fill.files, keeps_all and fill.is_clean)
-
-    def _first_run(self, project: Project) -> FirstRun:
-        config, option, reports = self._config, self._config.option, self._reports
-        has_paths = config.args_source is pytest.Config.ArgsSource.ARGS
-        # `-m "not slow"` rules tests out for a reason; a typed `-m fast` only picks some for now.
-        is_typed = any(arg.startswith("-m") for arg in self._command.args)
-        picks = is_typed and not option.markexpr.startswith("not ")
-        stub_files = None
-        if option.keyword or is_typed:
-            stub_files = []
-        elif has_paths:
-            places = [(self._command.folder / a.partition("::")[0]).resolve() for a in config.args]
-            stub_files = [
-                path
-                for path in project.sources
-                if any(map((self._root / path).is_relative_to, places))
-            ]
-        ruled_out = [f"-m {option.markexpr!r}"] if option.markexpr and not picks else []
-        for name in ("ignore", "ignore_glob", "deselect"):
-            ruled_out += [
-                f"--{name.replace('_', '-')}={each}" for each in getattr(option, name) or ()
-            ]
-        narrowed = bool(option.keyword or picks or has_paths or self._command.folder != self._root)
-        return FirstRun(
-            run=Run(Ending.FINISHED, reports.outcomes),
-            errors=reports.errors,
-            scope=Scope(narrowed, tuple(ruled_out)),
-            last_failed=bool(getattr(option, "lf", False) or getattr(option, "stepwise", False)),
-            test_files={project.test_path(file) for file in reports.test_files},
-            stub_files=stub_files,
-        )
 
     def _status(self, result: Result, is_clean: bool, status: int) -> int:
         """It describes the tree as the command leaves it."""
@@ -317,25 +253,3 @@ class Session:
             if capture:
                 capture.resume_global_capture()
                 capture.suspend_global_capture()
-
-
-@contextmanager
-def _on_signals(to_cancel: list[Callable[[], None]]) -> Iterator[None]:
-    """Ctrl-C, SIGTERM and SIGHUP end the search in good order, so it keeps what it has found."""
-
-    def interrupt(*_: object) -> None:
-        for cancel in to_cancel:
-            cancel()
-
-    numbers = []
-    if threading.current_thread() is threading.main_thread():
-        numbers = [signal.SIGINT, signal.SIGTERM]
-        # Under nohup it is ignored, and Windows has none.
-        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-            numbers.append(signal.SIGHUP)
-    before = {number: signal.signal(number, interrupt) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
