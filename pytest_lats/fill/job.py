@@ -34,7 +34,7 @@ _FINAL = (StopReason.MODEL_ERROR, StopReason.RUNNER_ERROR, StopReason.INTERRUPTE
 _SPENT = (StopReason.MAX_TOKENS, StopReason.MAX_COST)
 _EVEN_SHARES = 1.5  # that a task may take; what it leaves goes to the rest
 _LEAST_SECONDS, _LEAST_TOKENS = 20.0, 12_000  # of a share: any thinner, and no task would finish
-_ONE_TRY = 1000  # tokens
+_ONE_TRY, _THREE_WIDE_PROMPTS = 1000, 30_000  # tokens
 
 
 @dataclass
@@ -159,7 +159,7 @@ class Fill:
             if not self._has_searched and (notice := model.spending_notice()):
                 context.say(notice)
             model.fetch(context.budget)  # its progress bar goes before our live line
-        share = self._share()
+        share = self._share(task)
         unsolved = [t for each in self.results if _is_open(each) for t in each.tests]
         others = [test for test in (*self._waiting, *unsolved) if test not in task.failing]
         solution = solve(task, context, share, planner, self.gate, self.first, others)
@@ -170,11 +170,13 @@ class Fill:
         self._has_searched = True
         return solution
 
-    def _share(self) -> Budget:
+    def _share(self, task: Task) -> Budget:
         searches = sum(not task.skipped for task in self._queue)
         model, cap = self.context.model, self.context.settings.max_tokens
         least_tokens = max(_ONE_TRY, min(_LEAST_TOKENS, cap // 4))
         if model and not self.context.own_proposer:
+            if task.kind == TaskKind.REPAIR and not model.is_small:
+                least_tokens = max(least_tokens, min(_THREE_WIDE_PROMPTS, cap * 3 // 5))
             least_tokens += model.reply_room(0)  # what it needs to think
         parts = max(1.0, searches / _EVEN_SHARES)
         return self.context.budget.share(parts, _LEAST_SECONDS, least_tokens)

@@ -1,9 +1,7 @@
 """pytest's reports in, a result out."""
 
 import json
-import re
 import signal
-import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -20,11 +18,9 @@ from pytest_lats.executors.executor import Executor
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.executors.project import Project
 from pytest_lats.fill.combine import keep_only
-from pytest_lats.fill.first_run import FirstRun
 from pytest_lats.fill.job import Fill
 from pytest_lats.fill.survey import tests_to_trace
 from pytest_lats.job import Context
-from pytest_lats.judge.verify import Scope
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import open_model
 from pytest_lats.patch.apply import apply
@@ -39,8 +35,7 @@ from pytest_lats.session.interrupts import HangGuard, on_signals
 from pytest_lats.session.reports import Reports
 from pytest_lats.tasks.changes import checkout
 from pytest_lats.tasks.named import named_targets
-from pytest_lats.worker.alarm import cpu_limit
-from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
+from pytest_lats.worker.outcomes import Status
 from pytest_lats.worker.protocol import Selection
 from pytest_lats.worker.session.ids import RootedIds
 
