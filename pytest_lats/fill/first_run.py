@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from pytest_lats.judge.verify import Scope, without_parameters
+from pytest_lats.judge.verify import UsersCommand, without_parameters
 from pytest_lats.worker.outcomes import OPT_OUTS, Failure, Outcome, Run, Status
 
 FLAKY = "It failed, then passed on the same code: it is flaky, or it depends on the tests' order."
@@ -23,7 +23,7 @@ _MAX_ERROR = 200  # characters
 class FirstRun:
     run: Run  # how each test, or file that was not collected, ended, and how long it took
     errors: Mapping[str, str]  # what each failure raised, where pytest says
-    scope: Scope
+    command: UsersCommand
     last_failed: bool  # only the tests that failed last time ran
     test_files: Collection[str]  # those that test functions were collected from
     stub_files: Collection[str] | None  # where to look for untested stubs; None for everywhere

@@ -84,11 +84,13 @@ class Fill:
         if first.failed:
             survey = survey_failures(context, first, {}, first.failed)
             flaky = self._compare_with_first_run(survey)
-            self.gate = Gate(context.local, first.run, first.scope, flaky, context.budget)
+            self.gate = Gate(context.local, first.run, first.command, flaky, context.budget)
             self._take_failing_tests(self._planner(survey))
         # Only a survey of every test can show that none of them runs a stub.
         if self._planner(Run(Ending.FINISHED)).unreached(first.stub_files, self._done):
-            self.gate = self.gate or Gate(context.local, first.run, first.scope, (), context.budget)
+            self.gate = self.gate or Gate(
+                context.local, first.run, first.command, (), context.budget
+            )
             survey = survey_selection(context, self.files)
             self._note_what_fails_only_in_copy(survey)
             self._take_untested_stubs(self._planner(survey))
@@ -277,7 +279,7 @@ class Fill:
             "patch. If it passes for you, it has not checked the patch: run it after applying.",
         )
         notes = [verification.selected.coverage_shortfall]
-        if self.first.scope.ruled_out:
+        if self.first.command.ruled_out:
             notes.append(
                 "Tests that your options rule out were not run, so they did not check the patch."
             )

@@ -19,7 +19,7 @@ _CLEAN = (0, 5)  # pytest's statuses for "all passed" and "nothing to run"
 
 
 @dataclass(frozen=True)
-class Scope:
+class UsersCommand:
     """What the user's command runs."""
 
     narrowed: bool = False  # it selects less than the whole suite
@@ -40,10 +40,15 @@ class Verification:
 
 class Gate:
     def __init__(
-        self, local: LocalExecutor, users: Run, scope: Scope, flaky: Collection[str], budget: Budget
+        self,
+        local: LocalExecutor,
+        users: Run,
+        command: UsersCommand,
+        flaky: Collection[str],
+        budget: Budget,
     ) -> None:
         """``users`` is the user's own run. A flaky test neither judges a patch nor blocks one."""
-        self._local, self._scope, self._flaky = local, scope, flaky
+        self._local, self._command, self._flaky = local, command, flaky
         self._users = self._steady(users)
         self.start_over(budget)
 
@@ -60,11 +65,11 @@ class Gate:
 
     def check(self, files: Files, tests: TaskTests) -> Verification:
         """Whether, with ``files``, the tests pass and nothing that passed now fails."""
-        widest = Selection.WHOLE_SUITE if self._scope.narrowed else Selection.USERS
+        widest = Selection.WHOLE_SUITE if self._command.narrowed else Selection.USERS
         selected = whole = self._run(files, widest)
         broken = self._broken(whole, widest)
         is_the_selection = whole.outcomes.keys() == self.selected.outcomes.keys()
-        if self._scope.narrowed and not is_the_selection and not broken:
+        if self._command.narrowed and not is_the_selection and not broken:
             selected = self._run(files, Selection.USERS)
             broken = self._broken(selected, Selection.USERS)
         verification = Verification("", tuple(broken), selected, whole)
@@ -80,8 +85,8 @@ class Gate:
     def evidence(self, verification: Verification) -> str:
         both = verification.both
         what = "the whole suite"
-        if self._scope.ruled_out:
-            what = f"the tests left by {' '.join(self._scope.ruled_out)}"
+        if self._command.ruled_out:
+            what = f"the tests left by {' '.join(self._command.ruled_out)}"
         counts = f"{len(both.having(Status.PASSED))} passed"
         if failed := both.having(Status.FAILED):
             counts += f", and {len(failed)} failed with or without the patch"

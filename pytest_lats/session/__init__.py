@@ -1,5 +1,6 @@
 """pytest's reports in, a result out."""
 
+import gc
 import json
 import signal
 import time
@@ -122,7 +123,7 @@ class Session:
         finished = yield
         broken = session.exitstatus in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR)
         if not (self._interrupted or broken or self._config.option.collectonly):
-            with no_warnings():
+            with no_warnings(), _seldom_collecting():
                 session.exitstatus = self._finish(session)
         return finished
 
@@ -248,3 +249,18 @@ class Session:
             if capture:
                 capture.resume_global_capture()
                 capture.suspend_global_capture()
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """The client's classes and our syntax trees live to the end, so scanning them is wasted.
+
+    It would cost a short run a fifth of its time, half of that as pytest exits.
+    """
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(*thresholds)

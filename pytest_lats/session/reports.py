@@ -7,7 +7,7 @@ import pytest
 
 from pytest_lats.executors.project import Project
 from pytest_lats.fill.first_run import FirstRun
-from pytest_lats.judge.verify import Scope
+from pytest_lats.judge.verify import UsersCommand
 from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
 
 
@@ -68,7 +68,7 @@ class Reports:
         return FirstRun(
             run=self.run,
             errors=self._errors,
-            scope=Scope(
+            command=UsersCommand(
                 bool(option.keyword or picks_by_mark or has_paths or is_below_root),
                 tuple(ruled_out),
             ),
