@@ -83,7 +83,7 @@ class EditQueue:
         self._may_edit, self._check, self._widen, self._limit = may_edit, check, widen, limit
         self._places: list[tuple[float, int, _Place]] = []  # a heap, by the negated score
         self._edits: list[tuple[object, RankedEdit]] = []  # a heap, by RankedEdit.order
-        self._known: set[object] = set()  # places and edits that were ever queued
+        self._done: set[object] = set()  # places that were read, and edits that were queued
         self._streams: dict[_Body, Iterator[Edit]] = {}
         self._serial = count()
         self._paths: dict[str, None] = {}
@@ -104,11 +104,14 @@ class EditQueue:
             if time.monotonic() >= deadline:
                 return None
             entry = heapq.heappop(self._places)
+            place = entry[2]
             try:
-                self._read(entry[2], -entry[0])
+                if _identity(place) not in self._done:
+                    self._read(place, score)
             except BaseException:
                 heapq.heappush(self._places, entry)
                 raise
+            self._done.add(_identity(place))
         if self._edits and self._edits[0][1].weight >= least:
             return heapq.heappop(self._edits)[1]
         return None
@@ -135,13 +138,8 @@ class EditQueue:
         return Constants(self._files, list(dict.fromkeys(paths)), self._check)
 
     def _add_place(self, place: _Place, score: float) -> None:
-        key: object = place
-        if isinstance(place, Constant):
-            key = place.values
-        elif isinstance(place, _Body):
-            key = place.definition.node, place.done
-        if key not in self._known:
-            self._known.add(key)
+        """A place may be reached in several ways. It is read once, at its best score."""
+        if _identity(place) not in self._done:
             heapq.heappush(self._places, (-score, next(self._serial), place))
 
     def _read(self, place: _Place, score: float) -> None:
@@ -236,9 +234,18 @@ class EditQueue:
         self, file: SourceFile, edit: Edit, weight: float, function: Definition | None
     ) -> None:
         key = file.path, edit.span, edit.text
-        if key not in self._known:
-            self._known.add(key)
+        if key not in self._done:
+            self._done.add(key)
             self.put_back([RankedEdit(weight, file, edit, function)])
+
+
+def _identity(place: _Place) -> object:
+    match place:
+        case Constant():
+            return place.values
+        case _Body():
+            return place.definition.node, place.done
+    return place
 
 
 def _score_at(lines: Mapping[int, float], line: int) -> float:
