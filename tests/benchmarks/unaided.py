@@ -20,6 +20,7 @@ from pytest_lats.executors.project import Project
 from pytest_lats.judge.challenge.run import challenge
 from pytest_lats.patch.diff import diff, patched
 from pytest_lats.patch.patch import Patch
+from pytest_lats.patch.touched import program_key
 from pytest_lats.settings import Settings
 from pytest_lats.worker.outcomes import Status
 from pytest_lats.worker.protocol import Selection
@@ -40,6 +41,8 @@ def compare(row, folder, reference, task):
     ours = {path: project.sources[path] for path in reference} | patched(
         project.sources, task["diff"]
     )
+    if program_key(Patch(ours)) == program_key(Patch(reference)):
+        return "agrees"
     with LocalExecutor(project, Settings(workers=1)) as executor:
         passing = executors.run(executor, ours, Selection.USERS).having(Status.PASSED)
         # The maintainers' fix stands as the old code, so that every difference from it is shown.
@@ -50,8 +53,8 @@ def compare(row, folder, reference, task):
             before=fixed,
             patches=[Patch(ours).against(fixed)],
             witnesses=[],
-            failing=[],
-            passing=passing,
+            failing=task["tests"],
+            passing=[test for test in passing if test not in task["tests"]],
             is_repair=True,
             seconds=COMPARISON_SECONDS,
         )
@@ -59,7 +62,8 @@ def compare(row, folder, reference, task):
         print(f"    {each.call}: {each.before} with their fix, {each.after} with ours")
     if finding.changed_results:
         return "differs"
-    if finding.inputs or not Patch(ours).against(fixed).files:
+    if finding.reached_change:
+        print(f"    No difference on {finding.inputs} inputs.")
         return "agrees"
     print(f"    Not compared: {finding.note}")
     return "not compared"
