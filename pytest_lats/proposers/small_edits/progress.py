@@ -21,10 +21,17 @@ def result_of(
     if failed not in program.failing:
         return EditResult(passes=False)  # it breaks a test that passed
     outcome = program.run.outcomes.get(failed)
-    before = outcome.failure.frames if outcome and outcome.failure else ()
-    old = [each for each in before if program.has(each.path)]
+    mended = program.failing.index(failed)
     new = [each for each in frames if program.has(each.path)]
-    return EditResult(False, program.failing.index(failed), _further(old, new, edit))
+    if not (outcome and outcome.failure and new):
+        return EditResult(False, mended)
+    edit_crashes = (new[-1].path, new[-1].line) == (edit.file.path, edit.edit.line)
+    # This failure is placed at `with pytest.raises`, so any crash in its block is on a later line.
+    raises_otherwise = "DID NOT RAISE" in outcome.failure.message and len(new) > 1
+    if edit_crashes or raises_otherwise:
+        return EditResult(False, mended)
+    old = [each for each in outcome.failure.frames if program.has(each.path)]
+    return EditResult(False, mended, _further(old, new, edit))
 
 
 def _further(old: Sequence[Frame], new: Sequence[Frame], edit: RankedEdit) -> int:
@@ -35,7 +42,7 @@ def _further(old: Sequence[Frame], new: Sequence[Frame], edit: RankedEdit) -> in
         if was.line != now.line:
             gained = max(0, now.line - was.line)
             return gained + 1 if gained and depth == 0 else min(gained, 1)
-    return int(bool(new) and _has_left(old[len(new) :], [], edit))
+    return int(_has_left(old[len(new) :], [], edit))
 
 
 def _has_left(old: Sequence[Frame], new: Sequence[Frame], edit: RankedEdit) -> bool:

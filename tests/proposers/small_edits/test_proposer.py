@@ -217,6 +217,13 @@ def test_one_of_two_faults_is_offered_and_then_the_other(tmp_path):
     assert second[0].patch.files == {"m.py": mended.encode()}
 
 
+def test_a_crash_where_an_error_is_expected_is_no_progress(tmp_path):
+    test = "import pytest, m\ndef test_it():\n    with pytest.raises(OSError):\n        m.f(1)\n"
+    with repairing(tmp_path, {"m.py": "def f(a):\n    return a\n", "test_m.py": test}) as repair:
+        assert repair.of("m.py::f") == []
+        assert repair.edits.screened
+
+
 def test_a_near_miss_is_edited_on_top_of_what_earlier_tasks_fixed(tmp_path):
     files = {
         "m.py": "from n import one\nclass C:\n    def f(self, a): ...\n",
