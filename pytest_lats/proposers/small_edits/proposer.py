@@ -24,7 +24,7 @@ from pytest_lats.result import Origin
 from pytest_lats.worker.outcomes import Run
 
 _NEXT_SUSPECT = 0.8  # a suspect's score, as a share of that of the one before it
-_RIVAL = 0.5  # the share of the best passing edit's weight that makes another about as good
+_RIVAL = 0.4  # the share of the best passing edit's weight that makes another about as good
 _MOST_PASSING = 6
 _MOST_IMPROVING = 3
 _LEAST_IMPROVING_PRIOR = 0.25  # to get a little further by luck is easy

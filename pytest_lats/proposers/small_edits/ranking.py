@@ -18,7 +18,7 @@ from pytest_lats.proposers.small_edits.edits import Edit, in_rounds, own_lines, 
 from pytest_lats.proposers.small_edits.operators.scope import own_nodes
 from pytest_lats.proposers.small_edits.operators.site import Check
 from pytest_lats.proposers.small_edits.program import ParsedFiles, Program, RankedEdit
-from pytest_lats.proposers.small_edits.values import Clues, edits_of
+from pytest_lats.proposers.small_edits.values import FailureText, edits_of
 from pytest_lats.worker.outcomes import Outcome, Run, Status
 
 _BEST_PRIOR = 0.7  # no edit counts for more, so a place's score bounds the weights of its edits
@@ -129,8 +129,8 @@ class EditQueue:
         return line_scores(self._survey, self._failing)
 
     @cached_property
-    def _clues(self) -> Clues:
-        return Clues.of(self._failing)
+    def _clues(self) -> FailureText:
+        return FailureText.of(self._failing)
 
     @cached_property
     def _constants(self) -> Constants:

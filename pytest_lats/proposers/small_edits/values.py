@@ -27,7 +27,7 @@ _ROWS = ast.Tuple | ast.List | ast.Set | ast.Dict | ast.Call
 
 
 @dataclass(frozen=True)
-class Clues:
+class FailureText:
     """What the failing tests say about the values in play."""
 
     text: str
@@ -36,7 +36,7 @@ class Clues:
     mismatches: tuple[tuple[object, object], ...]  # literals that were meant to be equal
 
     @classmethod
-    def of(cls, failing: Iterable[Outcome]) -> "Clues":
+    def of(cls, failing: Iterable[Outcome]) -> "FailureText":
         parts, names = [], []
         for outcome in islice(failing, _MOST_TESTS):
             failed = [check for check in outcome.checks if not check.passed and check.message]
@@ -63,7 +63,7 @@ class Clues:
         return False
 
 
-def edits_of(constant: Constant, clues: Clues, check: Check) -> list[Edit]:
+def edits_of(constant: Constant, clues: FailureText, check: Check) -> list[Edit]:
     """Likeliest first."""
     site = Site(constant.file, constant.statement, constant.statement, check)
     last_line = constant.file.lines[(constant.values[-1].end_lineno or 1) - 1]
@@ -89,7 +89,7 @@ def edits_of(constant: Constant, clues: Clues, check: Check) -> list[Edit]:
     return [replace(edit, description=f"{edit.description} in `{name}`") for edit in edits]
 
 
-def _mentioned_entries(site: Site, clues: Clues, nodes: Sequence[ast.expr]) -> set[ast.AST]:
+def _mentioned_entries(site: Site, clues: FailureText, nodes: Sequence[ast.expr]) -> set[ast.AST]:
     """All of each entry of a table whose key, or any other part, a failure mentions."""
     entries: set[ast.AST] = set()
     for node in nodes:
@@ -105,7 +105,7 @@ def _mentioned_entries(site: Site, clues: Clues, nodes: Sequence[ast.expr]) -> s
     return {node for entry in entries for node in site.walk(entry)}
 
 
-def _changes(site: Site, scope: Scope, clues: Clues, node: ast.expr) -> Iterator[Change]:
+def _changes(site: Site, scope: Scope, clues: FailureText, node: ast.expr) -> Iterator[Change]:
     old = _literal(node)
     for change in changes_of(site, scope, node, FOR_VALUES):
         if change.kind is not EditKind.DROP_CALL:

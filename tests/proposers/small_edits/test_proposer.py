@@ -191,6 +191,14 @@ def test_rivals_come_too_and_the_answer_is_the_same_with_more_workers(tmp_path):
     assert answers[0][:2] == ["changed `a - b` to `a + b`", "changed `a - b` to `a * b`"]
 
 
+def test_a_less_likely_rival_that_gives_other_results_comes_too(tmp_path):
+    files = {"m.py": "def double(n):\n    return n * 3\n", "test_m.py": checks("double(2) == 4")}
+    with repairing(tmp_path, files) as repair:
+        notes = [each.note for each in repair.of("m.py::double")]
+    assert notes[0] == "changed `3` to `2`"
+    assert "changed `3` to `n`" in notes
+
+
 def test_later_calls_go_on_and_repeat_nothing(tmp_path):
     with repairing(tmp_path, WEAK) as repair:
         program, notes = repair.program(), []
