@@ -103,7 +103,7 @@ class WorkerProcess:
             raise RunnerError(f"The runner failed ({self._last_line()}). {_NEXT_STEP}")
         if not broken_limit and self._output.stat().st_size >= MAX_FILE_BYTES:
             broken_limit = Ending.OUTPUT
-        imported = _last(events, messages.Imported) or messages.Imported(())
+        imported = _last(events, messages.OutsideModules) or messages.OutsideModules(())
         return _read_run(events, broken_limit, seconds, self._tail()), imported.modules
 
     def hang_up(self) -> None:

@@ -7,8 +7,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from pytest_lats.errors import LatsError
-from pytest_lats.executors.command import Command as Command
-from pytest_lats.executors.command import find_root as find_root
+from pytest_lats.executors.command import Command
 from pytest_lats.executors.imports import Installation, find_installation
 
 MAX_FILES = 500_000

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_lats.errors import SettingsError
-from pytest_lats.executors.project import Command, Project
+from pytest_lats.executors.command import Command
+from pytest_lats.executors.project import Project
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.access import find_access
 

@@ -102,7 +102,7 @@ class UnderThreshold:
 
 
 @dataclass(frozen=True)
-class Imported:
+class OutsideModules:
     modules: tuple[str, ...]  # from outside the project, and so safe to preload
 
 

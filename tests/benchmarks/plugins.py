@@ -83,7 +83,6 @@ PLUGINS = {
     ),
     "pytest-split": Use("pytest_split.plugin", "--splits=2 --group=2"),
     "pytest-socket": Use("pytest_socket", "--disable-socket"),
-    "pytest-forked": Use("pytest_forked", "--forked"),
     "pytest-testmon": Use("testmon.pytest_testmon", "--testmon"),
     "pytest-freezer": Use("pytest_freezer", test="def test_area(freezer):\n"),
     "pyfakefs": Use("pyfakefs.pytest_plugin", test="def test_area(fs):\n"),

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from pytest_lats.errors import LatsError
+from pytest_lats.executors.command import Command
 from pytest_lats.executors.local import LocalExecutor
-from pytest_lats.executors.project import Command, Project
+from pytest_lats.executors.project import Project
 from pytest_lats.settings import Settings
 from tests.support.executors import failures, run
 from tests.support.projects import clean_environ, runner_for, write

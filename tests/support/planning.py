@@ -4,8 +4,9 @@ import contextlib
 import os
 import sys
 
+from pytest_lats.executors.command import Command
 from pytest_lats.executors.local import LocalExecutor
-from pytest_lats.executors.project import Command, Project
+from pytest_lats.executors.project import Project
 from pytest_lats.patch.target import Target
 from pytest_lats.settings import Settings
 from pytest_lats.tasks.access import find_access

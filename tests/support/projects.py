@@ -9,8 +9,9 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_lats.executors.pool import Runner
-from pytest_lats.executors.project import Command, Project
+from pytest_lats.executors.command import Command
+from pytest_lats.executors.local import LocalExecutor
+from pytest_lats.executors.project import Project
 from pytest_lats.settings import Settings
 
 # Like the `pytest` command, and unlike `python -m pytest`, it leaves the folder off sys.path.
@@ -37,7 +38,7 @@ def clean_environ(**more):
 def runner_for(folder, *args, **settings):
     folder = Path(folder).resolve()
     command = Command(folder, folder, args, clean_environ(), tuple(map(os.path.abspath, sys.path)))
-    return Runner(Project.read(command), Settings(**settings))
+    return LocalExecutor(Project.read(command), Settings(**settings))
 
 
 def snapshot(folder):

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from pytest_lats.errors import Rejected, SettingsError
-from pytest_lats.executors.project import Command, Project
+from pytest_lats.executors.command import Command
+from pytest_lats.executors.project import Project
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.access import find_access
 from pytest_lats.tasks.named import named_targets

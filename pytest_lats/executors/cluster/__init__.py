@@ -22,9 +22,9 @@ _PATIENCE = 10.0  # seconds of processor time, after which an unchanged test is 
 def check_cluster(address: str) -> int:
     """How many threads the scheduler's workers have. Raises ``LatsError`` if it does not answer."""
     _require_dask()
-    from pytest_lats.executors.cluster.connection import Connection
+    from pytest_lats.executors.cluster.connection import DaskConnection
 
-    with Connection(address) as connection:
+    with DaskConnection(address) as connection:
         return sum(worker.threads for worker in connection.workers.values())
 
 
@@ -42,12 +42,12 @@ def open_cluster(
     ``local`` runs what no worker can, and cancelling it stops the cluster's work too.
     """
     _require_dask()
-    from pytest_lats.executors.cluster.connection import Connection
+    from pytest_lats.executors.cluster.connection import DaskConnection
     from pytest_lats.executors.cluster.executor import ClusterExecutor
     from pytest_lats.executors.cluster.shipment import pack
 
     unchanged = RunRequest({}, tests, settings.max_time, settings.timeout or _PATIENCE)
-    with Connection(address) as connection:
+    with DaskConnection(address) as connection:
         executor = ClusterExecutor(connection, pack(project, settings), unchanged, local, say)
         try:
             yield executor

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_lats.executors.cluster import remote
-from pytest_lats.executors.cluster.connection import Connection
+from pytest_lats.executors.cluster.connection import DaskConnection
 from pytest_lats.executors.cluster.environment import (
     describe_environment,
     differing_tests,
@@ -42,7 +42,7 @@ class Admission:
 
     def __init__(
         self,
-        connection: Connection,
+        connection: DaskConnection,
         shipment: Shipment,
         unchanged: RunRequest,
         local: LocalExecutor,

@@ -29,7 +29,7 @@ class WorkerState:
     tasks: frozenset[str]  # the keys of those that the scheduler has given it
 
 
-class Connection:
+class DaskConnection:
     """Every wait on Dask has a limit, so the client is the asynchronous one."""
 
     client: Any
@@ -43,7 +43,7 @@ class Connection:
         self._log_level = self._log.level
         self.client = None
 
-    def __enter__(self) -> "Connection":
+    def __enter__(self) -> "DaskConnection":
         self._log.setLevel(logging.CRITICAL + 1)  # we report each fault in a sentence of our own
         self._loop.set_exception_handler(lambda *_: None)  # for Dask's tasks that we cut short
         self._thread.start()

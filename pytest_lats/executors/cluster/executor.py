@@ -19,7 +19,7 @@ from pytest_lats.executors.cluster.admission import (
     WorkerRefused,
     read_run,
 )
-from pytest_lats.executors.cluster.connection import Connection
+from pytest_lats.executors.cluster.connection import DaskConnection
 from pytest_lats.executors.cluster.environment import listed
 from pytest_lats.executors.cluster.shipment import Shipment
 from pytest_lats.executors.local import LocalExecutor
@@ -36,7 +36,7 @@ _FIRST_WORKER_SECONDS = 15.0  # that requests wait for one, once home has run th
 class ClusterExecutor:
     def __init__(
         self,
-        connection: Connection,
+        connection: DaskConnection,
         shipment: Shipment,
         unchanged: RunRequest,
         local: LocalExecutor,
@@ -113,7 +113,9 @@ class ClusterExecutor:
             await self._changed.wait()
         return []
 
-    async def _run_remotely(self, request: RunRequest, workers: list[str]) -> remote.Reply | None:
+    async def _run_remotely(
+        self, request: RunRequest, workers: list[str]
+    ) -> remote.RemoteRun | None:
         """None if the request has to be sent again."""
         client, run_id = self._connection.client, self.admission.run_id
         number = uuid.uuid4().hex
@@ -248,9 +250,9 @@ class ClusterExecutor:
         return task
 
 
-async def _result_of(task: Any) -> remote.Reply:
+async def _result_of(task: Any) -> remote.RemoteRun:
     try:
-        reply: remote.Reply = await task
+        reply: remote.RemoteRun = await task
     except Exception as error:  # such as Dask's giving up on a task whose workers keep dying
-        return remote.Reply("", None, repr(error))
+        return remote.RemoteRun("", None, repr(error))
     return reply

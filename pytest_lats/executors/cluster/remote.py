@@ -29,7 +29,7 @@ from pytest_lats.worker.protocol import RunRequest
 
 
 @dataclass(frozen=True)
-class Reply:
+class RemoteRun:
     worker: str
     run: bytes | None  # encoded
     fault: str = ""  # why there is no run
@@ -111,20 +111,20 @@ def open_project(run_id: str, manifest: Manifest) -> None:
     visit.executor = visit.cleanup.enter_context(executor)
 
 
-def run(run_id: str, number: str, request: bytes) -> Reply:
+def run(run_id: str, number: str, request: bytes) -> RemoteRun:
     address = get_worker().address
     visit = _VISITS.get((address, run_id))
     if visit is None or visit.executor is None:
-        return Reply(address, None, "it no longer has the project")
+        return RemoteRun(address, None, "it no longer has the project")
     decoded = wire.decode(request)
     assert isinstance(decoded, RunRequest)
     future = visit.running[number] = visit.executor.submit(decoded)
     if number in visit.cancelled:
         future.cancel()
     try:
-        return Reply(address, wire.encode(future.result()))
+        return RemoteRun(address, wire.encode(future.result()))
     except (LatsError, Stop, CancelledError) as error:
-        return Reply(address, None, str(error))
+        return RemoteRun(address, None, str(error))
     finally:
         del visit.running[number]
 

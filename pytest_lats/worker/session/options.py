@@ -101,6 +101,8 @@ class Options:
         values = dict(_ALWAYS)
         if self._tests is not Selection.USERS:
             values |= _WITHOUT_FILTERS
+        if not isinstance(self._tests, Selection):
+            values["ignore_unknown_dependency"] = True  # or pytest-dependency would skip them
         # A threshold for coverage is part of what the user's own command checks.
         if self._instrument or self._tests is not Selection.USERS:
             values |= _WITHOUT_PYTEST_COV

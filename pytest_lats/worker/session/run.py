@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import pytest
 
-from pytest_lats.worker.messages import Imported, Setup, Start, UnderThreshold
+from pytest_lats.worker.messages import OutsideModules, Setup, Start, UnderThreshold
 from pytest_lats.worker.protocol import Emit, RunRequest
 from pytest_lats.worker.session.ids import RootedIds
 from pytest_lats.worker.session.options import Options
@@ -65,7 +65,7 @@ class SessionRun:
         if self._traces:
             self._emit(self._traces.finish())
         if self._start.list_imports:
-            self._emit(Imported(self._outside_modules()))
+            self._emit(OutsideModules(self._outside_modules()))
         if self._start.instrument:
             # Every fixture has been torn down; summaries and a last collection are wasted here.
             self._finish(1 if session.testsfailed else 0)

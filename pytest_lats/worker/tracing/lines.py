@@ -30,11 +30,11 @@ class LineTracer:
         self._children = ChildLog(tempfile.mkdtemp(), paths.root)
         # The project's own name might hold a character that patterns treat as special.
         pattern = f"{Path(paths.root).parent}/*"
-        self._coverage = coverage.Coverage(data_file=None, config_file=False, include=pattern)
         self._is_ours_to_change = False
         self._pid = os.getpid()
         theirs = os.environ.get("COVERAGE_CORE")
         os.environ["COVERAGE_CORE"] = "ctrace"  # sys.monitoring has no contexts
+        self._coverage = coverage.Coverage(data_file=None, config_file=False, include=pattern)
         self._start()
         del os.environ["COVERAGE_CORE"]
         if theirs is not None:
