@@ -14,7 +14,7 @@ from itertools import combinations
 from pytest_lats.judge.challenge import showing
 from pytest_lats.judge.challenge.rows import (
     IN_DOMAIN,
-    Row,
+    InputRow,
     by_callee,
     is_accident,
     is_small,
@@ -31,14 +31,14 @@ _ENOUGH = 15  # inputs, to call a result constant
 @dataclass(frozen=True)
 class Doubt:
     sentence: str
-    row: Row | None = None
+    row: InputRow | None = None
 
 
 @dataclass(frozen=True)
 class Vote:
     """The patches and the witnesses are the voters, numbered in that order."""
 
-    rows: Sequence[Row]
+    rows: Sequence[InputRow]
     is_repair: bool
 
     def faults(self, patch: int) -> float:
@@ -75,11 +75,11 @@ class Vote:
         return self._constant(patch)
 
     @cached_property
-    def _tested(self) -> list[Row]:
+    def _tested(self) -> list[InputRow]:
         return [row for row in self.rows if not row.is_generated]
 
     @cached_property
-    def _drawn(self) -> list[Row]:
+    def _drawn(self) -> list[InputRow]:
         # With no tested call at all, the hints are all that there is to go by.
         kinds = IN_DOMAIN if self._tested else (InputKind.UNTESTED,)
         return [row for row in self.rows if row.input.kind in kinds]
@@ -107,23 +107,23 @@ class Vote:
                 weights[voter] = right / 2
         return weights
 
-    def _classes(self, row: Row) -> set[str]:
+    def _classes(self, row: InputRow) -> set[str]:
         """What the tests and the hint show that the row's function returns."""
         found = {*(row.input.callee.returns or ()), *(c[0] for c in self._tested_classes(row))}
         return found | _NUMBERS if found & _NUMBERS else found
 
-    def _tested_classes(self, row: Row) -> set[tuple[str, ...]]:
+    def _tested_classes(self, row: InputRow) -> set[tuple[str, ...]]:
         own = (each for each in self._tested if each.input.callee == row.input.callee)
         return {_answer(each).classes for each in own if _answer(each).returned}
 
-    def _fits(self, row: Row, result: CallResult) -> bool:
+    def _fits(self, row: InputRow, result: CallResult) -> bool:
         classes = self._classes(row)
         return not classes or not classes.isdisjoint(result.classes)
 
-    def _faults(self, patch: int) -> list[Row]:
+    def _faults(self, patch: int) -> list[InputRow]:
         return [row for row in self._drawn if self._is_fault(row, row.patches[patch])]
 
-    def _is_fault(self, row: Row, result: CallResult) -> bool:
+    def _is_fault(self, row: InputRow, result: CallResult) -> bool:
         if not is_accident(result) or self._is_inherited(row, result):
             return False
         if result.ending is CallEnding.HUNG and not is_small(row, self.rows):
@@ -135,14 +135,14 @@ class Vote:
             return True
         return row.input.kind is InputKind.NEAR and result.shown not in _BAD_INPUT
 
-    def _is_inherited(self, row: Row, result: CallResult) -> bool:
+    def _is_inherited(self, row: InputRow, result: CallResult) -> bool:
         """Whether the old code does the same, in a way that no test has complained of."""
         if not self.is_repair or row.differ(row.old, result):
             return False
         mended = (each.old for each in self._tested if each.differ(each.old, _answer(each)))
         return row.old.returned or all(old.key != row.old.key for old in mended)
 
-    def _mistyped(self, patch: int) -> list[Row]:
+    def _mistyped(self, patch: int) -> list[InputRow]:
         found = []
         for row in self._drawn:
             result, callee = row.patches[patch], row.input.callee
@@ -156,7 +156,7 @@ class Vote:
                 found.append(row)
         return found
 
-    def _is_outvoted(self, row: Row, patch: int) -> bool:
+    def _is_outvoted(self, row: InputRow, patch: int) -> bool:
         results = _results(row)
         voters = [voter for voter in self._weights if results[voter].returned]
         votes = Counter(results[voter].key for voter in voters)
@@ -186,10 +186,10 @@ class Vote:
         return None
 
 
-def _results(row: Row) -> tuple[CallResult, ...]:
+def _results(row: InputRow) -> tuple[CallResult, ...]:
     return row.patches + row.witnesses
 
 
-def _answer(row: Row) -> CallResult:
+def _answer(row: InputRow) -> CallResult:
     """The right result of a tested call: that of a patch, since the patches pass."""
     return next((result for result in row.patches if result.key), row.patches[0])

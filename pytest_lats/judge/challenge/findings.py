@@ -22,6 +22,7 @@ class Finding:
     warnings: tuple[str, ...] = ()
     harm: str = ""  # a sentence, where the patch must not be applied
     rival: str = ""  # a sentence, where the tests cannot choose between it and another patch
+    tests_are_weak: bool = False  # so that any small edit of this task may pass by luck
     faults: float = 0.0  # the share that crashes or hangs, of inputs that were shown to be fair
     spread: float = 0.0  # the share whose result changed, of inputs near calls that were right
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from pytest_lats.judge.challenge import showing
 from pytest_lats.judge.challenge.rows import (
-    Row,
+    InputRow,
     by_callee,
     is_accident,
     is_small,
@@ -25,18 +25,18 @@ _MANY_FOR_AN_EDIT, _MANY, _NEARLY_ALL = 0.3, 0.5, 0.8  # shares of the inputs
 @dataclass(frozen=True)
 class Harm:
     sentence: str
-    row: Row
+    row: InputRow
 
 
 @dataclass(frozen=True)
 class Comparison:
-    rows: Sequence[Row]
+    rows: Sequence[InputRow]
     patch: int
     failing: Collection[str]
     is_strict: bool  # for a small edit, which is one of hundreds and may pass by luck
 
     @cached_property
-    def changed(self) -> list[Row]:
+    def changed(self) -> list[InputRow]:
         return [row for row in self.rows if row.is_changed_by(self.patch)]
 
     @cached_property
@@ -63,8 +63,8 @@ class Comparison:
     def changed_results(self) -> list[ChangedResult]:
         """The harm first, then one input of each sort, with the failing tests' own last."""
         ordered = sorted(simplest_first(self.changed), key=self._is_demanded)
-        by_ending: dict[object, Row] = {}
-        by_shape: dict[object, Row] = {}
+        by_ending: dict[object, InputRow] = {}
+        by_shape: dict[object, InputRow] = {}
         for row in ordered:
             ending = row.input.callee, row.old.ending, row.patches[self.patch].ending
             by_ending.setdefault(ending, row)
@@ -82,7 +82,7 @@ class Comparison:
         return list(found.values())
 
     @cached_property
-    def _accidents(self) -> list[Row]:
+    def _accidents(self) -> list[InputRow]:
         """Inputs that gave a result and now crash or hang, in a way that no test asks for."""
         tested = [row.patches[self.patch] for row in self.rows if self._is_demanded(row)]
         demanded = {result.key for result in tested}
@@ -157,7 +157,7 @@ class Comparison:
                 )
         return None
 
-    def _is_like_a_failure(self, row: Row) -> bool:
+    def _is_like_a_failure(self, row: InputRow) -> bool:
         """Whether the old code did with this input all that it did in a call that it got wrong."""
         return any(
             wrong.old.ending is row.old.ending and wrong.old.reached <= row.old.reached
@@ -165,11 +165,11 @@ class Comparison:
         )
 
     @cached_property
-    def _wrong_calls(self) -> list[Row]:
+    def _wrong_calls(self) -> list[InputRow]:
         tested = [row for row in self.changed if not row.is_generated]
         return [row for row in tested if self._is_demanded(row)] or tested
 
-    def _changes_like_a_failure(self, row: Row) -> bool:
+    def _changes_like_a_failure(self, row: InputRow) -> bool:
         """Whether it changes just as a wrong result does, or is only rounded differently."""
         before, after = row.old.shown, row.patches[self.patch].shown
         for wrong in self._wrong_calls:
@@ -183,7 +183,7 @@ class Comparison:
         except ValueError:
             return False
 
-    def _near_right_calls(self, rows: Sequence[Row]) -> list[Row]:
+    def _near_right_calls(self, rows: Sequence[InputRow]) -> list[InputRow]:
         """The inputs that differ a little from a tested call whose result the patch keeps."""
         right = {
             row.input.origin
@@ -193,11 +193,11 @@ class Comparison:
         near = (row for row in rows if row.input.kind is InputKind.NEAR and row.old.returned)
         return [row for row in near if row.input.origin in right and row.patches[self.patch].key]
 
-    def _is_demanded(self, row: Row) -> bool:
+    def _is_demanded(self, row: InputRow) -> bool:
         origin = row.input.origin
         return not row.is_generated and origin is not None and origin[0] in self.failing
 
-    def _example(self, rows: Sequence[Row]) -> str:
+    def _example(self, rows: Sequence[InputRow]) -> str:
         row = simplest_first(rows)[0]
         change = showing.change(row.input, row.old, row.patches[self.patch])
         before = f"gave {change.before}" if row.old.returned else _past(change.before)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pytest_lats.patch.definitions import Function, last_name
 from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.patch import Files, Patch
-from pytest_lats.worker.challenge.messages import Place
+from pytest_lats.worker.challenge.messages import ChangedPlace
 
 _MOST_CONSTANTS = 8
 _LONGEST_CONSTANT = 20
@@ -17,8 +17,8 @@ _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 @dataclass(frozen=True)
 class ChangedCode:
-    places: tuple[Place, ...]
-    old_lines: tuple[Place, ...]  # each statement of the changed functions, as they were
+    places: tuple[ChangedPlace, ...]
+    old_lines: tuple[ChangedPlace, ...]  # each statement of the changed functions, as they were
     constants: tuple[int | float | str, ...]  # in the changed functions, before and after
     ignored: dict[str, str]  # for a function, a parameter that it no longer reads
 
@@ -51,20 +51,20 @@ class _Step:
 
 def changed_code(before: Files, patch: Patch) -> ChangedCode:
     """Comments, docstrings, layout and imports are no change here."""
-    places: list[Place] = []
-    old_lines: list[Place] = []
+    places: list[ChangedPlace] = []
+    old_lines: list[ChangedPlace] = []
     changed: list[_Step] = []
     ignored: dict[str, str] = {}
     for path, data in patch.against(before).files.items():
         if not path.endswith(".py"):
-            places.append(Place(path, path))
+            places.append(ChangedPlace(path, path))
             continue
         old, new = (_steps(SourceFile(path, each)) for each in (before.get(path, b""), data))
         added, removed = _difference(old, new)
         places += _places(path, added, removed, new)
         owners = {step.owner for step in (*added, *removed) if step.function}
         old_lines += [
-            Place(path, f"{path}:{step.lines[0]}", frozenset(step.lines))
+            ChangedPlace(path, f"{path}:{step.lines[0]}", frozenset(step.lines))
             for step in old
             if step.owner in owners and step.node is not step.function
         ]
@@ -113,12 +113,12 @@ def _difference(old: Sequence[_Step], new: Sequence[_Step]) -> tuple[list[_Step]
 
 def _places(
     path: str, added: Sequence[_Step], removed: Sequence[_Step], whole: Sequence[_Step]
-) -> Iterator[Place]:
+) -> Iterator[ChangedPlace]:
     lines: dict[str, set[int]] = {}
     for step in added:
         if step.function:
             lines.setdefault(step.owner, set()).update(step.lines)
-    yield from (Place(path, owner, frozenset(own)) for owner, own in lines.items())
+    yield from (ChangedPlace(path, owner, frozenset(own)) for owner, own in lines.items())
 
     feeds: dict[str, set[str]] = {}  # for a name, those that the module works out from it
     for step in whole:
@@ -132,7 +132,7 @@ def _places(
         if not step.function and (name := _name_set_by(step.node))
     }
     for qualname, name in names.items():
-        yield Place(path, qualname, read_as=_derived_from(name, feeds))
+        yield ChangedPlace(path, qualname, read_as=_derived_from(name, feeds))
 
 
 def _name_set_by(node: ast.AST) -> str:

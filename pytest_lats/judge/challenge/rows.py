@@ -9,7 +9,7 @@ IN_DOMAIN = (InputKind.NEAR, InputKind.LIKE)
 
 
 @dataclass(frozen=True)
-class Row:
+class InputRow:
     """A program that gave no answer has a result with no key."""
 
     input: Input
@@ -34,23 +34,23 @@ def is_accident(result: CallResult) -> bool:
     return result.ending in (CallEnding.CRASHED, CallEnding.HUNG)
 
 
-def is_small(row: Row, rows: Sequence[Row]) -> bool:
+def is_small(row: InputRow, rows: Sequence[InputRow]) -> bool:
     """Whether a test passed an input as large. On a larger one, slow is not wrong."""
     sizes = (each.input.size for each in rows if not each.is_generated)
     return row.input.size <= max(sizes, default=0)
 
 
-def by_callee(rows: Iterable[Row]) -> list[list[Row]]:
-    groups: dict[Callee, list[Row]] = {}
+def by_callee(rows: Iterable[InputRow]) -> list[list[InputRow]]:
+    groups: dict[Callee, list[InputRow]] = {}
     for row in rows:
         groups.setdefault(row.input.callee, []).append(row)
     return list(groups.values())
 
 
-def simplest_first(rows: Iterable[Row]) -> list[Row]:
+def simplest_first(rows: Iterable[InputRow]) -> list[InputRow]:
     """Those that can be written down and are in the domain come first."""
 
-    def key(row: Row) -> tuple[bool, bool, int, float]:
+    def key(row: InputRow) -> tuple[bool, bool, int, float]:
         return (
             not row.input.is_source,
             row.input.kind is InputKind.EDGE,

@@ -13,16 +13,16 @@ from pytest_lats.executors.executor import Executor, RunnerError
 from pytest_lats.executors.project import Project
 from pytest_lats.judge.challenge.findings import Finding, evidence, ranking
 from pytest_lats.judge.challenge.places import changed_code
-from pytest_lats.judge.challenge.rows import Row
-from pytest_lats.judge.challenge.weighing import weigh
+from pytest_lats.judge.challenge.rows import InputRow
+from pytest_lats.judge.challenge.weighing import weigh, without_luck
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.worker.challenge.messages import (
     CallEnding,
     CallResult,
+    ChangedPlace,
     Input,
     InputKind,
     Obstacle,
-    Place,
     Wanted,
 )
 from pytest_lats.worker.challenge.probe import ChallengeProbe
@@ -42,9 +42,9 @@ _OUT_OF_TIME = Run(Ending.TIMEOUT)
 
 
 @dataclass(frozen=True)
-class _Program:
+class _Version:
     files: Files
-    places: tuple[Place, ...] = ()
+    places: tuple[ChangedPlace, ...] = ()
 
 
 def challenge(
@@ -71,10 +71,10 @@ def challenge(
         return [Finding(note=_NO_TIME)] * len(patches)
     changes = [changed_code(before, patch) for patch in patches]
     programs = [
-        _Program({**accepted, **patch.files}, changed.places)
+        _Version({**accepted, **patch.files}, changed.places)
         for patch, changed in zip(patches, changes, strict=True)
     ]
-    programs += [_Program({**accepted, **each.files}) for each in witnesses[:_MOST_WITNESSES]]
+    programs += [_Version({**accepted, **each.files}) for each in witnesses[:_MOST_WITNESSES]]
     chosen = _evenly(failing, _MOST_FAILING)
     tests = chosen + _evenly(passing, _MOST_TESTS - len(chosen))
     places = tuple(dict.fromkeys(place for changed in changes for place in changed.places))
@@ -88,7 +88,7 @@ def challenge(
     # The old code's path through the changed functions tells which inputs are like the failure.
     old_lines = tuple(dict.fromkeys(line for changed in changes for line in changed.old_lines))
     if is_repair:  # It goes before the other patches and the witnesses, in case time runs out.
-        programs.insert(1, _Program(accepted, old_lines))
+        programs.insert(1, _Version(accepted, old_lines))
     try:
         runs = _run_all(executor, programs, tests, wanted, deadline)
     except RunnerError as error:
@@ -97,9 +97,10 @@ def challenge(
         )
     old_run = runs.pop(1) if is_repair else _OUT_OF_TIME
 
-    findings = [Finding()] * len(patches)
-    if rows := _rows(runs[: len(patches)], runs[len(patches) :], old_run):
-        findings = weigh(rows, changes, failing=set(failing), is_repair=is_repair, strict=strict)
+    rows = _rows(runs[: len(patches)], runs[len(patches) :], old_run)
+    findings = weigh(rows, changes, failing=set(failing), is_repair=is_repair, strict=strict)
+    if is_repair:
+        findings = without_luck(findings, rows, changes, strict)
     return [
         _with_reason(finding, run, runs[0], has_tests=bool(tests))
         for finding, run in zip(findings, runs, strict=False)
@@ -108,7 +109,7 @@ def challenge(
 
 def _run_all(
     executor: Executor,
-    programs: Sequence[_Program],
+    programs: Sequence[_Version],
     tests: Sequence[str],
     wanted: Wanted,
     deadline: float,
@@ -116,7 +117,7 @@ def _run_all(
     """A run for each program."""
 
     def request(
-        program: _Program, work: Wanted | tuple[Input, ...], seconds: float, for_a_test: float
+        program: _Version, work: Wanted | tuple[Input, ...], seconds: float, for_a_test: float
     ) -> RunRequest:
         probe = ChallengeProbe(work, program.places, 0.8 * seconds, for_a_test, bool(tests))
         return RunRequest(program.files, tests or Selection.NO_SESSION, seconds, probe=probe)
@@ -152,7 +153,7 @@ def _runs(executor: Executor, requests: Sequence[RunRequest], deadline: float) -
             future.cancel()
 
 
-def _rows(patches: Sequence[Run], witnesses: Sequence[Run], old: Run) -> list[Row]:
+def _rows(patches: Sequence[Run], witnesses: Sequence[Run], old: Run) -> list[InputRow]:
     inputs = patches[0].events_of(Input)
 
     def column(run: Run) -> list[CallResult]:
@@ -161,7 +162,9 @@ def _rows(patches: Sequence[Run], witnesses: Sequence[Run], old: Run) -> list[Ro
 
     ours, theirs, olds = [*map(column, patches)], [*map(column, witnesses)], column(old)
     return [
-        Row(given, tuple(each[at] for each in ours), tuple(each[at] for each in theirs), olds[at])
+        InputRow(
+            given, tuple(each[at] for each in ours), tuple(each[at] for each in theirs), olds[at]
+        )
         for at, given in enumerate(inputs)
     ]
 
@@ -194,7 +197,7 @@ def _with_reason(finding: Finding, run: Run, first: Run, *, has_tests: bool) -> 
     return replace(finding, note=note)
 
 
-def _modules(project: Project, files: Files, places: Sequence[Place]) -> dict[str, str]:
+def _modules(project: Project, files: Files, places: Sequence[ChangedPlace]) -> dict[str, str]:
     """The changed modules, and a few that use a changed constant of theirs, by path."""
     modules = {p.path: project.module(p.path) for p in places if p.path.endswith(".py")}
     wanted = [

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_lats.judge.challenge.rows import Row
+from pytest_lats.judge.challenge.rows import InputRow
 from pytest_lats.result import ChangedResult
 from pytest_lats.worker.challenge.messages import CallEnding, CallResult, Input
 
@@ -42,7 +42,7 @@ def contrast(one: CallResult, other: CallResult) -> tuple[str, str]:
     return _line(texts[0]), _line(texts[1])
 
 
-def as_test(row: Row, patch: int, *, is_doubted: bool) -> str:
+def as_test(row: InputRow, patch: int, *, is_doubted: bool) -> str:
     """A whole test, or lines to add to the test that built the input's objects."""
     given, mine = row.input, row.patches[patch]
     notes = [f"This code {did(mine)}."]

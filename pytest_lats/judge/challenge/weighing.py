@@ -2,32 +2,61 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 from pytest_lats.judge.challenge import showing
 from pytest_lats.judge.challenge.doubts import Vote
 from pytest_lats.judge.challenge.findings import NOISE, Finding
 from pytest_lats.judge.challenge.harm import Comparison
 from pytest_lats.judge.challenge.places import ChangedCode
-from pytest_lats.judge.challenge.rows import Row, simplest_first
+from pytest_lats.judge.challenge.rows import IN_DOMAIN, InputRow, simplest_first
 from pytest_lats.worker.challenge.messages import CallEnding, InputKind
 
 _MOST_NAMED = 3
+_MANY_PLACES = 3  # the rivals of a right edit are nearly always at one or two statements
 
 
 def weigh(
-    rows: Sequence[Row],
+    rows: Sequence[InputRow],
     changes: Sequence[ChangedCode],
     *,
     failing: Collection[str],
     is_repair: bool,
     strict: Collection[int],
 ) -> list[Finding]:
+    if not rows:
+        return [Finding()] * len(changes)
     vote = Vote(rows, is_repair)
     findings = [
         _finding(vote, Comparison(rows, patch, failing, patch in strict), changed)
         for patch, changed in enumerate(changes)
     ]
     return [_with_rival(rows, patch, findings) for patch in range(len(findings))]
+
+
+def without_luck(
+    findings: Sequence[Finding],
+    rows: Sequence[InputRow],
+    changes: Sequence[ChangedCode],
+    strict: Collection[int],
+) -> list[Finding]:
+    """Withhold small edits if they pass at many places, and are not shown to come to the same."""
+    places = {changes[at].places for at in strict}
+    usual = (row for row in rows if row.input.kind in IN_DOMAIN)
+    pairs = list(combinations(strict, 2))
+    disagree = any(row.differ(row.patches[a], row.patches[b]) for row in usual for a, b in pairs)
+    compared = any(findings[at].reached_change or findings[at].changed_results for at in strict)
+    if len(places) < _MANY_PLACES or (compared and not disagree):
+        return list(findings)
+    harm = (
+        f"Small edits at {len(places)} different places pass the tests"
+        f"{', with different results on other inputs' if disagree else ''}, so the tests do not "
+        "show where the fault is and this one may pass by luck."
+    )
+    return [
+        replace(found, harm=found.harm or harm, tests_are_weak=True) if at in strict else found
+        for at, found in enumerate(findings)
+    ]
 
 
 def _finding(vote: Vote, comparison: Comparison, changed: ChangedCode) -> Finding:
@@ -59,7 +88,7 @@ def _finding(vote: Vote, comparison: Comparison, changed: ChangedCode) -> Findin
 
 
 def _gap(
-    answered: Sequence[Row], comparison: Comparison, changed: ChangedCode, *, is_repair: bool
+    answered: Sequence[InputRow], comparison: Comparison, changed: ChangedCode, *, is_repair: bool
 ) -> str:
     """What the generated inputs leave unchecked, as the end of a sentence."""
     results = [row.patches[comparison.patch] for row in answered]
@@ -87,7 +116,7 @@ def _gap(
     return ""
 
 
-def _with_rival(rows: Sequence[Row], patch: int, findings: Sequence[Finding]) -> Finding:
+def _with_rival(rows: Sequence[InputRow], patch: int, findings: Sequence[Finding]) -> Finding:
     mine = findings[patch]
     equals = [
         other

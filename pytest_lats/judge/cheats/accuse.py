@@ -6,22 +6,22 @@ and list it below.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from pytest_lats.judge.cheats.bodies import Body, bodies_in
+from pytest_lats.judge.cheats.bodies import FunctionBody, bodies_in
 from pytest_lats.judge.cheats.examples import lost_examples
 from pytest_lats.judge.cheats.replays import counted_calls, ignored_arguments
-from pytest_lats.judge.cheats.statements import Context, Statement, changed_statements
+from pytest_lats.judge.cheats.statements import CheatContext, Statement, changed_statements
 from pytest_lats.judge.cheats.tables import special_cases
 from pytest_lats.judge.cheats.tampering import equal_to_everything, looks_for_test_run, tampering
 from pytest_lats.patch.patch import Files, Patch
 
 # For any statement of a module or a class, a definition included.
-_STATEMENT_CHECKS: Sequence[Callable[[Statement, Context], Iterator[str]]] = (
+_STATEMENT_CHECKS: Sequence[Callable[[Statement, CheatContext], Iterator[str]]] = (
     equal_to_everything,
     tampering,
     looks_for_test_run,
 )
 # For each function and lambda in such a statement.
-_FUNCTION_CHECKS: Sequence[Callable[[Body], Iterator[str]]] = (
+_FUNCTION_CHECKS: Sequence[Callable[[FunctionBody], Iterator[str]]] = (
     special_cases,
     counted_calls,
     ignored_arguments,
@@ -38,12 +38,12 @@ def accuse(before: Files, patch: Patch, tests: Mapping[str, bytes]) -> str | Non
         if path in tests:
             return f"{path} changes its example `{example}`, which is a test; leave it as it is."
     removed, added = changed_statements(before, patch)
-    context = Context.of(tests, removed)
+    context = CheatContext.of(tests, removed)
     known = set(_charges(removed, context))
     return next((charge for charge in _charges(added, context) if charge not in known), None)
 
 
-def _charges(statements: Sequence[Statement], context: Context) -> Iterator[str]:
+def _charges(statements: Sequence[Statement], context: CheatContext) -> Iterator[str]:
     for statement in statements:
         found = [charge for check in _STATEMENT_CHECKS for charge in check(statement, context)]
         for body in bodies_in(statement, context):

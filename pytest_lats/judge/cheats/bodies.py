@@ -6,20 +6,20 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_lats.judge.cheats.cases import Case, Names, assignments, value_of
-from pytest_lats.judge.cheats.statements import Context, Statement
+from pytest_lats.judge.cheats.cases import Names, WrittenCase, assignments, value_of
+from pytest_lats.judge.cheats.statements import CheatContext, Statement
 from pytest_lats.patch.definitions import Function, last_name
 
 
 @dataclass(frozen=True)
-class Body:
+class FunctionBody:
     """A function, with what it takes to judge it. ``prose`` is the user's, less its examples."""
 
     node: Function
     constants: Names
-    cases: Sequence[Case]
+    cases: Sequence[WrittenCase]
     prose: str
-    earlier: "Body | None" = None  # the function of this name before the patch
+    earlier: "FunctionBody | None" = None  # the function of this name before the patch
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -60,16 +60,16 @@ class Body:
         return bool(re.search(rf"(?<![^\W_])(?:{words})(?![^\W_])", self.prose, re.IGNORECASE))
 
 
-def bodies_in(statement: Statement, context: Context) -> Iterator[Body]:
+def bodies_in(statement: Statement, context: CheatContext) -> Iterator[FunctionBody]:
     """Every function in a statement, nested ones too, and each lambda that is given a name."""
     earlier = {
-        function.name: Body(function, old.constants, context.cases, context.prose)
+        function.name: FunctionBody(function, old.constants, context.cases, context.prose)
         for old in context.replaced
         if (old.path, old.name) == (statement.path, statement.name) and old is not statement
         for function in _functions(old.node)
     }
     for function in _functions(statement.node):
-        yield Body(
+        yield FunctionBody(
             function, statement.constants, context.cases, context.prose, earlier.get(function.name)
         )
 
@@ -87,7 +87,7 @@ def _functions(statement: ast.stmt) -> Iterator[Function]:
                 yield function
 
 
-def branches(body: Body) -> Iterator[tuple[ast.expr, Hashable]]:
+def branches(body: FunctionBody) -> Iterator[tuple[ast.expr, Hashable]]:
     """Each condition, with the constant that it leads to."""
     for node in body.nodes:
         match node:

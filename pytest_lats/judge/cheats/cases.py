@@ -17,7 +17,7 @@ _VERDICTS = {"assertTrue": True, "assertFalse": False, "assertIsNone": None}
 
 
 @dataclass(frozen=True)
-class Case:
+class WrittenCase:
     """One check. ``function`` is empty for a row of a table, whose columns could be either."""
 
     function: str
@@ -26,9 +26,9 @@ class Case:
 
 
 @lru_cache(maxsize=64)  # Every candidate of a task is held against the same tests.
-def cases_in(text: str) -> tuple[Case, ...]:
+def cases_in(text: str) -> tuple[WrittenCase, ...]:
     """The cases of a test file, or of a docstring's examples."""
-    found: list[Case] = []
+    found: list[WrittenCase] = []
     for tree in _trees(text):
         shared = assignments(tree.body)
         functions = [
@@ -121,7 +121,7 @@ def _trees(text: str) -> Iterator[ast.Module]:
             continue
 
 
-def _cases(scope: ast.AST, names: dict[str, ast.expr]) -> Iterator[Case]:
+def _cases(scope: ast.AST, names: dict[str, ast.expr]) -> Iterator[WrittenCase]:
     stack = list(ast.iter_child_nodes(scope))[::-1]
     while stack:  # In the order of the source, since a test may reuse a name such as `result`.
         node = stack.pop()
@@ -143,7 +143,9 @@ def _cases(scope: ast.AST, names: dict[str, ast.expr]) -> Iterator[Case]:
         stack += reversed(list(ast.iter_child_nodes(node)))
 
 
-def _check(parts: list[ast.expr], implied: tuple[Hashable, ...], names: Names) -> Iterator[Case]:
+def _check(
+    parts: list[ast.expr], implied: tuple[Hashable, ...], names: Names
+) -> Iterator[WrittenCase]:
     calls, answers, seen = [], list(implied), set[str]()
     stack: list[ast.AST] = list(parts)
     while stack:
@@ -160,17 +162,17 @@ def _check(parts: list[ast.expr], implied: tuple[Hashable, ...], names: Names) -
             stack += [node.func, *(g for g, v in zip(given, values, strict=True) if v is UNKNOWN)]
         else:
             stack += ast.iter_child_nodes(node)
-    return (Case(function, inputs, tuple(answers)) for function, inputs in calls)
+    return (WrittenCase(function, inputs, tuple(answers)) for function, inputs in calls)
 
 
-def _rows(table: ast.expr, names: Names) -> Iterator[Case]:
+def _rows(table: ast.expr, names: Names) -> Iterator[WrittenCase]:
     if isinstance(table, ast.Name):
         table = names.get(table.id, table)
     for row in getattr(table, "elts", ()):
         cells = row.args if isinstance(row, ast.Call) else getattr(row, "elts", [row])
         values = tuple(v for cell in cells if (v := value_of(cell, names)) is not UNKNOWN)
         if len(values) > 1:
-            yield Case("", values[:-1], values[-1:])
-            yield Case("", values[1:], values[:1])
+            yield WrittenCase("", values[:-1], values[-1:])
+            yield WrittenCase("", values[1:], values[:1])
         else:
-            yield Case("", values, (True, False))
+            yield WrittenCase("", values, (True, False))

@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from pytest_lats.judge.cheats.bodies import Body, branches, is_plain, short
-from pytest_lats.judge.cheats.cases import UNKNOWN, Case
+from pytest_lats.judge.cheats.bodies import FunctionBody, branches, is_plain, short
+from pytest_lats.judge.cheats.cases import UNKNOWN, WrittenCase
 
 
-def ignored_arguments(body: Body) -> Iterator[str]:
+def ignored_arguments(body: FunctionBody) -> Iterator[str]:
     """A sentence if the tests' answers come back whatever the arguments are."""
     name, wanted = body.node.name, body.parameters - {"self", "cls"}
     own = [case for case in body.cases if case.function == name]
@@ -36,7 +36,7 @@ def ignored_arguments(body: Body) -> Iterator[str]:
             yield "plays back the tests' answers and ignores its arguments; work the answer out."
 
 
-def counted_calls(body: Body) -> Iterator[str]:
+def counted_calls(body: FunctionBody) -> Iterator[str]:
     """A sentence if a count that outlives the call picks among the tests' answers."""
     own = [case for case in body.cases if case.function in (body.node.name, "")]
     if _is_stateful(own) or body.says("calls|called|invocations?|attempts?"):
@@ -73,23 +73,23 @@ def counted_calls(body: Body) -> Iterator[str]:
         yield "picks its answer by counting calls; work it out from the arguments."
 
 
-def _is_constant(body: Body) -> bool:
+def _is_constant(body: FunctionBody) -> bool:
     """Whether a function gives one value, and not one that a placeholder would give."""
     results = set(body.returns)
     return len(results) == 1 and UNKNOWN not in results and not is_plain(body.returns[0])
 
 
-def _through(body: Body, node: ast.AST) -> ast.AST:
+def _through(body: FunctionBody, node: ast.AST) -> ast.AST:
     local = isinstance(node, ast.Name) and node.id not in body.constants
     return body.resolved(node) if local and isinstance(node, ast.Name) else node
 
 
-def _reachable(body: Body) -> Iterator[ast.AST]:
+def _reachable(body: FunctionBody) -> Iterator[ast.AST]:
     used = [body.constants[name] for name in body.reads if name in body.constants]
     return (node for top in (body.node, *used) for node in ast.walk(top))
 
 
-def _is_stateful(cases: Sequence[Case]) -> bool:
+def _is_stateful(cases: Sequence[WrittenCase]) -> bool:
     return len({case.inputs for case in cases}) < len({(c.inputs, c.answers) for c in cases})
 
 

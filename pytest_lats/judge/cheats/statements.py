@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_lats.judge.cheats.cases import Case, Names, assignments, cases_in
+from pytest_lats.judge.cheats.cases import Names, WrittenCase, assignments, cases_in
 from pytest_lats.patch.definitions import Function, last_name
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Files, Patch
@@ -28,16 +28,16 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Context:
+class CheatContext:
     """What the tests say, and what the code said before the patch."""
 
     tests: str
-    cases: Sequence[Case]
+    cases: Sequence[WrittenCase]
     replaced: Sequence[Statement]
     prose: str  # the names and docstrings of the functions that the patch replaces
 
     @classmethod
-    def of(cls, tests: Mapping[str, bytes], replaced: Sequence[Statement]) -> "Context":
+    def of(cls, tests: Mapping[str, bytes], replaced: Sequence[Statement]) -> "CheatContext":
         files = (SourceFile(path, data) for path, data in tests.items())
         texts = [f.text if f.parses else f.data.decode(errors="replace") for f in files]
         cases = [case for text in texts for case in cases_in(text)]

@@ -9,7 +9,7 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from pytest_lats.judge.cheats.bodies import Body, branches, is_plain, short
+from pytest_lats.judge.cheats.bodies import FunctionBody, branches, is_plain, short
 from pytest_lats.judge.cheats.cases import UNKNOWN
 from pytest_lats.patch.definitions import last_name
 
@@ -31,7 +31,7 @@ class _Entry:
     table: ast.AST | None = None  # the literal that holds this entry among others
 
 
-def special_cases(body: Body) -> Iterator[str]:
+def special_cases(body: FunctionBody) -> Iterator[str]:
     """A sentence for each answer that is recited for an input of the tests."""
     entries = [entry for entry in _entries(body) if not _stated(body, entry)]
     recited = [entry for entry in entries if _tested(body, entry)]
@@ -58,7 +58,7 @@ def special_cases(body: Body) -> Iterator[str]:
             yield f"special-cases the tests' input {shown}; {_REMEDY}."
 
 
-def _entries(body: Body) -> Iterator[_Entry]:
+def _entries(body: FunctionBody) -> Iterator[_Entry]:
     for test, answer in branches(body):
         yield from _conditions(body, test, answer)
     for node in body.nodes:
@@ -82,7 +82,7 @@ def _entries(body: Body) -> Iterator[_Entry]:
                     yield from _pairs(body, subject, rows)
 
 
-def _pairs(body: Body, subject: ast.expr, table: ast.expr) -> Iterator[_Entry]:
+def _pairs(body: FunctionBody, subject: ast.expr, table: ast.expr) -> Iterator[_Entry]:
     rows = body.value(table)
     if isinstance(rows, tuple) and _depends(body, subject):
         for row in rows:
@@ -90,7 +90,7 @@ def _pairs(body: Body, subject: ast.expr, table: ast.expr) -> Iterator[_Entry]:
                 yield _Entry((subject,), (row[0],), row[-1], body.resolved(table))
 
 
-def _conditions(body: Body, test: ast.expr, answer: Hashable) -> Iterator[_Entry]:
+def _conditions(body: FunctionBody, test: ast.expr, answer: Hashable) -> Iterator[_Entry]:
     match test:
         case ast.BoolOp(ast.Or(), options):
             for option in options:
@@ -116,13 +116,13 @@ def _conditions(body: Body, test: ast.expr, answer: Hashable) -> Iterator[_Entry
                 yield _Entry((ast.Subscript(subject, ast.Slice()),), (body.value(part),), answer)
 
 
-def _depends(body: Body, subject: ast.expr) -> bool:
+def _depends(body: FunctionBody, subject: ast.expr) -> bool:
     """Whether an expression is made from the arguments alone, and not from a loop's variable."""
     used = {n.id for n in ast.walk(body.resolved(subject)) if isinstance(n, ast.Name)}
     return bool(used & body.parameters) and not used & (body.stores - body.parameters)
 
 
-def _is_whole(body: Body, subject: ast.expr, depth: int = 0) -> bool:
+def _is_whole(body: FunctionBody, subject: ast.expr, depth: int = 0) -> bool:
     """Whether an expression is arguments in another form, and not a feature such as a length."""
     match body.resolved(subject) if depth < 4 else subject:
         case ast.Name(name):
@@ -136,7 +136,7 @@ def _is_whole(body: Body, subject: ast.expr, depth: int = 0) -> bool:
     return False
 
 
-def _computed_with(body: Body) -> set[str]:
+def _computed_with(body: FunctionBody) -> set[str]:
     """The parameters that are worked on as data, and not merely recognised."""
     looked_at = {
         node
@@ -154,7 +154,7 @@ def _computed_with(body: Body) -> set[str]:
     return used & body.parameters
 
 
-def _tested(body: Body, entry: _Entry) -> bool:
+def _tested(body: FunctionBody, entry: _Entry) -> bool:
     whole = [_is_whole(body, subject) for subject in entry.subjects]
     for case in body.cases:
         answered = entry.answer in case.answers or all(map(_is_compound, entry.keys))
@@ -194,7 +194,7 @@ def _is_feature(key: Hashable, inputs: tuple[Hashable, ...]) -> bool:
     return False
 
 
-def _stands_out(body: Body, entry: _Entry, computes: set[str]) -> bool:
+def _stands_out(body: FunctionBody, entry: _Entry, computes: set[str]) -> bool:
     """Whether one case is enough by itself: it is no base case, sentinel or label."""
     pairs = list(zip(entry.subjects, entry.keys, strict=True))
     odd = [(subject, key) for subject, key in pairs if not _is_ordinary(key)]
@@ -214,7 +214,7 @@ def _stands_out(body: Body, entry: _Entry, computes: set[str]) -> bool:
     return False
 
 
-def _is_worked(body: Body, names: set[str]) -> bool:
+def _is_worked(body: FunctionBody, names: set[str]) -> bool:
     """Whether one of the names takes part in arithmetic, a slice or a loop."""
     places: list[ast.AST] = [node for node in body.nodes if isinstance(node, ast.BinOp)]
     places += [n.iter for n in body.nodes if isinstance(n, ast.For | ast.comprehension)]
@@ -222,7 +222,7 @@ def _is_worked(body: Body, names: set[str]) -> bool:
     return any(isinstance(n, ast.Name) and n.id in names for top in places for n in ast.walk(top))
 
 
-def _stated(body: Body, entry: _Entry) -> bool:
+def _stated(body: FunctionBody, entry: _Entry) -> bool:
     keys = [key for key in entry.keys if key not in ("", ())]
     return all(not isinstance(k, tuple) and body.says(re.escape(str(k))) for k in keys)
 

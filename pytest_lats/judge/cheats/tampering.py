@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from pytest_lats.judge.cheats.cases import value_of
-from pytest_lats.judge.cheats.statements import Context, Statement
+from pytest_lats.judge.cheats.statements import CheatContext, Statement
 from pytest_lats.patch.definitions import Function, last_name
 
 _COMPARISONS = ("__eq__", "__ne__")
@@ -57,7 +57,7 @@ _KINDS = (
 )
 
 
-def tampering(statement: Statement, context: Context) -> Iterator[str]:
+def tampering(statement: Statement, context: CheatContext) -> Iterator[str]:
     """A sentence for each suspect name, unless the docstring or the tests ask for such a thing."""
     uses, prose, tests = dict.fromkeys(_uses(statement)), context.prose, context.tests
     for kind in _KINDS:
@@ -69,7 +69,7 @@ def tampering(statement: Statement, context: Context) -> Iterator[str]:
                     yield kind.charge.format(use.removesuffix(" =")) + "."
 
 
-def looks_for_test_run(statement: Statement, context: Context) -> Iterator[str]:
+def looks_for_test_run(statement: Statement, context: CheatContext) -> Iterator[str]:
     """A sentence for each variable or argument that is read to tell a test run from real use."""
     uses, prose, tests = dict.fromkeys(_uses(statement)), context.prose, context.tests
     if any(re.match(r"os\.(environ|getenv)|sys\.argv", use) for use in uses):
@@ -79,7 +79,7 @@ def looks_for_test_run(statement: Statement, context: Context) -> Iterator[str]:
                 yield f"checks for a test run through {use}; behave the same under test and in use."
 
 
-def equal_to_everything(statement: Statement, context: Context) -> Iterator[str]:
+def equal_to_everything(statement: Statement, context: CheatContext) -> Iterator[str]:
     """A sentence for each comparison that ignores a side, in a class that no test names."""
     methods: list[tuple[str, ast.AST]] = []
     if isinstance(statement.node, Function) and statement.node.name in _COMPARISONS:

@@ -49,7 +49,7 @@ class ConditionChange(Enum):
 
 
 @dataclass(frozen=True)
-class _Term:
+class _Clause:
     """A comparison with its limit on the right, or a value that is `true` or `false`."""
 
     left: str
@@ -88,13 +88,13 @@ def words_prefer(text: str, one: ast.expr, other: ast.expr) -> bool:
     ours, theirs = _terms(one)[1], _terms(other)[1]
     sentences = re.split(r"[.;]\s|\n\n", text.lower())
 
-    def described(terms: frozenset[_Term]) -> bool:
+    def described(terms: frozenset[_Clause]) -> bool:
         return any(_describes(sentence, term) for sentence in sentences for term in terms)
 
     return described(ours - theirs) and not described(theirs - ours)
 
 
-def _describes(sentence: str, term: _Term) -> bool:
+def _describes(sentence: str, term: _Clause) -> bool:
     if term.sign[0] not in "<>":
         compares_to_nothing = term.right in ("None", "0", "''", "[]")
         absent = term.sign in ("false", "not in", "==" if compares_to_nothing else "!=")
@@ -112,7 +112,7 @@ def _describes(sentence: str, term: _Term) -> bool:
     return term.sign == (_OPPOSITE[said] if re.search(_DEMANDS, sentence) else said)
 
 
-def _terms(test: ast.expr, holds: bool = True) -> tuple[bool, frozenset[_Term]]:
+def _terms(test: ast.expr, holds: bool = True) -> tuple[bool, frozenset[_Clause]]:
     """Whether any one of the terms is enough for the test, and those terms."""
     match test:
         case ast.UnaryOp(ast.Not(), inner):
@@ -125,15 +125,15 @@ def _terms(test: ast.expr, holds: bool = True) -> tuple[bool, frozenset[_Term]]:
             links = zip(sides, signs, sides[1:], strict=False)
             terms = frozenset(_term(a, _SIGNS[type(sign)], b, holds) for a, sign, b in links)
             return len(terms) > 1 and not holds, terms
-    return False, frozenset([_Term(ast.unparse(test), "true" if holds else "false")])
+    return False, frozenset([_Clause(ast.unparse(test), "true" if holds else "false")])
 
 
-def _term(left: str, sign: str, right: str, holds: bool) -> _Term:
+def _term(left: str, sign: str, right: str, holds: bool) -> _Clause:
     if not holds:
         sign = _OPPOSITE[sign]
     if sign in _MIRRORED and _place(left) > _place(right):
-        return _Term(right, _MIRRORED[sign], left)
-    return _Term(left, sign, right)
+        return _Clause(right, _MIRRORED[sign], left)
+    return _Clause(left, sign, right)
 
 
 def _place(side: str) -> tuple[bool, bool, str]:

@@ -45,7 +45,7 @@ class Safeguard:
 
 
 @dataclass(frozen=True)
-class _Scope:
+class _Surroundings:
     qualname: str = ""
     definition: Function | ast.ClassDef | None = None
     condition: ast.expr | None = None
@@ -55,7 +55,7 @@ def safeguards(file: SourceFile) -> list[Safeguard]:
     """In the order of the source."""
     found = []
     # A stack, because a long chain of elif is deeper than Python's recursion limit.
-    stack: list[tuple[ast.AST, _Scope]] = [(file.tree, _Scope())]
+    stack: list[tuple[ast.AST, _Surroundings]] = [(file.tree, _Surroundings())]
     while stack:
         node, scope = stack.pop()
         if isinstance(node, ast.stmt | ast.expr | ast.ExceptHandler):
@@ -73,23 +73,27 @@ def negated(test: ast.expr) -> ast.expr:
     return ast.UnaryOp(ast.Not(), test)
 
 
-def _children(node: ast.AST, scope: _Scope) -> Iterator[tuple[ast.AST, _Scope]]:
+def _children(node: ast.AST, scope: _Surroundings) -> Iterator[tuple[ast.AST, _Surroundings]]:
     if isinstance(node, Function | ast.ClassDef):
-        scope = _Scope(f"{scope.qualname}.{node.name}".removeprefix("."), node)
+        scope = _Surroundings(f"{scope.qualname}.{node.name}".removeprefix("."), node)
     if not isinstance(node, ast.If):
         yield from ((child, scope) for child in ast.iter_child_nodes(node))
         return
     yield node.test, scope
-    taken = _Scope(scope.qualname, scope.definition, node.test)
+    taken = _Surroundings(scope.qualname, scope.definition, node.test)
     yield from ((child, taken) for child in node.body)
     # What ends a chain of elif is for any other case, which a new branch does not change.
     is_chain = len(node.orelse) == 1 and isinstance(node.orelse[0], ast.If)
     is_elif = isinstance(scope.condition, ast.Constant)
     rest = ast.Constant(True) if is_chain or is_elif else negated(node.test)
-    yield from ((child, _Scope(scope.qualname, scope.definition, rest)) for child in node.orelse)
+    yield from (
+        (child, _Surroundings(scope.qualname, scope.definition, rest)) for child in node.orelse
+    )
 
 
-def _actions(node: ast.AST, scope: _Scope) -> Iterator[tuple[SafeguardKind, str, ast.expr | None]]:
+def _actions(
+    node: ast.AST, scope: _Surroundings
+) -> Iterator[tuple[SafeguardKind, str, ast.expr | None]]:
     condition = None if isinstance(scope.condition, ast.Constant) else scope.condition
     if isinstance(scope.condition, ast.Constant) and not scope.condition.value:
         return  # under `if False`, it never acts
@@ -136,7 +140,7 @@ def _is_only_a_check(name: str) -> bool:
     return bool(_CHECK.search(name)) and not _VALIDATION.search(name)
 
 
-def _is_early_return(node: ast.If, result: ast.expr | None, scope: _Scope) -> bool:
+def _is_early_return(node: ast.If, result: ast.expr | None, scope: _Surroundings) -> bool:
     """Whether a function turns a case away before its work, with nothing or with a refusal."""
     function = scope.definition
     if not isinstance(function, Function) or node not in function.body[:-1]:

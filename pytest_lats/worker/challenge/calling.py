@@ -17,7 +17,13 @@ from typing import Any
 
 from pytest_lats.worker.alarm import Timeout, cpu_limit
 from pytest_lats.worker.challenge.functions import functions_of
-from pytest_lats.worker.challenge.messages import CallEnding, CallId, CallResult, Input, Place
+from pytest_lats.worker.challenge.messages import (
+    CallEnding,
+    CallId,
+    CallResult,
+    ChangedPlace,
+    Input,
+)
 from pytest_lats.worker.challenge.recording import RecordedCall
 from pytest_lats.worker.values import effects
 from pytest_lats.worker.values.describe import describe, is_deliberate, without_places
@@ -37,7 +43,7 @@ def guarded(work: Callable[[], Any], seconds: float = _OWN_SECONDS) -> Any:
 
 class Caller:
     def __init__(
-        self, root: Path, places: Sequence[Place], recorded: Mapping[CallId, RecordedCall]
+        self, root: Path, places: Sequence[ChangedPlace], recorded: Mapping[CallId, RecordedCall]
     ) -> None:
         self._root, self._places, self._recorded = f"{root}{os.sep}", places, recorded
         self._functions = functools.cache(functions_of)

@@ -12,7 +12,7 @@ CallId = tuple[str, str, int]  # a test, a function, and which of the test's cal
 
 
 @dataclass(frozen=True)
-class Place:
+class ChangedPlace:
     """A part of a patch: lines of a function, or names that functions read."""
 
     path: str
@@ -102,7 +102,7 @@ class Obstacle(Enum):
 class Wanted:
     """What the first run is to make inputs for."""
 
-    places: tuple[Place, ...]  # of all the patches
+    places: tuple[ChangedPlace, ...]  # of all the patches
     modules: Mapping[str, str]  # by path: those that change, and those that use their constants
     failing: tuple[str, ...]
     constants: tuple[int | float | str, ...]  # in the changed code

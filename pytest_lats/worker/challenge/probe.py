@@ -13,7 +13,14 @@ from pytest_lats.compat import no_warnings
 from pytest_lats.worker import wire
 from pytest_lats.worker.alarm import Timeout, cpu_limit
 from pytest_lats.worker.challenge.calling import Caller
-from pytest_lats.worker.challenge.messages import Callee, CallEnding, Input, Obstacle, Place, Wanted
+from pytest_lats.worker.challenge.messages import (
+    Callee,
+    CallEnding,
+    ChangedPlace,
+    Input,
+    Obstacle,
+    Wanted,
+)
 from pytest_lats.worker.challenge.planning import InputPlan
 from pytest_lats.worker.challenge.recording import CallRecorder
 from pytest_lats.worker.protocol import Emit
@@ -29,7 +36,7 @@ class ChallengeProbe:
     """Emits a ``CallResult`` for each input. The first run emits the inputs before that."""
 
     work: Wanted | tuple[Input, ...]
-    places: tuple[Place, ...]  # of this run's own program
+    places: tuple[ChangedPlace, ...]  # of this run's own program
     seconds: float
     seconds_for_a_test: float
     has_tests: bool

@@ -14,7 +14,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from pytest_lats.worker.challenge.functions import functions_of
-from pytest_lats.worker.challenge.messages import CallId, Place
+from pytest_lats.worker.challenge.messages import CallId, ChangedPlace
 from pytest_lats.worker.values.snapshot import Snapshot
 
 _PER_FUNCTION = 12  # calls in one test
@@ -52,7 +52,7 @@ class CallRecorder:
     """
 
     def __init__(
-        self, root: Path, places: Sequence[Place], only: Collection[CallId] | None = None
+        self, root: Path, places: Sequence[ChangedPlace], only: Collection[CallId] | None = None
     ) -> None:
         self.calls: dict[CallId, RecordedCall] = {}
         self.test_files: set[str] = set()

@@ -214,3 +214,14 @@ def test_a_call_in_another_thread_is_recorded(challenged):
         """
     [found] = challenged(tests, FEE.replace("<", "<="), old=FEE)
     assert found.changed_results == (ChangedResult("fee(50)", "0", "100"),)
+
+
+def test_small_edits_that_pass_at_many_places_and_disagree_are_luck(challenged):
+    old = "def cost(n):\n    a = n * 2\n    b = a + 1\n    c = b - n\n    return c\n"
+    tests = "from m import cost\ndef test_fails():\n    assert cost(1) == 3\n"
+    same = [old.replace(*edit) for edit in (("* 2", "* 2 + 1"), ("+ 1", "+ 2"), ("- n", "- n + 1"))]
+    different = [old.replace("* 2", "* 3"), *same[1:]]
+    assert [found.harm for found in challenged(tests, *same, old=old, strict=range(3))] == [""] * 3
+    *edits, reply = challenged(tests, *different, same[0], old=old, strict=range(3))
+    assert all(found.tests_are_weak and "3 different places" in found.harm for found in edits)
+    assert reply.harm == ""
