@@ -89,4 +89,5 @@ def _is_same_kind(error: str, failure: Failure) -> bool:
         return True
     if failure.kind == "AssertionError" and error.startswith("assert"):
         return True
-    return failure.kind in error
+    # A plugin such as pytest-check reports its own words, with no exception's name.
+    return failure.kind in error or error.partition("\n")[0] in failure.message

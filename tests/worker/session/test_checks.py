@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_lats.judge.reward import Frozen
+from pytest_lats.judge.reward import TaskTests
 from pytest_lats.worker.protocol import Selection
 from tests.support.executors import run
 from tests.support.projects import runner_for, write
@@ -209,7 +209,7 @@ def runs(tmp_path_factory):
 
 
 def reward(run, test):
-    return Frozen.of([run.outcomes[test]]).reward(run)
+    return TaskTests.of([run.outcomes[test]]).reward(run)
 
 
 @pytest.mark.parametrize(("test", "expected"), REWARDS.items())
