@@ -66,16 +66,16 @@ class Prompter:
         )
         rest = estimate_tokens(prompts.for_patch(request, feedback, self.hint, reply).text)
         most = min(room - rest, self.budget.tokens_left // 2)  # so that another try can follow
-        allowance = next((step for step in _ALLOWANCES if step <= most), 0)
         project, check_clock = self.access.project, self.budget.check_clock
-        listings = pack(view, self.to_write, allowance, self.access, project, check_clock)
-        others = self._other_files(view, {each.path for each in listings}, allowance // 20)
-        request = replace(request, listings=listings, other_files=others)
-        prompt = prompts.for_patch(request, feedback, self.hint, reply)
-        if estimate_tokens(prompt.text) > room:
-            names = ", ".join(target.qualname for target in self.to_write)
-            raise prompts.too_long(names or "The failing test", window)
-        return prompt
+        for allowance in [*(step for step in _ALLOWANCES if step <= most), 0]:
+            listings = pack(view, self.to_write, allowance, self.access, project, check_clock)
+            others = self._other_files(view, {each.path for each in listings}, allowance // 20)
+            request = replace(request, listings=listings, other_files=others)
+            prompt = prompts.for_patch(request, feedback, self.hint, reply)
+            if estimate_tokens(prompt.text) <= room:
+                return prompt
+        names = ", ".join(target.qualname for target in self.to_write)
+        raise prompts.too_long(names or "The failing test", window)
 
     def narrow(self, view: View, place: Place, feedback: Feedback, model: Model) -> Prompt:
         """Raises Rejected if the place does not fit the window."""
