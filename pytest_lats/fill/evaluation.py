@@ -130,7 +130,10 @@ class Evaluator:
         return {**self.accepted, **patch.files}
 
     def touched(self, patch: Patch) -> list[Target]:
-        return touched(self.start.files, patch)
+        """What a patch changes. A new class stands for its members."""
+        found = touched(self.start.files, patch)
+        new = {target for target in found if target.qualname and not self.start.has(target)}
+        return [t for t in found if Target(t.path, t.qualname.rpartition(".")[0]) not in new]
 
     def diff(self, patch: Patch) -> str:
         """This task's own change, as a patch on the project as the user has it."""

@@ -1,10 +1,10 @@
 """Reach: what the product can do with a right answer. No figure here is a solve rate.
 
     python -m tests.benchmarks.reach CHANGES.jsonl [--forms fence blocks diff] [--only ID ...]
-    python -m tests.benchmarks.reach CHANGES.jsonl --prompts
+    python -m tests.benchmarks.reach CHANGES.jsonl --read [--only ID ...]
 
-A scripted model gives the maintainers' fix in each form. With --prompts it only reads: the first
-prompt is searched for the lines to change, and two READ requests are made for any that are missing.
+A scripted model gives the maintainers' fix in each form, and the first prompt is searched for the
+lines to change. With --read it makes up to two READ requests for any that are missing.
 """
 
 import argparse
@@ -41,12 +41,16 @@ def answer(row, form, flags):
         with ScriptedServer([reply]) as server:
             options = ["--lats-apply", "--lats-n=2", "--lats-iterations=1", *flags, *row["args"]]
             done = fill(folder, server, *options, **real_changes.environ(row, folder))
+        assert done.report, done.output
         solved = done.status == 0 and set(done.verdicts) == {"solved"}
         contradicted = solved and real_changes.plain_pytest(row, folder).status != 0
     tasks = done.report["tasks"]
     challenged = any(line.startswith("Challenged") for task in tasks for line in task["evidence"])
     seconds = time.monotonic() - started
-    print(f"{row['id']} {form}: {done.verdicts}, status {done.status}, {seconds:.0f} s", flush=True)
+    first = [*server.prompts, ""][0]
+    shown = not missing_from(first, places_to_change(before, reference))
+    print(f"{row['id']} {form}: {done.verdicts}, status {done.status}, {seconds:.0f} s", end="; ")
+    print(f"{estimate_tokens(first)} tokens, shown {shown}", flush=True)
     for task in tasks:
         remarks = [*task["warnings"], *task["evidence"][1:]] if solved else [task["reason"]]
         print("".join(f"    {remark}\n" for remark in remarks), end="", flush=True)
@@ -54,6 +58,7 @@ def answer(row, form, flags):
         print(f"    {done.report['error']} {done.report['notes']}", flush=True)
     return Counter(
         tried=1,
+        shown=shown,
         solved=solved,
         contradicted=contradicted,
         suspect="suspect" in done.verdicts,
@@ -117,12 +122,12 @@ def main():
     parser.add_argument("changes")
     parser.add_argument("--forms", nargs="+", choices=FORMS, default=list(FORMS))
     parser.add_argument("--only", nargs="+", default=())
-    parser.add_argument("--prompts", action="store_true")
+    parser.add_argument("--read", action="store_true")
     parser.add_argument("--jobs", type=int, default=2)
     given, flags = parser.parse_known_args()
     rows = real_changes.rows(given.changes, given.only)
     with ThreadPoolExecutor(given.jobs) as threads:
-        if given.prompts:
+        if given.read:
             shown, reached, tokens = zip(*threads.map(read, rows), strict=True)
             print(f"Of {len(rows)}, the first prompt shows all of {sum(shown)}", end=", ")
             print(f"at a median of {statistics.median(tokens):.0f} tokens.")
