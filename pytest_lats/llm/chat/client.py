@@ -32,8 +32,8 @@ _QUICK = 5.0  # seconds to connect, or to answer a question that needs no model
 _KEPT_HEADERS = {"host", "content-length", "content-type", "x-stainless-raw-response"}
 
 
-class Connection:
-    """One request's socket. A server stops generating when another thread hangs it up."""
+class RequestSocket:
+    """A server stops generating when another thread hangs it up."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -60,7 +60,7 @@ class Connection:
 
 
 # The openai package has no way to hand a value to the request that it builds.
-_connection: ContextVar[Connection | None] = ContextVar("connection", default=None)
+_connection: ContextVar[RequestSocket | None] = ContextVar("connection", default=None)
 
 
 class ChatClient:
@@ -90,7 +90,9 @@ class ChatClient:
                 "check --lats-base-url and the proxy and certificate variables.",
             ) from None
 
-    def complete(self, request: ChatRequest, timeout: float, connection: Connection) -> Completion:
+    def complete(
+        self, request: ChatRequest, timeout: float, connection: RequestSocket
+    ) -> Completion:
         token = _connection.set(connection)
         try:
             # The package's own parser takes an error or HTML inside a 200 for a completion.

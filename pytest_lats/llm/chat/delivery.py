@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.llm.budget import Budget, Price, in_background, usage_of
 from pytest_lats.llm.chat.answers import Completion, TransientFault
-from pytest_lats.llm.chat.client import ChatClient, Connection
+from pytest_lats.llm.chat.client import ChatClient, RequestSocket
 from pytest_lats.llm.chat.dialect import ChatRequest
 from pytest_lats.llm.tokens import estimate_tokens
 from pytest_lats.result import Usage
@@ -23,7 +23,7 @@ class _InFlight:
     size: int  # of its prompt
     budget: Budget
     reservation: ExitStack
-    connection: Connection
+    connection: RequestSocket
     answer: Future[Completion]
 
 
@@ -43,7 +43,7 @@ class Delivery:
     ) -> tuple[Completion, Usage]:
         """The answer, and what was charged for it. ``reservation`` is taken over."""
         budget.check()
-        timeout, connection = self._timeout(request, budget), Connection()
+        timeout, connection = self._timeout(request, budget), RequestSocket()
         answer = in_background(lambda: self._client.complete(request, timeout, connection))
         sent = _InFlight(request, size, budget, reservation.pop_all(), connection, answer)
         with self._lock:
