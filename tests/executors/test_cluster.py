@@ -13,7 +13,7 @@ from pytest_lats.settings import Settings
 from pytest_lats.worker.protocol import RunRequest, Selection
 from tests.support.cluster import Cluster, wait_until
 from tests.support.executors import run
-from tests.support.projects import processes_under, runner_for, write
+from tests.support.projects import fill, processes_under, runner_for, write
 
 pytest.importorskip("distributed")
 
@@ -64,6 +64,14 @@ def stored(cluster):
 
 def is_clean(cluster):
     return not list(cluster.folder.glob("worker-*/pytest-lats-*"))
+
+
+def test_a_repair_from_the_command_to_the_patch(cluster, tmp_path):
+    done = fill(write(tmp_path, FILES), None, "--lats-apply", f"--lats-cluster={cluster.address}")
+    assert (done.status, done.verdicts) == (0, ["solved"]), done.output
+    assert "Running candidates on the cluster" in done.output
+    assert "Traceback" not in done.output
+    wait_until(lambda: is_clean(cluster))
 
 
 def test_a_second_run_sends_only_what_changed(cluster, tmp_path):
