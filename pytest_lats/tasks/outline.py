@@ -24,7 +24,7 @@ class Mention:
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedName:
     """``from module import name``, or ``import module`` where there is no name."""
 
     module: str
@@ -93,17 +93,17 @@ class Outline:
                 yield mention
 
     @cached_property
-    def imports(self) -> dict[str, list[Imported]]:
+    def imports(self) -> dict[str, list[ImportedName]]:
         """By the name that each binds, anywhere in the file. ``*`` is such a name."""
         found = defaultdict(list)
         for node in _statements(self.tree):
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     parts = alias.name.split(".")
-                    found[alias.asname or parts[-1]].append(Imported(alias.name))
+                    found[alias.asname or parts[-1]].append(ImportedName(alias.name))
             elif isinstance(node, ast.ImportFrom):
                 for alias in node.names:
-                    imported = Imported(node.module or "", alias.name, node.level)
+                    imported = ImportedName(node.module or "", alias.name, node.level)
                     found[alias.asname or alias.name].append(imported)
         return dict(found)
 

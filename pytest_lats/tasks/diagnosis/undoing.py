@@ -18,7 +18,7 @@ _Line = tuple[bytes, ...]  # its tokens, so that layout and line ends make no di
 
 
 @dataclass(frozen=True)
-class _Edit:
+class _TokenEdit:
     """The tokens from ``start`` to ``end`` of one version are ``tokens`` in another."""
 
     start: int
@@ -79,6 +79,6 @@ def _goes_back(now: list[_Line], patched: list[_Line], old: list[_Line]) -> bool
     return False
 
 
-def _edits(lines: list[_Line], other: list[_Line]) -> set[_Edit]:
+def _edits(lines: list[_Line], other: list[_Line]) -> set[_TokenEdit]:
     tokens, others = ([token for line in each for token in line] for each in (lines, other))
-    return {_Edit(a, b, tuple(others[c:d])) for a, b, c, d in changes(tokens, others)}
+    return {_TokenEdit(a, b, tuple(others[c:d])) for a, b, c, d in changes(tokens, others)}

@@ -8,11 +8,11 @@ lines that it ran.
 import ast
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_lats.patch.definitions import Definition, has_docstring, last_name
 from pytest_lats.patch.target import Target
-from pytest_lats.tasks.outline import TOP_LEVEL, Imported
+from pytest_lats.tasks.outline import TOP_LEVEL, ImportedName
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.references import References
 from pytest_lats.tasks.suspects.spectrum import Place, places_in
@@ -29,6 +29,16 @@ class Use:
     steps: int  # 0 where the test, or a line that it ran, names the target itself
     why: str
     is_only_named: bool = False  # a function that has not run at all
+    shared_with: int = 0  # passing tests that use it too, though they neither run nor name it
+
+
+@dataclass(frozen=True)
+class _SetUp:
+    """Lines like those under ``if cls._instance is None:``, which only the first caller runs."""
+
+    lines: list[Place]
+    test: str
+    shared_with: int
 
 
 @dataclass(frozen=True)
@@ -44,23 +54,16 @@ class UseFinder:
     ) -> dict[Target, Use]:
         """``ran`` are the functions that the test ran, which are left out."""
         own = set(self._own_lines(outcome, test_path))
-        set_up = {place: test for each in ran for place, test in self._set_up_once(each)}
-        start = sorted({*own, *self._lines_run(outcome), *self._headers(ran), *set_up})
-        classes_run = {Target(each.path, each.qualname.rpartition(".")[0]) for each in ran}
-        found = {
-            Target(path): Use(0, "code at its top level ran in a failing test")
-            for path in self._scripts(outcome)
-        }
-        queue = deque((t, 0, place in own) for place in start for t in self.references.at(place))
-        while queue:
-            self.check_clock()
-            target, steps, by_test = queue.popleft()
-            if target in found or target in ran or target in classes_run:
-                continue
-            if use := self._use(target, steps, by_test, set(set_up.values())):
-                found[target] = use
-                if steps < _MOST_STEPS and not use.is_only_named:
-                    queue += ((each, steps + 1, False) for each in self._leads_to(target))
+        start = {*own, *self._lines_run(outcome), *self._headers(ran)}
+        methods = (each for each in ran if "." in each.qualname)
+        left_out = {*ran, *(Target(m.path, m.qualname.rpartition(".")[0]) for m in methods)}
+        found = self._follow(start, own, left_out, None)
+        for path in self._scripts(outcome):
+            found[Target(path)] = Use(0, "code at its top level ran in a failing test")
+        for function in ran:
+            if set_up := self._set_up_in(function):
+                for target, use in self._follow(set_up.lines, (), left_out, set_up.test).items():
+                    found.setdefault(target, replace(use, shared_with=set_up.shared_with))
         return {t: use for t, use in found.items() if self.sources.is_project_code(t.path)}
 
     def may_touch_project(self, outcome: Outcome, test_path: str) -> bool:
@@ -86,13 +89,34 @@ class UseFinder:
             outline.function_at(line) == function and line > function.node.lineno for line in own
         )
 
-    def _is_from_project(self, imported: Imported, importer: str) -> bool:
+    def _follow(
+        self,
+        start: Collection[Place],
+        own: Collection[Place],
+        left_out: Collection[Target],
+        earlier_test: str | None,
+    ) -> dict[Target, Use]:
+        found: dict[Target, Use] = {}
+        named = ((t, 0, place in own) for place in sorted(start) for t in self.references.at(place))
+        queue = deque(named)
+        while queue:
+            self.check_clock()
+            target, steps, by_test = queue.popleft()
+            if target in found or target in left_out:
+                continue
+            if use := self._use(target, steps, by_test, earlier_test):
+                found[target] = use
+                if steps < _MOST_STEPS and not use.is_only_named:
+                    queue += ((each, steps + 1, False) for each in self._leads_to(target))
+        return found
+
+    def _is_from_project(self, imported: ImportedName, importer: str) -> bool:
         names = (imported.module, imported.dotted)
         found = (self.sources.modules.find(name, importer, imported.level) for name in names)
         return any(path and self.sources.is_project_code(path) for path in found)
 
     def _use(
-        self, target: Target, steps: int, by_test: bool, earlier: Collection[str]
+        self, target: Target, steps: int, by_test: bool, earlier_test: str | None
     ) -> Use | None:
         function = self.sources.outline(target.path).functions.get(target.qualname)
         if not target.qualname:
@@ -104,22 +128,22 @@ class UseFinder:
             return Use(steps, "ran on import, and the failing code uses it")
         tests = self.passing_at((target.path, _first_statement(function).lineno))
         is_cached = any("cache" in last_name(each) for each in function.node.decorator_list)
-        if tests and (is_cached or (tests[0] in earlier and (steps or len(tests) == 1))):
+        if (tests and is_cached) or earlier_test in tests:
             return Use(steps, "ran in an earlier test, and the failing code uses its result")
         if by_test:
             return Use(steps, "is named by a failing test", is_only_named=True)
         return None
 
-    def _set_up_once(self, target: Target) -> Iterator[tuple[Place, str]]:
-        """Lines like those under ``if cls._instance is None:``, with the test that ran them."""
+    def _set_up_in(self, target: Target) -> _SetUp | None:
         function = self.sources.find(target)
         callers = function and self.passing_at((target.path, _first_statement(function).lineno))
         if not function or not callers:
-            return
+            return None
         places = ((target.path, line) for line in range(function.first, function.last + 1))
         once = [place for place in places if list(self.passing_at(place)[:2]) == [callers[0]]]
         if once and _keeps_state(function, {line for _, line in once}):
-            yield from ((place, callers[0]) for place in once)
+            return _SetUp(once, callers[0], len(callers))
+        return None
 
     def _leads_to(self, target: Target) -> Iterator[Target]:
         outline = self.sources.outline(target.path)

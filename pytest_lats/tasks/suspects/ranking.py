@@ -34,7 +34,7 @@ _UNSEEN = 0.3  # stands for Ochiai where something is in a traceback but has no 
 _USED = 0.05  # the weight of a constant beside a function with the same Ochiai
 _STEP = 0.5  # and of each further name on the way to it
 _ONLY_NAMED = 0.01  # and of a function that the test did not get as far as
-_MOST_NOT_RUN = 50
+_MOST_NOT_RUN = 100
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _WRONG_ARGUMENTS = re.compile(r"TypeError: ([\w.<>]+)\(\) (?:got|takes|missing) ")
 _RUNS_TEXT = re.compile(r"(?<![\w.])(compile|exec|eval)\(")
@@ -158,7 +158,7 @@ class Ranker:
         leads = {}
         for target, each in uses.items():
             nearest = min(each, key=lambda use: use.steps)
-            passed = len(self.passing.naming(target.name))
+            passed = max(len(self.passing.naming(target.name)), nearest.shared_with)
             weight = min(best, ochiai(len(each), passed, len(failing)) ** _SHARPNESS)
             weight *= _ONLY_NAMED if nearest.is_only_named else _USED * _STEP**nearest.steps
             leads[target] = _Lead(weight, nearest.why)
@@ -234,8 +234,8 @@ class Ranker:
             lines = range(function.first, function.last + 1)
         return any(self._line_map.original((target.path, line))[1] in changed for line in lines)
 
-    def _clues(self, failing: Sequence[Outcome]) -> "_Clues":
-        clues = _Clues(len(failing), Counter(), Counter(), Counter(), Counter())
+    def _clues(self, failing: Sequence[Outcome]) -> "_FailureClues":
+        clues = _FailureClues(len(failing), Counter(), Counter(), Counter(), Counter())
         for outcome in failing:
             stack = list(self._stack(outcome))
             clues.raised.update(stack[-1:])
@@ -246,7 +246,7 @@ class Ranker:
 
 
 @dataclass(frozen=True)
-class _Clues:
+class _FailureClues:
     """In how many of the failures each thing was seen."""
 
     failures: int
