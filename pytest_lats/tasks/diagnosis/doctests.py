@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pytest_lats.patch.definitions import Definition, Function, last_name
 from pytest_lats.patch.target import Target
-from pytest_lats.tasks.diagnosis.experiments import Diagnosis, Experiments
+from pytest_lats.tasks.diagnosis.experiments import Experiments, Explanation
 from pytest_lats.tasks.examples import Example, doctest_examples
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.worker.outcomes import Outcome
@@ -26,7 +26,7 @@ class _Failed:
 
 def against_doctests(
     failing: Sequence[Outcome], planner: Planner, _: Experiments
-) -> dict[str, Diagnosis]:
+) -> dict[str, Explanation]:
     """A check that fails on the very call, and the very result, that the docstring shows."""
     findings = {}
     for outcome in failing:
@@ -43,7 +43,7 @@ def against_doctests(
 
 def _disagreement(
     outcome: Outcome, test: Definition, target: Target, function: Definition
-) -> Diagnosis | None:
+) -> Explanation | None:
     examples = doctest_examples(ast.get_docstring(function.node) or "", target.name)
     if not examples:
         return None
@@ -51,7 +51,7 @@ def _disagreement(
         for example in examples:
             if _contradicts(check, example, function):
                 shown = f"raises {example.raises}" if example.raises else f"is {example.expected}"
-                return Diagnosis(
+                return Explanation(
                     f"{outcome.id} fails on `{check.text}`, but the doctest of {target} says "
                     f"that {example.call} {shown}, as it does. One of the two is out of date: "
                     "correct the test, or else the example, and run again."

@@ -10,7 +10,7 @@ from pytest_lats.worker.protocol import RunRequest
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Explanation:
     text: str  # what was found, and what to do
     clears_the_code: bool = True  # otherwise the repair goes ahead, with this as a warning
 

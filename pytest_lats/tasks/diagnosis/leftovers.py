@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from pytest_lats.executors.git import ask_git
-from pytest_lats.tasks.diagnosis.experiments import Diagnosis, Experiments
+from pytest_lats.tasks.diagnosis.experiments import Experiments, Explanation
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.worker.outcomes import Outcome, Status
 
@@ -17,7 +17,7 @@ _TRACE_OF_A_RUN = re.compile(r".*[._-](lock|pid|tmp|temp|cache|log|sock|part)|\.
 
 def leftover_files(
     failing: Sequence[Outcome], planner: Planner, experiments: Experiments
-) -> dict[str, Diagnosis]:
+) -> dict[str, Explanation]:
     """A file is the cause if a test passes without it, and it is no data of the project's."""
     by_path = defaultdict(list)
     for outcome in failing:
@@ -30,7 +30,7 @@ def leftover_files(
     trials = [[path] for path in paths]
     if len(untracked := [path for path in suspected if path not in tracked]) > 1:
         trials.append(untracked)  # a run may leave several, any of which fails the next
-    findings: dict[str, Diagnosis] = {}
+    findings: dict[str, Explanation] = {}
     for trial in trials:
         planner.check_clock()
         tests = {o.id: o for path in trial for o in by_path[path] if o.id not in findings}
@@ -65,34 +65,36 @@ def _tracked(planner: Planner) -> set[str]:
     return {str(place) for file in files for place in (file, *PurePosixPath(file).parents)}
 
 
-def _conclude(paths: Sequence[str], without: Outcome, tracked: Collection[str]) -> Diagnosis | None:
+def _conclude(
+    paths: Sequence[str], without: Outcome, tracked: Collection[str]
+) -> Explanation | None:
     """Passing without a file proves little by itself: the bug may be in the code that reads it."""
     written = {str(up) for file in without.files_written for up in PurePosixPath(file).parents}
     written.update(without.files_written)
     if made := [path for path in paths if path in written]:
-        return Diagnosis(
+        return Explanation(
             f"It passes once {_listed(made)} is gone, which an earlier run of it left behind: "
             "delete that, and have the test clean up or write under tmp_path."
         )
     if any(path in tracked for path in paths):
         return None
     if traces := [path for path in paths if _TRACE_OF_A_RUN.fullmatch(PurePosixPath(path).name)]:
-        return Diagnosis(
+        return Explanation(
             f"It passes once {_listed(traces)} is gone, which seems to be left over from an "
             "earlier run: delete that and run again."
         )
     if tracked:
-        return Diagnosis(
+        return Explanation(
             f"It passes once {_listed(paths)} is gone, which git does not track, so a clean "
             "checkout passes: delete that, or `git add` it if the code should cope with it."
         )
-    return Diagnosis(
+    return Explanation(
         f"The test also passes once {_listed(paths)} is gone: check that it is not left over.",
         clears_the_code=False,
     )
 
 
-def _outside_the_project(outcome: Outcome) -> Diagnosis | None:
+def _outside_the_project(outcome: Outcome) -> Explanation | None:
     """No experiment may remove such a file, so only an error that names it counts."""
     failure = outcome.failure
     if failure is None or not re.search(r"exists|locked", failure.message, re.IGNORECASE):
@@ -100,7 +102,7 @@ def _outside_the_project(outcome: Outcome) -> Diagnosis | None:
     for path in outcome.files_seen:
         is_outside = Path(path).is_absolute() and os.path.lexists(path)
         if is_outside and re.search(rf"{re.escape(path)}(?![\w./\\-])", failure.message):
-            return Diagnosis(
+            return Explanation(
                 f"It fails because {path} exists, which was there before it ran: delete that if "
                 "an earlier run left it, and have the test write under tmp_path."
             )

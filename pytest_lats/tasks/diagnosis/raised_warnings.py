@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from pytest_lats.patch.definitions import last_name
 from pytest_lats.patch.patch import Files
-from pytest_lats.tasks.diagnosis.experiments import Diagnosis, Experiments
+from pytest_lats.tasks.diagnosis.experiments import Experiments, Explanation
 from pytest_lats.tasks.diagnosis.obstacles import first_line
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.sources import Sources
@@ -21,7 +21,7 @@ _GO_BETWEEN = re.compile(r"(?i).*(warn|deprecat|wrap).*|inner|new_func|decorated
 
 def raised_warnings(
     failing: Sequence[Outcome], planner: Planner, experiments: Experiments
-) -> dict[str, Diagnosis]:
+) -> dict[str, Explanation]:
     """The code is at fault where it uses something deprecated, or warns because of a bug."""
     sources, findings = planner.sources, {}
     by_place = defaultdict(list)
@@ -53,14 +53,14 @@ def raised_warnings(
     return findings
 
 
-def _finding(failure: Failure, is_ours: bool) -> Diagnosis:
+def _finding(failure: Failure, is_ours: bool) -> Explanation:
     found = f"a warning that -W or filterwarnings turns into an error ({first_line(failure)})"
     if is_ours:
-        return Diagnosis(
+        return Explanation(
             f"The test failed on {found}: check that the patch removes its cause.",
             clears_the_code=False,
         )
-    return Diagnosis(
+    return Explanation(
         f"It fails on {found}: do as the warning says, expect it with pytest.warns, or ignore it "
         "in filterwarnings. If it is the warning that is wrong, mark the test with "
         '@pytest.mark.filterwarnings("error").'

@@ -8,7 +8,7 @@ from pytest_lats.executors.executor import Executor
 from pytest_lats.patch.patch import Files
 from pytest_lats.result import TaskKind
 from pytest_lats.tasks.diagnosis.doctests import against_doctests
-from pytest_lats.tasks.diagnosis.experiments import Diagnosis, Experiments
+from pytest_lats.tasks.diagnosis.experiments import Experiments, Explanation
 from pytest_lats.tasks.diagnosis.leftovers import leftover_files
 from pytest_lats.tasks.diagnosis.raised_warnings import raised_warnings
 from pytest_lats.tasks.diagnosis.variables import unset_variables
@@ -17,7 +17,9 @@ from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import Outcome
 
 # Each gives its findings by test, and runs nothing unless a failure gives it a clue.
-_CHECKS: Sequence[Callable[[Sequence[Outcome], Planner, Experiments], Mapping[str, Diagnosis]]] = (
+_CHECKS: Sequence[
+    Callable[[Sequence[Outcome], Planner, Experiments], Mapping[str, Explanation]]
+] = (
     against_doctests,
     raised_warnings,
     unset_variables,

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from pytest_lats.patch import layout
-from pytest_lats.tasks.diagnosis.experiments import Diagnosis, Experiments
+from pytest_lats.tasks.diagnosis.experiments import Experiments, Explanation
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Outcome, Status
@@ -18,14 +18,14 @@ _MOST_ROUNDS = 3  # with one variable set, the code may go on to ask for another
 
 def unset_variables(
     failing: Sequence[Outcome], planner: Planner, experiments: Experiments
-) -> dict[str, Diagnosis]:
+) -> dict[str, Explanation]:
     """Set the variables that each test found unset, and see what becomes of its failure."""
     alike = defaultdict(list)
     for outcome in failing:
         planner.check_clock()
         if names := _suspected(outcome, planner):
             alike[names].append(outcome)
-    findings: dict[str, Diagnosis] = {}
+    findings: dict[str, Explanation] = {}
     for names, outcomes in alike.items():
         # Each alone first, since one that is beside the point may spoil the trial of them all.
         for trial in dict.fromkeys([*((name,) for name in names), names]):
@@ -36,7 +36,7 @@ def unset_variables(
 
 def _try_setting(
     names: Sequence[str], failing: Sequence[Outcome], planner: Planner, experiments: Experiments
-) -> dict[str, Diagnosis]:
+) -> dict[str, Explanation]:
     findings = {}
     for _ in range(_MOST_ROUNDS):
         planner.check_clock()
@@ -68,7 +68,7 @@ def _suspected(outcome: Outcome, planner: Planner) -> tuple[str, ...]:
 
 def _conclude(
     names: Sequence[str], before: Outcome, after: Outcome, planner: Planner
-) -> Diagnosis | None:
+) -> Explanation | None:
     listed, passes = ", ".join(names), after.status == Status.PASSED
     ends_the_error = _blames(before, names) and _error_of(before) != _error_of(after)
     ends_the_none = _trips_on_none(before, planner) and not _trips_on_none(after, planner)
@@ -76,18 +76,18 @@ def _conclude(
         return None
     result = "passes" if passes else "gets past this error"
     if not ends_the_error and _is_optional(names, before, after, planner):
-        return Diagnosis(
+        return Explanation(
             f"The test also {result} when the environment variable {listed} is set: check that "
             "it is meant to run without it.",
             clears_the_code=False,
         )
     found = f"It reads the environment variable {listed}, which is not set, and {result} once it is"
     if withheld := [name for name in names if name in planner.project.command.environ]:
-        return Diagnosis(
+        return Explanation(
             f"{found}. The tests' private copy is never given {', '.join(withheld)}: set a dummy "
             "value in the test, with monkeypatch.setenv."
         )
-    return Diagnosis(
+    return Explanation(
         f"{found}: set it and run again. If the code should work without it, have the test "
         "remove it with monkeypatch.delenv."
     )

@@ -15,7 +15,7 @@ from pytest_lats.patch.target import Target
 from pytest_lats.tasks.outline import TOP_LEVEL, ImportedName
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.references import References
-from pytest_lats.tasks.suspects.spectrum import Place, places_in
+from pytest_lats.tasks.suspects.spectrum import FileLine, places_in
 from pytest_lats.worker.outcomes import Lines, Outcome
 
 _MOST_STEPS = 5
@@ -36,7 +36,7 @@ class Use:
 class _SetUp:
     """Lines like those under ``if cls._instance is None:``, which only the first caller runs."""
 
-    lines: list[Place]
+    lines: list[FileLine]
     test: str
     shared_with: int
 
@@ -46,7 +46,7 @@ class UseFinder:
     sources: Sources
     references: References
     import_lines: Lines
-    passing_at: Callable[[Place], Sequence[str]]  # the passing tests that ran a line, in order
+    passing_at: Callable[[FileLine], Sequence[str]]  # the passing tests that ran a line, in order
     check_clock: Callable[[], None]
 
     def used_by(
@@ -91,8 +91,8 @@ class UseFinder:
 
     def _follow(
         self,
-        start: Collection[Place],
-        own: Collection[Place],
+        start: Collection[FileLine],
+        own: Collection[FileLine],
         left_out: Collection[Target],
         earlier_test: str | None,
     ) -> dict[Target, Use]:
@@ -163,7 +163,7 @@ class UseFinder:
         lines = self.sources.outline(constant.path).lines.get(TOP_LEVEL, ())
         return [line for line in lines if constant in self.references.at((constant.path, line))]
 
-    def _own_lines(self, outcome: Outcome, test_path: str) -> Iterator[Place]:
+    def _own_lines(self, outcome: Outcome, test_path: str) -> Iterator[FileLine]:
         """All of a test, since it may not have got to its end; all of a file that has none."""
         test = self.sources.test_function(outcome)
         if test and outcome.place:
@@ -172,7 +172,7 @@ class UseFinder:
             for lines in self.sources.outline(test_path).lines.values():
                 yield from ((test_path, line) for line in lines)
 
-    def _lines_run(self, outcome: Outcome) -> Iterator[Place]:
+    def _lines_run(self, outcome: Outcome) -> Iterator[FileLine]:
         """Less the definitions that a lazy import ran, most of which the test has no use for."""
         for path, line in places_in(outcome.lines):
             outline = self.sources.outline(path)
@@ -181,7 +181,7 @@ class UseFinder:
         for frame in outcome.failure.frames if outcome.failure else ():
             yield frame.path, frame.line
 
-    def _headers(self, functions: Collection[Target]) -> Iterator[Place]:
+    def _headers(self, functions: Collection[Target]) -> Iterator[FileLine]:
         """Their decorators and defaults."""
         for target in functions:
             if function := self.sources.find(target):

@@ -19,9 +19,9 @@ from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.indirect import Use, UseFinder
 from pytest_lats.tasks.suspects.references import References
 from pytest_lats.tasks.suspects.spectrum import (
+    FileLine,
     LineMap,
     PassingTests,
-    Place,
     Spectrum,
     ochiai,
     places_in,
@@ -102,7 +102,7 @@ class Ranker:
 
     @cached_property
     def _finder(self) -> UseFinder:
-        def passing_at(place: Place) -> Sequence[str]:
+        def passing_at(place: FileLine) -> Sequence[str]:
             return self.passing.at(self._line_map.original(place))
 
         return UseFinder(
@@ -129,7 +129,7 @@ class Ranker:
                     found[_plain(name)].append(Target(path, qualname))
         return found
 
-    def _function_at(self, place: Place) -> Target | None:
+    def _function_at(self, place: FileLine) -> Target | None:
         function = self.sources.outline(place[0]).function_at(place[1])
         return Target(place[0], function.qualname) if function else None
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.outline import TOP_LEVEL, Mention
 from pytest_lats.tasks.sources import Sources
-from pytest_lats.tasks.suspects.spectrum import Place
+from pytest_lats.tasks.suspects.spectrum import FileLine
 
 _MOST_NAMESAKES = 3  # an attribute that more classes have says nothing about any of them
 
@@ -21,9 +21,9 @@ class References:
         self._sources = sources
         self._loaded = loaded
         self._check_clock = check_clock
-        self._found: dict[Place, list[Target]] = {}
+        self._found: dict[FileLine, list[Target]] = {}
 
-    def at(self, place: Place) -> Sequence[Target]:
+    def at(self, place: FileLine) -> Sequence[Target]:
         """The functions, classes, constants and fields that a line names."""
         if place not in self._found:
             mentions = self._sources.outline(place[0]).mentions(place[1])
@@ -44,7 +44,7 @@ class References:
                 found[target.name].append(target)
         return {name: sorted(targets) for name, targets in found.items()}
 
-    def _resolve(self, mention: Mention, place: Place) -> Sequence[Target]:
+    def _resolve(self, mention: Mention, place: FileLine) -> Sequence[Target]:
         path, line = place
         outline = self._sources.outline(path)
         if mention.owner is None:

@@ -12,7 +12,7 @@ from pytest_lats.patch.target import Target
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Lines, Outcome
 
-Place = tuple[str, int]  # a path and a line
+FileLine = tuple[str, int]
 
 
 class PassingTests:
@@ -23,14 +23,14 @@ class PassingTests:
     ) -> None:
         self.sources = sources
         self._check_clock = check_clock
-        self._by_place: dict[Place, list[str]] = defaultdict(list)
+        self._by_place: dict[FileLine, list[str]] = defaultdict(list)
         self._by_word: dict[str, set[str]] = {}
         for outcome in outcomes:
             check_clock()
             for place in places_in(outcome.lines):
                 self._by_place[place].append(outcome.id)
 
-    def at(self, place: Place) -> Sequence[str]:
+    def at(self, place: FileLine) -> Sequence[str]:
         return self._by_place.get(place, ())
 
     def naming(self, word: str) -> set[str]:
@@ -54,7 +54,7 @@ class PassingTests:
         return tests | self.naming(target.name)
 
     @cached_property
-    def _places_by_word(self) -> dict[str, list[Place]]:
+    def _places_by_word(self) -> dict[str, list[FileLine]]:
         found = defaultdict(list)
         for place in self._by_place:
             self._check_clock()
@@ -70,7 +70,7 @@ class LineMap:
         self._before, self._after = before, after
         self._numbers: dict[str, list[int]] = {}
 
-    def original(self, place: Place) -> Place:
+    def original(self, place: FileLine) -> FileLine:
         """A new line stands where the first line that it replaces did, or the one before it."""
         path, line = place
         if self._before.files.get(path) is self._after.files.get(path):
@@ -94,8 +94,8 @@ class LineMap:
 class Spectrum:
     """The lines of the code under test that some failing tests ran."""
 
-    failing: dict[Place, frozenset[int]]  # indexes of the failing tests that ran the line
-    passing: dict[Place, int]
+    failing: dict[FileLine, frozenset[int]]  # indexes of the failing tests that ran the line
+    passing: dict[FileLine, int]
     failures: int
 
     @classmethod
@@ -115,7 +115,7 @@ class Spectrum:
         passed = {place: len(passing.at(line_map.original(place))) for place in tests}
         return cls({place: frozenset(each) for place, each in tests.items()}, passed, len(failing))
 
-    def score(self, place: Place) -> float:
+    def score(self, place: FileLine) -> float:
         return ochiai(len(self.failing[place]), self.passing[place], self.failures)
 
 
@@ -123,6 +123,6 @@ def ochiai(failed: int, passed: int, failures: int) -> float:
     return failed / math.sqrt(failures * (failed + passed))
 
 
-def places_in(lines: Lines, paths: Collection[str] | None = None) -> Iterator[Place]:
+def places_in(lines: Lines, paths: Collection[str] | None = None) -> Iterator[FileLine]:
     for path in lines if paths is None else paths:
         yield from ((path, line) for line in lines[path] if line > 0)
