@@ -21,7 +21,7 @@ _BURDEN = {
 _STRING = re.compile(r"'((?:[^'\\]|\\.)*)'")
 # What makes a string look like noise: an escape, a stray blank or capital, a run of one letter.
 _NOISE = re.compile(r"\\[^n]|  |^ | $|[a-z][A-Z]|([a-z])\1\1|(.{3,})\2")
-_EDGE = re.compile(r"(?<=[(=\[ ])(?:(-)\d|0(?=[,)\]])|''|None)")
+_EDGE = re.compile(r"(?<=[(=\[ ])(?:(-)\d|0(?=[,)\]])|''|None|\[\])")
 
 
 def noise(case: Case) -> int:
@@ -36,7 +36,7 @@ def cost(case: Case) -> float:
     # `withdraw(150, 20)` says more than `withdraw(0, -1)`, where either would do.
     clutter += sum(8 if sign else 4 for sign in _EDGE.findall(case.key))
     slowness = 50 if case.seconds > 0.02 else 0
-    return (len(text) + clutter + slowness + 10 * len(case.setup)) * _BURDEN[case.provenance]
+    return (len(text) + clutter + slowness + 20 * len(case.setup)) * _BURDEN[case.provenance]
 
 
 def choose(pool: Sequence[Case], gains: Gains, fixed: Sequence[Case] = ()) -> list[Case]:

@@ -151,10 +151,9 @@ class _Job:
 
     def finish(self) -> Suites:
         context, unchecked = self._context, None
+        others = count(len(context.collected), "other test")
         if context.collected and any(suite.has_tests for suite in self._suites):
-            context.say(
-                f"Running the new tests before and after {count(len(context.collected), 'other test')}."
-            )
+            context.say(f"Running the new tests before and after {others}.")
         try:
             Verifier(context.local, context.collected, self._budget).verify(self._suites)
         except Stop as stop:

@@ -15,13 +15,13 @@ _UNFIT = ("l", "I", "O", "request", "expected", "pytest", "result")  # as a colu
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     call: str  # with the columns in the place of the subject's arguments
     columns: tuple[str, ...] = ()
     values: tuple[ast.expr, ...] = ()
 
 
-def row_of(subject: Definition, case: Case) -> Row:
+def row_of(subject: Definition, case: Case) -> TableRow:
     tree = expression(case.call)
     calls = [
         node
@@ -29,10 +29,10 @@ def row_of(subject: Definition, case: Case) -> Row:
         if isinstance(node, ast.Call) and flat(node.func).split(".")[-1] == subject.node.name
     ]
     if len(calls) != 1 or case.fixtures:
-        return Row(case.call)
+        return TableRow(case.call)
     call, known = calls[0], parameter_names(subject)
     if any(isinstance(a, ast.Starred) for a in call.args) or not all(k.arg for k in call.keywords):
-        return Row(case.call)
+        return TableRow(case.call)
     values = copy.deepcopy([*call.args, *(keyword.value for keyword in call.keywords)])
     names = [*known, *[""] * len(call.args)][: len(call.args)]
     names += [str(keyword.arg) for keyword in call.keywords]
@@ -45,7 +45,7 @@ def row_of(subject: Definition, case: Case) -> Row:
     call.args = [ast.Name(name) for name in names[: len(call.args)]]
     for keyword, name in zip(call.keywords, names[len(call.args) :], strict=True):
         keyword.value = ast.Name(name)
-    return Row(ast.unparse(tree), tuple(names), tuple(values))
+    return TableRow(ast.unparse(tree), tuple(names), tuple(values))
 
 
 def parametrize(columns: Sequence[str], rows: Sequence[Sequence[ast.expr]]) -> list[str]:

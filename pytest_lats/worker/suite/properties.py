@@ -62,6 +62,7 @@ def _check(module: ModuleUnderTest, checked: Property, emit: Emit) -> None:
     )
     @hypothesis.given(**{name: eval(source, strategies) for name, source in checked.arguments})
     def holds(**arguments: object) -> None:
+        module.state.accept_settings()  # Hypothesis seeds `random` and lifts the recursion limit
         given = [f"{name} = {value!r}" for name, value in arguments.items()]
         made = module.attempt([*given, checked.claim], 0.2, closely=len(outcomes) < 20)
         error = made.error

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_lats.worker.suite.running.module import ModuleUnderTest
-from pytest_lats.worker.values.build.clues import Clues, clues_in
+from pytest_lats.worker.values.build.clues import InputClues, clues_in
 from pytest_lats.worker.values.build.syntax import Function, ParsedFile, parsed
 from pytest_lats.worker.values.build.uses import uses_of
 
@@ -47,7 +47,7 @@ class Subject:
         return inspect.getattr_static(holder, self.path.rpartition(".")[2])
 
     @functools.cached_property
-    def clues(self) -> Clues:
+    def clues(self) -> InputClues:
         return clues_in(self.file, self.functions)
 
     @functools.cached_property

@@ -25,6 +25,7 @@ from pytest_lats.worker.suite.running.forks import Deadline
 from pytest_lats.worker.suite.running.module import PATIENT, QUICK, Attempt
 from pytest_lats.worker.suite.subjects import Subject
 from pytest_lats.worker.values.build.terms import Term
+from pytest_lats.worker.values.describe import describe
 
 _MOST_REPAIRS = 4  # in a row
 _MOST_AIMED = 24  # stories from the comparisons of one run
@@ -56,6 +57,10 @@ class _Trial:
     covers: frozenset[str]
     compared: list[Compared]
     is_sound: bool  # it returned, or raised on purpose
+
+    def ends_as(self, other: "_Trial") -> bool:
+        endings = ((t.made.value, t.made.error, t.made.scope.get(IT)) for t in (self, other))
+        return self.covers == other.covers and len(set(map(describe, endings))) == 1
 
     @cached_property
     def features(self) -> frozenset[object]:
@@ -155,8 +160,13 @@ class SubjectSearch:
     def _run(self, told: Term, provenance: Provenance) -> _Trial:
         # The first call may import something.
         seconds = QUICK if provenance.is_generated and len(self._tried) > 2 else PATIENT
-        self.shared.log.take()
-        made = self._module.attempt(statements(told), seconds, meter=self.shared.recorder.meter)
+        meter = self.shared.recorder.meter
+
+        def forget() -> None:  # or a step would stay in a story for what it reaches by the way
+            meter.forget()
+            self.shared.log.take()
+
+        made = self._module.attempt(statements(told), seconds, meter=meter, before_last=forget)
         is_sound, covers = not made.touched, frozenset(made.covers)
         if made.error:
             is_sound &= not made.in_setup and is_expected(made.error, self.subject, covers)
@@ -165,7 +175,8 @@ class SubjectSearch:
     def _consider(self, trial: _Trial, provenance: Provenance) -> None:
         if not trial.is_sound:
             self._note_failure(trial)
-        if self.order.goals and self.order.goals.isdisjoint(trial.covers):
+        is_elsewhere = self.order.goals and self.order.goals.isdisjoint(trial.covers)
+        if is_elsewhere or trial.made.in_setup:
             return
         is_new = not trial.features <= self._features
         self._features |= trial.features
@@ -221,7 +232,8 @@ class SubjectSearch:
             if (told := next(waiting, None)) is None:
                 break
             other = self._run(told, Provenance.NUDGED)
-            if other.is_sound and (needed or trial.features) <= other.features:
+            does_as_well = needed <= other.features if needed else other.ends_as(trial)
+            if other.is_sound and does_as_well:
                 trial, waiting = other, others(told)
         return trial
 

@@ -28,7 +28,8 @@ def is_expected(error: BaseException, subject: Subject, covers: Set[str]) -> boo
     if isinstance(error, KeyError) and subject.name.rpartition(".")[2] in _LOOKUPS:
         return True
     if kind is TypeError and _DECLINED.match(str(error)):  # an operator gave NotImplemented
-        return traceback.extract_tb(error.__traceback__)[-1].filename == CASE_FILE
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        return (last.filename, last.name) == (CASE_FILE, "<module>")
     ran_a_raise = not subject.raise_lines.isdisjoint(covers)
     # A library such as pydantic wraps the error of a validator in one of its own.
     return is_deliberate(error) or (ran_a_raise and kind.__name__ == "ValidationError")

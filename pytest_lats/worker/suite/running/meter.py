@@ -48,6 +48,10 @@ class Meter:
             sys.settrace(None)
             reached.update(self._goals_of(frozenset(self._arcs)))
 
+    def forget(self) -> None:
+        """What the block has reached so far."""
+        self._arcs.clear()
+
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
         if frame.f_code.co_filename != self._filename:
             return None

@@ -62,7 +62,7 @@ class ModuleUnderTest:
         names = "|".join([*BUILT_IN, *self.fixtures])
         self._fixture_names = re.compile(rf"(?<![\w.'\"])(?:{names})\b(?! ?=[^=])")
         self._caches = _caches(self.module)
-        self._state = ProcessState(self.neighbours)
+        self.state = ProcessState(self.neighbours)
         self._is_restored, self._leaves_state = True, False
         self._decorator = ""
         self._thaw = contextlib.ExitStack()
@@ -77,7 +77,7 @@ class ModuleUnderTest:
         if decorator and self.address.freezer:
             exec(self.address.freezer.statement, self.names)
             self._thaw.enter_context(eval(decorator, self.names))
-        self._state.restore()
+        self.state.restore()
 
     def attempt(
         self,
@@ -87,6 +87,7 @@ class ModuleUnderTest:
         imports: Sequence[str] = (),
         closely: bool = False,
         meter: Meter | None = None,
+        before_last: Callable[[], None] = lambda: None,
         then: Callable[[Attempt], None] | None = None,
     ) -> Attempt:
         """``then`` is called after the last statement, while the fixtures are still there.
@@ -106,7 +107,7 @@ class ModuleUnderTest:
                 watching = effects.watch(closely=closely, folder=folder, variables=made.variables)
                 measuring = meter.measuring() if meter else contextlib.nullcontext(made.covers)
                 with cpu_limit(seconds), watching as made.touched, measuring as made.covers:
-                    _run(statements, made)
+                    _run(statements, made, before_last)
                     output = fixtures.output.readouterr()
                     made.printed, made.printed_to_stderr = output.out, output.err
                     if then:
@@ -147,17 +148,19 @@ class ModuleUnderTest:
 
     def restore(self) -> list[Leftover]:
         """It is slow, so it follows every attempt only once the module is known to need it."""
-        left = [] if self._is_restored else self._state.restore()
+        left = [] if self._is_restored else self.state.restore()
         self._is_restored = True
         self._leaves_state |= bool(left)
         return left
 
 
-def _run(statements: Sequence[str], made: Attempt) -> None:
+def _run(statements: Sequence[str], made: Attempt, before_last: Callable[[], None]) -> None:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for made.at, statement in enumerate(statements):
             made.in_setup = made.at < len(statements) - 1
+            if not made.in_setup:
+                before_last()
             try:
                 made.value = eval(compiled(statement), made.scope)
             finally:

@@ -78,6 +78,10 @@ class ProcessState:
         is_pythons_own = name.startswith("__") or (name[:1] == "_" == name[-1:])
         return is_pythons_own or (holder is not self._tested and bool(_CACHE.search(name)))
 
+    def accept_settings(self) -> None:
+        """Take the process's settings as they are now to be the right ones."""
+        self._settings = _settings()
+
     def restore(self) -> list[Leftover]:
         left = []
         for setting in self._settings:

@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_lats.worker.values.build import from_hints, from_uses, stand_ins, texts, vocabulary
 from pytest_lats.worker.values.build.catalog import Catalog
-from pytest_lats.worker.values.build.clues import Clues
+from pytest_lats.worker.values.build.clues import InputClues
 from pytest_lats.worker.values.build.signatures import parameters
 from pytest_lats.worker.values.build.terms import UNKNOWN, Slot, Term
 from pytest_lats.worker.values.source import Names, refer, spell
@@ -33,7 +33,7 @@ class Builder:
         chance: random.Random,
     ) -> None:
         self.names, self.catalog, self.evaluate, self.chance = names, catalog, evaluate, chance
-        self.clues = Clues()  # of the function that the values are meant for
+        self.clues = InputClues()  # of the function that the values are meant for
         self.mentioned: list[tuple[Term, Any]] = []  # its constants and classes, with their values
         self.by_name: dict[str, list[Term]] = defaultdict(list)  # what the project's tests pass
         self.unbuilt: Counter[str] = Counter()  # the classes that could not be built

@@ -16,7 +16,7 @@ _SPLITTING = {"split", "rsplit", "partition", "rpartition"}
 
 
 @dataclass
-class Clues:
+class InputClues:
     """Each list has the function's own clues first."""
 
     constants: list[Any] = field(default_factory=list)  # short numbers and strings
@@ -37,9 +37,9 @@ class Clues:
         return [constant for constant in self.constants if type(constant) in (int, float)]
 
 
-def clues_in(file: ParsedFile, functions: Sequence[Function]) -> Clues:
+def clues_in(file: ParsedFile, functions: Sequence[Function]) -> InputClues:
     layer: list[ast.AST] = list(functions)
-    clues, visited = Clues(), set(layer)
+    clues, visited = InputClues(), set(layer)
     for _ in range(_HOPS + 1):
         known = set(clues.words)
         for node in (node for top in layer for node in _running(top)):
@@ -72,7 +72,7 @@ def _running(node: ast.AST) -> Iterator[ast.AST]:
             yield from _running(child)
 
 
-def _note(clues: Clues, file: ParsedFile, node: ast.AST) -> None:
+def _note(clues: InputClues, file: ParsedFile, node: ast.AST) -> None:
     match node:
         case ast.Constant(str(text)) if re.search("%[Yy].*%[dm]|%[dm].*%[Yy]|%H.*%M", text):
             clues.date_formats.append(text)

@@ -43,8 +43,6 @@ _READY_MADE: dict[Any, tuple[Any, str]] = {
     range: (range, "(3)"),
     slice: (slice, "(0, 2)"),
     bytearray: (bytearray, "(b'abc')"),
-    datetime.tzinfo: (datetime.timezone, ".utc"),
-    datetime.timezone: (datetime.timezone, ".utc"),
     re.Pattern: (re.compile, "('[a-z]+')"),
     Exception: (ValueError, "('failed')"),
     BaseException: (ValueError, "('failed')"),
@@ -68,6 +66,9 @@ def build(builder: "Builder", hint: Any, slot: Slot, depth: int) -> Term | None:
         if scalar is str and stand_ins.is_file_name(slot) and builder.sometimes(0.7):
             return Term("str(", (stand_ins.path(builder, slot),), ")")
         return builder.scalar(scalar, slot)
+    if kind in (datetime.tzinfo, datetime.timezone):
+        offset = builder.literal(datetime.timedelta(hours=builder.chance.choice([1, -5])))
+        return Term(f"{builder.name(datetime.timezone)}({offset.text})")
     if kind in _READY_MADE:
         maker, rest = _READY_MADE[kind]
         return Term(name + rest) if (name := builder.name(maker)) else None

@@ -7,7 +7,7 @@ import string
 from collections.abc import Callable
 from typing import Any
 
-from pytest_lats.worker.values.build.clues import Clues
+from pytest_lats.worker.values.build.clues import InputClues
 from pytest_lats.worker.values.build.vocabulary import NOW, by_name
 
 _FIXED_FORMS = {
@@ -30,7 +30,7 @@ _PIECE = re.compile(
 )
 
 
-def document(clues: Clues, chance: random.Random) -> tuple[str, str] | None:
+def document(clues: InputClues, chance: random.Random) -> tuple[str, str] | None:
     """The suffix and the text of a document of the kind that the code reads, if it reads one."""
     for word, (suffix, write) in _DOCUMENTS.items():
         if word in clues.words:
@@ -38,7 +38,7 @@ def document(clues: Clues, chance: random.Random) -> tuple[str, str] | None:
     return None
 
 
-def formatted(clues: Clues, chance: random.Random) -> str | None:
+def formatted(clues: InputClues, chance: random.Random) -> str | None:
     """A string in one of the forms that the code takes apart, if it takes any apart."""
     forms = [text for word, texts in _FIXED_FORMS.items() if word in clues.words for text in texts]
     forms += [NOW.strftime(each) for each in clues.date_formats]
@@ -53,13 +53,13 @@ def formatted(clues: Clues, chance: random.Random) -> str | None:
     return chance.choice(forms) if forms else None
 
 
-def record(clues: Clues, chance: random.Random, share: float = 1.0) -> dict[str, Any]:
+def record(clues: InputClues, chance: random.Random, share: float = 1.0) -> dict[str, Any]:
     """A value for about ``share`` of the keys that the code looks up."""
     keys = [key for key in clues.keys[:8] if chance.random() < share]
     return {key: chance.choice(by_name(key) or [1, 5, "abc"]) for key in keys}
 
 
-def rows(clues: Clues, chance: random.Random, count: int) -> dict[str, list[Any]]:
+def rows(clues: InputClues, chance: random.Random, count: int) -> dict[str, list[Any]]:
     """A table by its columns, each of one type."""
     columns = {}
     for key in clues.keys[:8] or ["a", "b"]:
@@ -68,7 +68,7 @@ def rows(clues: Clues, chance: random.Random, count: int) -> dict[str, list[Any]
     return columns
 
 
-def _joined(clues: Clues, separators: list[str], chance: random.Random) -> str:
+def _joined(clues: InputClues, separators: list[str], chance: random.Random) -> str:
     if not separators:
         words = [word for word in clues.strings if word.isalnum()]
         return chance.choice(words if words and chance.random() < 0.3 else _FIELDS)
@@ -76,28 +76,28 @@ def _joined(clues: Clues, separators: list[str], chance: random.Random) -> str:
     return separators[0].join(_joined(clues, separators[1:], chance) for _ in range(count))
 
 
-def _json(clues: Clues, chance: random.Random) -> str:
+def _json(clues: InputClues, chance: random.Random) -> str:
     return json.dumps(record(clues, chance, 0.7) or {"name": "Ada"})
 
 
-def _csv(clues: Clues, chance: random.Random) -> str:
+def _csv(clues: InputClues, chance: random.Random) -> str:
     columns = rows(clues, chance, chance.choice([1, 2]))
     lines = [list(columns), *zip(*columns.values(), strict=True)]
     return "".join(",".join(map(str, line)) + "\n" for line in lines)
 
 
-def _toml(clues: Clues, chance: random.Random) -> str:
+def _toml(clues: InputClues, chance: random.Random) -> str:
     values = record(clues, chance, 0.7) or {"name": "Ada"}
     return "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items())
 
 
-def _ini(clues: Clues, chance: random.Random) -> str:
+def _ini(clues: InputClues, chance: random.Random) -> str:
     section = chance.choice(clues.keys or ["main"])
     values = (item for item in record(clues, chance).items() if item[0] != section)
     return f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in values)
 
 
-_DOCUMENTS: dict[str, tuple[str, Callable[[Clues, random.Random], str]]] = {
+_DOCUMENTS: dict[str, tuple[str, Callable[[InputClues, random.Random], str]]] = {
     "json": ("json", _json),
     "yaml": ("yaml", _json),  # JSON is YAML too
     "csv": ("csv", _csv),
