@@ -14,7 +14,7 @@ _COMMITS = 20  # how far back a change is worth a warning
 _TOKEN = re.compile(rb"[\w\x80-\xff]+|[-+*/%<>=!&|^~]+|\S")
 _COMMENT = re.compile(rb"""(^|\s)#[^"']*$""")
 
-_Tokens = tuple[bytes, ...]  # its tokens, so that layout and line ends make no difference
+_CodeLine = tuple[bytes, ...]  # its tokens, so that layout and line ends make no difference
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,12 @@ def _changes_to(root: Path, path: str, recent: set[str]) -> Iterator[tuple[str, 
             yield f'commit {short} by {author} ("{subject}")', commit, f"{commit}^"
 
 
-def _lines(data: bytes) -> list[_Tokens]:
+def _lines(data: bytes) -> list[_CodeLine]:
     lines = data.removeprefix(b"\xef\xbb\xbf").splitlines()
     return list(filter(None, (tuple(_TOKEN.findall(_COMMENT.sub(b"", each))) for each in lines)))
 
 
-def _goes_back(now: list[_Tokens], patched: list[_Tokens], old: list[_Tokens]) -> bool:
+def _goes_back(now: list[_CodeLine], patched: list[_CodeLine], old: list[_CodeLine]) -> bool:
     """Whether the patch makes an edit that going back to the old version would make too."""
     patch = changes(now, patched)
     for start, end, old_start, old_end in changes(now, old):
@@ -79,6 +79,6 @@ def _goes_back(now: list[_Tokens], patched: list[_Tokens], old: list[_Tokens]) -
     return False
 
 
-def _edits(lines: list[_Tokens], other: list[_Tokens]) -> set[_TokenEdit]:
+def _edits(lines: list[_CodeLine], other: list[_CodeLine]) -> set[_TokenEdit]:
     tokens, others = ([token for line in each for token in line] for each in (lines, other))
     return {_TokenEdit(a, b, tuple(others[c:d])) for a, b, c, d in changes(tokens, others)}
