@@ -1,5 +1,6 @@
 """Suite generation as a tree search. A node is a suite; a child is that suite with new cases."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ _PATIENCE = 2  # expansions in a row that gain nothing
 _EXAMPLES_KEPT = 5  # of an untested subject's, whether or not each adds to the score
 _SPARE_CASES = 360  # for the mutants to choose from, shared among the subjects
 _MOST_PARENTS = 30  # for one subject
+_ANSWER = re.compile(r"True|False|[\w.]+\.[A-Z_]+")  # a function should be seen to give each
 _SEARCHING = 0.42  # of the time left; the rest is for replays, mutants and later expansions
 
 
@@ -228,6 +230,9 @@ class SuiteProblem:
                     documented_cases[case.subject].append(case)
                 if not case.raises and not case.name:  # a test through another is not enough
                     gains[case.key].add(("called", case.subject))
+                is_plain = case.provenance is not Provenance.ODD and not case.setup
+                if is_plain and _ANSWER.fullmatch(case.expected or ""):
+                    gains[case.key].add((case.subject, case.expected))
         fixed = [case for each in documented_cases.values() for case in each[:_EXAMPLES_KEPT]]
         recorded = choose([case for case in cases if not case.name], gains, fixed)
         return choose([case for case in cases if case.name], gains, recorded)

@@ -30,7 +30,7 @@ _INVARIANTS = (
     (r"never empty", "is_never_empty", "len({result}) > 0"),
 )  # fmt: skip
 _STRATEGIES = {
-    "int": "st.integers(-10_000, 10_000)",
+    "int": "st.integers(-1000, 1000)",
     "float": "st.floats(-1e6, 1e6)",
     "str": "st.text()",
     "bytes": "st.binary()",

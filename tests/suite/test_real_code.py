@@ -20,9 +20,11 @@ ITEM = """
         price: int
         count: int
 """
-CONFTEST = """
+CONFTEST = """\
     import pytest
+
     from shop import Till
+
 
     @pytest.fixture
     def open_till():
@@ -253,8 +255,8 @@ CODEC = '''
         return data.decode("utf-8")
 
     def squeeze(numbers: list[int]) -> list[int]:
-        """Without a leading zero. It is idempotent."""
-        return numbers[1:] if numbers[:1] == [0] else numbers
+        """Without a negative number in front. It is idempotent."""
+        return numbers[1:] if numbers and numbers[0] < 0 else numbers
 '''
 
 
@@ -266,7 +268,7 @@ def test_a_round_trip_gets_a_property_test_and_a_counterexample_is_a_possible_bu
     assert "@given(text=st.text())\ndef test_decode_undoes_encode(text):\n" in text
     assert "is_idempotent" not in text
     [bug] = done.task["details"]["possible_bugs"]
-    assert "squeeze(numbers)` is false for numbers = [0, 0]" in bug
+    assert "squeeze(numbers)` is false for numbers = [-1, -1]" in bug
     ruff(tmp_path, "check", "--select=E,F,I,B")
 
 

@@ -240,7 +240,13 @@ class SubjectSearch:
     def _record(self, trial: _Trial, provenance: Provenance) -> bool:
         steps = statements(trial.story)
         name = self._name_for(trial.made.scope.get(IT), steps)
-        *setup, call = (line.replace(IT, name) for line in steps)
+        made_by = next(
+            (line.partition(" = ")[2] for line in steps if line.startswith(f"{IT} = ")), ""
+        )
+        if made_by in self._module.fixtures:  # which needs no second name
+            name = made_by
+        named = (line.replace(IT, name) for line in steps)
+        *setup, call = (line for line in named if line != f"{name} = {name}")
         draft = Case(self.subject.name, call, tuple(setup), provenance, steps=steps)
         draft = replace(draft, decorator=self._decorator, seconds=trial.made.seconds)
         try:

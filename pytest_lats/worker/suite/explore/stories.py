@@ -45,7 +45,7 @@ _FORMS = {
     "missing": f"{IT}[{{}}]",
     "delitem": f"del {IT}[{{}}]",
     "setitem": f"{IT}[{{}}] = {{}}",
-    **dict.fromkeys(("getattr", "getattribute"), f"getattr({IT}, {{}})"),
+    **dict.fromkeys(("getattr", "getattribute"), f"hasattr({IT}, {{}})"),
 }
 _ACTIONS = ("__setitem__", "__getitem__", "__delitem__", "__call__")
 

@@ -2,6 +2,7 @@
 
 import ast
 import io
+import re
 from dataclasses import dataclass, replace
 
 from pytest_lats.worker.suite.cases import Case
@@ -98,7 +99,7 @@ class CaseRecorder:
         if issubclass(type(value), io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO):
             acts.append("result.close()")
         changed, unchanged, result = Seen(), Seen(), Seen()
-        if case.setup or "tmp_path" in case.call or expected is None:
+        if case.setup or expected is None or "tmp_path" in case.call or self._fixtures_in(case):
             changed, unchanged, result = self._effects(case, acts, patched, is_built)
         changed |= self._printed(made)
         if "caplog.messages" not in changed:
@@ -124,7 +125,7 @@ class CaseRecorder:
         self, case: Case, acts: list[str], patched: tuple[str, ...], is_built: bool
     ) -> tuple[Seen, Seen, Seen]:
         """What the call changed, what it left alone, and what its result has to show."""
-        places = [*variables(case.setup), *patched]
+        places = [*variables(case.setup), *patched, *self._fixtures_in(case)]
         if _LOG_ALL in case.setup:
             places.append("caplog.messages")
         before, after, result = Seen(), Seen(), Seen()
@@ -142,12 +143,17 @@ class CaseRecorder:
             elif "result" in made.scope:
                 result.update(self.observer.look("result", made))
 
-        if case.setup:
-            self.module.attempt(case.setup, PATIENT, then=lambda made: look(made, before))
+        if places or case.setup:
+            setup = [*self._fixtures_in(case), *case.setup]  # naming a fixture makes it
+            self.module.attempt(setup or ["None"], PATIENT, then=lambda made: look(made, before))
         self.module.attempt([*case.setup, *acts], PATIENT, then=look_after)
         changed = {place: value for place, value in after.items() if before.get(place) != value}
         after.pop("caplog.messages", None)
         return _first(changed, _MOST_LOOKS), after, result
+
+    def _fixtures_in(self, case: Case) -> list[str]:
+        words = re.findall(r"(?<![\w.'])\w+\b(?!=)", case.key)
+        return [name for name in self.module.fixtures if name in words]
 
     def _printed(self, made: Attempt) -> Seen:
         stream, text = ("out", made.printed) if made.printed else ("err", made.printed_to_stderr)
