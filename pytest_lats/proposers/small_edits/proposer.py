@@ -25,6 +25,8 @@ from pytest_lats.worker.outcomes import Run
 
 _NEXT_SUSPECT = 0.8  # a suspect's score, as a share of that of the one before it
 _RIVAL = 0.4  # the share of the best passing edit's weight that makes another about as good
+# Real code has thousands of edits about as likely as one that passes, so the look for rivals ends.
+_RIVAL_SECONDS, _RIVAL_SHARE = 15.0, 0.1
 _MOST_PASSING = 6
 _MOST_IMPROVING = 3
 _LEAST_IMPROVING_PRIOR = 0.25  # to get a little further by luck is easy
@@ -55,7 +57,10 @@ class _Search:
     @property
     def least_weight(self) -> float:
         """That of an edit which is still worth trying."""
-        return _RIVAL * max((each.weight for each in self.passing), default=0)
+        weights = sorted((each.weight for each in self.passing), reverse=True)
+        if len(weights) >= _MOST_PASSING:
+            return max(_RIVAL * weights[0], weights[_MOST_PASSING - 1])
+        return _RIVAL * weights[0] if weights else 0
 
 
 class SmallEdits:
@@ -139,7 +144,10 @@ class SmallEdits:
                 elif _improves(edit, result):
                     search.improving[edit] = result
             search.queue.put_back(untried)
-            if not search.passing:  # an easy repair is over before a second worker has started
+            if search.passing:
+                for_rivals = max(_RIVAL_SECONDS, _RIVAL_SHARE * seconds)
+                self._deadline = min(self._deadline, time.monotonic() + for_rivals)
+            else:  # an easy repair is over before a second worker has started
                 self._screener.try_side_by_side(program, self._deadline)
 
     def _next_wave(self, search: _Search) -> list[RankedEdit]:

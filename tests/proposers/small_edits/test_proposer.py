@@ -17,7 +17,7 @@ from pytest_lats.result import Origin
 from pytest_lats.worker.protocol import RunRequest, Selection
 from tests.support.projects import runner_for, write
 
-AMPLE = 300  # seconds
+AMPLE = 900  # seconds
 
 
 @dataclass
