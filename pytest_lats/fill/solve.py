@@ -181,7 +181,9 @@ class _FillProblem:
         return _Expansion(self._tried(node, tries), tries.close)
 
     def free_children(self, node: Node[Evaluation]) -> Iterator[Child[Evaluation]]:
-        for batch in self.edits.batches(node, self.nodes) if self.edits else ():
+        if self.edits is None or self.judge.distrusts_edits:
+            return
+        for batch in self.edits.batches(node, self.nodes):
             if self.width > 1:
                 for candidate in batch:
                     self.views.evaluator.submit(candidate.patch)
@@ -191,6 +193,8 @@ class _FillProblem:
             self.show_progress(next(passing, None))
             # Edits are judged a batch at a time, so that the best of those that pass is taken.
             self._end_if_over()
+            if self.judge.distrusts_edits:
+                return
 
     def evaluate(self, state: Evaluation) -> float:
         return state.reward
@@ -272,7 +276,7 @@ class _FillProblem:
         model, edits = self.context.model, self.edits
         if edits is None or model is None or model.is_small or self.context.own_proposer:
             return
-        while tries.is_waiting(_QUICK_REPLY):
+        while not self.judge.distrusts_edits and tries.is_waiting(_QUICK_REPLY):
             if not edits.screen_meanwhile(self.nodes[0]):
                 return
 

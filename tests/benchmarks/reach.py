@@ -16,7 +16,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pytest_lats.llm.tokens import estimate_tokens
 from tests.benchmarks import real_changes, reply_forms
 from tests.support.projects import fill
 from tests.support.server import ScriptedServer
@@ -27,6 +26,7 @@ FORMS = {
     "diff": reply_forms.as_diff,
 }
 READ_LINES = 300
+CHARACTERS_A_TOKEN = 4
 
 
 def answer(row, form, flags):
@@ -50,7 +50,7 @@ def answer(row, form, flags):
     first = [*server.prompts, ""][0]
     shown = not missing_from(first, places_to_change(before, reference))
     print(f"{row['id']} {form}: {done.verdicts}, status {done.status}, {seconds:.0f} s", end="; ")
-    print(f"{estimate_tokens(first)} tokens, shown {shown}", flush=True)
+    print(f"{len(first) // CHARACTERS_A_TOKEN} tokens, shown {shown}", flush=True)
     for task in tasks:
         remarks = [*task["warnings"], *task["evidence"][1:]] if solved else [task["reason"]]
         print("".join(f"    {remark}\n" for remark in remarks), end="", flush=True)
@@ -112,7 +112,7 @@ def read(row):
     prompts = [*server.prompts, "", ""]
     missing = missing_from(prompts[0], places)
     reached = not missing or not missing_from(prompts[1], places)
-    tokens = estimate_tokens(prompts[0])
+    tokens = len(prompts[0]) // CHARACTERS_A_TOKEN
     print(f"{row['id']}: {tokens} tokens, reached {reached}, {requests_for(missing)}", flush=True)
     return not missing, reached, tokens
 

@@ -145,6 +145,7 @@ class DocumentedJudge:
     budget: Budget
     set_aside: dict[Node[Evaluation], SetAside] = field(default_factory=dict)
     doubts: dict[Node[Evaluation], str] = field(default_factory=dict)
+    distrusts_edits: bool = False
     _winner: Winner | None = None
 
     def is_over(self, nodes: Nodes, answers: int) -> bool:

@@ -36,6 +36,7 @@ class SetAside:
 class Judge(Protocol):
     set_aside: dict[Node[Evaluation], SetAside]
     doubts: dict[Node[Evaluation], str]  # which do not keep a node from winning
+    distrusts_edits: bool  # the tests are too weak for any small edit to be believed
 
     def is_over(self, nodes: Nodes, answers: int) -> bool:
         """Whether to stop, after this many answers from the model."""

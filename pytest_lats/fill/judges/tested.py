@@ -49,6 +49,7 @@ class TestedJudge:
     waiting: Collection[str]  # the failing tests of other tasks
     set_aside: dict[Node[Evaluation], SetAside] = field(default_factory=dict)
     doubts: dict[Node[Evaluation], str] = field(default_factory=dict)
+    distrusts_edits: bool = False
     _winner: Winner | None = None
     _settled: bool = False
     _doubted_at: int | None = None  # how many answers there had been by then
@@ -101,6 +102,8 @@ class TestedJudge:
             if len(passing) == 1 and self._may_verify_early:
                 early = beside.submit(self._verify, self._shrunk[passing[0]])
             findings = self._challenge(passing, nodes)
+        if any(finding.tests_are_weak for finding in findings):
+            self.distrusts_edits = True
         order = []
         for at in ranking(findings):
             if findings[at].harm:

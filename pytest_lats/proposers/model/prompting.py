@@ -22,8 +22,9 @@ from pytest_lats.proposers.prompts import Feedback, NarrowRequest, WideRequest
 from pytest_lats.tasks.access import Access
 from pytest_lats.tasks.sources import Sources
 
-# Tokens of code for a large model. They go in steps so that a rerun finds its cached replies.
-_ALLOWANCES = (9000, 6000, 4000, 2000, 1000, 500, 250)
+# Tokens of code for a large model, by our estimate, which is about a third over four
+# characters a token. They go in steps so that a rerun finds its cached replies.
+_ALLOWANCES = (12_000, 9000, 6000, 4000, 2000, 1000, 500, 250)
 _LONGEST_REPLY = 8192
 _NO_WINDOW = 10**6  # of a project's own proposer
 # Tokens beyond what is essential, for a small model. On a CPU it reads about 40 of them a second.
