@@ -121,7 +121,8 @@ class Measurements:
         found: dict[str, Case] = {}
         doubted = []
         for run in self.prober.run(probes, seconds):
-            found |= {case.key: case for case in run.events_of(Case) if case.key not in found}
+            for case in run.events_of(Case):
+                found.setdefault(case.key, case)  # a docstring's comes before its recorded twin
             doubted += run.events_of(PossibleBug)
             self.reasons |= {each.subject: redact(each.reason) for each in run.events_of(NoCase)}
             self.failed_written |= {e.case.subject: e for e in run.events_of(WrittenTestFailed)}

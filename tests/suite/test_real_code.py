@@ -163,7 +163,7 @@ def shop(tmp_path_factory):
         r"pytest.raises\(Door.Jammed",
         r"pytest.raises\(_Refused",
         r'pytest.raises\(ValidationError, match="invalid email"',
-        r"Item\(\d",
+        r"Item\(price=\d",
         r"date\(202\d",
         r"open_till.takings\(\) == .counted",
         r'"total": 2331',

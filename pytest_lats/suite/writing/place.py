@@ -199,7 +199,8 @@ def _with_names(file: SourceFile, wanted: set[Import]) -> SourceFile:
 def _import_block(wanted: set[Import], own: Collection[str]) -> str:
     sections: dict[int, dict[object, list[Import]]] = defaultdict(lambda: defaultdict(list))
     for each in sorted(wanted, key=lambda each: (each.order, each.name)):
-        sections[_section(each, own)][each.module if each.member else each].append(each)
+        is_plain = each.member and not each.alias  # isort gives an alias a statement of its own
+        sections[_section(each, own)][each.module if is_plain else each].append(each)
     blocks = ("".join(map(_from, sections[rank].values())) for rank in sorted(sections))
     return "\n".join(blocks)
 

@@ -3,6 +3,7 @@
 import builtins
 import itertools
 import keyword
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -31,6 +32,7 @@ _MOST_REPAIRS = 4  # in a row
 _MOST_AIMED = 24  # stories from the comparisons of one run
 _MOST_SIMPLER = 8
 _MOST_TIMEOUTS = 15
+_UNIDIOMATIC = re.compile(r"[=!]= (None|True|False)$")
 _TRIES_IN_A_RECORDING = 12  # what it costs
 
 
@@ -194,6 +196,8 @@ class SubjectSearch:
         most = self.shared.spare_cases
         has_room = self._spares.total() < most and self._spares[trial.covers] < most / 3
         if provenance.is_generated:
+            if _UNIDIOMATIC.search(trial.story.parts[-1].text):
+                return None
             if not new and not (is_usual and has_room):
                 return None
             if not gain and not self.shared.wants_spares:

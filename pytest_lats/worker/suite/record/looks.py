@@ -83,7 +83,8 @@ def _views(it: str, value: Any, depth: int) -> Iterator[str]:
         yield f"{it}.read_text()" if value.is_file() else f"{it}.exists()"
     elif kind in (list, tuple):
         yield f"len({it})"
-        yield from (f"{it}[{at}]" for at in range(min(len(value), 2)))
+        if not it.startswith("list("):  # a linter objects to `list(x)[0]`
+            yield from (f"{it}[{at}]" for at in range(min(len(value), 2)))
     elif kind is dict:
         yield from (f"{it}[{key!r}]" for key in value if type(key) in (str, int))
     elif not inspect.isroutine(value):

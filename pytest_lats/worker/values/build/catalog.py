@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_lats.worker.values.build.signatures import field_hints, return_hint
+from pytest_lats.worker.values.build.signatures import field_hints, parameters, return_hint
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Catalog:
         """The public functions and class methods that say they return a ``kind``."""
         functions = [value for value in self._defined() if inspect.isfunction(value)]
         named = (f for f in functions if kind.__name__ in str(f.__annotations__.get("return")))
-        found = [function for function in named if return_hint(function) is kind]
+        found = [f for f in named if return_hint(f) is kind and not _takes(f, kind)]
         for name, member in vars(kind).items() if self.is_ours(kind) else ():
             if isinstance(member, classmethod) and _may_return(member.__func__, kind):
                 found.append(getattr(kind, name))
@@ -85,6 +85,10 @@ def _attributes(kind: type) -> set[str]:
             steps = dis.get_instructions(initialiser)
             found.update(step.argval for step in steps if step.opname == "STORE_ATTR")
     return found
+
+
+def _takes(function: Any, kind: type) -> bool:
+    return any(slot.hint is kind for slot in parameters(function))
 
 
 def _may_return(method: Any, kind: type) -> bool:

@@ -28,12 +28,15 @@ def parameters(function: Any, *, bound: bool = False) -> tuple[Slot, ...]:
             return parameters(body, bound=True) if inspect.isfunction(body) else ()
     body = inspect.unwrap(body)
     fields = field_hints(function) if isinstance(function, type) else {}
+    is_generated = not parsed(getattr(_code(body), "co_filename", ""))
     slots = []
     for each in found[1:] if bound else found:
         hint = resolved(each.annotation, getattr(body, "__module__", None) or "")
-        if hint is UNKNOWN or not parsed(getattr(_code(body), "co_filename", "")):
+        if hint is UNKNOWN or is_generated:
             hint = fields.get(each.name, hint)
-        slots.append(Slot(each.name, hint, _uses(body, each.name), each.default, each.kind))
+        # The fields of a dataclass or the like read best with their names.
+        kind = each.KEYWORD_ONLY if is_generated and each.name in fields else each.kind
+        slots.append(Slot(each.name, hint, _uses(body, each.name), each.default, kind))
     return tuple(slots)
 
 
