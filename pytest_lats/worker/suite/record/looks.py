@@ -71,7 +71,7 @@ class Observer:
 
 def _views(it: str, value: Any, depth: int) -> Iterator[str]:
     kind = type(value)
-    if depth > 2:
+    if depth > 2 or kind in (str, bytes):  # even the length of a path differs between machines
         return
     if kind.__module__ == "numpy":
         yield f"{it}.tolist()"
