@@ -120,4 +120,6 @@ def _stored_as(dtype: str) -> gguf.GGMLQuantizationType:
 
 def _interleaved(tensor: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
     """transformers rotates the two halves of a head; llama.cpp rotates neighbouring pairs."""
-    return tensor.reshape(heads, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
+    halves = tensor.reshape(heads, 2, -1, tensor.shape[1])
+    pairs: NDArray[np.float32] = halves.swapaxes(1, 2).reshape(tensor.shape)
+    return pairs

@@ -129,8 +129,8 @@ def _in_words(test: ast.expr, *, holds: bool) -> str:
             return joint.join(filter(None, sides))
         case ast.Compare(left, [operator], [right]):
             relation = _RELATIONS[type(operator)][0 if holds else 1]
-            sides = _last_word(left), _last_word(right)
-            return f"{sides[0]}_{relation}_{sides[1]}" if all(sides) else ""
+            before, after = _last_word(left), _last_word(right)
+            return f"{before}_{relation}_{after}" if before and after else ""
         case ast.Call(ast.Name("isinstance"), [value, kind]):
             return f"{_last_word(value)}_{'is' if holds else 'is_not'}_{_last_word(kind)}"
     word = _last_word(test)
