@@ -202,3 +202,12 @@ def test_two_runs_at_once_do_not_harm_each_other(tmp_path):
     with ThreadPoolExecutor(2) as threads:
         first, second = threads.map(run, ["x + x", "2 * x"])
     assert ("x + x" in first, "2 * x" in second) == (True, True)
+
+
+def test_a_rerun_replays_a_repair_that_won(tmp_path):
+    folder = write(tmp_path / "project", FILES)
+    settings = {"LATS_CACHE": "on", "LATS_CACHE_DIR": str(tmp_path / "cache")}
+    with ScriptedServer([HALF, RIGHT, "Something else."]) as server:
+        first, again = (fill(folder, server, *QUICK, **settings) for _ in range(2))
+    assert (again.verdicts, len(server.requests)) == (["solved"], 2)
+    assert again.report["diff"] == first.report["diff"]

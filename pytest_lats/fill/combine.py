@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from pytest_lats.errors import LatsError, Stop
 from pytest_lats.fill.job import Fill
 from pytest_lats.judge.reward import TaskTests
+from pytest_lats.judge.verify import Verification
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.diff import patched
 from pytest_lats.patch.merge import merge_patches
@@ -24,7 +26,10 @@ def keep_only(fill: Fill, accepted: Mapping[int, str]) -> bool:
     problem = "They change the same lines." if patch is None else ""
     if patch and patch.files:
         tests = [test for at in accepted for test in fill.results[at].tests]
-        verification = fill.gate.check(patch.files, TaskTests(dict.fromkeys(tests, 1)))
+        try:
+            verification = fill.gate.check(patch.files, TaskTests(dict.fromkeys(tests, 1)))
+        except (LatsError, Stop):
+            verification = Verification("They could not be verified; the report has each diff.")
         problem = verification.problem
         if not problem:
             fill.gate.accept(patch.files, verification)

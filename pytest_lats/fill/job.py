@@ -53,6 +53,7 @@ class Fill:
     _done: set[Target] = field(default_factory=set)
     _fails_only_in_copy: dict[str, Outcome] = field(default_factory=dict)
     _has_searched: bool = False
+    _has_unlisted_stubs: bool = False
 
     @property
     def files(self) -> Files:
@@ -62,7 +63,7 @@ class Fill:
     @property
     def is_clean(self) -> bool:
         """Whether, with those changes, the user's command passes and nothing is left unfilled."""
-        if self.gate is None or self._fails_only_in_copy:
+        if self.gate is None or self._fails_only_in_copy or self._has_unlisted_stubs:
             return False
         if self.context.project.installation.copies:
             return False
@@ -74,9 +75,11 @@ class Fill:
             self._run()
         except Stop as stop:
             self._list_not_reached(stop.reason)
-            if stop.reason in _FINAL or not self._has_searched:
+            if stop.reason in _FINAL or not self._has_searched or self._has_unlisted_stubs:
                 self.error = stop.detail or "The search was interrupted."
         except LatsError as error:
+            if self._has_searched:
+                self._list_not_reached(StopReason.RUNNER_ERROR)
             self.error = str(error)
 
     def _run(self) -> None:
@@ -91,6 +94,7 @@ class Fill:
             self.gate = self.gate or Gate(
                 context.local, first.run, first.command, (), context.budget
             )
+            self._has_unlisted_stubs = True
             survey = survey_selection(context, self.files)
             self._note_what_fails_only_in_copy(survey)
             self._take_untested_stubs(self._planner(survey))
@@ -121,6 +125,7 @@ class Fill:
 
     def _take_untested_stubs(self, planner: Planner) -> None:
         self._queue.extend(self._in_order(planner.unreached(self.first.stub_files, self._done)))
+        self._has_unlisted_stubs = False
         while self._queue:
             self.context.budget.check_clock()
             sources = planner.sources.with_files(self.files)

@@ -187,10 +187,13 @@ class _FillProblem:
             if self.width > 1:
                 for candidate in batch:
                     self.views.evaluator.submit(candidate.patch)
-            children = [self._child(node, candidate, free=True) for candidate in batch]
-            yield from children
-            passing = (each.state for each in children if each.state and each.state.reward == 1)
-            self.show_progress(next(passing, None))
+            passing = None
+            for candidate in batch:
+                child = self._child(node, candidate, free=True)
+                yield child
+                if passing is None and child.state and child.state.reward == 1:
+                    passing = child.state
+            self.show_progress(passing)
             # Edits are judged a batch at a time, so that the best of those that pass is taken.
             self._end_if_over()
             if self.judge.distrusts_edits:

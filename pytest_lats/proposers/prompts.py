@@ -23,7 +23,8 @@ _RULES = """\
 Edit a Python project so that its tests pass. Make the smallest change that solves the general \
 problem. Never special-case the tests. Tests and settings cannot be edited.
 
-Reply with edits to any files, each block under its path:
+Reply with edits to any files. A few words, and fences, may surround them. Put each block under \
+its path:
 
 pkg/module.py
 <<<<<<< SEARCH

@@ -57,9 +57,9 @@ def reflect(run: Run, sources: Sources) -> str:
 
 
 def _described(heading: list[str], failure: Failure, sources: Sources, most_frames: int) -> str:
-    frames = [frame for frame in failure.frames if _line_at(frame, sources)][-most_frames:]
+    frames = [frame for frame in dict.fromkeys(failure.frames) if _line_at(frame, sources)]
     lines = list(heading)
-    for frame in dict.fromkeys(frames):
+    for frame in frames[-most_frames:]:
         lines.append(f"{frame.path}:{frame.line} in {frame.function}: {_line_at(frame, sources)}")
     said = [line for line in failure.message.split("\n") if line.strip() and "Use -v" not in line]
     lines += said[:_MAX_LINES]

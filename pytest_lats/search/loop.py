@@ -116,7 +116,9 @@ class Search(Generic[T]):
         for child in expansion.children:
             answered = True
             new = self._add(node, child)
-            goes_on = self.policy.record(node, new, paid=not child.free)
+            if child.free:
+                self.policy.allow_another_try()
+            goes_on = self.policy.record(node, new, asked=True)
             if new:
                 self._add_free_children(new)
             if not goes_on:
@@ -128,7 +130,7 @@ class Search(Generic[T]):
 
     def _add_free_children(self, parent: Node[T]) -> None:
         for child in self._free_children(parent):
-            self.policy.record(parent, self._add(parent, child), paid=False)
+            self.policy.record(parent, self._add(parent, child), asked=False)
 
     def _add(self, parent: Node[T], child: Child[T]) -> Node[T] | None:
         twin = self._seen.get(child.key)

@@ -36,7 +36,8 @@ class Policy:
     iterations: int = 8
     c: float = 1.0
     width: int = 1  # how many candidates can be evaluated at once
-    _paid: int = 0
+    _asked: int = 0
+    _replayed: int = 0
     _best: float = 0.0
     _barren: set[int] = field(default_factory=set)
     _further: list[Node[Any]] = field(default_factory=list)  # and not yet expanded
@@ -45,20 +46,24 @@ class Policy:
 
     @property
     def _tries(self) -> int:
-        return 1 if self.strategy == "greedy" else self.n * self.iterations
+        return self._replayed + (1 if self.strategy == "greedy" else self.n * self.iterations)
+
+    def allow_another_try(self) -> None:
+        """A stored reply steers the search as it first did, so a rerun takes the same path."""
+        self._replayed += 1
 
     def expect_little_of_repairs(self) -> None:
         self._deepen.cost += _SMALL_MODEL_DEBT
 
     def has_iterations(self) -> bool:
         """Every strategy but ``greedy`` may pay for ``n * iterations`` tries."""
-        return self._paid < self._tries
+        return self._asked < self._tries
 
     def wants_more(self, awaited: int) -> bool:
         """Whether to open an expansion while this many children are awaited."""
         if not awaited:
             return True
-        if self.width == 1 or self._goes_alone() or self._paid + awaited >= self._tries:
+        if self.width == 1 or self._goes_alone() or self._asked + awaited >= self._tries:
             return False
         return awaited < _AWAITED_PER_WORKER * self.width
 
@@ -75,22 +80,22 @@ class Policy:
             node = root
         if self._goes_alone():
             return node, 1
-        return node, min(self.n, self._tries - self._paid - root.awaited)
+        return node, min(self.n, self._tries - self._asked - root.awaited)
 
-    def record(self, parent: Node[T], child: Node[T] | None, *, paid: bool) -> bool:
+    def record(self, parent: Node[T], child: Node[T] | None, *, asked: bool) -> bool:
         """Take note of one answer. Returns whether the expansion should go on."""
         reward = child.reward if child else 0.0
         best, self._best = max(self._best, parent.reward), max(self._best, reward)
         further = child is not None and child.further and self.strategy == "lats"
         if child and further:
             self._further.append(child)
-        if not paid:
+        if not asked:
             return True
-        self._paid += 1
+        self._asked += 1
         widened = parent.parent is None
         if widened:
             self._widen.cost += 1.0
-            if reward > best and self._paid > 1:
+            if reward > best and self._asked > 1:
                 self._widen.gains += 1
         else:
             self._deepen.cost += _REPAIR_COST if child else _REPEAT_COST
@@ -113,7 +118,7 @@ class Policy:
 
     def _goes_alone(self) -> bool:
         """The first try is often the only one needed."""
-        return not self._paid or self.strategy == "reflexion"
+        return not self._asked or self.strategy == "reflexion"
 
     def _deepening_pays(self) -> bool:
         return self._deepen.rate > self._widen.rate

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
+from pytest_lats.errors import Stop, StopReason
 from pytest_lats.executors.project import Project
 from pytest_lats.fill.baseline import Baseline, Unfit
 from pytest_lats.fill.evaluation import Evaluation, Evaluator
@@ -21,6 +22,7 @@ from pytest_lats.judge import agreement
 from pytest_lats.judge.reward import TaskTests
 from pytest_lats.judge.verify import Gate
 from pytest_lats.llm.budget import Budget
+from pytest_lats.llm.model import TooLong
 from pytest_lats.patch.definitions import Function, header_of
 from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
@@ -124,9 +126,14 @@ def write_checks(task: Task, sources: Sources, context: Context, share: Budget) 
         if definition.parent:
             header = f"class {definition.parent.node.name}:\n{textwrap.indent(header, '    ')}"
             opening = ""
-        reply = context.model.ask(
-            prompts.for_asserts(header, opening, context.settings.hint), share
-        )
+        prompt = prompts.for_asserts(header, opening, context.settings.hint)
+        try:
+            reply = context.model.ask(prompt, share)
+        except Stop as stop:
+            context.budget.check()
+            if stop.reason is StopReason.MODEL_ERROR and not isinstance(stop, TooLong):
+                raise
+            raise Unfit(stop.detail, ()) from None  # only this task's share is spent
         asserts = agreement.usable(read_asserts(reply.text, reply.cut), target.name, shown)
     if not firm and not asserts:
         raise Unfit("Nothing checks it: add an example to its docstring, or a test.", ())

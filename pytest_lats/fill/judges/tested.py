@@ -116,7 +116,7 @@ class TestedJudge:
             return
         self._considered = self._passing(nodes)[: len(order)]
         best, finding = passing[order[0]], findings[order[0]]
-        if self._winner and self._winner.node is best:
+        if self._winner and self._winner.patch == self._shrunk[best].patch:
             verification = self._winner.verification
         else:
             verification = early.result() if early else self._verify(self._shrunk[best])

@@ -73,7 +73,7 @@ class _Packer:
 
     def add(self, group: Sequence[Span], *, always: bool = False) -> None:
         """All of a group, or none of it."""
-        group = [span for span in group if self._may_show(span.path)]
+        group = [span for span in group if self._view.may_show(span.path, self._access)]
         cost = 0
         for span in group:
             lines = self._view.sources[span.path].lines
@@ -93,9 +93,6 @@ class _Packer:
                     Listing(path, spans.listing(self._view.sources[path], _joined(numbers)))
                 )
         return found
-
-    def _may_show(self, path: str) -> bool:
-        return path in self._view.patch.files or self._access.can_read(path)
 
 
 def _by_worth(
@@ -151,7 +148,9 @@ def _with_helpers(
     for span in own:
         yield from ([each.head(_HELPER_LINES) for each in group] for group in names.used_in(span))
     for home, helper in helpers_of(path, test, view.sources):
-        yield [Span(home, helper.first, helper.last).head(_HELPER_LINES)]
+        span = Span(home, helper.first, helper.last).head(_HELPER_LINES)
+        yield [span]
+        yield from ([each.head(_HELPER_LINES) for each in group] for group in names.used_in(span))
 
 
 def _of_test(path: str, test: Definition) -> list[Span]:

@@ -98,7 +98,7 @@ class Prompter:
             code="\n".join(filter(None, (source_of(t, view) for t in (*helpers, *place)))),
             opening=opening,
             signature=signature,
-            excerpts=[each for each in shown if self.access.can_read(each.path)],
+            excerpts=[each for each in shown if view.may_show(each.path, self.access)],
             is_stub=view.parent is None and bool(self.to_write),
             retry=view.parent is not None,
         )

@@ -7,6 +7,7 @@ order. Only ``answer`` runs beside it, so the same replies give the same search.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pytest_lats.errors import Rejected, Stop, StopReason
 from pytest_lats.llm.budget import Budget
@@ -180,9 +181,9 @@ class ModelProposer:
         view, feedback, model = question.view, question.feedback, self._model
         readings = [*question.readings, *new]
         if self._own:
-            budget.check_clock()
             prompt = self._prompter.wide(view, feedback, readings, None, may_read=may_read)
-            text = self._own([str(target) for target in question.place], prompt.text)
+            targets = [str(target) for target in question.place]
+            text = budget.wait_for(partial(self._own, targets, prompt.text))
             if text is not None:
                 return Reply(text), Origin.HOOK
         if model is None:

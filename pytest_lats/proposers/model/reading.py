@@ -2,8 +2,11 @@
 
 import ast
 import difflib
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from pytest_lats.errors import LatsError, Rejected
 from pytest_lats.patch.definitions import definitions
@@ -22,6 +25,8 @@ Watch = Callable[[View, WatchValue], Run]  # runs a view's failing tests with a 
 
 _MAX_LINES, _MAX_CHARACTERS = 400, 16_000  # of one answer
 _MAX_MATCHES, _MAX_WIDTH = 40, 200
+_MAX_PRIVATE_BYTES = 100_000  # of a file that may hold settings; a larger one is data
+_WORD = re.compile(r"[\w+/-]{6,}")
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ class Reader:
         return "\n".join([advice, *constants, spans.outline(file, definitions(file))])
 
     def _file(self, path: str, view: View) -> SourceFile:
-        if self._is_changed(path, view):
+        if view.is_written(path, self._access.project):
             return view.sources[path]
         try:
             return SourceFile(path, self._access.read(path))
@@ -83,11 +88,6 @@ class Reader:
                 raise Rejected(f"{refusal} Did you mean {' or '.join(alike[:3])}?") from None
             raise
 
-    def _is_changed(self, path: str, view: View) -> bool:
-        """Whether this candidate, or an earlier task, has written the file."""
-        data = view.sources.files.get(path)
-        return data is not None and data != self._access.project.sources.get(path)
-
     def _grep(self, request: Grep, view: View) -> str:
         matches = list(self._matches(request.text, view))
         if not matches:
@@ -97,7 +97,9 @@ class Reader:
         return "\n".join(matches)
 
     def _matches(self, text: str, view: View) -> Iterator[str]:
-        changed = [path for path in view.sources.files if self._is_changed(path, view)]
+        changed = [
+            path for path in view.sources.files if view.is_written(path, self._access.project)
+        ]
         paths = {*self._access.readable(), *changed}
         for path in sorted(paths, key=lambda path: (not view.sources.is_project_code(path), path)):
             self._check_clock()
@@ -115,8 +117,23 @@ class Reader:
         if request.path not in view.sources:
             raise Rejected("VALUE needs a Python file of the project.")
         run = self._watch(view, WatchValue(request.path, request.line, request.expression))
-        values = [redact(event.text) for event in run.events_of(ValueSeen)]
-        return "\n".join(values) or "The failing tests do not run that line."
+        values = "\n".join(redact(event.text) for event in run.events_of(ValueSeen))
+        return _WORD.sub(self._unless_private, values) or "The failing tests do not run that line."
+
+    def _unless_private(self, word: re.Match[str]) -> str:
+        """A value may have come from a file that may not be read."""
+        return "[private]" if word[0].encode() in self._private_text else word[0]
+
+    @cached_property
+    def _private_text(self) -> bytes:
+        project, texts = self._access.project, []
+        for path in {*project.entries} - {*self._access.readable()}:
+            self._check_clock()
+            file = project.root / path
+            with suppress(OSError):
+                if file.is_file() and file.stat().st_size <= _MAX_PRIVATE_BYTES:
+                    texts.append(file.read_bytes())
+        return b"\n".join(texts)
 
 
 def _read_name(file: SourceFile, name: str, view: View) -> str:

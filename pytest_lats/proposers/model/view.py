@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_lats.executors.project import Project
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.target import Target
+from pytest_lats.tasks.access import Access
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Outcome, Run
 
@@ -21,6 +23,14 @@ class View:
     places: Sequence[Place]  # likeliest first
     ranked: Sequence[Target]  # all that the failing tests run or name, likeliest first
     parent: "View | None" = None
+
+    def is_written(self, path: str, project: Project) -> bool:
+        """Whether this candidate, or an earlier task, has written the file."""
+        data = self.sources.files.get(path)
+        return data is not None and data != project.sources.get(path)
+
+    def may_show(self, path: str, access: Access) -> bool:
+        return self.is_written(path, access.project) or access.can_read(path)
 
     def lineage(self) -> Iterator["View"]:
         """The root's view first, and this one last."""
