@@ -17,7 +17,7 @@ from pytest_lats.fill.survey import survey_failures, survey_selection, unrepeate
 from pytest_lats.fill.verdict import names_of
 from pytest_lats.job import Context
 from pytest_lats.judge.reward import passes
-from pytest_lats.judge.verify import Gate, Verification, listed
+from pytest_lats.judge.verify import Gate, Verification
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
@@ -291,7 +291,8 @@ class Fill:
         self.notes += [note for note in notes if note and note not in self.notes]
 
     def _note(self, tests: Sequence[str], text: str) -> None:
-        if tests and (note := f"{listed(tests)} {text}") not in self.notes:
+        more = f" (and {len(tests) - 1} more)" if len(tests) > 1 else ""
+        if tests and (note := f"{tests[0]}{more} {text}") not in self.notes:
             self.notes.append(note)
 
     def _list_not_reached(self, stop: StopReason) -> None:

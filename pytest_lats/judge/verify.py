@@ -95,9 +95,9 @@ class Gate:
     def _problem(self, verification: Verification, tests: TaskTests, widest: Selection) -> str:
         selected, whole = verification.selected, verification.whole
         if verification.broken:
-            return f"It breaks {listed(verification.broken)}, which passed before."
+            return f"It breaks {_listed(verification.broken)}, which passed before."
         if failing := tests.not_passing(verification.both):
-            return f"It does not pass {listed(failing)} in a fresh pytest."
+            return f"It does not pass {_listed(failing)} in a fresh pytest."
         # A test outside the selection may cut the suite short with or without it.
         usual = self._baselines.get(widest, selected).ending
         if selected.ending != Ending.FINISHED or whole.ending not in (Ending.FINISHED, usual):
@@ -155,7 +155,7 @@ class Gate:
         return replace(run, outcomes=steady)
 
 
-def listed(tests: Sequence[str]) -> str:
+def _listed(tests: Sequence[str]) -> str:
     return tests[0] + (f" and {len(tests) - 1} more" if len(tests) > 1 else "")
 
 
