@@ -16,6 +16,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from pytest_lats.proposers.replies import read_patch
 from tests.benchmarks import real_changes, reply_forms
 from tests.support.projects import fill
 from tests.support.server import ScriptedServer
@@ -64,6 +65,16 @@ def answer(row, form, flags):
         suspect="suspect" in done.verdicts,
         challenged=solved and challenged,
     )
+
+
+def reads_back(row, form):
+    """Whether a form gives the maintainers' very bytes, and so the same search as any other."""
+    with tempfile.TemporaryDirectory() as folder:
+        reference = real_changes.rebuild(row, folder)
+        before = {path: Path(folder, path).read_bytes() for path in reference}
+    reply = FORMS[form](before, reference) or ""
+    patch = read_patch(reply, cut=False, files=before, start=before, focus=(), check_path=str)
+    return patch.files == reference
 
 
 def places_to_change(before, after):
@@ -123,6 +134,7 @@ def main():
     parser.add_argument("--forms", nargs="+", choices=FORMS, default=list(FORMS))
     parser.add_argument("--only", nargs="+", default=())
     parser.add_argument("--read", action="store_true")
+    parser.add_argument("--unlike", action="store_true", help="skip what reads back exactly")
     parser.add_argument("--jobs", type=int, default=2)
     given, flags = parser.parse_known_args()
     rows = real_changes.rows(given.changes, given.only)
@@ -134,7 +146,9 @@ def main():
             print(f"With two requests: {sum(reached)}.")
             return
         for form in given.forms:
-            futures = [threads.submit(answer, row, form, flags) for row in rows]
+            chosen = [row for row in rows if not (given.unlike and reads_back(row, form))]
+            print(f"{form}: {len(rows) - len(chosen)} left out as exact", flush=True)
+            futures = [threads.submit(answer, row, form, flags) for row in chosen]
             print(
                 f"{form}: {dict(sum((each.result() for each in futures), Counter()))}", flush=True
             )
