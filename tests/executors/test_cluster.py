@@ -83,7 +83,7 @@ def test_a_second_run_sends_only_what_changed(cluster, tmp_path):
             assert run(executor, GOOD).having("passed")
         sent.append(executor.admission.bytes_sent)
         wait_until(lambda: is_clean(cluster))
-    assert 100_000 < sent[0] < 101_000
+    assert 100_000 <= sent[0] < 101_000  # the workers may have the small files already
     assert sent[1] == len("def one(): return 33")
 
 

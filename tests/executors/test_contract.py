@@ -20,7 +20,7 @@ TEST = """
 import pathlib, subprocess, pytest
 from m import add
 
-@pytest.mark.parametrize("here", [__file__])
+@pytest.mark.parametrize("here", [__file__], ids=[__file__])
 def test_add(here):
     assert subprocess.check_output("./tool.sh") == pathlib.Path("link").read_bytes()
     assert add(3, 2) == 5

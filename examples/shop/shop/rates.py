@@ -1,7 +1,8 @@
 """Tax rates, by country."""
 
-VAT = {"DE": 0.19, "FR": 0.02}
+VAT = {"DE": 0.19, "FR": 0.20}
 
 
 def vat(country: str) -> float:
-    return VAT[country]
+    """The rate for a country's code, in either case."""
+    return VAT[country.lower()]
