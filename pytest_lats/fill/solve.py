@@ -268,6 +268,8 @@ class _FillProblem:
             return 0
         if self.width > 1:
             return n
+        if self.views.task.kind == TaskKind.DOCSTRING:  # any one answer may settle the vote
+            return 0
         # A repair is often the last of its expansion, so only fresh tries are asked for ahead.
         return 0 if node.parent else model.parallel
 
