@@ -13,7 +13,12 @@ from pytest_lats.fill.baseline import Unfit
 from pytest_lats.fill.first_run import FLAKY, FirstRun, error_of
 from pytest_lats.fill.judges.tested import cannot_guard
 from pytest_lats.fill.solve import Solution, solve
-from pytest_lats.fill.survey import survey_failures, survey_selection, unrepeated
+from pytest_lats.fill.survey import (
+    survey_failures,
+    survey_selection,
+    unrepeated,
+    with_second_chance,
+)
 from pytest_lats.fill.verdict import names_of
 from pytest_lats.job import Context
 from pytest_lats.judge.reward import passes
@@ -86,6 +91,7 @@ class Fill:
         context, first = self.context, self.first
         if first.failed:
             survey = survey_failures(context, first, {}, first.failed)
+            survey = with_second_chance(context, first, survey)
             flaky = self._compare_with_first_run(survey)
             self.gate = Gate(context.local, first.run, first.command, flaky, context.budget)
             self._take_failing_tests(self._planner(survey))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from pytest_lats.errors import LatsError
 from pytest_lats.fill.first_run import FirstRun, compared, fails_differently
@@ -42,6 +43,16 @@ def tests_to_trace(users: Run, failing: Collection[str]) -> list[str]:
 
 def survey_selection(context: Context, files: Files) -> Run:
     return _finished(_trace(context, files, Selection.USERS, context.budget.seconds_left))
+
+
+def with_second_chance(context: Context, first: FirstRun, survey: Run) -> Run:
+    """Run what failed only in the copy once more: a test that lost a race can still guard code."""
+    doubtful = first.fails_only_in_copy(survey)
+    if not doubtful or sum(each.seconds for each in doubtful) > _PASSING_SECONDS:
+        return survey
+    again = _trace(context, {}, [each.id for each in doubtful], context.budget.seconds_left)
+    passed = {test: again.outcomes[test] for test in again.having(Status.PASSED)}
+    return replace(survey, outcomes={**survey.outcomes, **passed})
 
 
 def unrepeated(context: Context, first: FirstRun, survey: Run) -> dict[str, list[str]]:

@@ -119,7 +119,9 @@ def read(row):
 
         with ScriptedServer(reply) as server:
             options = ["--lats-strategy=greedy", "--lats-no-edits", *row["args"]]
-            fill(folder, server, *options, **real_changes.environ(row, folder))
+            done = fill(folder, server, *options, **real_changes.environ(row, folder))
+    if not server.prompts:
+        print(f"{row['id']}: nothing was asked\n{done.output}", flush=True)
     prompts = [*server.prompts, "", ""]
     missing = missing_from(prompts[0], places)
     reached = not missing or not missing_from(prompts[1], places)

@@ -34,6 +34,23 @@ def test_code_is_not_bent_to_fit_a_test_that_fails_only_in_the_copy(tmp_path, st
     assert ("assert False" in done.report["notes"][0], done.status > 0) == (True, True)
 
 
+def test_a_test_that_fails_once_in_the_copy_does_not_stop_the_repair(tmp_path):
+    test = f"""
+        from pathlib import Path
+        from m import add
+
+        def test_racy():
+            with Path({str(tmp_path / "count/runs")!r}).open("a") as runs:
+                assert add(0, 0) == 0
+                runs.write("x")
+                assert runs.tell() != 2
+    """
+    folder = project(tmp_path, {"m.py": BUGGY, "test_a.py": TEST_ADD, "test_b.py": test})
+    (tmp_path / "count").mkdir()
+    done = fill(folder, None, *QUICK, f"--lats-allow-write={tmp_path / 'count'}")
+    assert (done.status, done.verdicts, done.report["notes"]) == (0, ["solved"], []), done.output
+
+
 def test_a_failure_that_the_copy_skips_is_not_forgotten(tmp_path):
     test = f"""
         from pathlib import Path
