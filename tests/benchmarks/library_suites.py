@@ -8,12 +8,10 @@ FOLDER keeps every suite and figure under `--label`, so a later run adds only wh
 """
 
 import argparse
-import contextlib
 import json
 import os
 import random
 import shutil
-import signal
 import subprocess
 import sys
 import tarfile
@@ -32,7 +30,7 @@ from pytest_lats.suite.measurements import Measurements
 from pytest_lats.suite.probing import Prober
 from pytest_lats.suite.scope import SuiteScope
 from pytest_lats.worker.suite.cases import ModuleAddress
-from tests.benchmarks.suites import limit_memory
+from tests.benchmarks.pynguin_suites import run_pynguin
 from tests.support.projects import clean_environ, snapshot
 
 VERSIONS = {"click": "8.4.2", "humanize": "4.16.0", "sqlparse": "0.6.0", "tomlkit": "0.15.1"}
@@ -89,23 +87,7 @@ def with_pynguin(options, place, base, module):
     command += ["--output-path", place / "tests", "--seed", "0"]
     command += ["--maximum-search-time", str(options.seconds), "--assertion-generation", "SIMPLE"]
     with tempfile.TemporaryDirectory() as scratch:
-        process = subprocess.Popen(
-            command,
-            cwd=scratch,
-            env={**os.environ, "PYNGUIN_DANGER_AWARE": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            preexec_fn=limit_memory,
-        )
-        try:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(options.seconds * 4)
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        run_pynguin(command, scratch, options.seconds * 4)
 
 
 def coverage(place, path):

@@ -16,6 +16,26 @@ import subprocess
 from tests.benchmarks.suites import limit_memory, measure, parser
 
 
+def run_pynguin(command, folder, seconds):
+    process = subprocess.Popen(
+        command,
+        cwd=folder,
+        env={**os.environ, "PYNGUIN_DANGER_AWARE": "1"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        preexec_fn=limit_memory,
+    )
+    try:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(seconds)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--pynguin", default="pynguin", help="the program to run")
@@ -27,22 +47,7 @@ def main():
             *("--output-path", "out", "--seed", "0", "--no-xfail", "True"),
             *("--maximum-search-time", str(options.seconds)),
         ]
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env={**os.environ, "PYNGUIN_DANGER_AWARE": "1"},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            preexec_fn=limit_memory,
-        )
-        try:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(options.seconds * 5)
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        run_pynguin(command, folder, options.seconds * 5)
         return "".join(path.read_text("utf-8") for path in folder.glob("out/test_subject.py"))
 
     measure(options, generate)
