@@ -1,15 +1,17 @@
 """Run the new tests in a fresh pytest, before the project's other tests and after them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.llm.budget import Budget
+from pytest_lats.patch.definitions import definitions
+from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Files
 from pytest_lats.suite.module_suite import ModuleSuite, node_id
 from pytest_lats.suite.writing.render import WrittenTest
-from pytest_lats.worker.outcomes import Ending, Run, Status
+from pytest_lats.worker.outcomes import Ending, Frame, Run, Status
 
 _Added = dict[str, tuple[ModuleSuite, WrittenTest]]  # by test id, less a row's
 
@@ -45,8 +47,7 @@ class Verifier:
         orders = [[*new, *self.others], [*self.others, *new]] if self.others else [new]
         for order in orders:
             run = self._run(files, order)
-            dropped = _drop_failing(run, added)
-            if dropped:
+            if _drop_unimportable(run, added, files) or _drop_failing(run, added):
                 return False
             if broken := self._broken(run, added):
                 self._drop_culprit(files, added, broken)
@@ -92,6 +93,29 @@ class Verifier:
         for id in tests_of(suspects):
             suite, test = added[id]
             suite.drop([test], f"its tests would break {broken[0]}")
+
+
+def _drop_unimportable(run: Run, added: _Added, files: Files) -> bool:
+    """Drop a test whose table raises, and so keeps its file from being collected."""
+    for file, outcome in run.outcomes.items():
+        if outcome.collected or outcome.failure is None:
+            continue
+        for name in _functions_in(outcome.failure.frames, files):
+            if f"{file}::{name}" in added:
+                suite, test = added[f"{file}::{name}"]
+                why = outcome.failure.message.strip().partition("\n")[0]
+                suite.drop([test], f"its tests cannot be collected in {file} ({why})")
+                return True
+    return False
+
+
+def _functions_in(frames: Sequence[Frame], files: Files) -> Iterator[str]:
+    """Those whose lines the frames are at, decorators included."""
+    for frame in frames:
+        if frame.path in files:
+            for each in definitions(SourceFile(frame.path, files[frame.path])):
+                if each.first <= frame.line <= each.last:
+                    yield each.qualname
 
 
 def _drop_failing(run: Run, added: _Added) -> bool:

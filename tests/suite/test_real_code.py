@@ -355,3 +355,39 @@ def test_changed_takes_only_the_functions_that_differ(tmp_path):
     text = (tmp_path / "tests/test_sizes.py").read_text()
     assert "small(3) is False" in text
     assert "big" not in text
+
+
+def test_a_table_that_cannot_be_built_on_import_costs_only_its_own_test(tmp_path):
+    box = """
+        import sys
+
+        class Box:
+            def __init__(self, side: int):
+                if sys._getframe(1).f_locals.get("__name__") == "test_sizes":
+                    raise RuntimeError("not while the tests are imported")
+                self.side = side
+    """
+    sizes = """
+        from box import Box
+
+        def double(n: int):
+            return 2 * n
+
+        def postage(box: Box):
+            for limit in (1, 2, 3):
+                if box.side == limit:
+                    return 5
+            if box.side == 4:
+                return 7
+            if box.side == 5:
+                return 8
+            if box.side == 6:
+                return 9
+            return 10
+    """
+    folder = write(tmp_path, {"box.py": box, "sizes.py": sizes})
+    done = suite(folder, "sizes.py", *QUICK)
+    assert done.verdicts == ["solved"], done.output
+    assert any("parametrize" in node["diff"] for node in done.task["nodes"])
+    written = (folder / "test_sizes.py").read_text()
+    assert "double(" in written and "parametrize" not in written

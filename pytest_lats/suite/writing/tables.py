@@ -1,8 +1,7 @@
 """Cases that differ only in their arguments, as the rows of a ``parametrize``."""
 
 import ast
-import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.patch.definitions import Definition
@@ -33,19 +32,36 @@ def row_of(subject: Definition, case: Case) -> TableRow:
     call, known = calls[0], parameter_names(subject)
     if any(isinstance(a, ast.Starred) for a in call.args) or not all(k.arg for k in call.keywords):
         return TableRow(case.call)
-    values = copy.deepcopy([*call.args, *(keyword.value for keyword in call.keywords)])
+    # A table is read when the file is imported, before any variable of the test exists.
+    setup = ast.parse("\n".join(case.setup))
+    variables = {name.id for name in _names(setup) if isinstance(name.ctx, ast.Store)}
+    if case.expected and _mentions(expression(case.expected), variables):
+        return TableRow(case.call)
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
     names = [*known, *[""] * len(call.args)][: len(call.args)]
     names += [str(keyword.arg) for keyword in call.keywords]
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    used |= {line.partition(" = ")[0] for line in case.setup}
-    for at, name in enumerate(names):
+    used = {name.id for name in (*_names(tree), *_names(setup))}
+    values = {}
+    for at, (name, argument) in enumerate(zip(names, arguments, strict=True)):
+        if _mentions(argument, variables):
+            continue
         if not name or name in _UNFIT or name in used or name in BUILT_IN:
-            spare = "items" if isinstance(values[at], ast.List) else "value"
-            names[at] = f"{spare}{at + 1}" if spare in (*names, *used) else spare
-    call.args = [ast.Name(name) for name in names[: len(call.args)]]
-    for keyword, name in zip(call.keywords, names[len(call.args) :], strict=True):
-        keyword.value = ast.Name(name)
-    return TableRow(ast.unparse(tree), tuple(names), tuple(values))
+            spare = "items" if isinstance(argument, ast.List) else "value"
+            name = f"{spare}{at + 1}" if spare in (*names, *values, *used) else spare
+        values[name] = argument
+        if at < len(call.args):
+            call.args[at] = ast.Name(name)
+        else:
+            call.keywords[at - len(call.args)].value = ast.Name(name)
+    return TableRow(ast.unparse(tree), tuple(values), tuple(values.values()))
+
+
+def _names(tree: ast.AST) -> list[ast.Name]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+
+
+def _mentions(tree: ast.AST, variables: Collection[str]) -> bool:
+    return any(name.id in variables for name in _names(tree))
 
 
 def parametrize(columns: Sequence[str], rows: Sequence[Sequence[ast.expr]]) -> list[str]:

@@ -2,6 +2,7 @@ import ast
 import subprocess
 import sys
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -52,3 +53,13 @@ def test_long_and_awkward_cases_are_left_as_ruff_would_format_them():
 @given(VALUES)
 def test_layout_never_changes_a_value(value):
     assert ast.literal_eval("\n".join(laid_out(expression(repr(value)), 0))) == value
+
+
+def test_a_table_leaves_the_tests_own_variables_in_its_body():
+    setup = ("items = [1, 2]",)
+    cases = [Case("mean", f"mean(items, {n})", setup, expected=str(n)) for n in range(4)]
+    cases += [Case("mean", f"mean({n})", setup, expected="items[0]") for n in range(4)]
+    tests = render(SCOPE, cases)
+    for test in tests:
+        exec(test.text, {"pytest": pytest})  # raises NameError where a table names a variable
+    assert "    assert mean(items, value) == expected\n" in tests[0].text
