@@ -44,7 +44,8 @@ def take_baseline(task: Task, planner: Planner, context: Context, accepted: File
     # The first request waits for these runs, so slow passing tests are taken on trust.
     is_quick = sum(each.seconds for each in passing) <= _QUICK_PASSING_SECONDS
     repeated = [each.id for each in outcomes] if is_quick else list(task.failing)
-    patience = context.settings.timeout or 5 + 10 * sum(each.seconds for each in outcomes)
+    usual = sum(each.seconds for each in outcomes if not each.hangs)
+    patience = context.settings.timeout or 5 + 10 * usual
     budget.check_clock()
     request = RunRequest(accepted, repeated, budget.seconds_left, patience)
     runs = [context.local.rerun(request, survey)]

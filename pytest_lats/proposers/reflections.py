@@ -41,7 +41,7 @@ def reflect(run: Run, sources: Sources) -> str:
         place = next(filter(None, lines), "")
         first = failure.message.partition("\n")[0][:_MAX_WIDTH]
         failed = [check for check in outcome.checks if check.message]
-        if outcome.hangs:
+        if failure.kind == "Timeout":
             sentences.append(f"It never finishes{f' near `{place}`' if place else ''}.")
         elif place and failed and (wanted := _COMPARED.fullmatch(failed[0].text)):
             call, value = (text[:_MAX_WIDTH] for text in wanted.groups())

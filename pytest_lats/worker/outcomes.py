@@ -55,6 +55,7 @@ class Failure:
     output: str = ""  # an excerpt of what the test printed
     is_warning: bool = False  # a warning that a filter turned into an error
     causes: str = ""  # the messages of the exceptions that led to this one
+    then_hangs: bool = False  # the test was run on past this failed check, and never finished
 
     @property
     def found_no_server(self) -> bool:
@@ -92,7 +93,9 @@ class Outcome:
 
     @property
     def hangs(self) -> bool:
-        return self.failure is not None and self.failure.kind == "Timeout"
+        if self.failure is None:
+            return False
+        return self.failure.kind == "Timeout" or self.failure.then_hangs
 
 
 @dataclass(frozen=True)

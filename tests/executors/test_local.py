@@ -244,3 +244,12 @@ def test_a_verification_runs_tests_in_the_order_given(tmp_path):
     with runner_for(write(tmp_path, files)) as runner:
         done = runner.verify({}, [".", "test_a.py"], timeout=60)
     assert list(done.outcomes) == ["test_b.py::test", "test_a.py::test"]
+
+
+def test_a_test_that_hangs_after_a_failed_check_keeps_that_failure_and_counts_as_hanging(tmp_path):
+    test = "from m import add\ndef test_add():\n    assert add(1, 1) == 2\n    assert add(3, 2)\n"
+    folder = write(tmp_path, FILES | {"test_m.py": test})
+    with runner_for(folder) as runner:
+        done = run(runner, candidate("while a > b: pass"), TESTS, timeout=30, patience=0.2)
+    [outcome] = done.outcomes.values()
+    assert (outcome.failure.kind, outcome.hangs) == ("AssertionError", True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from subprocess import CalledProcessError
 from types import ModuleType
 
+from pytest_lats.worker.alarm import Timeout
 from pytest_lats.worker.outcomes import Failure, Frame
 from pytest_lats.worker.session.paths import CopyPaths
 
@@ -58,6 +59,7 @@ def describe(error: BaseException, paths: CopyPaths, printed: str = "") -> Failu
         missing=(paths.relative(missing[0]), missing[1]) if missing else None,
         is_warning=isinstance(error, Warning),
         causes=paths.shorten(_causes(error)),
+        then_hangs=isinstance(error.__context__, Timeout),
     )
 
 
