@@ -41,7 +41,7 @@ def row_of(subject: Definition, case: Case) -> TableRow:
     names = [*known, *[""] * len(call.args)][: len(call.args)]
     names += [str(keyword.arg) for keyword in call.keywords]
     used = {name.id for name in (*_names(tree), *_names(setup))}
-    values = {}
+    values: dict[str, ast.expr] = {}
     for at, (name, argument) in enumerate(zip(names, arguments, strict=True)):
         if _mentions(argument, variables):
             continue
