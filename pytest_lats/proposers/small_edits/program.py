@@ -11,6 +11,8 @@ from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.proposers.small_edits.edits import Edit
 from pytest_lats.worker.outcomes import Run, Status
 
+Order = tuple[float, str, tuple[int, int], str]
+
 
 @dataclass(frozen=True)
 class Program:
@@ -44,7 +46,7 @@ class RankedEdit:
     function: Definition | None = field(repr=False)  # None for a value that is set at import
 
     @property
-    def order(self) -> tuple[float, str, tuple[int, int], str]:
+    def order(self) -> Order:
         """Likeliest first, with no ties."""
         return -self.weight, self.file.path, self.edit.span, self.edit.text
 

@@ -12,7 +12,7 @@ from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.proposers.small_edits.edits import function_source
-from pytest_lats.proposers.small_edits.program import Program, RankedEdit, failing_tests
+from pytest_lats.proposers.small_edits.program import Order, Program, RankedEdit, failing_tests
 from pytest_lats.proposers.small_edits.progress import EditResult, result_of
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import RunRequest
@@ -33,6 +33,10 @@ class _Batch:
     edits: Sequence[RankedEdit]
 
     @property
+    def order(self) -> Order:
+        return min(edit.order for edit in self.edits)
+
+    @property
     def functions(self) -> list[Definition]:
         return list(dict.fromkeys(edit.function for edit in self.edits if edit.function))
 
@@ -41,6 +45,10 @@ class _Batch:
 class _RealRun:
     edit: RankedEdit
     tests: Sequence[str]  # the failing ones at first, and all once those pass
+
+    @property
+    def order(self) -> Order:
+        return self.edit.order
 
 
 class Screener:
@@ -109,8 +117,8 @@ class Screener:
         shares = min(self.capacity, math.ceil(len(swapped) / _WORTH_SHARING))
         batches = [_Batch(swapped[start::shares]) for start in range(shares)]
         real = [_RealRun(edit, program.failing) for edit in wave if self.needs_real_run(edit)]
-        first = [job for job in real if not swapped or job.edit.order < swapped[0].order]
-        return [*first, *batches, *real[len(first) :]]
+        jobs: list[_Batch | _RealRun] = [*batches, *real]
+        return sorted(jobs, key=lambda job: job.order)
 
     def _submit(self, program: Program, job: _Batch | _RealRun, seconds: float) -> Future[Run]:
         outcomes = program.run.outcomes.values()

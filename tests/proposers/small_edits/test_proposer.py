@@ -1,6 +1,7 @@
 """Small edits of real projects, screened in real workers."""
 
 import textwrap
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -8,11 +9,14 @@ import pytest
 
 from pytest_lats.errors import Stop
 from pytest_lats.llm.budget import Budget
+from pytest_lats.patch.definitions import find
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.small_edits.edits import small_edits
+from pytest_lats.proposers.small_edits.program import RankedEdit
 from pytest_lats.proposers.small_edits.proposer import Program, SmallEdits
+from pytest_lats.proposers.small_edits.screening import Screener
 from pytest_lats.result import Origin
 from pytest_lats.worker.protocol import RunRequest, Selection
 from tests.support.projects import runner_for, write
@@ -264,3 +268,15 @@ def test_a_cancelled_budget_ends_the_search(tmp_path):
         repair.budget.cancel()
         with pytest.raises(Stop):
             repair.of("m.py::f", program=program)
+
+
+def test_each_edit_of_a_wave_is_tried_once_whatever_their_order(tmp_path):
+    source = f"RATE = -0.2\n{TAX}"
+    file = SourceFile("m.py", source.encode())
+    edits = small_edits(file, "gross")
+    swapped = RankedEdit(0.5, file, edits[0], find(file, "gross"))
+    wave = [swapped, RankedEdit(0.4, file, edits[1], None), RankedEdit(0.6, file, edits[2], None)]
+    with repairing(tmp_path, {"m.py": source, "test_m.py": TAX_TEST}) as repair:
+        screener = Screener(repair.executor, repair.budget)
+        results = screener.results(repair.program(), wave, time.monotonic() + AMPLE)
+        assert [edit.weight for edit, _ in results] == [0.6, 0.5, 0.4]
