@@ -77,7 +77,9 @@ def is_coherent(whole: PatchedFiles, variant: PatchedFiles) -> bool:
             continue
         if _splits_a_whole(change, left) or _loses_docstring(change, left):
             return False
-        if _reverts_a_use(change, left, remaining) or _leaves_dangling(change, left, variant):
+        if _reverts_a_use(change, left, remaining) or _bypasses_a_variable(change, left):
+            return False
+        if _leaves_dangling(change, left, variant):
             return False
     return True
 
@@ -158,6 +160,28 @@ def _reverts_a_use(change: PatchedFile, left: PatchedFile, remaining: set[str]) 
             if words & remaining:
                 return True
     return False
+
+
+def _bypasses_a_variable(change: PatchedFile, left: PatchedFile) -> bool:
+    """Whether an old line is back in place of one that read a new variable, which is still set.
+
+    The value is then worked out twice, which empties an iterator and repeats any effect.
+    """
+    for name in left.names:
+        now, rest = set(change.texts[1].get(name, [])), set(left.texts[1].get(name, []))
+        added = _variables(left.new, name) - _variables(change.old, name)
+        taken_out, put_back = now - rest, rest - now
+        if put_back and added & words_in(taken_out):
+            return True
+    return False
+
+
+def _variables(file: SourceFile, name: str) -> set[str]:
+    found = find(file, name)
+    if not found:
+        return set()
+    names = (node for node in ast.walk(found.node) if isinstance(node, ast.Name))
+    return {each.id for each in names if isinstance(each.ctx, ast.Store)}
 
 
 def _leaves_dangling(change: PatchedFile, left: PatchedFile, variant: PatchedFiles) -> bool:

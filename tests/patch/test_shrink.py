@@ -166,3 +166,13 @@ def test_a_new_file_goes_unless_something_uses_it():
         "pkg/tax.py": b"TAX = 2\n",
     }
     assert smallest(used | {"unused.py": b"A = 1\n"}, "return TAX") == used
+
+
+def test_a_value_that_was_given_a_name_is_not_worked_out_twice():
+    old = '    return net * rate("a")'
+    guard = '    r = rate("a")\n    if r < 0:\n        return 0\n'
+    before = {"m.py": SOURCE.encode()}
+    patch = Patch({"m.py": edited({old: f"{guard}    return net * r", '"b"': '"c"'})})
+    variants = [each.files["m.py"] for each in smaller(before, patch)]
+    assert edited({old: f"{guard}    return net * r"}) in variants
+    assert not any(each.count(b'rate("a")') == 2 for each in variants)
