@@ -8,6 +8,7 @@ from pytest_lats.fill.evaluation import Evaluation
 from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner
 from pytest_lats.fill.views import MOST_PLACES, Views
 from pytest_lats.job import Context, node_results
+from pytest_lats.judge.callers import broken_callers
 from pytest_lats.judge.challenge.findings import Finding
 from pytest_lats.judge.removals import removed_behaviour
 from pytest_lats.llm.budget import Budget
@@ -82,8 +83,9 @@ def names_of(task: Task) -> tuple[str, ...]:
 
 
 def _warnings(patch: Patch, finding: Finding, views: Views) -> list[str]:
-    removals = removed_behaviour(views.evaluator.start.files, patch)
-    found = [*(removal.sentence for removal in removals), *finding.warnings, finding.rival]
+    before = views.evaluator.start.files
+    removals = [removal.sentence for removal in removed_behaviour(before, patch)]
+    found = [*broken_callers(before, patch), *removals, *finding.warnings, finding.rival]
     return [warning for warning in found if warning]
 
 
