@@ -75,7 +75,7 @@ def is_coherent(whole: PatchedFiles, variant: PatchedFiles) -> bool:
             return False
         if not change.is_code:
             continue
-        if _splits_a_whole(change, left) or _loses_docstring(change, left):
+        if _splits_a_whole(change, left) or _loses_description(change, left):
             return False
         if _reverts_a_use(change, left, remaining) or _bypasses_a_variable(change, left):
             return False
@@ -129,15 +129,27 @@ def _splits_a_whole(change: PatchedFile, left: PatchedFile) -> bool:
     return False
 
 
-def _loses_docstring(change: PatchedFile, left: PatchedFile) -> bool:
-    """Whether a function that still changes has lost the docstring that was written for that."""
+def _loses_description(change: PatchedFile, left: PatchedFile) -> bool:
+    """Whether a function that still changes has lost the docstring or a hint that says so."""
     for name in left.names:
         old, new, now = (find(file, name) for file in (change.old, change.new, left.new))
-        if old and new and now and ast.get_docstring(now.node) != ast.get_docstring(new.node):
+        if not (old and new and now):
+            continue
+        wanted, kept = _hints(new.node), _hints(now.node)
+        has_stale_hint = any(kept.get(each) != wanted.get(each) for each in _hints(old.node))
+        if has_stale_hint or ast.get_docstring(now.node) != ast.get_docstring(new.node):
             codes = [[*map(ast.dump, code_of(node))] for node in (old.node, now.node)]
             if codes[0] != codes[1] or _parameters(change.old, name) != _parameters(left.new, name):
                 return True
     return False
+
+
+def _hints(node: ast.AST) -> dict[str, str]:
+    if not isinstance(node, Function):
+        return {}
+    hints = {each.arg: each.annotation for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+    hints["return"] = node.returns
+    return {name: ast.dump(hint) for name, hint in hints.items() if hint}
 
 
 def _parameters(file: SourceFile, name: str) -> list[str]:

@@ -176,3 +176,10 @@ def test_a_value_that_was_given_a_name_is_not_worked_out_twice():
     variants = [each.files["m.py"] for each in smaller(before, patch)]
     assert edited({old: f"{guard}    return net * r"}) in variants
     assert not any(each.count(b'rate("a")') == 2 for each in variants)
+
+
+def test_a_corrected_hint_stays_with_the_code_that_it_describes():
+    old = "def gross(net: int) -> int:\n    rate = 2\n    return net // rate\n"
+    new = old.replace("-> int", "-> float").replace("//", "/")
+    variants = smaller({"m.py": old.encode()}, Patch({"m.py": new.encode()}))
+    assert [each.files["m.py"].decode() for each in variants] == [new.replace("/", "//")]
