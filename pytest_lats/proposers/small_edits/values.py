@@ -22,6 +22,7 @@ _MOST_TESTS = 10
 _MOST_TEXT = 1000  # characters of one failure that are read
 _LONG_TABLE = 8  # nodes, past which an entry that no failure mentions is an unlikely fault
 _EXPECTED = 1.5  # the weight of the value that a test wanted, in place of the one that it got
+_FITTED = 0.6  # and of a number that is worked out from those two
 _READ = re.compile(r"(?:(?<=\.)[^\W\d]\w*|\b[A-Z][A-Z\d_]+)\b(?!\()")
 _ROWS = ast.Tuple | ast.List | ast.Set | ast.Dict | ast.Call
 
@@ -118,6 +119,30 @@ def _changes(site: Site, scope: Scope, clues: FailureText, node: ast.expr) -> It
     if isinstance(old, int | float) and not isinstance(old, bool) and 0 < abs(old) < 1e18:
         for new, weight in _rescaled(old):
             yield site.put(node, EditKind.CONSTANT, weight * _plausibility(old, new), new)
+        for one, other in clues.mismatches[:2]:
+            for new in _fitted(old, one, other):
+                yield site.put(node, EditKind.CONSTANT, _FITTED, new)
+
+
+def _fitted(value: float, got: object, wanted: object) -> Iterator[str]:
+    """What a price, a fee, a tax or a discount would be, if it alone made the result wrong."""
+    if not isinstance(got, int | float) or not isinstance(wanted, int | float):
+        return
+    if not 0 < abs(got) < 1e18 or not abs(wanted) < 1e18:
+        return
+    ratio = wanted / got
+    fits = [value * ratio, value + wanted - got, value - wanted + got]
+    if 0 < value < 1:
+        fits += [(1 + value) * ratio - 1, 1 - (1 - value) * ratio]
+    for fit in fits:
+        new = float(f"{fit:.9g}")
+        # Some number fits any one result, so only a round one near the old is worth a run.
+        if _digits(new) > _digits(value) + 1 or not 0.5 <= new / value <= 2:
+            continue
+        if isinstance(value, float):
+            yield repr(new)
+        elif new.is_integer():
+            yield str(int(new))
 
 
 def _rescaled(value: float) -> Iterator[tuple[str, float]]:

@@ -82,6 +82,22 @@ CAUSES = {
         "m.py::is_free",
         ("m.py", ">", ">="),
     ),
+    "a price that an offset could hide": (
+        {
+            "m.py": "FINE = 25\ndef fine(days):\n    return days * FINE\n",
+            "test_m.py": checks("fine(5) == 150", "fine(2) == 60"),
+        },
+        "m.py::fine",
+        ("m.py", "25", "30"),
+    ),
+    "a tax that an offset could hide": (
+        {
+            "m.py": "VAT = 0.2\ndef gross(net):\n    return round(net * (1 + VAT))\n",
+            "test_m.py": checks("gross(100) == 121"),
+        },
+        "m.py::gross",
+        ("m.py", "0.2", "0.21"),
+    ),
     "a default": (
         {
             "m.py": "def ranked(xs, *, best=False):\n    return sorted(xs, reverse=best)\n",
