@@ -6,7 +6,7 @@ against a patch only where one of those speaks against it.
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -40,16 +40,19 @@ class Vote:
 
     rows: Sequence[InputRow]
     is_repair: bool
+    edits: Collection[int]  # the patches that are small edits
 
     def faults(self, patch: int) -> float:
         return len(self._faults(patch)) / max(len(self._drawn), 1)
 
     def agreement(self, patch: int) -> float | None:
+        # Several small edits can spell the same wrong repair, so their number shows nothing.
+        silent = {patch, *self.edits} if self.is_repair else {patch}
         agreed = voted = 0.0
         for row in self._drawn:
             results = _results(row)
             for voter, weight in self._weights.items():
-                if voter != patch and results[voter].returned and results[patch].key:
+                if voter not in silent and results[voter].returned and results[patch].key:
                     voted += weight
                     if not row.differ(results[voter], results[patch]):
                         agreed += weight

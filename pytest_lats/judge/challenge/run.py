@@ -14,7 +14,7 @@ from pytest_lats.executors.project import Project
 from pytest_lats.judge.challenge.findings import Finding, evidence, ranking
 from pytest_lats.judge.challenge.places import changed_code
 from pytest_lats.judge.challenge.rows import InputRow
-from pytest_lats.judge.challenge.weighing import weigh, without_luck
+from pytest_lats.judge.challenge.weighing import weigh, without_guesses, without_luck
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.worker.challenge.messages import (
     CallEnding,
@@ -101,6 +101,7 @@ def challenge(
     findings = weigh(rows, changes, failing=set(failing), is_repair=is_repair, strict=strict)
     if is_repair:
         findings = without_luck(findings, rows, changes, strict)
+        findings = without_guesses(findings, changes, strict)
     return [
         _with_reason(finding, run, runs[0], has_tests=bool(tests))
         for finding, run in zip(findings, runs, strict=False)

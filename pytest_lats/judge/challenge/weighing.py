@@ -1,5 +1,6 @@
 """From every program's results to one finding for each patch."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -14,6 +15,7 @@ from pytest_lats.worker.challenge.messages import CallEnding, InputKind
 
 _MOST_NAMED = 3
 _MANY_PLACES = 3  # the rivals of a right edit are nearly always at one or two statements
+_MANY_VALUES = 3
 
 
 def weigh(
@@ -26,7 +28,7 @@ def weigh(
 ) -> list[Finding]:
     if not rows:
         return [Finding()] * len(changes)
-    vote = Vote(rows, is_repair)
+    vote = Vote(rows, is_repair, strict)
     findings = [
         _finding(vote, Comparison(rows, patch, failing, patch in strict), changed)
         for patch, changed in enumerate(changes)
@@ -57,6 +59,23 @@ def without_luck(
         replace(found, harm=found.harm or harm, tests_are_weak=True) if at in strict else found
         for at, found in enumerate(findings)
     ]
+
+
+def without_guesses(
+    findings: Sequence[Finding], changes: Sequence[ChangedCode], strict: Collection[int]
+) -> list[Finding]:
+    """Withhold the small edits of a constant if the tests pass with many values of it."""
+    edits = Counter(changes[at].places for at in strict)
+    checked = list(findings)
+    for at in strict:
+        places = changes[at].places
+        if len(places) == 1 and not places[0].lines and edits[places] >= _MANY_VALUES:
+            harm = (
+                f"The tests pass with {edits[places]} different values of {places[0].name}, so "
+                "they do not show the right one. Add a test that does."
+            )
+            checked[at] = replace(findings[at], harm=findings[at].harm or harm)
+    return checked
 
 
 def _finding(vote: Vote, comparison: Comparison, changed: ChangedCode) -> Finding:

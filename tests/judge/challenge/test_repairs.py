@@ -225,3 +225,21 @@ def test_small_edits_that_pass_at_many_places_and_disagree_are_luck(challenged):
     *edits, reply = challenged(tests, *different, same[0], old=old, strict=range(3))
     assert all(found.tests_are_weak and "3 different places" in found.harm for found in edits)
     assert reply.harm == ""
+
+
+CAPPED = "CAP = 160\ndef fine(days):\n    return max(days * 30, CAP)\n"
+CAPPED_TESTS = "from m import fine\ndef test_fails():\n    assert fine(5) == 150\n"
+
+
+def test_a_constant_that_passes_with_many_values_is_a_guess(challenged):
+    versions = [CAPPED.replace("160", value) for value in ("150", "0", "1")]
+    versions.append(CAPPED.replace("max", "min"))
+    findings = challenged(CAPPED_TESTS, *versions, old=CAPPED, strict=range(4))
+    assert ["3 different values of CAP" in each.harm for each in findings] == [True] * 3 + [False]
+    assert ranking(findings)[0] == 3
+
+
+def test_small_edits_that_come_to_the_same_do_not_outvote_a_likelier_one(challenged):
+    versions = [CAPPED.replace("max", "min")]
+    versions += [CAPPED.replace("CAP)", f"{floor})") for floor in ("0", "days", "-CAP")]
+    assert ranking(challenged(CAPPED_TESTS, *versions, old=CAPPED, strict=range(4)))[0] == 0
