@@ -24,6 +24,7 @@ from pytest_lats.tasks.unwritten.stubs import Stubs
 from pytest_lats.worker.outcomes import Lines, Outcome, Run, Status
 
 _MIN_DOCSTRING_WORDS = 3
+_CLEAR_BLAME = 0.5  # a suspect's score
 _NOT_SHIPPED = ("docs/", "examples/")  # whose stubs are there to be read
 _NO_DOCSTRING = "No failing test runs it: add one, or a docstring that says what it returns."
 _LEFT_ALONE = (
@@ -59,7 +60,7 @@ class Planner:
         return [
             *(Task(TaskKind.REPAIR, (), tuple(ids), skipped=why) for why, ids in skipped.items()),
             *self._writing_tasks(waiting),
-            *map(self.repair, groups),
+            *self._repairs(groups),
         ]
 
     def repair(self, failing: Sequence[Outcome]) -> Task:
@@ -251,6 +252,21 @@ class Planner:
             tasks.append(Task(kind, targets, tests, tuple(self.rank(waiting[needed]))))
         return tasks
 
+    def _repairs(self, groups: Sequence[Sequence[Outcome]]) -> list[Task]:
+        """Failures that blame the same function are one task, so half a fix is not `solved`."""
+        tasks = [self.repair(failing) for failing in groups]
+        by_blame: dict[str | int, list[int]] = defaultdict(list)
+        for at, task in enumerate(tasks):
+            is_clear = task.suspects and task.suspects[0].score >= _CLEAR_BLAME
+            by_blame[task.suspects[0].target if is_clear else at].append(at)
+        repairs = []
+        for alike in by_blame.values():
+            if len(alike) == 1:
+                repairs.append(tasks[alike[0]])
+            else:
+                repairs.append(self.repair([outcome for at in alike for outcome in groups[at]]))
+        return repairs
+
     def _source_order(self, target: Target) -> tuple[str, int, str]:
         definition = self.sources.find(target)
         return target.path, definition.first if definition else 0, target.qualname
@@ -266,6 +282,8 @@ class Planner:
         return [Task(TaskKind.REPAIR, (each,), skipped=self._why_idle(each)) for each in idle]
 
     def _why_idle(self, target: Target) -> str:
+        if not (self.project.root / target.path).exists():
+            return "No such file exists, and no failing test asks for it: check the path."
         if not target.qualname:
             return "It holds no stub, and no failing test uses it: add a test that fails."
         if self.sources.has(target):

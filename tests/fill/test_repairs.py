@@ -312,3 +312,30 @@ def test_a_small_edit_still_solves_when_the_model_cannot_be_asked(tmp_path):
     with ScriptedServer([Answer("no credit", status=402)]) as server:
         done = fill(write(tmp_path, FILES), server, *QUICK)
     assert (done.verdicts, "net + tax" in done.report["diff"]) == (["solved"], True), done.output
+
+
+def test_half_of_a_functions_fix_is_not_solved(tmp_path):
+    source = """
+        def lookup(table, key):
+            if table is not None:
+                return table.get(key, "unset")
+            return "unset"
+    """
+    tests = """
+        import pytest
+        from m import lookup
+        @pytest.mark.parametrize("n", range(30))
+        def test_found(n): assert lookup({n: n}, n) == n
+        @pytest.mark.parametrize("n", range(30))
+        def test_no_table(n): assert lookup(None, n) != n
+        @pytest.mark.parametrize("n", range(2))
+        def test_missing(n): assert lookup({}, n) is None
+        def test_reason(): assert lookup(None, 1) == "there is no table"
+    """
+    done = fill(write(tmp_path, {"m.py": source, "test_m.py": tests}), None, "--lats-workers=1")
+    assert done.verdicts == ["partial"]
+
+
+def test_a_target_that_does_not_exist_is_called_so(tmp_path):
+    folder = write(tmp_path, {"shop.py": SHOP, "test_shop.py": "def test(): pass"})
+    assert "No such file exists" in fill(folder, None, "--lats-target=shap.py").task["reason"]
