@@ -112,7 +112,7 @@ def _check_plugin(config: pytest.Config) -> Diagnosis:
     if not hasattr(config.option, "lats_fill"):
         remedy = "drop `-p no:lats`, or add `-p pytest_lats.plugin` where autoloading is off"
         return Diagnosis("plugin", Health.FAIL, f"pytest does not load pytest-lats: {remedy}.")
-    names = ("pytest-lats", "pytest", "openai", "coverage", "hypothesis")
+    names = ("pytest-lats", "pytest", "openai", "coverage")
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in names)
     return Diagnosis("plugin", Health.OK, f"{versions}, Python {sys.version.split()[0]}.")
 

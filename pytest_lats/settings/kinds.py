@@ -111,7 +111,7 @@ KINDS = {
     "model": SettingKind(_text, "a model's name, local or none"),
     "base_url": SettingKind(
         _url,
-        "an address with no password, such as http://localhost:11434/v1",
+        "an http:// or https:// address with no password, such as http://localhost:11434/v1",
         may_hold_a_password=True,
     ),
     "window": _COUNT,
