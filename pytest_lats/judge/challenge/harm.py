@@ -19,7 +19,8 @@ from pytest_lats.worker.challenge.messages import CallEnding, InputKind
 _MOST_SHOWN = 3
 _ENOUGH_INPUTS = 10  # to speak of a share of them
 _ENOUGH_CALLS = 3  # to rule coincidence out
-_MANY_FOR_AN_EDIT, _MANY, _NEARLY_ALL = 0.3, 0.5, 0.8  # shares of the inputs
+_SOME, _MANY_FOR_AN_EDIT, _MANY, _NEARLY_ALL = 0.2, 0.3, 0.5, 0.8  # shares of the inputs
+_FAR_MORE = 2  # times
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ class Comparison:
 
     @cached_property
     def spread(self) -> float:
-        near = self._near_right_calls(self.rows)
-        return sum(row.is_changed_by(self.patch) for row in near) / max(len(near), 1)
+        return self._share_changed(self._near_right_calls(self.rows))
 
     @cached_property
     def harm(self) -> Harm | None:
@@ -133,13 +133,26 @@ class Comparison:
                 novel = [row for row in changed if not self._changes_like_a_failure(row)]
                 if len(novel) >= _NEARLY_ALL * len(near):
                     unexplained = novel
-            if len(unexplained) > (_MANY_FOR_AN_EDIT if self.is_strict else _MANY) * len(near):
+            most = _MANY_FOR_AN_EDIT if self.is_strict else _MANY
+            if self.is_strict and self._outnumbers_the_failures(rows, near):
+                unexplained, most = changed, _SOME
+            if len(unexplained) > most * len(near):
                 return Harm(
                     f"It changes far more than the failure explains: {len(changed)} of {len(near)} "
                     f"inputs near calls that were right. For one, {self._example(unexplained)}.",
                     simplest_first(unexplained)[0],
                 )
         return None
+
+    def _outnumbers_the_failures(self, rows: Sequence[InputRow], near: Sequence[InputRow]) -> bool:
+        """Many tests are a fair sample: a right patch changes about as large a share as failed."""
+        if len({row.input.origin for row in near}) < _ENOUGH_INPUTS:
+            return False
+        tested = [row for row in rows if not row.is_generated]
+        return self._share_changed(near) > _FAR_MORE * self._share_changed(tested)
+
+    def _share_changed(self, rows: Sequence[InputRow]) -> float:
+        return sum(row.is_changed_by(self.patch) for row in rows) / max(len(rows), 1)
 
     def _dead_guard(self) -> Harm | None:
         """A small edit can defeat a guard from afar, by changing what the guard looks at."""

@@ -243,3 +243,18 @@ def test_small_edits_that_come_to_the_same_do_not_outvote_a_likelier_one(challen
     versions = [CAPPED.replace("max", "min")]
     versions += [CAPPED.replace("CAP)", f"{floor})") for floor in ("0", "days", "-CAP")]
     assert ranking(challenged(CAPPED_TESTS, *versions, old=CAPPED, strict=range(4)))[0] == 0
+
+
+def test_a_small_edit_may_not_change_a_far_larger_share_of_inputs_than_failed(challenged):
+    old = "def band(n):\n    return n // 10\n"
+    tests = """
+        from m import band
+        def test_passes():
+            for tens in range(1, 25):
+                assert band(tens * 10 + 4) == tens
+        def test_fails():
+            assert band(9) == 1
+        """
+    rounds, narrow = old.replace("n //", "(n + 5) //"), old.replace("n //", "max(n, 10) //")
+    findings = challenged(tests, rounds, narrow, old=old, strict=[0, 1])
+    assert [each.harm[:19] for each in findings] == ["It changes far more", ""]
