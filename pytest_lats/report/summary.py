@@ -177,8 +177,11 @@ def _closest(task: TaskResult) -> Iterator[Line]:
     node = wording.best_node(task)
     if node is None:
         return
+    root = task.nodes[0]
     text = f"Closest: {_name(node, _try_names(task))}, {_score(node)}"
-    if node.reward <= task.nodes[0].reward:
+    if node.reward < root.reward and node.checks:
+        node, text = root, f"Closest: the starting code, {_score(root)}; every candidate did worse"
+    elif node.reward <= root.reward:
         text += ", no better than the starting code"
     yield from first(3, prose(text, 2, hang=2))
     if task.verdict is Verdict.UNSOLVED:  # a partial patch is shown whole, further down

@@ -325,6 +325,17 @@ def test_a_search_with_no_fix_says_what_came_closest_and_what_still_fails(summed
     assert text.count("+x = 2") == 1
 
 
+def test_a_candidate_that_breaks_more_does_not_hide_the_failure(summed_up):
+    failure, broken = CheckResult("t::b", "f(2) == 4", False), CheckResult("t::a", "f(1)", False)
+    nodes = (
+        NodeResult(0, None, 0.5, 2, 0.5, origin="start", checks=(failure,)),
+        NodeResult(1, 0, 0.0, 1, 0.0, diff=DIFF, checks=(broken, failure)),
+    )
+    text = summed_up(replace(TASK, verdict=Verdict.UNSOLVED, nodes=nodes))
+    assert "Closest: the starting code, reward 0.50; every candidate did worse" in text
+    assert "It still fails 1 of 1 check:\n    - t::b" in text
+
+
 def test_several_suites_share_one_table(summed_up):
     skipped = replace(SUITE, targets=("shop/x.py",), verdict=Verdict.SKIPPED, details={})
     text = summed_up(SUITE, skipped, replace(LATE, kind="suite"))
