@@ -47,7 +47,7 @@ class SessionRun:
         options.before_conftests(config)
         tally = None
         if self._start.instrument:
-            tally = Tally(self._traces.explaining if self._traces else None)
+            tally = Tally(self._traces)
             tally.install(Path(paths.root))
         register(self, "lats-run")
         register(options, "lats-options")

@@ -8,14 +8,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 from _pytest.assertion import rewrite
 
 from pytest_lats.worker.outcomes import Check
 from pytest_lats.worker.session import checks, failures
-from pytest_lats.worker.tracing.explaining import Explaining
+
+if TYPE_CHECKING:
+    from pytest_lats.worker.tracing.recorder import TraceRecorder
 
 
 @dataclass
@@ -42,8 +44,8 @@ class _Block:
 
 
 class Tally:
-    def __init__(self, explaining: Explaining | None) -> None:
-        self._explaining = explaining
+    def __init__(self, traces: "TraceRecorder | None") -> None:
+        self._traces = traces
         self._declared: dict[tuple[str, str], tuple[str, ...]] = {}
         self._calls: dict[FrameType, _Call] = {}
         # By test function and check: None while it has only passed, else its first failure.
@@ -58,11 +60,18 @@ class Tally:
                 checks.instrument(tree, Path(path), root, config.getini("python_functions"))
             explain(tree, source, path, config)
 
+        def both_untraced(*arguments: Any, **options: Any) -> None:
+            """Under the tracer, rewriting can take longer than the tests themselves."""
+            if self._traces:
+                self._traces.untraced(lambda: both(*arguments, **options))
+            else:
+                both(*arguments, **options)
+
         def own_cache_folder(file: Path) -> Path:
             """Plain pytest must never load instrumented bytecode, nor we its plain bytecode."""
             return cache_folder(file) / "lats" if file.is_relative_to(root) else cache_folder(file)
 
-        vars(rewrite).update(rewrite_asserts=both, get_cache_dir=own_cache_folder)
+        vars(rewrite).update(rewrite_asserts=both_untraced, get_cache_dir=own_cache_folder)
         vars(builtins)[checks.TALLY] = self
 
     def collect(self, item: pytest.Item) -> list[Check]:
@@ -112,12 +121,12 @@ class Tally:
         return _Block(leave)
 
     def begin_message(self) -> None:
-        if self._explaining:
-            self._explaining.begin()
+        if self._traces:
+            self._traces.explaining.begin()
 
     def end_message(self, _: None, message: object) -> object:
-        if self._explaining:
-            self._explaining.end()
+        if self._traces:
+            self._traces.explaining.end()
         return message
 
     def escape(self) -> _Block:

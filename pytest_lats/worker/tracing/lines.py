@@ -5,6 +5,7 @@ import sys
 import tempfile
 import threading
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from types import CodeType, FrameType
 
@@ -54,6 +55,23 @@ class LineTracer:
         if is_away and os.getpid() == self._pid and coverage.Coverage.current() is self._coverage:
             self._stop()
             self._start()
+
+    def untraced(self, work: Callable[[], None]) -> None:
+        """Do work that runs none of the project's code, at full speed.
+
+        This is no context manager: the tracer must leave and come back in one frame, or it loses
+        count of the calls that are open.
+        """
+        if sys.gettrace() is not self._tracer:
+            work()
+            return
+        self._is_ours_to_change = True
+        sys.settrace(None)
+        try:
+            work()
+        finally:
+            sys.settrace(self._tracer)
+            self._is_ours_to_change = False
 
     def finish(self) -> dict[str, dict[str, set[int]]]:
         """The lines by context and path."""

@@ -25,6 +25,7 @@ class TraceRecorder:
         self._surroundings = Surroundings(paths)
         self._lines = LineTracer(paths)
         self.explaining = Explaining(self._on_explaining)
+        self.untraced = self._lines.untraced
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self) -> Generator[None, object, object]:

@@ -145,6 +145,19 @@ def test_lines_of_children_and_lazy_imports_are_the_tests(runner):
     assert done.coverage_gap == ""
 
 
+def test_lines_are_known_after_an_import_whose_asserts_are_rewritten(tmp_path):
+    files = {
+        "conftest.py": "import pytest\npytest.register_assert_rewrite('rules')\n",
+        "rules.py": "def check(n):\n    assert n\n",
+        "shop.py": "def fee(n):\n    import rules\n    rules.check(n)\n    return n\n",
+        "test_shop.py": "import shop\ndef test(): assert shop.fee(1) == 1\n",
+    }
+    with runner_for(write(tmp_path, files)) as runner:
+        done = run(runner, tests=["test_shop.py"], coverage=True)
+    lines = done.outcomes["test_shop.py::test"].lines
+    assert (lines["shop.py"], lines["rules.py"], done.coverage_gap) == ({2, 3, 4}, {1, 2}, "")
+
+
 def test_what_only_explains_a_failure_is_left_out(runner):
     done = run(runner, tests=["test_explained.py"], coverage=True)
     assert len(done.having("failed")) == len(done.outcomes) == 8
