@@ -46,7 +46,10 @@ class Verifier:
         new = list(added) if is_appended else own
         orders = [[*new, *self.others], [*self.others, *new]] if self.others else [new]
         for order in orders:
-            run = self._run(files, order)
+            run = self._run_to_any_end(files, order)
+            if _drop_crashing(run, added):
+                return False
+            _check_finished(run)
             if _drop_unimportable(run, added, files) or _drop_failing(run, added):
                 return False
             if broken := self._broken(run, added):
@@ -55,15 +58,14 @@ class Verifier:
         return True
 
     def _run(self, files: Files, tests: Sequence[str]) -> Run:
+        run = self._run_to_any_end(files, tests)
+        _check_finished(run)
+        return run
+
+    def _run_to_any_end(self, files: Files, tests: Sequence[str]) -> Run:
         self.budget.check_clock()
         timeout = self.budget.seconds_left
-        run = self.local.verify(files, tests, timeout=timeout, env={"PYTHONHASHSEED": "7"})
-        if run.ending is Ending.TIMEOUT:
-            raise Stop(StopReason.MAX_TIME, "the time ran out; raise --lats-max-time")
-        if run.ending is not Ending.FINISHED:
-            remedy = "; raise --lats-max-memory" if run.ending is Ending.MEMORY else ""
-            raise Stop(StopReason.RUNNER_ERROR, f"it ended early ({run.ending}){remedy}")
-        return run
+        return self.local.verify(files, tests, timeout=timeout, env={"PYTHONHASHSEED": "7"})
 
     def _broken(self, run: Run, added: _Added) -> list[str]:
         failed = [test for test in run.having(Status.FAILED) if test.partition("[")[0] not in added]
@@ -93,6 +95,26 @@ class Verifier:
         for id in tests_of(suspects):
             suite, test = added[id]
             suite.drop([test], f"its tests would break {broken[0]}")
+
+
+def _check_finished(run: Run) -> None:
+    if run.ending is Ending.TIMEOUT:
+        raise Stop(StopReason.MAX_TIME, "the time ran out; raise --lats-max-time")
+    if run.ending is not Ending.FINISHED:
+        remedy = "; raise --lats-max-memory" if run.ending is Ending.MEMORY else ""
+        raise Stop(StopReason.RUNNER_ERROR, f"it ended early ({run.ending}){remedy}")
+
+
+def _drop_crashing(run: Run, added: _Added) -> bool:
+    """Drop the test in which pytest crashed, if it is a new one."""
+    if run.ending is not Ending.CRASHED or not run.outcomes:
+        return False
+    last = list(run.outcomes)[-1].partition("[")[0]
+    if last not in added:
+        return False
+    suite, test = added[last]
+    suite.drop([test], "its tests crash pytest")
+    return True
 
 
 def _drop_unimportable(run: Run, added: _Added, files: Files) -> bool:

@@ -247,6 +247,51 @@ def test_tests_that_would_break_others_are_left_out_with_the_reason(tmp_path):
     assert run_pytest(tmp_path, "-k", "not anyway").status == 0
 
 
+CONSOLE = """
+    import enum, os, sys
+
+    def errors():
+        return sys.stderr
+
+    def finish() -> bool:
+        sys.stdout.close()
+        return True
+
+    def leave() -> bool:
+        if getattr(sys.modules.get("stops_at_leave"), "is_in_a_test", False):
+            os._exit(3)
+        return True
+
+    class Level(enum.Enum):
+        LOW, HIGH = 1, 2
+
+        def __lt__(self, other):
+            return isinstance(other, Level) and self.value < other.value
+"""
+IN_A_TEST = """
+    is_in_a_test = False
+
+    def pytest_runtest_call():
+        global is_in_a_test
+        is_in_a_test = True
+"""
+
+
+def test_a_function_that_would_crash_pytest_costs_only_its_own_tests(tmp_path):
+    files = {"console.py": CONSOLE, "stops_at_leave.py": IN_A_TEST}
+    files["conftest.py"] = "pytest_plugins = ['stops_at_leave']\n"
+    done = suite(write(tmp_path, files | ON_PATH), "console.py", *QUICK)
+    assert done.verdicts == ["solved"], done.output
+    closes = "a test of it would close stdout or stderr, which pytest needs"
+    assert done.task["details"]["untested"] == {
+        "errors": closes,
+        "finish": closes,
+        "leave": "its tests crash pytest",
+    }
+    assert run_pytest(tmp_path).status == 0
+    ruff(tmp_path, "check", "--extend-select=PLR0124")
+
+
 CODEC = '''
     def encode(text: str) -> bytes:
         return text.encode("utf-8")

@@ -56,6 +56,8 @@ def check_isolation(module: ModuleUnderTest, statements: tuple[str, ...], made: 
         raise Unrecordable(f"it depends on the environment variable {unset[0]}")
     if made.left:
         raise Unrecordable(f"it leaves {made.left[0].what} changed, which may break other tests")
+    if made.closed_output:
+        raise Unrecordable("a test of it would close stdout or stderr, which pytest needs")
     if isinstance(made.error, Timeout | MemoryError):
         raise Unrecordable("it takes too long")
 

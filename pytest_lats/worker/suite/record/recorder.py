@@ -39,6 +39,8 @@ class CaseRecorder:
         """``draft`` has only the input. An error in its last step is taken to be expected."""
         if max(map(len, (*draft.setup, draft.call))) > _LONGEST:
             raise Unrecordable("its input is too long to read")
+        if _compares_with_itself(draft.call):
+            raise Unrecordable("it could only be compared with itself, which linters refuse")
         given = Isolated((*draft.setup, draft.call), draft.decorator)
         isolated, made = isolate(self.module, given, seconds)
         *setup, call = isolated.statements
@@ -171,6 +173,14 @@ class CaseRecorder:
         if kind is None or type(value).__module__ == "builtins":
             raise Unrecordable("its result cannot be written down")
         return {f"isinstance(result, {kind})": "True"}
+
+
+def _compares_with_itself(call: str) -> bool:
+    comparisons = [node for node in ast.walk(ast.parse(call)) if isinstance(node, ast.Compare)]
+    return any(
+        isinstance(each.left, ast.Name) and each.left.id == ast.unparse(each.comparators[0])
+        for each in comparisons
+    )
 
 
 def _first(seen: Seen, count: int) -> Seen:

@@ -45,6 +45,10 @@ class Output:
     def __init__(self) -> None:
         self.out, self.err = _stream(), _stream()
 
+    @property
+    def is_closed(self) -> bool:
+        return self.out.closed or self.err.closed
+
     def readouterr(self) -> SimpleNamespace:
         return SimpleNamespace(out=_drained(self.out), err=_drained(self.err))
 
