@@ -292,6 +292,27 @@ def test_a_function_that_would_crash_pytest_costs_only_its_own_tests(tmp_path):
     ruff(tmp_path, "check", "--extend-select=PLR0124")
 
 
+COMMAND = """
+    import argparse, sys
+
+    def usage() -> str:
+        return argparse.ArgumentParser().format_usage()
+
+    def package() -> str:
+        return str(sys.modules["__main__"].__package__)
+
+    def double(n: int) -> int:
+        return 2 * n
+"""
+
+
+def test_no_test_depends_on_how_pytest_was_started(tmp_path):
+    done = suite(write(tmp_path, {"command.py": COMMAND} | ON_PATH), "command.py", *QUICK)
+    assert done.verdicts == ["solved"], done.output
+    assert done.task["details"]["untested"].keys() == {"usage", "package"}
+    assert run_pytest(tmp_path).status == 0
+
+
 CODEC = '''
     def encode(text: str) -> bytes:
         return text.encode("utf-8")

@@ -2,9 +2,11 @@
 
 import functools
 import random
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 from pytest_lats.worker.protocol import Emit
 from pytest_lats.worker.suite.cases import Case, ModuleAddress
@@ -26,6 +28,9 @@ class Replay:
     seconds: float
 
     def start(self, root: Path, emit: Emit) -> None:
+        # Users start pytest in many ways, so no case may depend on how this process was started.
+        sys.argv[:] = [f"another-command-{self.seed}"]
+        sys.modules["__main__"] = ModuleType("__main__")
         deadline, module = Deadline(self.seconds), ModuleUnderTest(root, self.address)
         order = random.Random(self.seed).sample(range(len(self.cases)), len(self.cases))
         order.sort(key=lambda at: self.cases[at].decorator)
