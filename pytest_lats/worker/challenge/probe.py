@@ -123,7 +123,11 @@ class _ChallengePlugin:
             if time.monotonic() > self._deadline:
                 break
             if hangs[given.callee] < _MOST_HANGS:
-                result = caller.call(given, max(_LEAST_CALL_SECONDS, 20 * given.seconds))
+                seconds = max(_LEAST_CALL_SECONDS, 20 * given.seconds)
+                result = caller.call(given, seconds)
+                if result.ending is CallEnding.HUNG and not hangs[given.callee]:
+                    # One pause, such as a collection of garbage, must not condemn a patch.
+                    result = caller.call(given, seconds)
                 if result.ending is CallEnding.HUNG:
                     hangs[given.callee] += 1
                 self._emit(replace(result, index=index))

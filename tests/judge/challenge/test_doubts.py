@@ -75,6 +75,13 @@ def test_a_hang_is_a_fault(challenged):
     assert slow.doubt.endswith("does not finish.")
 
 
+def test_one_pause_is_no_hang(challenged):
+    pause = "if xs and max(xs) < 9 and sum(xs) % 3 == 0 and not vars(spread):\n"
+    pause += "    spread.paused = True\n    while True: pass\n"
+    paused, _ = challenged(SPREAD, version(pause + BODY), RIGHT)
+    assert not paused.doubt
+
+
 def test_a_deliberate_refusal_proves_nothing(challenged):
     picky = version(f"if sum(xs) % 3 == 0:\n    raise ValueError('no')\n{BODY}")
     assert [(f.faults, f.doubt) for f in challenged(SPREAD, picky, RIGHT)] == [(0, "")] * 2
