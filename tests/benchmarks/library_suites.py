@@ -67,7 +67,8 @@ def copy_of(folder, module, place, *, with_tests):
     source = release(folder, module.partition(".")[0])
     shutil.copytree(source, place, ignore=shutil.ignore_patterns(*ignored))
     base = "src" if (place / "src").is_dir() else "."
-    (place / "pytest.ini").write_text(f"[pytest]\npythonpath = {base}\n")
+    # click's own settings leave out its stress tests, too.
+    (place / "pytest.ini").write_text(f"[pytest]\npythonpath = {base}\naddopts = -m 'not stress'\n")
     if not with_tests:
         (place / "tests").mkdir()
     stem = Path(base, module.replace(".", "/"))
