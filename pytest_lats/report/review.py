@@ -1,5 +1,6 @@
 """``--lats-review``: ask about each change before it is applied."""
 
+import select
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,6 +11,7 @@ from pytest_lats.result import TaskResult
 
 _LABELS = {"a": "[a]pply", "s": "[s]kip", "n": "[n]ext candidate", "q": "[q]uit"}
 _WORDS = {"apply": "a", "y": "a", "yes": "a", "skip": "s", "no": "s", "next": "n", "quit": "q"}
+_POLL_SECONDS = 0.1
 
 
 def has_terminal() -> bool:
@@ -67,14 +69,22 @@ def _candidate(task: TaskResult, diffs: Sequence[str], at: int) -> Iterator[Line
 
 def _ask(keys: str) -> str:
     print(f"{', '.join(_LABELS[key] for key in keys)}? ", end="", flush=True)
-    # Bytes, because a stray one that is not UTF-8 is only a wrong answer.
-    for typed in sys.stdin.buffer:
+    while typed := _typed_line():
         word = typed.decode(errors="replace").strip().lower()
         key = _WORDS.get(word, word)
         if key in set(keys):
             return key
         print(f"Type one of {', '.join(keys)}: ", end="", flush=True)
     raise EOFError
+
+
+def _typed_line() -> bytes:
+    """Bytes, because a stray one that is not UTF-8 is only a wrong answer."""
+    # A Ctrl-C that comes just before a read, or goes to another thread, does not end that read.
+    # Windows cannot select on a console.
+    while sys.platform != "win32" and not select.select([sys.stdin], [], [], _POLL_SECONDS)[0]:
+        pass
+    return sys.stdin.buffer.readline()
 
 
 def _show(display: Display, shown: Iterable[Line]) -> None:

@@ -91,6 +91,26 @@ def test_only_what_was_accepted_is_returned(project, answers, expected):
     assert accepted(project) == expected
 
 
+SIGNAL_TO_A_THREAD = """
+import signal, threading, time
+
+def interrupt():
+    while not Path("now").exists():
+        time.sleep(0.2)
+    signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+
+threading.Thread(target=interrupt, daemon=True).start()
+"""
+
+
+def test_a_ctrl_c_that_does_not_break_the_read_still_ends_the_review(project):
+    (project / "conftest.py").write_text(CONFTEST + SIGNAL_TO_A_THREAD)
+    with pytest_in_terminal(project) as terminal:
+        terminal.expect(PROMPT)
+        (project / "now").touch()
+        assert "Review ended with 0 changes accepted." in terminal.finish()
+
+
 def test_an_unclear_answer_is_asked_again(project):
     with pytest_in_terminal(project) as terminal:
         terminal.expect(PROMPT)
