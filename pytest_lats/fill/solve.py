@@ -73,11 +73,17 @@ def solve(
     views = Views(task, evaluator, planner)
     proposer = _model_proposer(task, context, share, planner, evaluator)
     edits = _free_edits(task, context, share, planner, views)
+
+    def screened() -> int:
+        return edits.edits.screened if edits else 0
+
     judge: Judge
     if checks:
         judge = DocumentedJudge(checks, evaluator, gate, context.budget)
     else:
-        judge = TestedJudge(task, context, share, evaluator, gate, planner, first, waiting)
+        judge = TestedJudge(
+            task, context, share, evaluator, gate, planner, first, waiting, screened
+        )
 
     # 3. Search until the judge has a winner or a cap is reached, then judge what is left.
     policy = context.policy()
@@ -101,8 +107,7 @@ def solve(
         stop, winner = Stop(StopReason.RUNNER_ERROR, str(error)), None
 
     # 4. The verdict.
-    screened = edits.edits.screened if edits else 0
-    searched = Searched(search.nodes, stop, winner, judge.set_aside, problem.tokens_at, screened)
+    searched = Searched(search.nodes, stop, winner, judge.set_aside, problem.tokens_at, screened())
     result = task_result(searched, views, proposer, context, share)
     if checks:
         return Solution(

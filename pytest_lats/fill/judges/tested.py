@@ -1,6 +1,6 @@
 """The judge of a task that has tests: shrink, challenge and verify whatever passes them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -47,6 +47,7 @@ class TestedJudge:
     planner: Planner
     first: FirstRun
     waiting: Collection[str]  # the failing tests of other tasks
+    edits_tried: Callable[[], int]
     set_aside: dict[Node[Evaluation], SetAside] = field(default_factory=dict)
     doubts: dict[Node[Evaluation], str] = field(default_factory=dict)
     distrusts_edits: bool = False
@@ -156,6 +157,7 @@ class TestedJudge:
             passing=[test for test in evaluator.tests.ids if test not in self.task.failing],
             is_repair=self.task.kind == TaskKind.REPAIR,
             strict=[at for at, node in enumerate(passing) if _is_edit(node)],
+            edits_tried=self.edits_tried(),
             seconds=min(seconds, context.budget.seconds_left / 3),
         )
 

@@ -14,7 +14,12 @@ from pytest_lats.executors.project import Project
 from pytest_lats.judge.challenge.findings import Finding, evidence, ranking
 from pytest_lats.judge.challenge.places import changed_code
 from pytest_lats.judge.challenge.rows import InputRow
-from pytest_lats.judge.challenge.weighing import weigh, without_guesses, without_luck
+from pytest_lats.judge.challenge.weighing import (
+    weigh,
+    without_guesses,
+    without_luck,
+    without_unseen,
+)
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.worker.challenge.messages import (
     CallEnding,
@@ -59,12 +64,14 @@ def challenge(
     passing: Sequence[str],
     is_repair: bool,
     strict: Collection[int] = (),
+    edits_tried: int = 0,
     seconds: float,
 ) -> list[Finding]:
     """One finding for each patch, in order, within ``seconds``.
 
     Every patch passes ``failing`` and ``passing``. ``witnesses`` fail some test, but may vote.
-    ``accepted`` lies under each of them. The patches at ``strict`` are small edits.
+    ``accepted`` lies under each of them. The patches at ``strict`` are small edits, the
+    survivors of ``edits_tried``.
     """
     deadline = time.monotonic() + seconds
     if seconds < _LEAST_SECONDS or not patches:
@@ -102,6 +109,7 @@ def challenge(
     if is_repair:
         findings = without_luck(findings, rows, changes, strict)
         findings = without_guesses(findings, changes, strict)
+        findings = without_unseen(findings, rows, strict, edits_tried)
     return [
         _with_reason(finding, run, runs[0], has_tests=bool(tests))
         for finding, run in zip(findings, runs, strict=False)

@@ -16,6 +16,7 @@ from pytest_lats.worker.challenge.messages import CallEnding, InputKind
 _MOST_NAMED = 3
 _MANY_PLACES = 3  # the rivals of a right edit are nearly always at one or two statements
 _MANY_VALUES = 3
+_MANY_TRIED = 150  # more edits than a short function has
 
 
 def weigh(
@@ -59,6 +60,29 @@ def without_luck(
         replace(found, harm=found.harm or harm, tests_are_weak=True) if at in strict else found
         for at, found in enumerate(findings)
     ]
+
+
+def without_unseen(
+    findings: Sequence[Finding], rows: Sequence[InputRow], strict: Collection[int], tried: int
+) -> list[Finding]:
+    """Withhold one of several edits, out of many ``tried``, if its effect could not be examined.
+
+    That is so where it shows only in objects that a test built step by step. New inputs then get
+    nowhere near the failure, so their finding no fault says nothing for the edit.
+    """
+    checked = list(findings)
+    if len(strict) < 2 or tried < _MANY_TRIED:
+        return checked
+    harm = (
+        f"It is one of {len(strict)} small edits that pass, of {tried} tried, and no new input "
+        "shows what it changes, so it may pass by luck. Read it, or add a test."
+    )
+    for at in strict:
+        changed = (row for row in rows if row.is_changed_by(at))
+        is_seen = any(row.is_generated or row.input.is_source for row in changed)
+        if findings[at].inputs and not findings[at].harm and not is_seen:
+            checked[at] = replace(findings[at], harm=harm, tests_are_weak=True)
+    return checked
 
 
 def without_guesses(

@@ -258,3 +258,48 @@ def test_a_small_edit_may_not_change_a_far_larger_share_of_inputs_than_failed(ch
     rounds, narrow = old.replace("n //", "(n + 5) //"), old.replace("n //", "max(n, 10) //")
     findings = challenged(tests, rounds, narrow, old=old, strict=[0, 1])
     assert [each.harm[:19] for each in findings] == ["It changes far more", ""]
+
+
+LEDGER = """
+    import threading
+
+    class Ledger:
+        def __init__(self):
+            self.lock, self.pages = threading.Lock(), [[], []]
+
+        def note(self, text):
+            if len(self.pages[1]) == 2:
+                self.pages[0].append(text)
+            else:
+                self.pages[1].append(text)
+
+        def last_page(self):
+            return self.pages[1]
+    """
+LEDGER_TESTS = """
+    from m import Ledger
+    def test_fails():
+        ledger = Ledger()
+        ledger.note("a")
+        ledger.note("b")
+        ledger.note("c")
+        assert ledger.last_page() == ["a", "b", "c"]
+    """
+
+
+def test_one_of_several_edits_whose_effect_no_new_input_shows_is_withheld(challenged):
+    versions = [LEDGER.replace("pages[0]", page) for page in ("pages[1]", "pages[-1]")]
+
+    def harms(*edits, tried):
+        options = {"old": LEDGER, "strict": range(len(edits)), "edits_tried": tried}
+        return [found.harm for found in challenged(LEDGER_TESTS, *edits, **options)]
+
+    assert all("one of 2 small edits that pass, of 400" in it for it in harms(*versions, tried=400))
+    assert harms(*versions, tried=40) == ["", ""]
+    assert harms(versions[0], tried=400) == [""]
+
+
+def test_edits_at_a_boundary_are_believed_however_many_were_tried(challenged):
+    versions = [FEE.replace("< 50", limit) for limit in ("<= 50", "< 51")]
+    findings = challenged(FEE_TESTS, *versions, old=FEE, strict=range(2), edits_tried=400)
+    assert [found.harm for found in findings] == ["", ""]
