@@ -164,7 +164,7 @@ class Evaluator:
         tests = {**{path: before[path] for path in paths if path in before}, **self.scaffold}
         if accusation := accuse(before, candidate.patch, tests):
             return accusation
-        if candidate.origin == Origin.EDIT:
+        if candidate.is_one_of_many:
             for removal in removed_behaviour(before, candidate.patch):
                 if not removal.has_reason:
                     return f"{removal.sentence} {_NO_REASON}"

@@ -12,6 +12,7 @@ from pytest_lats.fill.free_edits import FreeEdits, Pace
 from pytest_lats.fill.judges.documented import DocumentedJudge, write_checks
 from pytest_lats.fill.judges.judge import Judge, Nodes, Winner
 from pytest_lats.fill.judges.tested import TestedJudge
+from pytest_lats.fill.sweeps import Sweeps
 from pytest_lats.fill.verdict import Searched, task_result
 from pytest_lats.fill.views import Views
 from pytest_lats.job import Context
@@ -21,6 +22,7 @@ from pytest_lats.patch.patch import Files
 from pytest_lats.patch.touched import program_key
 from pytest_lats.proposers import reflections
 from pytest_lats.proposers.candidate import Candidate
+from pytest_lats.proposers.model.lines import LineProposer
 from pytest_lats.proposers.model.prompting import Prompter
 from pytest_lats.proposers.model.proposer import Answer, ModelProposer
 from pytest_lats.proposers.model.reading import Reader
@@ -71,7 +73,9 @@ def solve(
 
     # 2. Who proposes candidates, and who judges those that pass.
     views = Views(task, evaluator, planner)
-    proposer = _model_proposer(task, context, share, planner, evaluator)
+    prompter = _prompter(task, context, share, planner)
+    proposer = _model_proposer(context, share, prompter, evaluator)
+    sweeps = _sweeps(context, share, prompter, views)
     edits = _free_edits(task, context, share, planner, views)
 
     def screened() -> int:
@@ -89,8 +93,9 @@ def solve(
     policy = context.policy()
     if context.model and context.model.prefills and task.kind != TaskKind.REPAIR:
         policy.expect_little_of_repairs()
-    problem = _FillProblem(context, share, views, proposer, edits, judge, policy.width)
-    search = Search(problem, evaluator.root, evaluator.root.reward, policy, problem.free_children)
+    problem = _FillProblem(context, share, views, proposer, sweeps, edits, judge, policy.width)
+    root, sweep = evaluator.root, problem.sweep if sweeps else None
+    search = Search(problem, root, root.reward, policy, problem.free_children, sweep)
     problem.nodes = search.nodes
     problem.show_progress()
     try:
@@ -116,17 +121,30 @@ def solve(
     return Solution(result, stop, winner)
 
 
+def _prompter(task: Task, context: Context, share: Budget, planner: Planner) -> Prompter:
+    to_write = () if task.kind == TaskKind.REPAIR else task.targets
+    hint = context.settings.hint
+    return Prompter(planner.sources, to_write, planner.access, hint, share.tokens_left, share)
+
+
 def _model_proposer(
-    task: Task, context: Context, share: Budget, planner: Planner, evaluator: Evaluator
+    context: Context, share: Budget, prompter: Prompter, evaluator: Evaluator
 ) -> ModelProposer:
     def watch(view: View, probe: WatchValue) -> Run:
         return evaluator.run(view.patch, [each.id for each in view.failing] or None, probe=probe)
 
-    to_write = () if task.kind == TaskKind.REPAIR else task.targets
-    access, hint = planner.access, context.settings.hint
-    prompter = Prompter(planner.sources, to_write, access, hint, share.tokens_left, share)
-    reader = Reader(access, watch, share.check_clock)
+    reader = Reader(prompter.access, watch, share.check_clock)
     return ModelProposer(context.model, context.own_proposer, prompter, reader)
+
+
+def _sweeps(context: Context, share: Budget, prompter: Prompter, views: Views) -> Sweeps | None:
+    """Only a server that continues a begun reply can be asked for one line."""
+    model = context.model
+    if views.task.kind != TaskKind.REPAIR or context.own_proposer:
+        return None
+    if not (model and model.is_small and model.prefills):
+        return None
+    return Sweeps(LineProposer(model, prompter, share), views)
 
 
 def _free_edits(
@@ -162,6 +180,7 @@ class _FillProblem:
     share: Budget
     views: Views
     proposer: ModelProposer
+    sweeps: Sweeps | None
     edits: FreeEdits | None
     judge: Judge
     width: int
@@ -203,6 +222,11 @@ class _FillProblem:
             self._end_if_over()
             if self.judge.distrusts_edits:
                 return
+
+    def sweep(self, node: Node[Evaluation]) -> Iterator[Child[Evaluation]]:
+        assert self.sweeps
+        for candidate in self.sweeps.candidates(node):
+            yield self._child(node, candidate, free=False)
 
     def evaluate(self, state: Evaluation) -> float:
         return state.reward
@@ -258,7 +282,7 @@ class _FillProblem:
     ) -> Child[Evaluation]:
         self.share.check_clock()
         is_edit = candidate.origin == Origin.EDIT
-        key = (program_key(candidate.patch), is_edit)  # an edit is held to a higher standard
+        key = (program_key(candidate.patch), candidate.is_one_of_many)  # the standards differ
         if key not in self._evaluations:
             self._evaluations[key] = self.views.evaluator.evaluate(candidate)
         evaluation = self._evaluations[key]

@@ -18,6 +18,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pytest_lats.errors import LatsError
+from pytest_lats.llm.embedded import templates
 from pytest_lats.llm.embedded.process import INSTALL, WINDOW
 from pytest_lats.settings import Settings
 
@@ -102,6 +103,8 @@ def _start(file: Path, name: str, key: str, options: argparse.Namespace) -> Any:
     params = xllamacpp.CommonParams()
     params.model.path = str(file)
     params.model_alias = {name}
+    if "smollm3" in name.lower():  # a ready-made file has the makers' template
+        params.chat_template = templates.SMOLLM3
     params.hostnames, params.port = ["127.0.0.1"], options.port
     params.api_keys = [key] if key else []
     params.ui = params.endpoint_slots = params.warmup = False

@@ -62,17 +62,20 @@ class Search(Generic[T]):
         reward: float,
         policy: Policy,
         free_children: Callable[[Node[T]], Iterable[Child[T]]] = lambda _: (),
+        sweep: Callable[[Node[T]], Iterable[Child[T]]] | None = None,
     ) -> None:
         """``free_children`` gives those of a node that cost nothing and are not yet given.
 
         It is asked about each child that was paid for, about a node that is to be expanded, and
-        about the root at the start and after each expansion.
+        about the root at the start and after each expansion. ``sweep`` gives children that differ
+        from a node in one line, for the price of one try.
         """
         self.problem = problem
         self.policy = policy
         self.root = Node(0, start, reward)
         self.nodes = [self.root]
         self._free_children = free_children
+        self._sweep = sweep
         self._seen: dict[Hashable, Node[T]] = {}
         self._open: deque[_Open[T]] = deque()
 
@@ -84,6 +87,7 @@ class Search(Generic[T]):
                 self._open_expansions()
                 self._finish_oldest_expansion()
                 self._add_free_children(self.root)
+                self._sweep_while_it_pays()
         except Stop as stop:
             return stop
         finally:
@@ -127,6 +131,13 @@ class Search(Generic[T]):
         await_children(node, -expansion.n)
         if not answered and not self.policy.give_up_on(node):
             raise Stop(StopReason.EXHAUSTED)
+
+    def _sweep_while_it_pays(self) -> None:
+        while self._sweep and (node := self.policy.choose_to_sweep(self.nodes)):
+            known = len(self.nodes)
+            for child in self._sweep(node):
+                self.policy.record(node, self._add(node, child), asked=False)
+            self.policy.record_sweep(node, self.nodes[known:])
 
     def _add_free_children(self, parent: Node[T]) -> None:
         for child in self._free_children(parent):

@@ -1,5 +1,7 @@
 """Where to expand next, and how far. The four strategies differ only here."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -13,13 +15,15 @@ _REPAIR_COST = 2.0
 _REPEAT_COST = 6.0
 # A small model's repairs pass no more often than its fresh tries, so they wait until those stall.
 _SMALL_MODEL_DEBT = 5.0
+# A sweep reads a function once and writes it once, a line at a time, as one fresh try does.
+_SWEEP_COST = 1.0
 # One candidate for a worker to run, and one that the model is writing.
 _AWAITED_PER_WORKER = 2
 
 
 @dataclass
 class _Arm:
-    """The record of one way to spend a request: widening at the root, or deepening."""
+    """The record of one way to spend a request: widening at the root, deepening, or sweeping."""
 
     gains: int = 0
     cost: float = 0.0
@@ -43,6 +47,8 @@ class Policy:
     _further: list[Node[Any]] = field(default_factory=list)  # and not yet expanded
     _widen: _Arm = field(default_factory=_Arm)
     _deepen: _Arm = field(default_factory=_Arm)
+    _sweep: _Arm = field(default_factory=_Arm)
+    _swept: Counter[int] = field(default_factory=Counter)  # by node
 
     @property
     def _tries(self) -> int:
@@ -109,6 +115,24 @@ class Policy:
             return True
         # A repair that sets a record is a better place to go on from than its parent.
         return reward <= best and (parent.further or self._deepening_pays())
+
+    def choose_to_sweep(self, nodes: Sequence[Node[T]]) -> Node[T] | None:
+        """The node to get children of one line from, if those have paid as well as any."""
+        if self.strategy != "lats" or not self.has_iterations():
+            return None
+        if self._sweep.rate <= self._widen.rate:
+            return None
+        root = nodes[0]
+        better = (node for node in nodes if node.further or root.reward < node.reward < 1)
+        return max([root, *better], key=lambda node: node.reward - self._swept[node.id])
+
+    def record_sweep(self, node: Node[T], children: Sequence[Node[T]]) -> None:
+        """A sweep is one try, however many children it has."""
+        self._asked += 1
+        self._swept[node.id] += 1
+        self._sweep.cost += _SWEEP_COST
+        if any(child.further or child.reward > node.reward for child in children):
+            self._sweep.gains += 1
 
     def give_up_on(self, node: Node[T]) -> bool:
         """Note that a node has no children left to give. Returns whether any other may."""

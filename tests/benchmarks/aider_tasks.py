@@ -57,6 +57,7 @@ def attempt(task, options):
     return {
         "task": task["task_id"],
         "half": strategies.half(task),
+        "kind": "stubs",
         "arm": "aider",
         "claimed": claimed,
         "right": claimed and humaneval.passes_hidden(task, source),
@@ -82,7 +83,10 @@ def main():
         if task["task_id"] not in done:
             strategies.keep(attempt(task, options), rows, options.results)
     chosen = {task["task_id"] for task in tasks}
-    strategies.table([row for row in rows if row["task"] in chosen], "the tasks that aider ran")
+    strategies.table(
+        [row for row in rows if row["task"] in chosen and row["kind"] == "stubs"],
+        "the tasks that aider ran",
+    )
 
 
 if __name__ == "__main__":

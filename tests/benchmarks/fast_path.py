@@ -33,7 +33,11 @@ def passes_cold(task, source):
 def main():
     tasks = {task["task_id"]: task for task in humaneval.load(sys.argv[1])}
     said = {
-        (row["task"], strategies.program(tasks[row["task"]], node), passed_in_search(node))
+        (
+            row["task"],
+            strategies.program(tasks[row["task"]], row["kind"], node),
+            passed_in_search(node),
+        )
         for row in strategies.load(Path(sys.argv[2]))
         if row["arm"] in strategies.ARMS
         for node in row["result"]["nodes"][1:]

@@ -1,9 +1,9 @@
 """Right answers for each strategy at one cap on tokens.
 
-Each task is searched on its docstring's examples through the real command, and the program that
-the command leaves is graded once on the hidden tests. Results are appended to a file, so a run
-resumes where it stopped. Replies are replayed from the cache wherever the request is the same,
-and still count against the cap.
+Each stub or bug is searched on its docstring's examples through the real command, and the program
+that it leaves is graded once on the hidden tests. A bug that those examples miss is left out.
+Results are appended to a file, so a run resumes where it stopped. Replies are replayed from the
+cache wherever the request is the same, and still count against the cap.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from pathlib import Path
 from pytest_lats.patch.diff import patched
 from tests.benchmarks import humaneval, plot
 
+KINDS = ("bugs", "stubs")
 PLAIN = ["--lats-no-edits", "--lats-no-challenge"]
 ARMS = {
     "greedy": ["--lats-strategy=greedy", *PLAIN],
@@ -47,20 +48,29 @@ def keep(row, rows, results):
         file.write(json.dumps(row) + "\n")
 
 
-def program(task, node):
-    stub = {"solution.py": (task["prompt"] + humaneval.STUB).encode()}
-    return patched(stub, node["diff"])["solution.py"].decode()
+def body_of(task, kind):
+    return task["buggy_solution"] if kind == "bugs" else humaneval.STUB
 
 
-def first_is_right(task, nodes):
+def fails_its_examples(task, kind):
+    source = task["prompt"] + body_of(task, kind)
+    return not humaneval.passes_hidden(task | {"test": task["example_test"]}, source)
+
+
+def program(task, kind, node):
+    start = {"solution.py": (task["prompt"] + body_of(task, kind)).encode()}
+    return (start | patched(start, node["diff"]))["solution.py"].decode()
+
+
+def first_is_right(task, kind, nodes):
     """Of the program that a search with no challenge and no ranking would have ended on."""
     first = next((node for node in nodes if node["reward"] == 1), None)
-    return first and humaneval.passes_hidden(task, program(task, first))
+    return first and humaneval.passes_hidden(task, program(task, kind, first))
 
 
-def attempt(task, arm, options):
+def attempt(task, kind, arm, options):
     with tempfile.TemporaryDirectory() as folder:
-        humaneval.write_project(folder, task, None, "example_test")
+        humaneval.write_project(folder, task, body_of(task, kind), "example_test")
         started = time.monotonic()
         report = humaneval.run_fill(
             folder,
@@ -81,10 +91,13 @@ def attempt(task, arm, options):
     return {
         "task": task["task_id"],
         "half": half(task),
+        "kind": kind,
         "arm": arm,
         "claimed": claimed,
         "right": claimed and humaneval.passes_hidden(task, source),
-        "first_right": first_is_right(task, nodes),
+        "first_right": first_is_right(task, kind, nodes),
+        "requests": report["usage"]["requests"],
+        "candidates": len(nodes) - 1,
         "tokens": report["usage"]["prompt_tokens"] + report["usage"]["completion_tokens"],
         "seconds": seconds,
         "model_seconds": report["model_seconds"],
@@ -94,11 +107,13 @@ def attempt(task, arm, options):
 
 
 def run(options, rows):
-    done = {(row["task"], row["arm"]) for row in rows}
-    for task in tasks_of(options.data, options.half):
-        for arm in options.arms:
-            if (task["task_id"], arm) not in done:
-                keep(attempt(task, arm, options), rows, options.results)
+    done = {(row["task"], row["kind"], row["arm"]) for row in rows}
+    for task in tasks_of(options.data, options.half)[: options.first]:
+        for kind in options.kinds:
+            arms = [arm for arm in options.arms if (task["task_id"], kind, arm) not in done]
+            if arms and fails_its_examples(task, kind):
+                for arm in arms:
+                    keep(attempt(task, kind, arm, options), rows, options.results)
 
 
 def paired_interval(differences):
@@ -110,7 +125,10 @@ def paired_interval(differences):
 
 
 def table(rows, title):
-    by_arm = {arm: {r["task"]: r for r in rows if r["arm"] == arm} for arm in (*ARMS, "aider")}
+    by_arm = {
+        arm: {(r["task"], r["kind"]): r for r in rows if r["arm"] == arm}
+        for arm in (*ARMS, "aider")
+    }
     print(f"\n{title}\n| arm | tasks | right | wrong claims | tokens a task |", end="")
     print(" model s a task | points against `sample` (95%) |\n" + "|---" * 7 + "|")
     for arm, mine in by_arm.items():
@@ -132,13 +150,25 @@ def table(rows, title):
         )
 
 
-def choosing(rows):
-    passed = [row for row in rows if row["arm"] == "lats" and row["first_right"] is not None]
+def pace(rows):
+    """Different candidates a minute of the model's time, where one request was not enough."""
+    for arm in ARMS:
+        mine = [row for row in rows if row["arm"] == arm and row["requests"] > 1]
+        if mine:
+            minutes = sum(row["model_seconds"] for row in mine) / 60
+            rate = sum(row["candidates"] for row in mine) / minutes
+            print(f"`{arm}`: {rate:.2f} candidates a minute, over {len(mine)} tasks")
+
+
+def choosing(rows, arm):
+    passed = [row for row in rows if row["arm"] == arm and row["first_right"] is not None]
+    if not passed:
+        return
     claims = [row for row in passed if row["claimed"]]
     before = sum(not row["first_right"] for row in passed)
     after = sum(not row["right"] for row in claims)
     lost = sum(row["first_right"] and not row["right"] for row in passed)
-    print(f"\nUnder lats, the first program to pass is wrong in {before} of {len(passed)},")
+    print(f"\nUnder {arm}, the first program to pass is wrong in {before} of {len(passed)},")
     print(f"and a `solved` in {after} of {len(claims)}. Right answers lost by choosing: {lost}.")
 
 
@@ -148,7 +178,9 @@ def main():
     parser.add_argument("results", type=Path, help="a file of JSON lines, to create or resume")
     parser.add_argument("--model", default="local")
     parser.add_argument("--base-url")
-    parser.add_argument("--tokens", type=int, default=3000)
+    parser.add_argument("--tokens", type=int, default=2000)
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--first", type=int, help="only so many tasks of the half")
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
     parser.add_argument("--half", choices=["tuning", "held-out", "both"], default="both")
     parser.add_argument("--plot", type=Path, help="an SVG of the held-out half")
@@ -157,8 +189,15 @@ def main():
     run(options, rows)
     for part in ("held-out", "tuning"):
         ours = [row for row in rows if row["half"] == part and row["arm"] in ARMS]
-        table(ours, part)
-        choosing(ours)
+        kinds = [kind for kind in KINDS if any(row["kind"] == kind for row in ours)]
+        for kind in kinds:
+            of_kind = [row for row in ours if row["kind"] == kind]
+            table(of_kind, f"{part} {kind}")
+            pace(of_kind)
+        if len(kinds) > 1:
+            table(ours, f"{part}, together")
+        for arm in ("lats-edits", "lats"):
+            choosing(ours, arm)
     if options.plot:
         held_out = [row for row in rows if row["half"] == "held-out"]
         options.plot.write_text(plot.right_against_tokens(held_out, options.tokens))

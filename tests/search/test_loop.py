@@ -161,3 +161,27 @@ def test_a_wide_search_opens_several_expansions_and_pays_no_more():
     search = Search(problem, 0.0, 0.0, Policy("lats", 3, 7, width=4))
     assert search.run().reason is StopReason.ITERATIONS
     assert (awaited[0], max(awaited), len(problem.asked), search.root.awaited) == (1, 9, 21, 0)
+
+
+def test_sweeps_follow_the_first_try_and_go_on_from_what_they_gain():
+    problem, swept = Numbers(lambda node: 0.0), []
+
+    def sweep(node):
+        swept.append(node.reward)
+        yield Child(node.reward + 0.25)
+
+    search = Search(problem, 0.0, 0.0, Policy("lats", 3, 4), sweep=sweep)
+    assert search.run().reason is StopReason.SOLVED
+    assert (problem.asked, swept) == ([0], [0, 0.25, 0.5, 0.75])
+
+
+def test_sweeps_that_gain_nothing_share_the_tries_with_whole_replies():
+    problem, swept = Numbers(lambda node: 0.0), []
+
+    def sweep(node):
+        swept.append(node.id)
+        return []
+
+    Search(problem, 0.0, 0.0, Policy("lats", 3, 4), sweep=sweep).run()
+    assert len(problem.asked) + len(swept) == 12
+    assert 1 <= len(swept) <= len(problem.asked)

@@ -91,7 +91,7 @@ class TestedJudge:
     def _passing(self, nodes: Nodes) -> list[Node[Evaluation]]:
         passing = [node for node in nodes if node.reward == 1 and node not in self.set_aside]
         # What a model wrote whole was not picked from hundreds for passing, as an edit was.
-        return sorted(passing, key=_is_edit)[:_MOST_COMPARED]
+        return sorted(passing, key=_is_one_of_many)[:_MOST_COMPARED]
 
     def _choose(self, passing: list[Node[Evaluation]], nodes: Nodes) -> None:
         """Make the best of them the winner, or set at least one of them aside."""
@@ -144,7 +144,7 @@ class TestedJudge:
         if context.settings.no_challenge:
             return [Finding() for _ in passing]
         parents = [node.parent for node in passing]
-        tries = [node for node in nodes if node.state.candidate.origin == Origin.MODEL]
+        tries = [node for node in nodes if _is_whole_reply(node)]
         seconds = _CHALLENGE_SECONDS + 4 * evaluator.seconds
         return challenge(
             context.executor,
@@ -156,7 +156,7 @@ class TestedJudge:
             failing=self.task.failing,
             passing=[test for test in evaluator.tests.ids if test not in self.task.failing],
             is_repair=self.task.kind == TaskKind.REPAIR,
-            strict=[at for at, node in enumerate(passing) if _is_edit(node)],
+            strict=[at for at, node in enumerate(passing) if _is_one_of_many(node)],
             edits_tried=self.edits_tried(),
             seconds=min(seconds, context.budget.seconds_left / 3),
         )
@@ -283,6 +283,14 @@ def cannot_guard(test: str) -> str:
 
 def _is_edit(node: Node[Evaluation]) -> bool:
     return node.state.candidate.origin == Origin.EDIT
+
+
+def _is_one_of_many(node: Node[Evaluation]) -> bool:
+    return node.state.candidate.is_one_of_many
+
+
+def _is_whole_reply(node: Node[Evaluation]) -> bool:
+    return node.state.candidate.origin == Origin.MODEL and not _is_one_of_many(node)
 
 
 def _dropped(evaluator: Evaluator, whole: Patch, less: Patch) -> str:

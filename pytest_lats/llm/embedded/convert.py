@@ -1,7 +1,9 @@
-"""Write a SmolLM2 checkpoint as a GGUF file, without torch."""
+"""Write a SmolLM2 or SmolLM3 checkpoint as a GGUF file, without torch."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,43 +11,53 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
+from pytest_lats.llm.embedded import templates
+
 CONFIG_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
-WEIGHTS_FILE = "model.safetensors"
 # Four bits a weight double the speed of a large model, and ruin a small one.
 _LARGE_BYTES = 2 * 10**9
 
 
-def convertible(folder: Path) -> bool:
-    """Whether the configuration files in ``folder`` are those of a chat model like SmolLM2."""
+@dataclass(frozen=True)
+class Family:
+    architecture: str  # this and the next are llama.cpp's names
+    pre_tokenizer: str
+    template: str
+    is_sharded: bool
+
+
+def family_of(folder: Path) -> Family | None:
+    """What the configuration files in ``folder`` describe, if it can be converted."""
     config, tokenizer, chat = _configuration(folder)
-    steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
-    return (
-        config.get("model_type") == "llama"
-        and not config.get("rope_scaling")
-        and [step["type"] for step in steps] == ["Digits", "ByteLevel"]
-        and "chat_template" in chat
-    )
+    pre_tokenizers = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
+    kind = [config.get("model_type"), *(step["type"] for step in pre_tokenizers)]
+    if config.get("rope_scaling"):
+        return None
+    if kind == ["llama", "Digits", "ByteLevel"] and "chat_template" in chat:
+        return Family("llama", "smollm", chat["chat_template"], is_sharded=False)
+    if kind == ["smollm3", "Split", "ByteLevel"]:
+        return Family("smollm3", "smaug-bpe", templates.SMOLLM3, is_sharded=True)
+    return None
 
 
-def converted_size(checkpoint: Path) -> int:
+def converted_size(size: int) -> int:
     """A little over the bytes that a checkpoint of 16 bits a weight comes to."""
-    size = checkpoint.stat().st_size
     return size // 3 if size > _LARGE_BYTES else size * 3 // 5
 
 
-def convert(folder: Path, output: Path) -> None:
-    """Quantise the checkpoint in ``folder`` and write it to ``output``."""
-    config, tokenizer, chat = _configuration(folder)
-    writer = gguf.GGUFWriter(output, "llama")
+def convert(family: Family, folder: Path, checkpoints: Sequence[Path], output: Path) -> None:
+    """Quantise the checkpoints that ``folder`` describes, and write them to ``output``."""
+    config, tokenizer, _ = _configuration(folder)
+    writer = gguf.GGUFWriter(output, family.architecture)
     _describe_model(writer, config)
-    _describe_tokenizer(writer, config, tokenizer, chat)
-    large = (folder / WEIGHTS_FILE).stat().st_size > _LARGE_BYTES
+    _describe_tokenizer(writer, config, tokenizer, family)
+    large = sum(file.stat().st_size for file in checkpoints) > _LARGE_BYTES
     types = gguf.GGMLQuantizationType
     writer.add_file_type(
         gguf.LlamaFileType.MOSTLY_Q4_0 if large else gguf.LlamaFileType.MOSTLY_Q8_0
     )
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, tensor in _tensors(folder / WEIGHTS_FILE):
+    for name, tensor in chain.from_iterable(map(_tensors, checkpoints)):
         if "q_proj" in name:
             tensor = _interleaved(tensor, config["num_attention_heads"])
         elif "k_proj" in name:
@@ -82,12 +94,14 @@ def _describe_model(writer: gguf.GGUFWriter, config: Any) -> None:
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, config: Any, tokenizer: Any, chat: Any) -> None:
+def _describe_tokenizer(
+    writer: gguf.GGUFWriter, config: Any, tokenizer: Any, family: Family
+) -> None:
     added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
     ids = tokenizer["model"]["vocab"] | added
     tokens = sorted(ids, key=ids.__getitem__)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list(tokens)
     writer.add_token_types(
         [gguf.TokenType.CONTROL if token in added else gguf.TokenType.NORMAL for token in tokens]
@@ -97,7 +111,7 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, config: Any, tokenizer: Any, ch
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(chat["chat_template"])
+    writer.add_chat_template(family.template)
 
 
 def _tensors(file: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:

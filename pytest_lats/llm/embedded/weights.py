@@ -1,5 +1,6 @@
 """Find, fetch or convert the embedded model's weights. Only the server's process imports this."""
 
+import json
 import os
 import re
 import shutil
@@ -15,7 +16,12 @@ from pytest_lats.errors import LatsError
 from pytest_lats.llm.embedded import convert
 
 DEFAULT = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+# The best first. The two SmolLM3 are one model, ready-made and as its makers' checkpoint.
+FALLBACKS = (
+    "ggml-org/SmolLM3-3B-GGUF",
+    "HuggingFaceTB/SmolLM3-3B",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+)
 _DEFAULT_FILE = "qwen2.5-coder-1.5b-instruct-q4_k_m.gguf"
 _QUANTISATIONS = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")  # the most wanted first
 _SHARD = re.compile(r"(.*)-\d{5}-of-(\d{5})\.gguf")
@@ -29,6 +35,7 @@ class NotOnHub(LatsError):
             f"The model hub did not supply {file} of {repository} ({type(cause).__name__}); check "
             "the name, the network and the free disk space, or use --lats-model=local:FILE.gguf."
         )
+        self.repository = repository
 
 
 def find(source: str, cache: Path, notify: Notify) -> tuple[str, Path]:
@@ -39,9 +46,20 @@ def find(source: str, cache: Path, notify: Notify) -> tuple[str, Path]:
         return _name(source), _fetch(source, cache, notify)
     try:
         return _name(DEFAULT), _fetch_gguf(DEFAULT, _DEFAULT_FILE, notify)
-    except NotOnHub:
-        notify(f"The model hub did not supply {DEFAULT}, so the model is {FALLBACK}.")
-        return _name(FALLBACK), _fetch(FALLBACK, cache, notify)
+    except NotOnHub as error:
+        refusal = error
+    # Weights that were converted earlier come before a new download.
+    for fallback in sorted(FALLBACKS, key=lambda each: not _converted(each, cache).is_file()):
+        notify(f"The model hub did not supply {refusal.repository}; falling back to {fallback}.")
+        try:
+            return _name(fallback), _fetch(fallback, cache, notify)
+        except NotOnHub as error:
+            refusal = error
+    raise refusal
+
+
+def _converted(source: str, cache: Path) -> Path:
+    return cache / "models" / f"{source.replace('/', '--')}.gguf"
 
 
 def _name(source: str) -> str:
@@ -52,7 +70,7 @@ def _fetch(source: str, cache: Path, notify: Notify) -> Path:
     if source.lower().endswith(".gguf"):
         owner, name, file = source.split("/", 2)
         return _fetch_gguf(f"{owner}/{name}", file, notify)
-    converted = cache / "models" / f"{source.replace('/', '--')}.gguf"
+    converted = _converted(source, cache)
     if converted.is_file():
         return converted
     models = _models_among(_cached_files(source)) or _models_among(_listed_files(source))
@@ -117,21 +135,28 @@ def _fetch_gguf(repository: str, file: str, notify: Notify) -> Path:
 def _convert(repository: str, output: Path, notify: Notify) -> None:
     files = [_download(repository, file) for file in convert.CONFIG_FILES]
     folder = files[0].parent
-    if not convert.convertible(folder):
+    family = convert.family_of(folder)
+    if family is None:
         raise LatsError(
-            f"{repository} has no GGUF file, and only SmolLM2's chat models are converted; "
-            "name a repository of GGUF files, whose name usually ends in -GGUF."
+            f"{repository} has no GGUF file, and only SmolLM2's and SmolLM3's chat models are "
+            "converted; name a repository of GGUF files, whose name usually ends in -GGUF."
         )
-    size = _size_to_download(repository, [convert.WEIGHTS_FILE])
+    names = ["model.safetensors"]
+    if family.is_sharded:
+        index = json.loads(_download(repository, "model.safetensors.index.json").read_bytes())
+        names = sorted(set(index["weight_map"].values()))
+    size = _size_to_download(repository, names)
     if size:
-        _check_memory(repository, size)
-        _announce_download(repository, [convert.WEIGHTS_FILE], size, notify)
-    checkpoint = _download(repository, convert.WEIGHTS_FILE)
-    _check_disk(output.parent, convert.converted_size(checkpoint), "--lats-cache-dir")
+        _check_memory(repository, convert.converted_size(size))
+        _check_disk(output.parent, convert.converted_size(size), "--lats-cache-dir")
+        _announce_download(repository, names, size, notify)
+    checkpoints = [_download(repository, name) for name in names]
+    size = sum(file.stat().st_size for file in checkpoints)
+    _check_disk(output.parent, convert.converted_size(size), "--lats-cache-dir")
     notify(f"Converting {repository} to {output}, once.")
     partial = output.with_suffix(".partial")
     try:
-        convert.convert(folder, partial)
+        convert.convert(family, folder, checkpoints, partial)
         with partial.open("r+b") as written:
             os.fsync(written)
         partial.replace(output)

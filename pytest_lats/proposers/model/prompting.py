@@ -78,8 +78,10 @@ class Prompter:
         names = ", ".join(target.qualname for target in self.to_write)
         raise prompts.too_long(names or "The failing test", window)
 
-    def narrow(self, view: View, place: Place, feedback: Feedback, model: Model) -> Prompt:
-        """Raises Rejected if the place does not fit the window."""
+    def narrow(
+        self, view: View, place: Place, feedback: Feedback, model: Model, *, anew: bool = False
+    ) -> Prompt:
+        """``anew`` leaves out the body. Raises Rejected if the place does not fit the window."""
         found = [(view.sources[target.path], view.sources.find(target)) for target in place]
         opening = signature = ""
         if len(found) == 1:
@@ -99,8 +101,8 @@ class Prompter:
             opening=opening,
             signature=signature,
             excerpts=[each for each in shown if view.may_show(each.path, self.access)],
-            is_stub=view.parent is None and bool(self.to_write),
-            retry=view.parent is not None,
+            is_stub=anew or (view.parent is None and bool(self.to_write)),
+            retry=view.parent is not None and not anew,
         )
         allowance = min(_LOCAL_ALLOWANCE if model.prefills else _SMALL_ALLOWANCE, self.share // 6)
         return prompts.for_code(

@@ -268,7 +268,7 @@ LEDGER = """
             self.lock, self.pages = threading.Lock(), [[], []]
 
         def note(self, text):
-            if len(self.pages[1]) == 2:
+            if text is self.lock:
                 self.pages[0].append(text)
             else:
                 self.pages[1].append(text)
@@ -281,9 +281,8 @@ LEDGER_TESTS = """
     def test_fails():
         ledger = Ledger()
         ledger.note("a")
-        ledger.note("b")
-        ledger.note("c")
-        assert ledger.last_page() == ["a", "b", "c"]
+        ledger.note(ledger.lock)
+        assert len(ledger.last_page()) == 2
     """
 
 

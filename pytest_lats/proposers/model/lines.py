@@ -1,0 +1,132 @@
+"""Children smaller than a function: a small model writes one line of it at a time.
+
+The model is shown the function only as far as that line, since it would copy what it saw. Each
+request begins with the one before it, so the server reads the function once for the whole sweep.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pytest_lats.errors import Rejected
+from pytest_lats.llm.budget import Budget
+from pytest_lats.llm.model import Model, Prompt, TooLong
+from pytest_lats.patch import definitions as defs
+from pytest_lats.patch import layout
+from pytest_lats.patch.files import LineEdit, SourceFile, check_compiles
+from pytest_lats.patch.patch import Patch
+from pytest_lats.patch.target import Target
+from pytest_lats.proposers.candidate import Candidate
+from pytest_lats.proposers.model.prompting import Prompter
+from pytest_lats.proposers.model.view import View
+from pytest_lats.proposers.prompts import Feedback
+from pytest_lats.result import Origin
+
+_MOST_LINES = 12  # of one sweep
+_LINE_TOKENS = 48
+_JUMP = re.compile(r"\s*(return|raise|break|continue)\b")
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A simple statement, or the header of a block, as ``file.lines[start:end]``."""
+
+    start: int
+    end: int
+    line: layout.LogicalLine
+
+
+@dataclass(frozen=True)
+class LineProposer:
+    model: Model
+    prompter: Prompter
+    budget: Budget
+
+    def sweep(
+        self, view: View, target: Target, scores: Mapping[int, float], number: int
+    ) -> Iterator[Candidate]:
+        """The function with one line rewritten or inserted, from the top down.
+
+        ``scores`` says how suspect each line is, and ``number`` counts the sweeps of this function.
+        """
+        file, function = view.sources[target.path], view.sources.find(target)
+        if function is None or not isinstance(function.node, defs.Function):
+            return
+        try:
+            prompt = self.prompter.narrow(
+                view, (target,), Feedback(number=number), self.model, anew=True
+            )
+            for statement in suspect_statements(file, function, scores):
+                above = file.lines[function.first - 1 : statement.start]
+                written = self._write(prompt, above, statement.line)
+                for changed, note in with_lines(file, statement, written):
+                    patch = view.patch.then(Patch({file.path: changed.data}))
+                    patch = patch.against(self.prompter.start.files)
+                    yield Candidate(patch, Origin.MODEL, note, is_one_line=True)
+        except (Rejected, TooLong):
+            return  # the function does not fit the window
+
+    def _write(self, prompt: Prompt, above: Sequence[str], old: layout.LogicalLine) -> list[str]:
+        """What the model would put there: one line, or a new block's header and its first line."""
+        first = self._next_line(prompt, above, old.indent)
+        if not first:
+            return []
+        if _opens_block(first) and not _opens_block(old.rows[-1]):
+            second = self._next_line(prompt, [*above, first], old.indent + old.unit)
+            return [first, second] if second else []
+        return [first]
+
+    def _next_line(self, prompt: Prompt, above: Sequence[str], indent: str) -> str:
+        # The last space of the indentation is left out: a model reads it with the word after it.
+        inner = indent.removeprefix(layout.indent_of(above[0]))
+        prefill = f"```python\n{layout.at_margin(above)}{inner[:-1]}"
+        prompt = replace(prompt, prefill=prefill, stop=("\n",), max_tokens=_LINE_TOKENS)
+        reply = self.model.ask(prompt, self.budget)
+        code = reply.text[len(prefill) :].strip()
+        if reply.cut or not code or code.startswith("#") or "\n" in code:
+            return ""
+        return f"{indent}{code}\n"
+
+
+def suspect_statements(
+    file: SourceFile, function: defs.Definition, scores: Mapping[int, float]
+) -> list[Statement]:
+    """The most suspect of those that have a score, or with no scores any, in the file's order."""
+    code = defs.code_of(function.node)
+    if not code:
+        return []
+    statements, end = [], function.first - 1
+    for line in layout.logical_lines(file.lines[function.first - 1 : function.last]):
+        start = end + len(line.lead)
+        end = start + len(line.rows)
+        if line.depth and start + 1 >= layout.first_line(file.lines, code[0]):
+            statements.append(Statement(start, end, line))
+
+    def score(statement: Statement) -> float:
+        return max(scores.get(row + 1, 0) for row in range(statement.start, statement.end))
+
+    suspects = [each for each in statements if score(each)] or statements
+    likeliest = sorted(suspects, key=score, reverse=True)[:_MOST_LINES]
+    return sorted(likeliest, key=lambda each: each.start)
+
+
+def with_lines(
+    file: SourceFile, statement: Statement, written: Sequence[str]
+) -> Iterator[tuple[SourceFile, str]]:
+    """The file with ``written`` for the statement, and then before it, where that compiles."""
+    if not written or written[0].split() == statement.line.text.split():
+        return
+    ends = {"rewritten": statement.end}
+    if not _JUMP.match(written[0]):  # which would leave the statement as dead code
+        ends["inserted"] = statement.start
+    for how, end in ends.items():
+        try:
+            changed = file.edited([LineEdit(statement.start, end, written)])
+            check_compiles(changed.text)
+        except (Rejected, SyntaxError):
+            continue
+        yield changed, f"line {statement.start + 1} {how}"
+
+
+def _opens_block(row: str) -> bool:
+    return row.partition("  #")[0].rstrip().endswith(":")

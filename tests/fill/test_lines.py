@@ -1,0 +1,78 @@
+"""Children of one line, from a scripted server that continues a begun reply as llama.cpp does."""
+
+import pytest
+
+from tests.support.projects import fill, write
+from tests.support.server import ScriptedServer
+
+PROPS = {"default_generation_settings": {"n_ctx": 4096}, "model_alias": "small-1b"}
+FLAGS = ("--lats-prompts=small", "--lats-no-edits", "--lats-apply", "--lats-iterations=1")
+SOURCE = '''\
+class Bag:
+    def mean(self, xs):
+        """The mean, or 0 of nothing."""
+        count = len(xs)  # stays as it is
+        total = sum(xs) + 1
+        return total / count
+'''
+TESTS = "from m import Bag\n\ndef test_mean():\n    assert Bag().mean([1, 3]) == 2\n"
+
+
+def continuing(next_lines):
+    """Writes the line that ``next_lines`` has for the last whole line, and else nothing of use."""
+
+    def reply(_):
+        body = server.requests[-1].body
+        if body["stop"] != ["\n"]:
+            return "\n    return None"
+        above = body["messages"][-1]["content"].split("\n")[-2].strip()
+        return next(
+            (f" {line}" for start, line in next_lines.items() if above.startswith(start)), " ("
+        )
+
+    server = ScriptedServer(reply, {"/props": PROPS})
+    return server
+
+
+def line_requests(server):
+    return [each.body["messages"] for each in server.requests if each.body["stop"] == ["\n"]]
+
+
+@pytest.mark.parametrize(
+    "saved", [str, lambda text: text.replace("    ", "\t").replace("\n", "\r\n")]
+)
+def test_one_line_is_rewritten_and_every_other_byte_stays(tmp_path, saved):
+    write(tmp_path, {"m.py": saved(SOURCE).encode(), "test_m.py": TESTS})
+    with continuing({"count": "total = sum(xs)"}) as server:
+        done = fill(tmp_path, server, *FLAGS)
+    assert done.verdicts == ["solved"]
+    assert (tmp_path / "m.py").read_bytes() == saved(SOURCE.replace(" + 1", "")).encode()
+    assert done.task["nodes"][done.task["winner"]]["note"] == "line 5 rewritten"
+    (asked, first), (again, second) = line_requests(server)
+    assert asked == again and second["content"].startswith(first["content"])
+    assert "+ 1" not in asked["content"] + second["content"]
+
+
+def test_a_missing_guard_is_inserted_with_its_body(tmp_path):
+    source = SOURCE.replace(" + 1", "")
+    write(tmp_path, {"m.py": source, "test_m.py": f"{TESTS}    assert Bag().mean([]) == 0\n"})
+    with continuing({"total": "if not count:", "if not": "return 0"}) as server:
+        assert fill(tmp_path, server, *FLAGS).verdicts == ["solved"]
+    guard = "        if not count:\n            return 0\n        return total"
+    assert (tmp_path / "m.py").read_text() == source.replace("        return total", guard)
+
+
+def test_a_line_that_only_drops_a_guard_is_suspect(tmp_path):
+    source = "def age(n):\n    if n < 0:\n        raise ValueError(n)\n    return n\n"
+    tests = "from m import age\n\ndef test_age():\n    assert age(-1) == -1\n"
+    write(tmp_path, {"m.py": source, "test_m.py": tests})
+    with continuing({"if n": "pass"}) as server:
+        assert fill(tmp_path, server, *FLAGS).verdicts == ["suspect"]
+    assert (tmp_path / "m.py").read_text() == source
+
+
+def test_retries_ask_for_no_single_lines(tmp_path):
+    write(tmp_path, {"m.py": SOURCE, "test_m.py": TESTS})
+    with continuing({"count": "total = sum(xs)"}) as server:
+        assert fill(tmp_path, server, *FLAGS, "--lats-strategy=sample").verdicts == ["unsolved"]
+    assert server.requests and not line_requests(server)
