@@ -227,6 +227,7 @@ class _FillProblem:
         assert self.sweeps
         for candidate in self.sweeps.candidates(node):
             yield self._child(node, candidate, free=False)
+        self._end_if_over()  # only now, so that the best of the lines that pass is taken
 
     def evaluate(self, state: Evaluation) -> float:
         return state.reward
@@ -252,7 +253,7 @@ class _FillProblem:
         if state.objection:
             self.proposer.tell(f"An earlier answer was refused. {state.objection}")
         self.show_progress(state if node.reward == 1 else None)
-        return self._is_over()
+        return not state.candidate.is_one_of_many and self._is_over()
 
     def show_progress(self, passing: Evaluation | None = None) -> None:
         task, share = self.views.task, self.share

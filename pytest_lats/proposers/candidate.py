@@ -14,9 +14,9 @@ class Candidate:
     origin: Origin
     note: str = ""  # what a small edit or a single line changed
     read: tuple[str, ...] = ()  # the requests that the model made before it wrote this
-    is_one_line: bool = False  # the model wrote it without seeing the line that it replaces
+    novelty: float | None = None  # of a single line from a model: how unlike the old one it is
 
     @property
     def is_one_of_many(self) -> bool:
         """Whether it was made in bulk and kept for passing, and so is held to a higher standard."""
-        return self.origin == Origin.EDIT or self.is_one_line
+        return self.origin == Origin.EDIT or self.novelty is not None

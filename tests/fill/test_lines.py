@@ -25,7 +25,8 @@ def continuing(next_lines):
         body = server.requests[-1].body
         if body["stop"] != ["\n"]:
             return "\n    return None"
-        above = body["messages"][-1]["content"].split("\n")[-2].strip()
+        *_, above, begun = (row.strip() for row in body["messages"][-1]["content"].split("\n"))
+        above = begun or above
         return next(
             (f" {line}" for start, line in next_lines.items() if above.startswith(start)), " ("
         )
@@ -48,9 +49,25 @@ def test_one_line_is_rewritten_and_every_other_byte_stays(tmp_path, saved):
     assert done.verdicts == ["solved"]
     assert (tmp_path / "m.py").read_bytes() == saved(SOURCE.replace(" + 1", "")).encode()
     assert done.task["nodes"][done.task["winner"]]["note"] == "line 5 rewritten"
-    (asked, first), (again, second) = line_requests(server)
+    (asked, first), (again, second) = line_requests(server)[:2]
     assert asked == again and second["content"].startswith(first["content"])
     assert "+ 1" not in asked["content"] + second["content"]
+
+
+def test_a_name_that_later_lines_use_is_kept(tmp_path):
+    write(tmp_path, {"m.py": SOURCE, "test_m.py": TESTS})
+    with continuing({"count": "whole = sum(xs)", "total =": "sum(xs)"}) as server:
+        assert fill(tmp_path, server, *FLAGS).verdicts == ["solved"]
+    assert (tmp_path / "m.py").read_text() == SOURCE.replace(" + 1", "")
+
+
+def test_of_two_lines_that_pass_the_nearer_to_the_old_one_wins(tmp_path):
+    source = "def double(n):\n    m = n\n    return m * 3\n"
+    tests = "from m import double\n\ndef test_double():\n    assert double(3) == 6\n"
+    write(tmp_path, {"m.py": source, "test_m.py": tests})
+    with continuing({"def": "m = (n + n) / 3", "m = n": "return m * 2"}) as server:
+        assert fill(tmp_path, server, *FLAGS).verdicts == ["solved"]
+    assert (tmp_path / "m.py").read_text() == source.replace("3", "2")
 
 
 def test_a_missing_guard_is_inserted_with_its_body(tmp_path):

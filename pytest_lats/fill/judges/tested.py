@@ -91,7 +91,8 @@ class TestedJudge:
     def _passing(self, nodes: Nodes) -> list[Node[Evaluation]]:
         passing = [node for node in nodes if node.reward == 1 and node not in self.set_aside]
         # What a model wrote whole was not picked from hundreds for passing, as an edit was.
-        return sorted(passing, key=_is_one_of_many)[:_MOST_COMPARED]
+        passing.sort(key=lambda node: (_is_one_of_many(node), node.state.candidate.novelty or 0))
+        return passing[:_MOST_COMPARED]
 
     def _choose(self, passing: list[Node[Evaluation]], nodes: Nodes) -> None:
         """Make the best of them the winner, or set at least one of them aside."""

@@ -7,6 +7,7 @@ request begins with the one before it, so the server reads the function once for
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 
 from pytest_lats.errors import Rejected
 from pytest_lats.llm.budget import Budget
@@ -24,6 +25,7 @@ from pytest_lats.result import Origin
 
 _MOST_LINES = 12  # of one sweep
 _LINE_TOKENS = 48
+_BINDING = re.compile(r"\s*(for [\w, ()]+? in\b|\w[\w, .]* =(?!=))")
 _JUMP = re.compile(r"\s*(return|raise|break|continue)\b")
 
 
@@ -59,16 +61,20 @@ class LineProposer:
             for statement in suspect_statements(file, function, scores):
                 above = file.lines[function.first - 1 : statement.start]
                 written = self._write(prompt, above, statement.line)
+                novelty = 1 - SequenceMatcher(None, statement.line.text, "".join(written)).ratio()
                 for changed, note in with_lines(file, statement, written):
                     patch = view.patch.then(Patch({file.path: changed.data}))
                     patch = patch.against(self.prompter.start.files)
-                    yield Candidate(patch, Origin.MODEL, note, is_one_line=True)
+                    yield Candidate(patch, Origin.MODEL, note, novelty=novelty)
         except (Rejected, TooLong):
             return  # the function does not fit the window
 
     def _write(self, prompt: Prompt, above: Sequence[str], old: layout.LogicalLine) -> list[str]:
         """What the model would put there: one line, or a new block's header and its first line."""
         first = self._next_line(prompt, above, old.indent)
+        ours, theirs = _BINDING.match(old.text), _BINDING.match(first)
+        if ours and theirs and ours[0] != theirs[0]:  # the lines below need the old name
+            first = self._next_line(prompt, above, old.indent, ours[0].strip())
         if not first:
             return []
         if _opens_block(first) and not _opens_block(old.rows[-1]):
@@ -76,13 +82,13 @@ class LineProposer:
             return [first, second] if second else []
         return [first]
 
-    def _next_line(self, prompt: Prompt, above: Sequence[str], indent: str) -> str:
-        # The last space of the indentation is left out: a model reads it with the word after it.
+    def _next_line(self, prompt: Prompt, above: Sequence[str], indent: str, begun: str = "") -> str:
         inner = indent.removeprefix(layout.indent_of(above[0]))
-        prefill = f"```python\n{layout.at_margin(above)}{inner[:-1]}"
+        # The last space of an indentation is left out: a model reads it with the word after it.
+        prefill = f"```python\n{layout.at_margin(above)}{inner + begun if begun else inner[:-1]}"
         prompt = replace(prompt, prefill=prefill, stop=("\n",), max_tokens=_LINE_TOKENS)
         reply = self.model.ask(prompt, self.budget)
-        code = reply.text[len(prefill) :].strip()
+        code = (begun + reply.text[len(prefill) :]).strip()
         if reply.cut or not code or code.startswith("#") or "\n" in code:
             return ""
         return f"{indent}{code}\n"
@@ -119,6 +125,8 @@ def with_lines(
     ends = {"rewritten": statement.end}
     if not _JUMP.match(written[0]):  # which would leave the statement as dead code
         ends["inserted"] = statement.start
+    elif statement.line.depth == 1 and not _JUMP.match(statement.line.text):
+        return  # it would leave the rest of the function so
     for how, end in ends.items():
         try:
             changed = file.edited([LineEdit(statement.start, end, written)])

@@ -95,6 +95,19 @@ def test_where_the_hub_refuses_the_default_the_run_says_so_and_falls_back(
     assert refusing_hub.probes and "did not supply Qwen/Qwen2.5-Coder-1.5B" in notes[0]
 
 
+def test_a_file_of_smollm3_is_told_not_to_think_whatever_its_own_template(
+    connect, converted, tmp_path
+):
+    (tmp_path / "SmolLM3-3B-Q4_K_M.gguf").hardlink_to(converted)
+    model = connect(model=f"local:{tmp_path}/SmolLM3-3B-Q4_K_M.gguf", window=512)
+    model.warm()
+    chat = {"messages": [{"role": "user", "content": "Hi"}]}
+    assert model._client.page(f"{model._client.endpoint.root}/apply-template", chat)["prompt"] == (
+        "<|im_start|>system\n/no_think<|im_end|>\n<|im_start|>user\nHi<|im_end|>\n"
+        "<|im_start|>assistant\n<think>\n\n</think>\n"
+    )
+
+
 def test_an_unknown_repository_is_named(connect, refusing_hub):
     with pytest.raises(Stop, match=r"did not supply .* of nobody/nothing"):
         connect(model="local:nobody/nothing").ask(PROMPT, Budget(500, 120))

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 
+import gguf
 import pytest
 
 from tests.support.server import Answer, ScriptedServer
@@ -76,3 +77,47 @@ def test_weights_that_cannot_fit_are_refused_before_the_download(tmp_path, size,
         [refusal] = find(hub, tmp_path, "", free)  # and no larger model is tried in their place
     assert words in refusal
     assert fetched(tmp_path) == []
+
+
+def shard(name):
+    header = json.dumps({name: {"dtype": "F32", "shape": [32], "data_offsets": [0, 128]}}).encode()
+    return len(header).to_bytes(8, "little") + header + bytes(128)
+
+
+SIZES = ["max_position_embeddings", "hidden_size", "intermediate_size", "num_hidden_layers"]
+SIZES += ["num_attention_heads", "num_key_value_heads", "bos_token_id", "eos_token_id"]
+TENSORS = {"model.norm.weight": "1.safetensors", "model.embed_tokens.weight": "2.safetensors"}
+CHECKPOINT = {
+    "config.json": {"model_type": "smollm3", "rms_norm_eps": 1e-6, "rope_theta": 5e6}
+    | dict.fromkeys(SIZES, 1),
+    "tokenizer.json": {
+        "pre_tokenizer": {"pretokenizers": [{"type": "Split"}, {"type": "ByteLevel"}]},
+        "added_tokens": [],
+        "model": {"vocab": {"a": 0, "aa": 1}, "merges": [["a", "a"]]},
+    },
+    "tokenizer_config.json": {"eos_token": "a"},
+    "model.safetensors.index.json": {"weight_map": TENSORS},
+    **{file: shard(name) for name, file in TENSORS.items()},
+}
+
+
+class CheckpointHub(Hub):
+    """It has the makers' SmolLM3, in two shards, and nothing else."""
+
+    def answer(self, path, request):
+        body = CHECKPOINT.get(path.removeprefix("/HuggingFaceTB/SmolLM3-3B/resolve/main/"))
+        if body is None:
+            return Answer(status=404)
+        tag = hashlib.sha1(path.encode()).hexdigest()
+        return Answer(body=body, headers={"X-Repo-Commit": COMMIT, "ETag": tag})
+
+
+def test_with_no_ready_made_file_the_shards_of_smollm3_are_converted(tmp_path):
+    with CheckpointHub() as hub:
+        *notes, file = find(hub, tmp_path, "")
+        assert find(hub, tmp_path, "")[1:] == [file]
+    assert "falling back to ggml-org/SmolLM3-3B-GGUF" in notes[0]
+    assert [note.split()[0] for note in notes[2:]] == ["Downloading", "Converting"]
+    written = gguf.GGUFReader(tmp_path / file)
+    assert b"smollm3" in written.fields["general.architecture"].parts[-1].tobytes()
+    assert [each.name for each in written.tensors] == ["output_norm.weight", "token_embd.weight"]
