@@ -68,6 +68,11 @@ def changed_lines(before: Files, patch: Patch) -> dict[str, set[int]]:
     return found
 
 
+def changes_nothing(before: Files, patch: Patch) -> bool:
+    """Whether the program is the same, whatever has become of its layout and comments."""
+    return program_key(patch) == program_key(Patch({p: before.get(p, b"") for p in patch.files}))
+
+
 def program_key(patch: Patch) -> str:
     """Equal for patches that differ only in the layout and comments of their Python."""
     files = sorted(patch.files.items())

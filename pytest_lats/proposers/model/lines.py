@@ -17,6 +17,7 @@ from pytest_lats.patch import layout
 from pytest_lats.patch.files import LineEdit, SourceFile, check_compiles
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.target import Target
+from pytest_lats.patch.touched import changes_nothing
 from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.proposers.model.prompting import Prompter
 from pytest_lats.proposers.model.view import View
@@ -54,6 +55,9 @@ class LineProposer:
         file, function = view.sources[target.path], view.sources.find(target)
         if function is None or not isinstance(function.node, defs.Function):
             return
+        if not self.prompter.access.allows(target):
+            return
+        start = self.prompter.start.files
         try:
             prompt = self.prompter.narrow(
                 view, (target,), Feedback(number=number), self.model, anew=True
@@ -63,9 +67,9 @@ class LineProposer:
                 written = self._write(prompt, above, statement.line)
                 novelty = 1 - SequenceMatcher(None, statement.line.text, "".join(written)).ratio()
                 for changed, note in with_lines(file, statement, written):
-                    patch = view.patch.then(Patch({file.path: changed.data}))
-                    patch = patch.against(self.prompter.start.files)
-                    yield Candidate(patch, Origin.MODEL, note, novelty=novelty)
+                    patch = view.patch.then(Patch({file.path: changed.data})).against(start)
+                    if not changes_nothing(start, patch):
+                        yield Candidate(patch, Origin.MODEL, note, novelty=novelty)
         except (Rejected, TooLong):
             return  # the function does not fit the window
 
@@ -88,8 +92,8 @@ class LineProposer:
         prefill = f"```python\n{layout.at_margin(above)}{inner + begun if begun else inner[:-1]}"
         prompt = replace(prompt, prefill=prefill, stop=("\n",), max_tokens=_LINE_TOKENS)
         reply = self.model.ask(prompt, self.budget)
-        code = (begun + reply.text[len(prefill) :]).strip()
-        if reply.cut or not code or code.startswith("#") or "\n" in code:
+        code = reply.text.rpartition("\n")[2].strip()
+        if reply.cut or not code or code.startswith("#"):
             return ""
         return f"{indent}{code}\n"
 

@@ -13,7 +13,7 @@ from pytest_lats.errors import Rejected, Stop, StopReason
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model, Reply, TooLong
 from pytest_lats.patch.patch import Patch
-from pytest_lats.patch.touched import program_key, touched, touched_existing
+from pytest_lats.patch.touched import changes_nothing, touched, touched_existing
 from pytest_lats.proposers import reflections
 from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.proposers.model.prompting import Prompter
@@ -218,7 +218,7 @@ class ModelProposer:
             small=is_narrow,
         )
         patch = view.patch.then(step).against(start)
-        if program_key(patch) == program_key(Patch({p: start.get(p, b"") for p in patch.files})):
+        if changes_nothing(start, patch):
             raise Rejected("It gave the starting code back unchanged.")
         for target in touched_existing(start, patch):
             if not access.allows(target):
