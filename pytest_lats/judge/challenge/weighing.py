@@ -49,6 +49,9 @@ def without_luck(
     pairs = list(combinations(strict, 2))
     disagree = any(row.differ(row.patches[a], row.patches[b]) for row in usual for a, b in pairs)
     compared = any(findings[at].reached_change or findings[at].changed_results for at in strict)
+    answered = [findings[at].inputs for at in strict]
+    if answered and min(answered) < max(answered) / 2:  # time ran out, so silence is no agreement
+        compared = False
     if len(places) < _MANY_PLACES or (compared and not disagree):
         return list(findings)
     harm = (

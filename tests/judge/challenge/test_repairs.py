@@ -225,6 +225,12 @@ def test_small_edits_that_pass_at_many_places_and_disagree_are_luck(challenged):
     *edits, reply = challenged(tests, *different, same[0], old=old, strict=range(3))
     assert all(found.tests_are_weak and "3 different places" in found.harm for found in edits)
     assert reply.harm == ""
+    # An edit that gave no answers is not known to agree.
+    silent = same[2].replace("    c =", "    n == 1 or __import__('os')._exit(0)\n    c =")
+    assert (
+        "3 different places"
+        in challenged(tests, *same[:2], silent, old=old, strict=range(3))[0].harm
+    )
 
 
 CAPPED = "CAP = 160\ndef fine(days):\n    return max(days * 30, CAP)\n"
