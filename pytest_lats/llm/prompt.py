@@ -25,6 +25,7 @@ class Reply:
     text: str  # begins with the prefill, where one was sent
     cut: bool = False  # the model did not finish
     cached: bool = False  # it cost nothing
+    tokens: int = 0  # that it took when it was first drawn
 
 
 class TooLong(Stop):

@@ -12,9 +12,9 @@ class Candidate:
 
     patch: Patch
     origin: Origin
-    note: str = ""  # what a small edit or a single line changed
+    note: str = ""  # what a small edit, a single line or a tail changed
     read: tuple[str, ...] = ()  # the requests that the model made before it wrote this
-    novelty: float | None = None  # of a single line from a model: how unlike the old one it is
+    novelty: float | None = None  # of a single line or a tail: how unlike the old code it is
 
     @property
     def is_one_of_many(self) -> bool:

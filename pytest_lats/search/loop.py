@@ -1,7 +1,7 @@
 """Language Agent Tree Search (Zhou et al., arXiv:2310.04406), with no simulation step."""
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -21,6 +21,7 @@ class Child(Generic[T_co]):
     key: Hashable = None  # equal for candidates that are the same; None where all differ
     free: bool = False  # it cost nothing, so it does not use up an iteration
     further: bool = False  # it got past its parent's failure
+    tokens: int = 1  # that it took when it was first drawn; where none are counted, all are equal
 
 
 class Expansion(Protocol[T_co]):
@@ -47,6 +48,17 @@ class Problem(Protocol[T]):
         """Whether the search is over, now that this node has been scored."""
 
 
+class SmallChildren(Protocol[T]):
+    """A kind of child that differs from its parent in part of one function."""
+
+    @property
+    def tokens(self) -> int:
+        """Those that this kind has taken so far."""
+
+    def of(self, node: Node[T]) -> Iterable[Child[T]]:
+        """What one try gives."""
+
+
 @dataclass(frozen=True)
 class _Open(Generic[T]):
     node: Node[T]
@@ -62,20 +74,19 @@ class Search(Generic[T]):
         reward: float,
         policy: Policy,
         free_children: Callable[[Node[T]], Iterable[Child[T]]] = lambda _: (),
-        sweep: Callable[[Node[T]], Iterable[Child[T]]] | None = None,
+        small: Sequence[SmallChildren[T]] = (),
     ) -> None:
         """``free_children`` gives those of a node that cost nothing and are not yet given.
 
         It is asked about each child that was paid for, about a node that is to be expanded, and
-        about the root at the start and after each expansion. ``sweep`` gives children that differ
-        from a node in one line, for the price of one try.
+        about the root at the start and after each expansion.
         """
         self.problem = problem
         self.policy = policy
         self.root = Node(0, start, reward)
         self.nodes = [self.root]
         self._free_children = free_children
-        self._sweep = sweep
+        self._small = small
         self._seen: dict[Hashable, Node[T]] = {}
         self._open: deque[_Open[T]] = deque()
 
@@ -87,7 +98,7 @@ class Search(Generic[T]):
                 self._open_expansions()
                 self._finish_oldest_expansion()
                 self._add_free_children(self.root)
-                self._sweep_while_it_pays()
+                self._add_small_children()
         except Stop as stop:
             return stop
         finally:
@@ -122,7 +133,7 @@ class Search(Generic[T]):
             new = self._add(node, child)
             if child.free:
                 self.policy.allow_another_try()
-            goes_on = self.policy.record(node, new, asked=True)
+            goes_on = self.policy.record(node, new, child.tokens)
             if new:
                 self._add_free_children(new)
             if not goes_on:
@@ -132,16 +143,19 @@ class Search(Generic[T]):
         if not answered and not self.policy.give_up_on(node):
             raise Stop(StopReason.EXHAUSTED)
 
-    def _sweep_while_it_pays(self) -> None:
-        while self._sweep and (node := self.policy.choose_to_sweep(self.nodes)):
-            known = len(self.nodes)
-            for child in self._sweep(node):
-                self.policy.record(node, self._add(node, child), asked=False)
-            self.policy.record_sweep(node, self.nodes[known:])
+    def _add_small_children(self) -> None:
+        """For as long as they pay."""
+        while chosen := self.policy.choose_small(len(self._small), self.nodes):
+            kind, node = chosen
+            small = self._small[kind]
+            known, spent = len(self.nodes), small.tokens
+            for child in small.of(node):
+                self.policy.note(self._add(node, child))
+            self.policy.record_small(kind, node, self.nodes[known:], small.tokens - spent)
 
     def _add_free_children(self, parent: Node[T]) -> None:
         for child in self._free_children(parent):
-            self.policy.record(parent, self._add(parent, child), asked=False)
+            self.policy.note(self._add(parent, child))
 
     def _add(self, parent: Node[T], child: Child[T]) -> Node[T] | None:
         twin = self._seen.get(child.key)

@@ -1,6 +1,6 @@
 """Where to expand next, and how far. The four strategies differ only here."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -9,21 +9,20 @@ from pytest_lats.search.tree import Node, select
 
 T = TypeVar("T")
 
-# A repair's prompt also holds the failed program and its failure.
-_REPAIR_COST = 2.0
+# Costs are in tokens, as a share of those that the first try took.
+# A try of a few tokens still takes a run of the tests, and one of the search's tries.
+_LEAST_COST = 0.2
 # A model that hands a failed program back unchanged will most likely do so again.
 _REPEAT_COST = 6.0
 # A small model's repairs pass no more often than its fresh tries, so they wait until those stall.
 _SMALL_MODEL_DEBT = 5.0
-# A sweep reads a function once and writes it once, a line at a time, as one fresh try does.
-_SWEEP_COST = 1.0
 # One candidate for a worker to run, and one that the model is writing.
 _AWAITED_PER_WORKER = 2
 
 
 @dataclass
 class _Arm:
-    """The record of one way to spend a request: widening at the root, deepening, or sweeping."""
+    """The record of one way to spend a try: widening, deepening, or a kind of small child."""
 
     gains: int = 0
     cost: float = 0.0
@@ -47,8 +46,10 @@ class Policy:
     _further: list[Node[Any]] = field(default_factory=list)  # and not yet expanded
     _widen: _Arm = field(default_factory=_Arm)
     _deepen: _Arm = field(default_factory=_Arm)
-    _sweep: _Arm = field(default_factory=_Arm)
-    _swept: Counter[int] = field(default_factory=Counter)  # by node
+    _small: defaultdict[int, _Arm] = field(default_factory=lambda: defaultdict(_Arm))  # by kind
+    _small_tries: Counter[tuple[int, int]] = field(default_factory=Counter)  # by kind and node
+    _first_tokens: int = 0
+    _starts_empty: bool = False
 
     @property
     def _tries(self) -> int:
@@ -58,7 +59,9 @@ class Policy:
         """A stored reply steers the search as it first did, so a rerun takes the same path."""
         self._replayed += 1
 
-    def expect_little_of_repairs(self) -> None:
+    def expect_new_code_of_a_small_model(self) -> None:
+        """The root has no lines to keep, and little is expected of repairs."""
+        self._starts_empty = True
         self._deepen.cost += _SMALL_MODEL_DEBT
 
     def has_iterations(self) -> bool:
@@ -88,23 +91,28 @@ class Policy:
             return node, 1
         return node, min(self.n, self._tries - self._asked - root.awaited)
 
-    def record(self, parent: Node[T], child: Node[T] | None, *, asked: bool) -> bool:
+    def note(self, child: Node[T] | None) -> None:
+        """Take note of a child, whatever it cost."""
+        if child:
+            self._best = max(self._best, child.reward)
+            if child.further and self.strategy == "lats":
+                self._further.append(child)
+
+    def record(self, parent: Node[T], child: Node[T] | None, tokens: int) -> bool:
         """Take note of one answer. Returns whether the expansion should go on."""
-        reward = child.reward if child else 0.0
-        best, self._best = max(self._best, parent.reward), max(self._best, reward)
+        reward, best = child.reward if child else 0.0, max(self._best, parent.reward)
         further = child is not None and child.further and self.strategy == "lats"
-        if child and further:
-            self._further.append(child)
-        if not asked:
-            return True
+        self.note(child)
         self._asked += 1
+        self._first_tokens = self._first_tokens or tokens
+        cost = self._cost(tokens, is_new=child is not None)
         widened = parent.parent is None
         if widened:
-            self._widen.cost += 1.0
+            self._widen.cost += cost
             if reward > best and self._asked > 1:
                 self._widen.gains += 1
         else:
-            self._deepen.cost += _REPAIR_COST if child else _REPEAT_COST
+            self._deepen.cost += cost if child else _REPEAT_COST
             if further or reward > parent.reward:
                 self._deepen.gains += 1
         if self.strategy != "lats" or self.width > 1:  # on a cluster the rest is under way
@@ -116,23 +124,30 @@ class Policy:
         # A repair that sets a record is a better place to go on from than its parent.
         return reward <= best and (parent.further or self._deepening_pays())
 
-    def choose_to_sweep(self, nodes: Sequence[Node[T]]) -> Node[T] | None:
-        """The node to get children of one line from, if those have paid as well as any."""
-        if self.strategy != "lats" or not self.has_iterations():
+    def choose_small(self, kinds: int, nodes: Sequence[Node[T]]) -> tuple[int, Node[T]] | None:
+        """A kind of small child and its parent, if that kind has paid better than fresh tries."""
+        if self.strategy != "lats" or not kinds or not self.has_iterations():
             return None
-        if self._sweep.rate <= self._widen.rate:
+        kind = max(range(kinds), key=lambda each: self._small[each].rate)
+        if self._small[kind].rate <= self._widen.rate:
             return None
         root = nodes[0]
-        better = (node for node in nodes if node.further or root.reward < node.reward < 1)
-        return max([root, *better], key=lambda node: node.reward - self._swept[node.id])
+        parents = [node for node in nodes if node.further or _has_gained(node, root)]
+        if not self._starts_empty:
+            parents.insert(0, root)
+        if not parents:
+            return None
+        return kind, max(parents, key=lambda node: node.reward - self._small_tries[kind, node.id])
 
-    def record_sweep(self, node: Node[T], children: Sequence[Node[T]]) -> None:
-        """A sweep is one try, however many children it has."""
+    def record_small(
+        self, kind: int, parent: Node[T], children: Sequence[Node[T]], tokens: int
+    ) -> None:
+        """That is one try, however many children it has."""
         self._asked += 1
-        self._swept[node.id] += 1
-        self._sweep.cost += _SWEEP_COST
-        if any(child.further or child.reward > node.reward for child in children):
-            self._sweep.gains += 1
+        self._small_tries[kind, parent.id] += 1
+        self._small[kind].cost += self._cost(tokens, is_new=bool(children))
+        if any(child.further or child.reward > parent.reward for child in children):
+            self._small[kind].gains += 1
 
     def give_up_on(self, node: Node[T]) -> bool:
         """Note that a node has no children left to give. Returns whether any other may."""
@@ -140,9 +155,18 @@ class Policy:
         self._barren.add(node.id)
         return not again or bool(self._further)
 
+    def _cost(self, tokens: int, *, is_new: bool) -> float:
+        """A try that gave nothing new counts as no cheaper than the first."""
+        return max(tokens / max(self._first_tokens, 1), _LEAST_COST if is_new else 1.0)
+
     def _goes_alone(self) -> bool:
         """The first try is often the only one needed."""
         return not self._asked or self.strategy == "reflexion"
 
     def _deepening_pays(self) -> bool:
         return self._deepen.rate > self._widen.rate
+
+
+def _has_gained(node: Node[T], root: Node[T]) -> bool:
+    """One that only equals its parent most often has a line that does nothing."""
+    return node.parent is not None and max(root.reward, node.parent.reward) < node.reward < 1

@@ -61,6 +61,17 @@ def test_hidden_thinking_and_a_stated_cost_are_charged(connect):
     assert budget.usage == Usage(1, 10, 105, cost=0.25)
 
 
+@pytest.mark.parametrize(("price", "read"), [(None, 10), ((1, 1), 100)])
+def test_a_free_llama_cpp_is_not_charged_again_for_what_it_has_kept(connect, price, read):
+    kept = {"prompt_tokens_details": {"cached_tokens": 90}}
+    usage = {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 105, **kept}
+    props = {"default_generation_settings": {"n_ctx": 4096}, "model_alias": "small-1b"}
+    budget = Budget(5000, 60)
+    with ScriptedServer([Answer("fine", usage=usage)], {"/props": props}) as server:
+        connect(server, price=price).ask(Prompt("hello"), budget)
+    assert (budget.usage.prompt_tokens, budget.usage.completion_tokens) == (read, 5)
+
+
 def test_a_lost_request_that_may_be_billed_is_charged_in_full(connect):
     budget = Budget(5000, 60)
     with ScriptedServer([Answer(drop=True), "fine"]) as server:

@@ -1,5 +1,6 @@
 import itertools
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -92,7 +93,7 @@ def test_lats_widens_when_repairs_repeat_their_parent():
 
 def test_with_little_expected_of_repairs_they_wait_until_fresh_tries_stall():
     problem, policy = Numbers(lambda node: 0.5), Policy("lats", 5, 2)
-    policy.expect_little_of_repairs()
+    policy.expect_new_code_of_a_small_model()
     Search(problem, 0.0, 0.0, policy).run()
     assert [*map(bool, problem.asked[:7])] == [False] * 6 + [True]
 
@@ -163,25 +164,41 @@ def test_a_wide_search_opens_several_expansions_and_pays_no_more():
     assert (awaited[0], max(awaited), len(problem.asked), search.root.awaited) == (1, 9, 21, 0)
 
 
-def test_sweeps_follow_the_first_try_and_go_on_from_what_they_gain():
-    problem, swept = Numbers(lambda node: 0.0), []
+class Small:
+    """A kind of small child, each of which takes ``price`` tokens and adds ``gain``."""
 
-    def sweep(node):
-        swept.append(node.reward)
-        yield Child(node.reward + 0.25)
+    def __init__(self, gain=0.0, price=1):
+        self.gain, self.price, self.tokens, self.parents = gain, price, 0, []
 
-    search = Search(problem, 0.0, 0.0, Policy("lats", 3, 4), sweep=sweep)
+    def of(self, node):
+        self.parents.append(node.reward)
+        self.tokens += self.price
+        yield Child(node.reward + self.gain)
+
+
+class Priced(Numbers):
+    def expand(self, node, n):
+        for child in super().expand(node, n):
+            yield replace(child, tokens=100)
+
+
+def test_small_children_follow_the_first_try_and_go_on_from_what_they_gain():
+    problem, small = Numbers(lambda node: 0.0), Small(gain=0.25)
+    search = Search(problem, 0.0, 0.0, Policy("lats", 3, 4), small=[small])
     assert search.run().reason is StopReason.SOLVED
-    assert (problem.asked, swept) == ([0], [0, 0.25, 0.5, 0.75])
+    assert (problem.asked, small.parents) == ([0], [0, 0.25, 0.5, 0.75])
 
 
-def test_sweeps_that_gain_nothing_share_the_tries_with_whole_replies():
-    problem, swept = Numbers(lambda node: 0.0), []
+def test_kinds_that_gain_nothing_get_equal_tokens_and_not_equal_tries():
+    problem, cheap, dear = Priced(lambda node: 0.0), Small(price=25), Small(price=100)
+    Search(problem, 0.0, 0.0, Policy("lats", 3, 20), small=[cheap, dear]).run()
+    assert len(problem.asked) + len(cheap.parents) + len(dear.parents) == 60
+    assert dear.tokens >= 400 and abs(cheap.tokens - dear.tokens) <= 100
 
-    def sweep(node):
-        swept.append(node.id)
-        return []
 
-    Search(problem, 0.0, 0.0, Policy("lats", 3, 4), sweep=sweep).run()
-    assert len(problem.asked) + len(swept) == 12
-    assert 1 <= len(swept) <= len(problem.asked)
+def test_new_code_gets_small_children_only_of_a_try_that_passes_some_checks():
+    rewards = iter([0.0, 0.0, 0.5, 0.0])
+    small, policy = Small(), Policy("lats", 1, 5)
+    policy.expect_new_code_of_a_small_model()
+    Search(Numbers(lambda node: next(rewards)), 0.0, 0.0, policy, small=[small]).run()
+    assert set(small.parents) == {0.5}

@@ -44,6 +44,7 @@ class Completion:
     prompt_tokens: int | None
     completion_tokens: int | None
     cost: float | None
+    kept_tokens: int = 0  # of the prompt, which the server had read before
 
     @property
     def is_cut(self) -> bool:
@@ -134,6 +135,7 @@ def _completion(data: Any, endpoint: Endpoint) -> Completion:
         prompt_tokens=prompt,
         completion_tokens=completion,
         cost=cost if isinstance(cost, float) and 0 <= cost < math.inf else None,
+        kept_tokens=count(dig(usage, "prompt_tokens_details", "cached_tokens")) or 0,
     )
 
 

@@ -100,5 +100,7 @@ class Delivery:
             text = answer.reasoning + answer.text.removeprefix(sent.request.prompt.prefill)
             written = min(written, estimate_tokens(text))
         read = answer.prompt_tokens or sent.size
+        if self._is_slow and not self._may_bill:  # there, a prompt costs only the time to read it
+            read -= min(answer.kept_tokens, read)
         usage = usage_of(read, answer.completion_tokens or written, self._price)
         return usage if answer.cost is None else replace(usage, cost=answer.cost)

@@ -39,37 +39,37 @@ class Statement:
     line: layout.LogicalLine
 
 
-@dataclass(frozen=True)
-class LineProposer:
+@dataclass
+class Sweeper:
     model: Model
     prompter: Prompter
     budget: Budget
+    tokens: int = 0  # that its replies have taken
 
-    def sweep(
+    def candidates(
         self, view: View, target: Target, scores: Mapping[int, float], number: int
     ) -> Iterator[Candidate]:
         """The function with one line rewritten or inserted, from the top down.
 
         ``scores`` says how suspect each line is, and ``number`` counts the sweeps of this function.
         """
-        file, function = view.sources[target.path], view.sources.find(target)
-        if function is None or not isinstance(function.node, defs.Function):
+        file, function = view.sources[target.path], function_at(target, view, self.prompter)
+        if function is None:
             return
-        if not self.prompter.access.allows(target):
-            return
+        suspects = suspect_statements(file, function, scores)
         start = self.prompter.start.files
         try:
             prompt = self.prompter.narrow(
                 view, (target,), Feedback(number=number), self.model, anew=True
             )
-            for statement in suspect_statements(file, function, scores):
+            for statement in sorted(suspects, key=lambda each: each.start):
                 above = file.lines[function.first - 1 : statement.start]
                 written = self._write(prompt, above, statement.line)
-                novelty = 1 - SequenceMatcher(None, statement.line.text, "".join(written)).ratio()
+                unlike = novelty(statement.line.text, "".join(written))
                 for changed, note in with_lines(file, statement, written):
                     patch = view.patch.then(Patch({file.path: changed.data})).against(start)
                     if not changes_nothing(start, patch):
-                        yield Candidate(patch, Origin.MODEL, note, novelty=novelty)
+                        yield Candidate(patch, Origin.MODEL, note, novelty=unlike)
         except (Rejected, TooLong):
             return  # the function does not fit the window
 
@@ -87,21 +87,39 @@ class LineProposer:
         return [first]
 
     def _next_line(self, prompt: Prompt, above: Sequence[str], indent: str, begun: str = "") -> str:
-        inner = indent.removeprefix(layout.indent_of(above[0]))
-        # The last space of an indentation is left out: a model reads it with the word after it.
-        prefill = f"```python\n{layout.at_margin(above)}{inner + begun if begun else inner[:-1]}"
-        prompt = replace(prompt, prefill=prefill, stop=("\n",), max_tokens=_LINE_TOKENS)
+        start = prefill(above, indent, begun)
+        prompt = replace(prompt, prefill=start, stop=("\n",), max_tokens=_LINE_TOKENS)
         reply = self.model.ask(prompt, self.budget)
+        self.tokens += reply.tokens
         code = reply.text.rpartition("\n")[2].strip()
         if reply.cut or not code or code.startswith("#"):
             return ""
         return f"{indent}{code}\n"
 
 
+def function_at(target: Target, view: View, prompter: Prompter) -> defs.Definition | None:
+    """The target's definition, if it is a function that may be edited."""
+    found = view.sources.find(target)
+    if found and isinstance(found.node, defs.Function) and prompter.access.allows(target):
+        return found
+    return None
+
+
+def prefill(above: Sequence[str], indent: str, begun: str = "") -> str:
+    """A reply that has got as far as the next line of a function, or ``begun`` of that line."""
+    inner = indent.removeprefix(layout.indent_of(above[0]))
+    # The last space of an indentation is left out: a model reads it with the word after it.
+    return f"```python\n{layout.at_margin(above)}{inner + begun if begun else inner[:-1]}"
+
+
+def novelty(old: str, new: str) -> float:
+    return 1 - SequenceMatcher(None, old, new).ratio()
+
+
 def suspect_statements(
     file: SourceFile, function: defs.Definition, scores: Mapping[int, float]
 ) -> list[Statement]:
-    """The most suspect of those that have a score, or with no scores any, in the file's order."""
+    """Those that have a score, or with no scores any. The most suspect come first."""
     code = defs.code_of(function.node)
     if not code:
         return []
@@ -116,8 +134,7 @@ def suspect_statements(
         return max(scores.get(row + 1, 0) for row in range(statement.start, statement.end))
 
     suspects = [each for each in statements if score(each)] or statements
-    likeliest = sorted(suspects, key=score, reverse=True)[:_MOST_LINES]
-    return sorted(likeliest, key=lambda each: each.start)
+    return sorted(suspects, key=score, reverse=True)[:_MOST_LINES]
 
 
 def with_lines(

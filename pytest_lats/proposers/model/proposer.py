@@ -11,8 +11,9 @@ from functools import partial
 
 from pytest_lats.errors import Rejected, Stop, StopReason
 from pytest_lats.llm.budget import Budget
-from pytest_lats.llm.model import Model, Reply, TooLong
+from pytest_lats.llm.model import Model, Reply, TooLong, estimate_tokens
 from pytest_lats.patch.patch import Patch
+from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import changes_nothing, touched, touched_existing
 from pytest_lats.proposers import reflections
 from pytest_lats.proposers.candidate import Candidate
@@ -49,6 +50,7 @@ class Answer:
     contradiction: str = ""
     readings: tuple[Reading, ...] = ()  # the new ones
     cached: bool = False  # an earlier run has paid for every reply
+    tokens: int = 0  # that its replies took when they were first drawn
     asked: bool = True  # False where the prompt did not fit, or nobody was there to answer
 
 
@@ -102,7 +104,7 @@ class ModelProposer:
     def answer(self, question: Question, budget: Budget) -> Answer:
         """Safe on any thread."""
         new: list[Reading] = []
-        cached = True
+        cached, tokens = True, 0
         for rounds_left in range(_READING_ROUNDS, -1, -1):
             try:
                 reply, origin = self._reply(question, new, rounds_left > 0, budget)
@@ -111,7 +113,8 @@ class ModelProposer:
             if reply is None:
                 return Answer(question, asked=False)
             cached = cached and reply.cached
-            answer = Answer(question, readings=tuple(new), cached=cached)
+            tokens += reply.tokens
+            answer = Answer(question, readings=tuple(new), cached=cached, tokens=tokens)
             try:
                 patch = self._patch(reply, origin, question)
             except Contradiction as claim:
@@ -185,7 +188,7 @@ class ModelProposer:
             targets = [str(target) for target in question.place]
             text = budget.wait_for(partial(self._own, targets, prompt.text))
             if text is not None:
-                return Reply(text), Origin.HOOK
+                return Reply(text, tokens=estimate_tokens(prompt.text + text)), Origin.HOOK
         if model is None:
             return None, Origin.HOOK
         while True:
@@ -201,30 +204,13 @@ class ModelProposer:
                     raise
 
     def _patch(self, reply: Reply, origin: Origin, question: Question) -> Patch:
-        """The whole change from the starting code. Raises as ``read_patch`` does."""
-        view, access, start = question.view, self._prompter.access, self._prompter.start.files
+        view, start = question.view, self._prompter.start.files
         is_narrow = origin is Origin.MODEL and self._is_small
         focus = list(question.place)
         if not is_narrow:
             shown = [*self._prompter.to_write, *touched(start, view.patch), *view.ranked]
             focus = [*focus, *shown] if origin is Origin.HOOK else [*shown, *focus]
-        step = read_patch(
-            reply.text,
-            cut=reply.cut,
-            files=view.sources.files,
-            start=start,
-            focus=list(dict.fromkeys(focus)),
-            check_path=access.check_edit,
-            small=is_narrow,
-        )
-        patch = view.patch.then(step).against(start)
-        if changes_nothing(start, patch):
-            raise Rejected("It gave the starting code back unchanged.")
-        for target in touched_existing(start, patch):
-            if not access.allows(target):
-                named = ", ".join(map(str, access.named))
-                raise Rejected(f"It changes {target}, but --lats-target names only {named}.")
-        return patch
+        return patch_in(reply, view, focus, self._prompter, small=is_narrow)
 
     def _requests(
         self,
@@ -245,3 +231,27 @@ class ModelProposer:
         if not fresh:
             raise Rejected(_NOTHING_NEW)
         return fresh[:_REQUESTS_A_ROUND]
+
+
+def patch_in(
+    reply: Reply, view: View, focus: Sequence[Target], prompter: Prompter, *, small: bool
+) -> Patch:
+    """The whole change from the starting code. Raises as ``read_patch`` does."""
+    access, start = prompter.access, prompter.start.files
+    step = read_patch(
+        reply.text,
+        cut=reply.cut,
+        files=view.sources.files,
+        start=start,
+        focus=list(dict.fromkeys(focus)),
+        check_path=access.check_edit,
+        small=small,
+    )
+    patch = view.patch.then(step).against(start)
+    if changes_nothing(start, patch):
+        raise Rejected("It gave the starting code back unchanged.")
+    for target in touched_existing(start, patch):
+        if not access.allows(target):
+            named = ", ".join(map(str, access.named))
+            raise Rejected(f"It changes {target}, but --lats-target names only {named}.")
+    return patch

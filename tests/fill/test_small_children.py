@@ -1,4 +1,4 @@
-"""Children of one line, from a scripted server that continues a begun reply as llama.cpp does."""
+"""Single lines and tails, from a scripted server that continues a begun reply as llama.cpp does."""
 
 import pytest
 
@@ -93,3 +93,56 @@ def test_retries_ask_for_no_single_lines(tmp_path):
     with continuing({"count": "total = sum(xs)"}) as server:
         assert fill(tmp_path, server, *FLAGS, "--lats-strategy=sample").verdicts == ["unsolved"]
     assert server.requests and not line_requests(server)
+
+
+def with_tails(tails):
+    """Ends a reply that is begun as far as a key of ``tails``, and writes no single line."""
+
+    def reply(_):
+        body = server.requests[-1].body
+        begun = body["messages"][-1]["content"].rstrip()
+        if body["stop"] == ["\n"]:
+            return " ("
+        return next((tail for end, tail in tails.items() if begun.endswith(end)), " (")
+
+    server = ScriptedServer(reply, {"/props": PROPS})
+    return server
+
+
+@pytest.mark.parametrize(
+    "saved", [str, lambda text: text.replace("    ", "\t").replace("\n", "\r\n")]
+)
+def test_a_tail_starts_at_the_line_that_crashes_and_keeps_those_above(tmp_path, saved):
+    source = SOURCE.replace("sum(xs) + 1", "xs.sum()").replace("total / count", "total * count")
+    write(tmp_path, {"m.py": saved(source).encode(), "test_m.py": TESTS})
+    indent = saved("    ")
+    tail = f"{indent[-1]}total = sum(xs)\n{indent}return total / count"
+    with with_tails({"stays as it is": tail}) as server:
+        done = fill(tmp_path, server, *FLAGS, "--lats-iterations=2")
+    assert done.verdicts == ["solved"]
+    assert (tmp_path / "m.py").read_bytes() == saved(SOURCE.replace(" + 1", "")).encode()
+    assert done.task["nodes"][done.task["winner"]]["note"] == "from line 5 on"
+
+
+def test_a_tail_that_loses_a_guard_which_it_never_saw_is_suspect(tmp_path):
+    source = "def half(n):\n    m = n\n    if m < 0:\n        raise ValueError(n)\n    return m\n"
+    tests = "from m import half\n\ndef test_half():\n    assert half(4) == 2\n"
+    write(tmp_path, {"m.py": source, "test_m.py": tests})
+    with with_tails({"m = n": " return m // 2"}) as server:
+        assert fill(tmp_path, server, *FLAGS, "--lats-iterations=2").verdicts == ["suspect"]
+    assert (tmp_path / "m.py").read_text() == source
+
+
+def test_a_stub_keeps_the_start_of_a_near_miss(tmp_path):
+    stub = 'def mean(xs):\n    """The mean."""\n'
+    tests = (
+        "from m import mean\n\ndef test_mean():\n"
+        "    assert mean([4]) == 4\n    assert mean([1, 3]) == 2\n"
+    )
+    write(tmp_path, {"m.py": f"{stub}    raise NotImplementedError\n", "test_m.py": tests})
+    start = "    total = sum(xs)\n"
+    tails = {'mean."""': f"\n{start}    return total", "sum(xs)": " return total / len(xs)"}
+    with with_tails(tails) as server:
+        assert fill(tmp_path, server, *FLAGS).verdicts == ["solved"]
+    assert (tmp_path / "m.py").read_text() == f"{stub}{start}    return total / len(xs)\n"
+    assert [each.body["temperature"] > 0 for each in server.requests] == [False, True]

@@ -1,4 +1,4 @@
-"""Which function of a node is swept next, and which of its lines are suspect."""
+"""Which function of a node gets a sweep or a new tail next, and which of its lines are suspect."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,19 +8,20 @@ from pytest_lats.fill.evaluation import Evaluation
 from pytest_lats.fill.views import Views
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.candidate import Candidate
-from pytest_lats.proposers.model.lines import LineProposer
+from pytest_lats.proposers.model.lines import Sweeper
+from pytest_lats.proposers.model.tails import TailWriter
 from pytest_lats.proposers.small_edits.ranking import line_scores
 from pytest_lats.search.tree import Node
 
 
 @dataclass
-class Sweeps:
-    proposer: LineProposer
+class SmallCandidates:
+    writer: Sweeper | TailWriter
     views: Views
     _done: Counter[tuple[int, Target]] = field(default_factory=Counter)  # by node
 
-    def candidates(self, node: Node[Evaluation]) -> Iterator[Candidate]:
-        """One sweep, of the likeliest suspect among those that have had the fewest."""
+    def of(self, node: Node[Evaluation]) -> Iterator[Candidate]:
+        """One try, at the likeliest suspect among those that have had the fewest."""
         view = self.views.of(node)
         suspects = [target for place in view.places for target in place]
         if not suspects:
@@ -28,7 +29,7 @@ class Sweeps:
         target = min(suspects, key=lambda each: self._done[node.id, each])
         self._done[node.id, target] += 1
         scores = self._scores(node, target.path)
-        yield from self.proposer.sweep(view, target, scores, self._done[node.id, target])
+        yield from self.writer.candidates(view, target, scores, self._done[node.id, target])
 
     def _scores(self, node: Node[Evaluation], path: str) -> dict[int, float]:
         """By coverage, with the lines of a traceback as suspect as any."""
