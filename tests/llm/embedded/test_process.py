@@ -65,9 +65,13 @@ def test_the_embedded_model_writes_code_within_its_caps(connect, converted):
     assert budget.usage.prompt_tokens <= estimate_tokens(PROMPT.text + PROMPT.prefill) + 40
 
     # The server counts the prompt beforehand, so a cap is met to the token.
-    exact = Budget(budget.usage.prompt_tokens + 2, 300)
-    assert model.ask(replace(PROMPT, max_tokens=2), exact).cut
-    assert exact.tokens_left == 0
+    size, short = budget.usage.prompt_tokens, replace(PROMPT, max_tokens=2)
+    with pytest.raises(Stop, match="--lats-max-tokens"):
+        model.ask(short, Budget(size + 1, 300))
+    exact = Budget(size + 2, 300)
+    assert model.ask(short, exact).cut
+    # Of a prompt that it has kept, llama.cpp reads only the last token again.
+    assert (exact.usage.prompt_tokens, exact.usage.completion_tokens) == (1, 2)
 
     story = Prompt("Tell a story.", max_tokens=6, temperature=5)
     assert model.ask(story, budget).text != model.ask(story, budget).text
