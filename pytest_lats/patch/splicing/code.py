@@ -54,6 +54,15 @@ def as_file(code: str) -> SourceFile:
     return SourceFile("reply.py", f"\n\n{text}".encode())
 
 
+def with_bare_blank_lines(reply: SourceFile, file: SourceFile) -> SourceFile:
+    """Models indent blank lines, which git and linters flag. A file that does so too keeps them."""
+    if _indented_blank_lines(file):
+        return reply
+    indented = _indented_blank_lines(reply)
+    rows = ("\n" if index in indented else row for index, row in enumerate(reply.lines))
+    return SourceFile(reply.path, "".join(rows).encode())
+
+
 def invalid(error: SyntaxError, subject: str = "The code") -> Rejected:
     line = (error.text or "").strip()[:120]
     where = f", in `{line}`" if line else ""
@@ -103,6 +112,14 @@ def comments_above(file: SourceFile, statement: ast.stmt, floor: int = 0) -> lis
 def headline(file: SourceFile, statement: ast.stmt) -> str:
     """A statement's first line, to quote."""
     return file.lines[statement.lineno - 1].strip()[:120]
+
+
+def _indented_blank_lines(file: SourceFile) -> set[int]:
+    """Their indexes, less those in strings, where the spaces are data."""
+    blank = {index for index, row in enumerate(file.lines) if row.isspace() and row[0] in " \t"}
+    if not blank:
+        return blank
+    return blank - layout.inside_strings(file.lines)
 
 
 def _after(file: SourceFile, statement: ast.stmt) -> str:

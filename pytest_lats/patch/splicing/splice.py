@@ -14,7 +14,14 @@ from pytest_lats.patch.imports import imports_in
 from pytest_lats.patch.names import bound, globals_read, is_main_guard, read_on_import
 from pytest_lats.patch.splicing import importing
 from pytest_lats.patch.splicing.broken import mended
-from pytest_lats.patch.splicing.code import Splice, as_file, comments_above, headline, invalid
+from pytest_lats.patch.splicing.code import (
+    Splice,
+    as_file,
+    comments_above,
+    headline,
+    invalid,
+    with_bare_blank_lines,
+)
 from pytest_lats.patch.splicing.matching import branches, members
 from pytest_lats.patch.splicing.owners import by_owner
 from pytest_lats.patch.splicing.rewriting.statements import unfolded
@@ -37,7 +44,7 @@ def spliced(
     Raises LatsError if the file is oversized or cannot be decoded.
     """
     try:
-        reply = as_file(code)
+        reply = with_bare_blank_lines(as_file(code), file)
         whole = file if file.parses else mended(file, reply)
         result = _spliced(
             Splice(whole, reply, focus, is_imported, small, start or file, not file.parses)

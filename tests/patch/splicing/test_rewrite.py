@@ -34,6 +34,21 @@ def test_the_signature_is_the_replys(header, body, small):
     assert spliced(f"def f(name: str, n=1) -> str:\n    {body}\n", code, small) == code
 
 
+@pytest.mark.parametrize("small", [True, False])
+@pytest.mark.parametrize("source", ["", "def f():\n    ...\n", "def f():\n    return 0\n"])
+def test_a_blank_line_loses_its_indentation_except_in_a_string(source, small):
+    code = "def f():\n    a = '''\n    \n'''\n    b = 1\n    \n    c = 2\n    return a * b * c\n"
+    result = spliced(source, code, small)
+    assert "'''\n    \n'''" in result
+    assert result.count("    \n") == 1
+
+
+def test_the_user_s_own_indented_blank_line_stays():
+    source = "def f():\n    a = 1\n    \n    return a\n"
+    code = source.replace("return a", "return -a")
+    assert spliced(source, code, small=False) == code
+
+
 def test_a_stub_may_gain_a_cache():
     assert spliced("def f(n): ...\n", "@lru_cache(None)\ndef f(n): return n") == (
         "from functools import lru_cache\n\n\n@lru_cache(None)\ndef f(n):\n    return n\n"
