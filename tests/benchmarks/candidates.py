@@ -58,6 +58,8 @@ def statuses(run):
 
 
 def compare(label, folder, path, name, tests):
+    if run_pytest(folder, "-q", *tests).status:
+        sys.exit(f"{label}: the tests do not pass as they stand. Is a package missing?")
     cold = seconds(lambda: run_pytest(folder, "-q", *tests))
     programs = candidates(folder, path, name)
     with runner_for(folder, workers=1) as runner:
