@@ -80,6 +80,7 @@ def attempt(task, kind, arm, options):
             *([f"--lats-base-url={options.base_url}"] if options.base_url else []),
             *["--lats-apply", "--lats-cache=replay", "--lats-max-time=3600", "--lats-workers=1"],
             *[f"--lats-model={options.model}", f"--lats-max-tokens={options.tokens}"],
+            "--lats-timeout=5",  # some of the bugs are endless loops
             "--disable-plugin-autoload",
             *["-p", "pytest_lats.plugin"],
         )
