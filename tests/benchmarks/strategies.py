@@ -10,9 +10,7 @@ import argparse
 import json
 import random
 import tempfile
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pytest_lats.patch.diff import patched
@@ -112,22 +110,12 @@ def attempt(task, kind, arm, options):
 
 def run(options, rows):
     done = {(row["task"], row["kind"], row["arm"]) for row in rows}
-    keeping = threading.Lock()
-
-    def run_arms(task, kind):
-        """One after another, so that a later arm finds the replies of an earlier one."""
-        arms = [arm for arm in options.arms if (task["task_id"], kind, arm) not in done]
-        if arms and fails_its_examples(task, kind):
-            for arm in arms:
-                row = attempt(task, kind, arm, options)
-                with keeping:
-                    keep(row, rows, options.results)
-
-    tasks = tasks_of(options.data, options.half)[: options.first]
-    with ThreadPoolExecutor(options.jobs) as threads:
-        jobs = [threads.submit(run_arms, task, kind) for kind in options.kinds for task in tasks]
-    for job in jobs:
-        job.result()
+    for task in tasks_of(options.data, options.half)[: options.first]:
+        for kind in options.kinds:
+            arms = [arm for arm in options.arms if (task["task_id"], kind, arm) not in done]
+            if arms and fails_its_examples(task, kind):
+                for arm in arms:
+                    keep(attempt(task, kind, arm, options), rows, options.results)
 
 
 def paired_interval(differences):
@@ -193,7 +181,6 @@ def main():
     parser.add_argument("--model", default="local")
     parser.add_argument("--base-url")
     parser.add_argument("--tokens", type=int, default=2000)
-    parser.add_argument("--jobs", type=int, default=1, help="tasks side by side; see one_slot.py")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--first", type=int, help="only so many tasks of the half")
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
