@@ -3,7 +3,8 @@
 Each stub or bug is searched on its docstring's examples through the real command, and the program
 that it leaves is graded once on the hidden tests. A bug that those examples miss is left out.
 Results are appended to a file, so a run resumes where it stopped. Replies are replayed from the
-cache wherever the request is the same, and still count against the cap.
+cache wherever the request is the same, and still count against the cap. A replayed reply also
+counts the seconds that it first took.
 """
 
 import argparse
@@ -13,7 +14,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from pytest_lats.llm import cache
 from pytest_lats.patch.diff import patched
+from pytest_lats.settings import Settings
 from tests.benchmarks import humaneval, plot
 
 KINDS = ("bugs", "stubs")
@@ -68,7 +71,12 @@ def first_is_right(task, kind, nodes):
     return first and humaneval.passes_hidden(task, program(task, kind, first))
 
 
+def stored_replies():
+    return set(cache.Cache(Settings().cache_home).folder.glob("*/*.json"))
+
+
 def attempt(task, kind, arm, options):
+    known = stored_replies()
     with tempfile.TemporaryDirectory() as folder:
         humaneval.write_project(folder, task, body_of(task, kind), "example_test")
         started = time.monotonic()
@@ -86,6 +94,7 @@ def attempt(task, kind, arm, options):
         source = Path(folder, "solution.py").read_text("utf-8")
     if report["error"]:
         raise RuntimeError(f"{task['task_id']}: {report['error']}")
+    waited = sum(cache.read(file).seconds for file in stored_replies() - known)
     [result] = report["tasks"]
     claimed = result["verdict"] == "solved"
     nodes = result["nodes"]
@@ -101,7 +110,7 @@ def attempt(task, kind, arm, options):
         "candidates": len(nodes) - 1,
         "tokens": report["usage"]["prompt_tokens"] + report["usage"]["completion_tokens"],
         "tokens_written": report["usage"]["completion_tokens"],
-        "seconds": seconds,
+        "seconds": seconds - waited + report["model_seconds"],
         "model_seconds": report["model_seconds"],
         "origin": nodes[result["winner"]]["origin"] if claimed else None,
         "result": result,
@@ -132,13 +141,13 @@ def table(rows, title):
         for arm in (*ARMS, "aider")
     }
     print(f"\n{title}\n| arm | tasks | right | wrong claims | tokens a task |", end="")
-    print(" model s a task | points against `sample` (95%) |\n" + "|---" * 7 + "|")
+    print(" seconds a task | points against `sample` (95%) |\n" + "|---" * 7 + "|")
     for arm, mine in by_arm.items():
         if not mine:
             continue
         right, claimed, tokens, seconds = (
             sum(row[key] for row in mine.values())
-            for key in ("right", "claimed", "tokens", "model_seconds")
+            for key in ("right", "claimed", "tokens", "seconds")
         )
         base = by_arm["sample"]
         gains = [100 * (mine[t]["right"] - base[t]["right"]) for t in mine if t in base]
