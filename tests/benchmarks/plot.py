@@ -33,7 +33,7 @@ def right_against_tokens(rows, cap):
         parts.append(f'<path d="M{x(0)} {y(count)}H{x(cap)}" stroke="#d8dee4"/>')
         parts.append(label(LEFT - 8, y(count) + 4, count, 'text-anchor="end"'))
     middle = 'text-anchor="middle"'
-    parts += [label(x(n), y(0) + 18, f"{n:,}", middle) for n in range(0, cap + 1, cap // 6)]
+    parts += [label(x(n), y(0) + 18, f"{n:,}", middle) for n in range(0, cap + 1, cap // 4)]
     parts.append(label(x(cap / 2), y(0) + 40, "tokens spent on the task", middle))
     parts.append(label(-y(most / 2), 18, "right answers", f'{middle} transform="rotate(-90)"'))
     for place, (arm, tokens) in enumerate(item for item in spent.items() if item[1]):

@@ -20,6 +20,7 @@ from pytest_lats.settings import Settings
 from tests.benchmarks import humaneval, plot
 
 KINDS = ("bugs", "stubs")
+DEADLINES = (10, 20, 30)
 PLAIN = ["--lats-no-edits", "--lats-no-challenge"]
 ARMS = {
     "greedy": ["--lats-strategy=greedy", *PLAIN],
@@ -84,8 +85,9 @@ def attempt(task, kind, arm, options):
             folder,
             *ARMS[arm],
             *([f"--lats-base-url={options.base_url}"] if options.base_url else []),
-            *["--lats-apply", "--lats-cache=replay", "--lats-max-time=3600", "--lats-workers=1"],
+            *["--lats-apply", "--lats-cache=replay", "--lats-workers=1"],
             *[f"--lats-model={options.model}", f"--lats-max-tokens={options.tokens}"],
+            f"--lats-max-time={options.seconds}",
             "--lats-timeout=5",  # some of the bugs are endless loops
             "--disable-plugin-autoload",
             *["-p", "pytest_lats.plugin"],
@@ -171,6 +173,15 @@ def pace(rows):
             print(f"`{arm}`: {rate:.2f} candidates a minute, over {len(mine)} tasks")
 
 
+def in_time(rows):
+    """To compare models at equal seconds."""
+    for arm in ARMS:
+        times = [row["seconds"] for row in rows if row["arm"] == arm and row["right"]]
+        if times:
+            counts = (f"{sum(t <= limit for t in times)} within {limit} s" for limit in DEADLINES)
+            print(f"`{arm}` is right on {', '.join(counts)}")
+
+
 def choosing(rows, arm):
     passed = [row for row in rows if row["arm"] == arm and row["first_right"] is not None]
     if not passed:
@@ -190,6 +201,7 @@ def main():
     parser.add_argument("--model", default="local")
     parser.add_argument("--base-url")
     parser.add_argument("--tokens", type=int, default=2000)
+    parser.add_argument("--seconds", type=int, default=3600)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--first", type=int, help="only so many tasks of the half")
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
@@ -205,6 +217,7 @@ def main():
             of_kind = [row for row in ours if row["kind"] == kind]
             table(of_kind, f"{part} {kind}")
             pace(of_kind)
+            in_time(of_kind)
         if len(kinds) > 1:
             table(ours, f"{part}, together")
         for arm in ("lats-edits", "lats"):
