@@ -86,8 +86,11 @@ def solve(
 
     # 3. Search until the judge has a winner or a cap is reached, then judge what is left.
     policy = context.policy()
-    if context.model and context.model.prefills and task.kind != TaskKind.REPAIR:
-        policy.expect_new_code_of_a_small_model()
+    model = context.model
+    if model and model.is_small and model.prefills and task.kind != TaskKind.REPAIR:
+        # Its repairs of its own new code are right no more often than fresh tries, and more of
+        # them pass by luck.
+        policy.repairs_misses = False
     problem = FillProblem(context, share, views, proposer, edits, judge, policy.width)
     small = [SmallKind(SmallCandidates(writer, views), problem) for writer in writers]
     root = evaluator.root
@@ -138,14 +141,11 @@ def _small_writers(
 ) -> list[Sweeper | TailWriter]:
     """Only a server that continues a begun reply can be asked for part of a function."""
     model = context.model
-    if context.own_proposer or not (model and model.is_small and model.prefills):
+    if task.kind != TaskKind.REPAIR or context.own_proposer:
         return []
-    if task.kind == TaskKind.DOCSTRING:  # its vote needs tries that share no lines
+    if not (model and model.is_small and model.prefills):
         return []
-    tails = TailWriter(model, prompter, share)
-    if task.kind == TaskKind.REPAIR:
-        return [Sweeper(model, prompter, share), tails]
-    return [tails]  # a sweep of the model's own code would give the same lines again
+    return [Sweeper(model, prompter, share), TailWriter(model, prompter, share)]
 
 
 def _free_edits(

@@ -14,8 +14,6 @@ T = TypeVar("T")
 _LEAST_COST = 0.2
 # A model that hands a failed program back unchanged will most likely do so again.
 _REPEAT_COST = 6.0
-# A small model's repairs pass no more often than its fresh tries, so they wait until those stall.
-_SMALL_MODEL_DEBT = 5.0
 # One candidate for a worker to run, and one that the model is writing.
 _AWAITED_PER_WORKER = 2
 
@@ -39,6 +37,7 @@ class Policy:
     iterations: int = 8
     c: float = 1.0
     width: int = 1  # how many candidates can be evaluated at once
+    repairs_misses: bool = True  # otherwise `lats` leaves the root only for a node that got further
     _asked: int = 0
     _replayed: int = 0
     _best: float = 0.0
@@ -49,7 +48,6 @@ class Policy:
     _small: defaultdict[int, _Arm] = field(default_factory=lambda: defaultdict(_Arm))  # by kind
     _small_tries: Counter[tuple[int, int]] = field(default_factory=Counter)  # by kind and node
     _first_tokens: int = 0
-    _starts_empty: bool = False
 
     @property
     def _tries(self) -> int:
@@ -58,11 +56,6 @@ class Policy:
     def allow_another_try(self) -> None:
         """A stored reply steers the search as it first did, so a rerun takes the same path."""
         self._replayed += 1
-
-    def expect_new_code_of_a_small_model(self) -> None:
-        """The root has no lines to keep, and little is expected of repairs."""
-        self._starts_empty = True
-        self._deepen.cost += _SMALL_MODEL_DEBT
 
     def has_iterations(self) -> bool:
         """Every strategy but ``greedy`` may pay for ``n * iterations`` tries."""
@@ -132,11 +125,7 @@ class Policy:
         if self._small[kind].rate <= self._widen.rate:
             return None
         root = nodes[0]
-        parents = [node for node in nodes if node.further or _has_gained(node, root)]
-        if not self._starts_empty:
-            parents.insert(0, root)
-        if not parents:
-            return None
+        parents = [root, *(node for node in nodes if node.further or _has_gained(node, root))]
         return kind, max(parents, key=lambda node: node.reward - self._small_tries[kind, node.id])
 
     def record_small(
@@ -164,7 +153,7 @@ class Policy:
         return not self._asked or self.strategy == "reflexion"
 
     def _deepening_pays(self) -> bool:
-        return self._deepen.rate > self._widen.rate
+        return self.repairs_misses and self._deepen.rate > self._widen.rate
 
 
 def _has_gained(node: Node[T], root: Node[T]) -> bool:

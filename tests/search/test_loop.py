@@ -91,11 +91,10 @@ def test_lats_widens_when_repairs_repeat_their_parent():
     assert len(problem.scored) == len(set(problem.scored))
 
 
-def test_with_little_expected_of_repairs_they_wait_until_fresh_tries_stall():
-    problem, policy = Numbers(lambda node: 0.5), Policy("lats", 5, 2)
-    policy.expect_new_code_of_a_small_model()
-    Search(problem, 0.0, 0.0, policy).run()
-    assert [*map(bool, problem.asked[:7])] == [False] * 6 + [True]
+def test_a_policy_that_repairs_no_misses_stays_at_the_root():
+    problem = Numbers(lambda node: 0.5)
+    Search(problem, 0.0, 0.0, Policy("lats", 5, 4, repairs_misses=False)).run()
+    assert problem.asked == [0] * 20
 
 
 def test_answers_with_no_candidate_use_up_the_iterations():
@@ -140,7 +139,8 @@ def test_an_awaited_child_turns_selection_to_another_node():
     assert select(root, 1.0) is good
 
 
-def test_a_node_that_gets_further_is_expanded_next_whatever_its_reward():
+@pytest.mark.parametrize("repairs_misses", [True, False])
+def test_a_node_that_gets_further_is_expanded_next_whatever_its_reward(repairs_misses):
     class Hidden(Numbers):
         def expand(self, node, n):
             for _ in range(n):
@@ -148,7 +148,7 @@ def test_a_node_that_gets_further_is_expanded_next_whatever_its_reward():
                 yield Child(0.0, further=len(self.asked) == 3)
 
     problem = Hidden(None)
-    run(problem)
+    Search(problem, 0.0, 0.0, Policy("lats", 3, 4, repairs_misses=repairs_misses)).run()
     assert problem.asked[2:6] == [0, 3, 3, 3]
 
 
@@ -194,11 +194,3 @@ def test_kinds_that_gain_nothing_get_equal_tokens_and_not_equal_tries():
     Search(problem, 0.0, 0.0, Policy("lats", 3, 20), small=[cheap, dear]).run()
     assert len(problem.asked) + len(cheap.parents) + len(dear.parents) == 60
     assert dear.tokens >= 400 and abs(cheap.tokens - dear.tokens) <= 100
-
-
-def test_new_code_gets_small_children_only_of_a_try_that_passes_some_checks():
-    rewards = iter([0.0, 0.0, 0.5, 0.0])
-    small, policy = Small(), Policy("lats", 1, 5)
-    policy.expect_new_code_of_a_small_model()
-    Search(Numbers(lambda node: next(rewards)), 0.0, 0.0, policy, small=[small]).run()
-    assert set(small.parents) == {0.5}

@@ -38,15 +38,11 @@ class TailWriter:
             return
         suspects = lines.suspect_statements(file, function, scores)
         starts = [each for each in suspects if function.last - each.start <= _LONGEST_TAIL]
-        if self.prompter.to_write:  # the code is the model's own
-            first = min((each.start for each in suspects), default=0)
-            starts = [each for each in starts if each.start > first]  # or it is a fresh try
         if not starts:
             return
         start = starts[(number - 1) % len(starts)]
         prefill = lines.prefill(file.lines[function.first - 1 : start.start], start.line.indent)
-        # Its likeliest answer would be the lines that it has written already.
-        feedback = Feedback(number=number + 1 if self.prompter.to_write else number)
+        feedback = Feedback(number=number)
         try:
             prompt = self.prompter.narrow(view, (target,), feedback, self.model, anew=True)
             reply = self.model.ask(replace(prompt, prefill=prefill), self.budget)
