@@ -192,7 +192,7 @@ def for_code(
         wanted += estimate_tokens(request.code)
     if not prefills:
         wanted *= 3  # room for a docstring, helpers and a few words
-    prefill = f"```python\n{request.opening}".rstrip() if prefills else ""
+    prefill = f"```python\n{request.opening}" if prefills else ""
     room = window - max(_LEAST_ROOM, min(wanted, window // 3)) - estimate_tokens(prefill)
     kept = list(request.excerpts)
     size = estimate_tokens(_narrow_text(request, feedback, hint, kept, prefills))
@@ -206,6 +206,11 @@ def for_code(
         raise too_long(", ".join(request.names), window)
     stop = _END_OF_CODE if request.opening else _END_OF_CODE[:1]
     return Prompt(text, prefill, stop, wanted, feedback.temperature)
+
+
+def begun_line(indent: str) -> str:
+    """A line that is begun for a model, whose tokens take the last space with the next word."""
+    return indent[:-1]
 
 
 def too_long(what: str, window: int) -> Rejected:

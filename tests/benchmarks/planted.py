@@ -133,6 +133,11 @@ def attempt(root, bug, flags):
         f"{usage['prompt_tokens'] + usage['completion_tokens']} tokens,",
         f"{report['seconds']:.0f} s ({report['model_seconds']:.0f} s of the model's)",
     )
+    for task in report["tasks"]:
+        if task["verdict"] == "solved" and task["winner"] is not None:
+            winner = task["nodes"][task["winner"]]
+            print(f"The winner is from: {winner['origin']} {winner['note']}")
+        print(task["reason"], *task["warnings"])
     print(f"The bug:\n{diff(released, buggy)}")
     print(report["diff"] or report["error"] or "No patch.", flush=True)
     return ending

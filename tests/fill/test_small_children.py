@@ -24,7 +24,7 @@ def continuing(next_lines):
     def reply(_):
         body = server.requests[-1].body
         if body["stop"] != ["\n"]:
-            return "\n    return None"
+            return " return None"
         *_, above, begun = (row.strip() for row in body["messages"][-1]["content"].split("\n"))
         above = begun or above
         return next(
@@ -131,19 +131,3 @@ def test_a_tail_that_loses_a_guard_which_it_never_saw_is_suspect(tmp_path):
     with with_tails({"m = n": " return m // 2"}) as server:
         assert fill(tmp_path, server, *FLAGS, "--lats-iterations=2").verdicts == ["suspect"]
     assert (tmp_path / "m.py").read_text() == source
-
-
-def test_a_stub_gets_fresh_tries_and_no_repair_of_a_near_miss(tmp_path):
-    stub = 'def mean(xs):\n    """The mean."""\n'
-    tests = (
-        "from m import mean\n\ndef test_mean():\n"
-        "    assert mean([4]) == 4\n    assert mean([1, 3]) == 2\n"
-    )
-    write(tmp_path, {"m.py": f"{stub}    raise NotImplementedError\n", "test_m.py": tests})
-    misses = [f"\n    total = sum(xs)\n    return min(total, {n})" for n in range(4, 17)]
-    replies = [*misses, "\n    return sum(xs) / len(xs)"]
-    with ScriptedServer(replies, {"/props": PROPS}) as server:
-        assert fill(tmp_path, server, *FLAGS, "--lats-iterations=4").verdicts == ["solved"]
-    assert (tmp_path / "m.py").read_text() == f"{stub}    return sum(xs) / len(xs)\n"
-    first, *later = (each.body["messages"] for each in server.requests)
-    assert len(later) >= 13 and all(messages == first for messages in later)

@@ -11,7 +11,7 @@ def test_a_begun_reply_holds_the_docstring_and_the_prompt_does_not():
     retry = replace(STUB, code=f"{HEADER}    return x\n", is_stub=False, retry=True)
     for request in (STUB, retry):
         prompt = for_code(request, Feedback(), None, prefills=True, allowance=500, window=4000)
-        assert prompt.prefill == f"```python\n{HEADER}".rstrip()
+        assert prompt.prefill == f"```python\n{HEADER}"
         assert "Twice" not in prompt.text
     assert "def f(x):\n    return x" in prompt.text
 

@@ -21,7 +21,7 @@ from pytest_lats.patch.touched import changes_nothing
 from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.proposers.model.prompting import Prompter
 from pytest_lats.proposers.model.view import View
-from pytest_lats.proposers.prompts import Feedback
+from pytest_lats.proposers.prompts import Feedback, begun_line
 from pytest_lats.result import Origin
 
 _MOST_LINES = 12  # of one sweep
@@ -108,8 +108,7 @@ def function_at(target: Target, view: View, prompter: Prompter) -> defs.Definiti
 def prefill(above: Sequence[str], indent: str, begun: str = "") -> str:
     """A reply that has got as far as the next line of a function, or ``begun`` of that line."""
     inner = indent.removeprefix(layout.indent_of(above[0]))
-    # The last space of an indentation is left out: a model reads it with the word after it.
-    return f"```python\n{layout.at_margin(above)}{inner + begun if begun else inner[:-1]}"
+    return f"```python\n{layout.at_margin(above)}{inner + begun if begun else begun_line(inner)}"
 
 
 def novelty(old: str, new: str) -> float:

@@ -10,6 +10,7 @@ from pytest_lats.llm.model import Model, Prompt, estimate_tokens
 from pytest_lats.patch import definitions as defs
 from pytest_lats.patch import layout
 from pytest_lats.patch.diff import diff
+from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import touched
 from pytest_lats.proposers import prompts
@@ -87,7 +88,7 @@ class Prompter:
         if len(found) == 1:
             [(file, only)] = found
             if only and isinstance(only.node, defs.Function):
-                opening, signature = defs.header_of(file, only), _signature(only.node)
+                opening, signature = _opening(file, only), _signature(only.node)
         new = (t for t in touched(self.start.files, view.patch) if not self.start.find(t))
         helpers = [
             t for t in new if t not in place and "." not in t.qualname and view.sources.find(t)
@@ -153,6 +154,16 @@ def _latest(readings: Sequence[Reading], tokens: int) -> list[Reading]:
             kept.insert(0, reading)
             tokens -= size
     return kept
+
+
+def _opening(file: SourceFile, function: defs.Definition) -> str:
+    """It runs on into the body's first line.
+
+    A line's end is one token with the quotes or the colon before it. Left to write the end alone,
+    a model puts spaces, a comment or an expression there.
+    """
+    unit = layout.unit_of(file.lines, [function.node])
+    return f"{defs.header_of(file, function).rstrip()}\n{prompts.begun_line(unit)}"
 
 
 def _signature(node: defs.Function) -> str:

@@ -96,8 +96,7 @@ class ModelProposer:
             reflections=list(dict.fromkeys([*self._lessons[-_LESSONS_SHOWN:], *reflected])),
             refusal=self.refusal[:_MOST_REFUSAL] if self.was_refused else "",
             number=number,
-            # A small model's fresh tries share one prompt, until a reply to it has been no use.
-            numbered=number > 1 and (bool(self.refusal) or not self._is_small),
+            numbered=number > 1 and self._numbers_tries,
         )
         return Question(view, place, feedback, tuple(self._known_at(view)))
 
@@ -152,6 +151,14 @@ class ModelProposer:
     @property
     def _is_small(self) -> bool:
         return self._model is not None and self._model.is_small
+
+    @property
+    def _numbers_tries(self) -> bool:
+        """A small model's fresh tries share one prompt, until a reply to it has been no use."""
+        if not self._is_small:
+            return True
+        # A begun reply comes after the number, so the server would read it again for every try.
+        return bool(self.refusal) and not (self._model and self._model.prefills)
 
     def _next_place(self, view: View) -> Place | None:
         """The likeliest, until its tries have come to nothing."""
