@@ -1,13 +1,14 @@
 """Functions emptied in released libraries, and filled again by a real model.
 
-python -m tests.benchmarks.emptied LIBRARIES_FOLDER [pytest's --lats options]
+python -m tests.benchmarks.emptied LIBRARIES_FOLDER [--others N] [pytest's --lats options]
 
-A seeded draw takes documented top-level functions whose bodies have at most 12 lines.
+A seeded draw takes documented top-level functions whose bodies have at most 12 lines. To try
+a change without tuning it to those, --others takes N that the draw left.
 """
 
+import argparse
 import random
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -31,23 +32,42 @@ def emptiable(root):
                     yield each.qualname, file.with_text("".join(kept))
 
 
-def main():
+def split(folder):
+    """The functions to measure on, and the others. Each comes with its library's root."""
+    drawn, others = [], []
     for library, count in COUNTS.items():
-        root = libraries.fetch(sys.argv[1], library)
-        for name, file in random.Random(0).sample(list(emptiable(root)), count):
-            with tempfile.TemporaryDirectory() as scratch:
-                folder = shutil.copytree(root, Path(scratch, library))
-                (folder / file.path).write_bytes(file.data)
-                report = humaneval.run_fill(folder, "--lats-cache=replay", *sys.argv[2:])
-            usage = report["usage"]
-            print(
-                f"\n## {library}.{name}: {[task['verdict'] for task in report['tasks']]},",
-                f"{usage['requests']} requests,",
-                f"{usage['prompt_tokens'] + usage['completion_tokens']} tokens,",
-                f"{report['seconds']:.0f} s ({report['model_seconds']:.0f} s of the model's)",
-            )
-            reasons = [task["reason"] for task in report["tasks"]]
-            print(report["diff"] or report["error"] or reasons, flush=True)
+        root = libraries.fetch(folder, library)
+        functions = [(root, name, file) for name, file in emptiable(root)]
+        drawn += random.Random(0).sample(functions, count)
+        others += [each for each in functions if each not in drawn]
+    random.Random(0).shuffle(others)
+    return drawn, others
+
+
+def attempt(root, name, file, flags):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = shutil.copytree(root, Path(scratch, root.name))
+        (folder / file.path).write_bytes(file.data)
+        report = humaneval.run_fill(folder, "--lats-cache=replay", *flags)
+    usage = report["usage"]
+    print(
+        f"\n## {root.name} {name}: {[task['verdict'] for task in report['tasks']]},",
+        f"{usage['requests']} requests,",
+        f"{usage['prompt_tokens'] + usage['completion_tokens']} tokens,",
+        f"{report['seconds']:.0f} s ({report['model_seconds']:.0f} s of the model's)",
+    )
+    reasons = [(task["reward"], task["reason"]) for task in report["tasks"]]
+    print(report["diff"] or report["error"] or reasons, flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--others", type=int)
+    options, flags = parser.parse_known_args()
+    drawn, others = split(options.folder)
+    for root, name, file in others[: options.others] if options.others else drawn:
+        attempt(root, name, file, flags)
 
 
 if __name__ == "__main__":
