@@ -141,20 +141,23 @@ def _outline(file: SourceFile, definition: Definition, *, whole: bool, short: in
 
 
 def _signature(node: defs.Node) -> str:
-    summary = (ast.get_docstring(node) or "").partition("\n")[0].strip()
     bare = copy.copy(node)
-    bare.body = [ast.Expr(ast.Constant(summary or ...))]
+    bare.body = [ast.Expr(ast.Constant(_summary(node) or ...))]
     return ast.unparse(bare)
 
 
 def _summarised(node: defs.Node) -> str:
     """Its code, under the first line of its docstring."""
-    summary = (ast.get_docstring(node) or "").partition("\n")[0].strip()
+    summary = _summary(node)
     short = copy.copy(node)
     short.body = defs.code_of(node)
     if summary:
         short.body = [ast.Expr(ast.Constant(summary)), *short.body]
     return ast.unparse(short)
+
+
+def _summary(node: defs.Node) -> str:
+    return (ast.get_docstring(node) or "").partition("\n")[0].strip()
 
 
 def _indented(text: str) -> str:
