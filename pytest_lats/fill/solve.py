@@ -88,8 +88,7 @@ def solve(
     policy = context.policy()
     model = context.model
     if model and model.is_small and model.prefills and task.kind != TaskKind.REPAIR:
-        # Its repairs of its own new code are right no more often than fresh tries, and more of
-        # them pass by luck.
+        # Its repairs of its own new code are right no more often than fresh tries.
         policy.repairs_misses = False
     problem = FillProblem(context, share, views, proposer, edits, judge, policy.width)
     small = [SmallKind(SmallCandidates(writer, views), problem) for writer in writers]
