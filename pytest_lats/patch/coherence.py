@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_lats.patch.definitions import Function, code_of, find, is_stub
+from pytest_lats.patch.definitions import Function, code_of, find, is_stub, parameters_of
 from pytest_lats.patch.files import LineEdit, SourceFile, changes
 from pytest_lats.patch.names import bound, globals_read
 from pytest_lats.patch.touched import IMPORT, lines_by_name, owners
@@ -157,7 +157,7 @@ def _parameters(file: SourceFile, name: str) -> list[str]:
     if not found or not isinstance(found.node, Function):
         return []
     args = found.node.args
-    names = [each.arg for each in ast.walk(args) if isinstance(each, ast.arg)]
+    names = [each.arg for each in parameters_of(found.node)]
     return [*names, *(ast.dump(each) for each in [*args.defaults, *args.kw_defaults] if each)]
 
 

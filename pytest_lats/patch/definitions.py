@@ -89,6 +89,13 @@ def code_of(node: Node | ast.Module) -> list[ast.stmt]:
     return node.body[1:] if has_docstring(node) else node.body
 
 
+def parameters_of(function: Function) -> list[ast.arg]:
+    """Of every kind, in the order of the signature."""
+    args = function.args
+    every = [*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg]
+    return [arg for arg in every if arg]
+
+
 def is_stub(definition: Definition) -> bool:
     """Whether this is a function left to be written, and not one that is meant to be empty."""
     node, parent = definition.node, definition.parent

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from pytest_lats.judge.cheats.cases import Names, WrittenCase, assignments, value_of
 from pytest_lats.judge.cheats.statements import CheatContext, Statement
-from pytest_lats.patch.definitions import Function, last_name
+from pytest_lats.patch.definitions import Function, last_name, parameters_of
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class FunctionBody:
 
     @cached_property
     def parameters(self) -> set[str]:
-        return {node.arg for node in ast.walk(self.node.args) if isinstance(node, ast.arg)}
+        return {each.arg for each in parameters_of(self.node)}
 
     @cached_property
     def names(self) -> Names:

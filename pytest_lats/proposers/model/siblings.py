@@ -28,8 +28,7 @@ def closest_sibling(file: SourceFile, stub: Definition) -> Definition | None:
 def _parameters(definition: Definition) -> set[str]:
     if not isinstance(definition.node, defs.Function):
         return set()
-    found = ast.walk(definition.node.args)
-    return {node.arg for node in found if isinstance(node, ast.arg)}
+    return {each.arg for each in defs.parameters_of(definition.node)}
 
 
 def _words(definition: Definition) -> set[str]:

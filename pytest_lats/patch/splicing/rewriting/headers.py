@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_lats.patch.definitions import Function, last_name
+from pytest_lats.patch.definitions import Function, last_name, parameters_of
 from pytest_lats.patch.files import parse, split_lines
 from pytest_lats.patch.layout import LogicalLine
 from pytest_lats.patch.names import takes_self
@@ -25,8 +25,8 @@ def signature(ours: LogicalLine, theirs: LogicalLine, small: bool) -> LogicalLin
         return ours  # A method, written as if it stood alone.
     if _has_hints(new) or not _has_hints(old):
         return revised(ours, theirs, small)
-    hints = {arg.arg: arg.annotation for arg in _parameters(old)}
-    for arg in _parameters(new):
+    hints = {arg.arg: arg.annotation for arg in parameters_of(old)}
+    for arg in parameters_of(new):
         arg.annotation = hints.get(arg.arg)
     new.returns = old.returns
     text = ast.unparse(new).rpartition("\n")[0]
@@ -99,15 +99,9 @@ def _function(header: LogicalLine) -> Function | None:
     return node if isinstance(node, Function) else None
 
 
-def _parameters(function: Function) -> list[ast.arg]:
-    args = function.args
-    every = [*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg]
-    return [arg for arg in every if arg]
-
-
 def _names(function: Function) -> list[str]:
-    return [arg.arg for arg in _parameters(function)]
+    return [arg.arg for arg in parameters_of(function)]
 
 
 def _has_hints(function: Function) -> bool:
-    return bool(function.returns) or any(arg.annotation for arg in _parameters(function))
+    return bool(function.returns) or any(arg.annotation for arg in parameters_of(function))
