@@ -69,6 +69,7 @@ _FORMAT = (
     "If the tests contradict each other or the docstring, reply instead with one line that starts "
     "with CONTRADICTION: and says how."
 )
+STAND_IN_DOCSTRING = '"""The corrected version."""'
 
 _ASSERTS = (
     "Write six tests of this function, from its docstring alone: one `assert` line each, with "

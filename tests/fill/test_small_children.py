@@ -65,7 +65,7 @@ def test_of_two_lines_that_pass_the_nearer_to_the_old_one_wins(tmp_path):
     source = "def double(n):\n    m = n\n    return m * 3\n"
     tests = "from m import double\n\ndef test_double():\n    assert double(3) == 6\n"
     write(tmp_path, {"m.py": source, "test_m.py": tests})
-    with continuing({"def": "m = (n + n) / 3", "m = n": "return m * 2"}) as server:
+    with continuing({'"""': "m = (n + n) / 3", "m = n": "return m * 2"}) as server:
         assert fill(tmp_path, server, *FLAGS).verdicts == ["solved"]
     assert (tmp_path / "m.py").read_text() == source.replace("3", "2")
 
@@ -131,3 +131,61 @@ def test_a_tail_that_loses_a_guard_which_it_never_saw_is_suspect(tmp_path):
     with with_tails({"m = n": " return m // 2"}) as server:
         assert fill(tmp_path, server, *FLAGS, "--lats-iterations=2").verdicts == ["suspect"]
     assert (tmp_path / "m.py").read_text() == source
+
+
+def test_a_line_about_something_else_is_followed_by_the_old_line_anew(tmp_path):
+    source = "def push(xs, x):\n    xs.insert(x)\n    return xs\n"
+    tests = "from m import push\n\ndef test_push():\n    assert push([2], 1) == [1, 2]\n"
+    write(tmp_path, {"m.py": source, "test_m.py": tests})
+    with continuing({'"""': "xs.sort()", "xs.insert": "(0, x)"}) as server:
+        assert fill(tmp_path, server, *FLAGS).verdicts == ["solved"]
+    assert (tmp_path / "m.py").read_text().replace(" (0", "(0") == source.replace("(x)", "(0, x)")
+
+
+SUM = """\
+def add_up(xs):
+    if xs is None:
+        return 0
+    else:
+        for x in xs:
+            {use}
+    return {result}
+"""
+SUM_TESTS = "from m import add_up\n\ndef test_add_up():\n    assert add_up([1, 2]) == 3\n"
+
+
+def begun_assignments(server):
+    begun = [messages[-1]["content"].rpartition("\n")[2] for messages in line_requests(server)]
+    return [line for line in begun if line.endswith(" =")]
+
+
+@pytest.mark.parametrize(
+    ("use", "result", "name", "value"),
+    [("total += x", "total", "total", "0"), ("seen.append(x)", "sum(seen)", "seen", "[]")],
+)
+def test_a_variable_that_is_read_unset_is_set_before_its_use(tmp_path, use, result, name, value):
+    source = SUM.format(use=use, result=result)
+    write(tmp_path, {"m.py": source, "test_m.py": SUM_TESTS})
+    with continuing({f"{name} =": value}) as server:
+        assert fill(tmp_path, server, *FLAGS).verdicts == ["solved"]
+    mended = source.replace("    if xs", f"    {name} = {value}\n    if xs")
+    assert (tmp_path / "m.py").read_text() == mended
+    assert begun_assignments(server) == [f"{'    ' * depth}{name} =" for depth in (1, 2, 3)]
+    asked, _ = line_requests(server)[0]
+    assert use in asked["content"]
+
+
+def test_a_misspelt_name_is_not_given_an_alias(tmp_path):
+    source = "def add_up(xs):\n    return sum(sx)\n"
+    write(tmp_path, {"m.py": source, "test_m.py": SUM_TESTS})
+    with continuing({"sx =": "xs"}) as server:
+        assert fill(tmp_path, server, *FLAGS).verdicts == ["unsolved"]
+    assert begun_assignments(server)
+
+
+@pytest.mark.parametrize("result", ["math.fsum(xs)", "sum(xs, START)", "summed(xs)"])
+def test_what_belongs_to_the_module_is_not_set_in_the_function(tmp_path, result):
+    write(tmp_path, {"m.py": f"def add_up(xs):\n    return {result}\n", "test_m.py": SUM_TESTS})
+    with continuing({}) as server:
+        fill(tmp_path, server, *FLAGS, "--lats-target=m.py::add_up")
+    assert line_requests(server) and not begun_assignments(server)

@@ -4,7 +4,7 @@ The model is shown the function only as far as that line, since it would copy wh
 request begins with the one before it, so the server reads the function once for the whole sweep.
 """
 
-import re
+import keyword
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -14,29 +14,27 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model, Prompt, TooLong
 from pytest_lats.patch import definitions as defs
 from pytest_lats.patch import layout
-from pytest_lats.patch.files import LineEdit, SourceFile, check_compiles
+from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import changes_nothing
 from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.proposers.model.prompting import Prompter
+from pytest_lats.proposers.model.statements import (
+    Statement,
+    head_of,
+    statements_around,
+    suspect_statements,
+    with_lines,
+    with_lines_before,
+)
+from pytest_lats.proposers.model.unset import unset_variable
 from pytest_lats.proposers.model.view import View
-from pytest_lats.proposers.prompts import Feedback, begun_line
+from pytest_lats.proposers.prompts import STAND_IN_DOCSTRING, Feedback, begun_line
+from pytest_lats.proposers.reflections import brief_traceback
 from pytest_lats.result import Origin
 
-_MOST_LINES = 12  # of one sweep
 _LINE_TOKENS = 48
-_BINDING = re.compile(r"\s*(for [\w, ()]+? in\b|\w[\w, .]* =(?!=))")
-_JUMP = re.compile(r"\s*(return|raise|break|continue)\b")
-
-
-@dataclass(frozen=True)
-class Statement:
-    """A simple statement, or the header of a block, as ``file.lines[start:end]``."""
-
-    start: int
-    end: int
-    line: layout.LogicalLine
 
 
 @dataclass
@@ -56,35 +54,66 @@ class Sweeper:
         file, function = view.sources[target.path], function_at(target, view, self.prompter)
         if function is None:
             return
-        suspects = suspect_statements(file, function, scores)
-        start = self.prompter.start.files
         try:
+            yield from self._assignments(view, target, function, number)
             prompt = self.prompter.narrow(
                 view, (target,), Feedback(number=number), self.model, anew=True
             )
+            suspects = suspect_statements(file, function, scores)
             for statement in sorted(suspects, key=lambda each: each.start):
-                above = file.lines[function.first - 1 : statement.start]
-                written = self._write(prompt, above, statement.line)
-                unlike = novelty(statement.line.text, "".join(written))
-                for changed, note in with_lines(file, statement, written):
-                    patch = view.patch.then(Patch({file.path: changed.data})).against(start)
-                    if not changes_nothing(start, patch):
-                        yield Candidate(patch, Origin.MODEL, note, novelty=unlike)
+                above = _lines_above(file, function, statement)
+                for written in self._versions(prompt, above, statement.line):
+                    unlike = novelty(statement.line.text, "".join(written))
+                    for changed, note in with_lines(file, statement, written):
+                        yield from self._candidate(view, changed, note, unlike)
         except (Rejected, TooLong):
             return  # the function does not fit the window
 
-    def _write(self, prompt: Prompt, above: Sequence[str], old: layout.LogicalLine) -> list[str]:
-        """What the model would put there: one line, or a new block's header and its first line."""
+    def _assignments(
+        self, view: View, target: Target, function: defs.Definition, number: int
+    ) -> Iterator[Candidate]:
+        """A line that sets a variable which is read unset. The model sees how it is used."""
+        file = view.sources[target.path]
+        unset = unset_variable(view.failing, file, function)
+        if unset is None:
+            return
+        feedback = Feedback(failure=brief_traceback(view.run, view.sources), number=number)
+        prompt = self.prompter.narrow(view, (target,), feedback, self.model)
+        for statement in statements_around(file, function, unset.line):
+            above = _lines_above(file, function, statement)
+            written = self._next_line(prompt, above, statement.line.indent, f"{unset.name} =")
+            value = written.partition("=")[2].strip()
+            is_alias = value.isidentifier() and not keyword.iskeyword(value)
+            if written and not is_alias:  # which would hide a misspelt name, and not mend it
+                for changed, note in with_lines_before(file, statement, [written]):
+                    yield from self._candidate(view, changed, note, 0.0)
+
+    def _candidate(
+        self, view: View, changed: SourceFile, note: str, unlike: float
+    ) -> Iterator[Candidate]:
+        start = self.prompter.start.files
+        patch = view.patch.then(Patch({changed.path: changed.data})).against(start)
+        if not changes_nothing(start, patch):
+            yield Candidate(patch, Origin.MODEL, note, novelty=unlike)
+
+    def _versions(
+        self, prompt: Prompt, above: Sequence[str], old: layout.LogicalLine
+    ) -> Iterator[list[str]]:
+        """What the model would put there, and if that is about something else, the old line anew.
+
+        A version is one line, or a new block's header and its first line.
+        """
         first = self._next_line(prompt, above, old.indent)
-        ours, theirs = _BINDING.match(old.text), _BINDING.match(first)
-        if ours and theirs and ours[0] != theirs[0]:  # the lines below need the old name
-            first = self._next_line(prompt, above, old.indent, ours[0].strip())
-        if not first:
-            return []
         if _opens_block(first) and not _opens_block(old.rows[-1]):
-            second = self._next_line(prompt, [*above, first], old.indent + old.unit)
-            return [first, second] if second else []
-        return [first]
+            if second := self._next_line(prompt, [*above, first], old.indent + old.unit):
+                yield [first, second]
+        elif first:
+            yield [first]
+        head = head_of(old.text)
+        if not head or head == head_of(first):
+            return
+        if again := self._next_line(prompt, above, old.indent, head):
+            yield [again]
 
     def _next_line(self, prompt: Prompt, above: Sequence[str], indent: str, begun: str = "") -> str:
         start = prefill(above, indent, begun)
@@ -115,45 +144,14 @@ def novelty(old: str, new: str) -> float:
     return 1 - SequenceMatcher(None, old, new).ratio()
 
 
-def suspect_statements(
-    file: SourceFile, function: defs.Definition, scores: Mapping[int, float]
-) -> list[Statement]:
-    """Those that have a score, or with no scores any. The most suspect come first."""
-    code = defs.code_of(function.node)
-    if not code:
-        return []
-    statements, end = [], function.first - 1
-    for line in layout.logical_lines(file.lines[function.first - 1 : function.last]):
-        start = end + len(line.lead)
-        end = start + len(line.rows)
-        if line.depth and start + 1 >= layout.first_line(file.lines, code[0]):
-            statements.append(Statement(start, end, line))
-
-    def score(statement: Statement) -> float:
-        return max(scores.get(row + 1, 0) for row in range(statement.start, statement.end))
-
-    suspects = [each for each in statements if score(each)] or statements
-    return sorted(suspects, key=score, reverse=True)[:_MOST_LINES]
-
-
-def with_lines(
-    file: SourceFile, statement: Statement, written: Sequence[str]
-) -> Iterator[tuple[SourceFile, str]]:
-    """The file with ``written`` for the statement, and then before it, where that compiles."""
-    if not written or written[0].split() == statement.line.text.split():
-        return
-    ends = {"rewritten": statement.end}
-    if not _JUMP.match(written[0]):  # which would leave the statement as dead code
-        ends["inserted"] = statement.start
-    elif statement.line.depth == 1 and not _JUMP.match(statement.line.text):
-        return  # it would leave the rest of the function so
-    for how, end in ends.items():
-        try:
-            changed = file.edited([LineEdit(statement.start, end, written)])
-            check_compiles(changed.text)
-        except (Rejected, SyntaxError):
-            continue
-        yield changed, f"line {statement.start + 1} {how}"
+def _lines_above(file: SourceFile, function: defs.Definition, statement: Statement) -> list[str]:
+    """With a docstring, since the model would otherwise write one in place of the first line."""
+    above = list(file.lines[function.first - 1 : statement.start])
+    if not defs.has_docstring(function.node):
+        body = defs.signature_end(file, function.node) - function.first + 1
+        indent = layout.indent_of(file.lines[function.node.body[0].lineno - 1])
+        above.insert(body, f"{indent}{STAND_IN_DOCSTRING}\n")
+    return above
 
 
 def _opens_block(row: str) -> bool:

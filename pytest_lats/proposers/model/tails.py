@@ -11,6 +11,7 @@ from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.proposers.model import lines
 from pytest_lats.proposers.model.prompting import Prompter
 from pytest_lats.proposers.model.proposer import patch_in
+from pytest_lats.proposers.model.statements import suspect_statements
 from pytest_lats.proposers.model.view import View
 from pytest_lats.proposers.prompts import Feedback
 from pytest_lats.proposers.replies import Contradiction, NoEdit
@@ -36,7 +37,7 @@ class TailWriter:
         file, function = view.sources[target.path], lines.function_at(target, view, self.prompter)
         if function is None:
             return
-        suspects = lines.suspect_statements(file, function, scores)
+        suspects = suspect_statements(file, function, scores)
         starts = [each for each in suspects if function.last - each.start <= _LONGEST_TAIL]
         if not starts:
             return
