@@ -125,6 +125,8 @@ class Policy:
         if self._small[kind].rate <= self._widen.rate:
             return None
         root = nodes[0]
+        if not self._small_tries[kind, root.id]:
+            return kind, root  # what passes there is the smallest patch
         parents = [root, *(node for node in nodes if node.further or _has_gained(node, root))]
         return kind, max(parents, key=lambda node: node.reward - self._small_tries[kind, node.id])
 

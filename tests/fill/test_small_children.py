@@ -18,13 +18,13 @@ class Bag:
 TESTS = "from m import Bag\n\ndef test_mean():\n    assert Bag().mean([1, 3]) == 2\n"
 
 
-def continuing(next_lines):
+def continuing(next_lines, body_of_function=" return None"):
     """Writes the line that ``next_lines`` has for the last whole line, and else nothing of use."""
 
     def reply(_):
         body = server.requests[-1].body
         if body["stop"] != ["\n"]:
-            return " return None"
+            return body_of_function
         *_, above, begun = (row.strip() for row in body["messages"][-1]["content"].split("\n"))
         above = begun or above
         return next(
@@ -68,6 +68,17 @@ def test_of_two_lines_that_pass_the_nearer_to_the_old_one_wins(tmp_path):
     with continuing({'"""': "m = (n + n) / 3", "m = n": "return m * 2"}) as server:
         assert fill(tmp_path, server, *FLAGS).verdicts == ["solved"]
     assert (tmp_path / "m.py").read_text() == source.replace("3", "2")
+
+
+def test_a_line_in_the_users_code_comes_before_one_in_a_rewrite_that_gained(tmp_path):
+    tests = f"{TESTS}    assert Bag().mean([5]) == 5\n"
+    write(tmp_path, {"m.py": SOURCE, "test_m.py": tests})
+    rewrite = " count = len(list(xs))\n    total = 4\n    return total / count"
+    with continuing({"count": "total = sum(xs)"}, rewrite) as server:
+        done = fill(tmp_path, server, *FLAGS)
+    start, rewritten, *_ = done.task["nodes"]
+    assert start["reward"] < rewritten["reward"] < 1
+    assert (tmp_path / "m.py").read_text() == SOURCE.replace(" + 1", "")
 
 
 def test_a_missing_guard_is_inserted_with_its_body(tmp_path):
