@@ -78,6 +78,16 @@ def test_a_low_rating_of_a_small_edit_makes_the_search_go_on(tmp_path):
     assert (done.verdicts, "sum([net" in done.report["diff"]) == (["solved"], True)
 
 
+def test_the_model_settles_it_where_small_edits_pass_and_disagree(tmp_path):
+    source = "def area(width, height):\n    return width - height\n"
+    tests = "from m import area\ndef test_square(): assert area(2, 2) == 4"  # so does 2 + 2
+    folder = write(tmp_path, {"m.py": source, "test_m.py": tests})
+    right = source.replace("-", "*")
+    with ScriptedServer(lambda prompt: "10" if "true fix" in prompt else fenced(right)) as server:
+        done = fill(folder, server, "--lats-apply", "--lats-prompts=small")  # edits go first
+    assert (done.verdicts, (folder / "m.py").read_text()) == (["solved"], right)
+
+
 def test_a_test_broken_outside_the_selection_joins_the_task(tmp_path):
     other = """
         from shop import total

@@ -133,7 +133,7 @@ class TestedJudge:
         others = tuple(self._shrunk[passing[at]].patch for at in order[1:])
         self._winner = self._as_winner(best, verification, finding, others)
         can_ask = self.context.model is not None
-        self._settled = not (can_ask and (finding.doubt or self._may_be_luck(best)))
+        self._settled = not (can_ask and (finding.doubt or self._may_be_luck(best, finding)))
 
     def _shrink(self, node: Node[Evaluation], failing: Collection[str]) -> Evaluation:
         if _is_edit(node) and node.parent and node.parent.parent is None:
@@ -244,13 +244,15 @@ class TestedJudge:
         kept = tuple(filter(None, lines))
         return Winner(node, patch, verification, Verdict.SOLVED, reason, kept, finding, others)
 
-    def _may_be_luck(self, node: Node[Evaluation]) -> bool:
+    def _may_be_luck(self, node: Node[Evaluation], finding: Finding) -> bool:
         """Whether a small edit may pass only because the tests are weak."""
         model, parent = self.context.model, node.parent
         if not (_is_edit(node) and model and parent):
             return False
         if self.task.kind != TaskKind.REPAIR:
             return True  # the model has got this code wrong once, so it is no judge of it
+        if finding.rival:
+            return True  # of two that pass and disagree, at least one does so by luck
         before = self.evaluator.start.with_files(parent.state.patch.files)
         found = ((t.path, before.find(t)) for t in self.evaluator.touched(node.state.patch))
         code = "\n".join(source_of(before[path], each) for path, each in found if each)
