@@ -73,8 +73,8 @@ def test_the_search_leaves_a_wrong_suspect(tmp_path):
 
 def test_a_low_rating_of_a_small_edit_makes_the_search_go_on(tmp_path):
     reply = "def total(prices):\n    net = sum(prices)\n    return sum([net, tax(net)])"
-    with ScriptedServer(lambda prompt: "2" if "luck" in prompt else fenced(reply)) as server:
-        done = fill(write(tmp_path, FILES), server, *QUICK)
+    with ScriptedServer(lambda prompt: "2" if "true fix" in prompt else fenced(reply)) as server:
+        done = fill(write(tmp_path, FILES), server, *QUICK, "--lats-prompts=small")  # edits first
     assert (done.verdicts, "sum([net" in done.report["diff"]) == (["solved"], True)
 
 
