@@ -119,11 +119,11 @@ class FillProblem:
     def accept(self, node: Node[Evaluation]) -> bool:
         state = node.state
         self.tokens_at[node.id] = self.share.usage.tokens
+        if state.candidate.origin == Origin.EDIT:
+            return False  # nor is its place favoured: among hundreds of edits, some gain by luck
         if node.reward > self.nodes[0].reward:
             for target in self.views.evaluator.touched(state.patch):
                 self.proposer.favour((target,))
-        if state.candidate.origin == Origin.EDIT:
-            return False
         if state.objection:
             self.proposer.tell(f"An earlier answer was refused. {state.objection}")
         self.show_progress(state if node.reward == 1 else None)

@@ -71,6 +71,29 @@ def test_the_search_leaves_a_wrong_suspect(tmp_path):
     assert (done.verdicts, done.task["targets"]) == (["solved"], ["shop.py::tax"])
 
 
+def test_a_small_edit_that_gains_by_luck_does_not_lead_the_model_away(tmp_path):
+    source = """
+        def head(items):
+            return next(items)
+
+        def title(words, is_named):
+            if is_named:
+                return head(words)
+            return "Untitled"
+    """
+    tests = """
+        from m import head, title
+        def test_title(): assert title(["Untitled", "2"], True) == "Untitled"
+        def test_head(): assert head([7, 9]) == 7
+    """
+    folder = write(tmp_path, {"m.py": source, "test_m.py": tests})
+    with ScriptedServer([fenced("def head(items):\n    return next(iter(items))")]) as server:
+        done = fill(folder, server, *QUICK, "--lats-prompts=small")  # edits go first
+    start, *others = done.task["nodes"]
+    assert any(each["origin"] == "edit" and each["reward"] > start["reward"] for each in others)
+    assert server.prompts[0].startswith("Fix the bug in `head`")
+
+
 def test_a_low_rating_of_a_small_edit_makes_the_search_go_on(tmp_path):
     reply = "def total(prices):\n    net = sum(prices)\n    return sum([net, tax(net)])"
     with ScriptedServer(lambda prompt: "2" if "true fix" in prompt else fenced(reply)) as server:
