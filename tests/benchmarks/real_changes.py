@@ -11,12 +11,14 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import threading
 from pathlib import Path
 
 from tests.support.projects import run_pytest
 
 DOWNLOADS = Path(tempfile.gettempdir(), "real-changes")
 TELLS_THE_FIX = ("CHANGE", "HISTORY", "NEWS", "docs")
+ONE_DOWNLOAD = threading.Lock()  # changes that run side by side may need the same release
 
 
 def rows(path, only=()):
@@ -26,7 +28,8 @@ def rows(path, only=()):
 
 def rebuild(row, folder):
     """Write the project. Returns each changed file as the maintainers left it."""
-    older, newer = (source_release(row["package"], row[which]) for which in ("old", "new"))
+    with ONE_DOWNLOAD:
+        older, newer = (source_release(row["package"], row[which]) for which in ("old", "new"))
 
     def leave_out(parent, names):
         return [n for n in names if Path(parent) == newer and n.startswith(TELLS_THE_FIX)]
