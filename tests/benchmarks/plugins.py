@@ -123,7 +123,7 @@ def repair(python, use):
 
 def main():
     if len(sys.argv) == 1:
-        print(*PLUGINS)
+        print(*PLUGINS, "django")  # which pytest-django does not bring
         return
     names, repaired = sys.argv[2:] or PLUGINS, 0
     for name in names:

@@ -44,7 +44,8 @@ def answer(row, form, flags):
             done = fill(folder, server, *options, **real_changes.environ(row, folder))
         assert done.report, done.output
         solved = done.status == 0 and set(done.verdicts) == {"solved"}
-        contradicted = solved and real_changes.plain_pytest(row, folder).status != 0
+        plain = real_changes.plain_pytest(row, folder)
+    contradicted = solved and plain.status != 0
     tasks = done.report["tasks"]
     challenged = any(line.startswith("Challenged") for task in tasks for line in task["evidence"])
     seconds = time.monotonic() - started
@@ -55,6 +56,8 @@ def answer(row, form, flags):
     for task in tasks:
         remarks = [*task["warnings"], *task["evidence"][1:]] if solved else [task["reason"]]
         print("".join(f"    {remark}\n" for remark in remarks), end="", flush=True)
+    if contradicted:
+        print(f"    Plain pytest contradicts it:\n{plain.output[-1500:]}", flush=True)
     if not solved:
         print(f"    {done.report['error']} {done.report['notes']}", flush=True)
     return Counter(
