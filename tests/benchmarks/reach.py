@@ -44,7 +44,7 @@ def answer(row, form, flags):
             done = fill(folder, server, *options, **real_changes.environ(row, folder))
         assert done.report, done.output
         solved = done.status == 0 and set(done.verdicts) == {"solved"}
-        plain = real_changes.plain_pytest(row, folder)
+        plain = real_changes.plain_pytest(row, folder) if solved else None
     contradicted = solved and plain.status != 0
     tasks = done.report["tasks"]
     challenged = any(line.startswith("Challenged") for task in tasks for line in task["evidence"])
