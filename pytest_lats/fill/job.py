@@ -173,9 +173,7 @@ class Fill:
                 context.say(notice)
             model.fetch(context.budget)  # its progress bar goes before our live line
         share = self._share(task)
-        unsolved = [t for each in self.results if _is_open(each) for t in each.tests]
-        others = [test for test in (*self._waiting, *unsolved) if test not in task.failing]
-        solution = solve(task, context, share, planner, self.gate, self.first, others)
+        solution = solve(task, context, share, planner, self.gate, self.first)
         result = solution.result
         is_untried = len(result.nodes) == 1 and not (result.screened or share.usage.requests)
         if self._has_searched and is_untried and solution.stop.reason in _SPENT:

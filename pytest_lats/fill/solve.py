@@ -1,6 +1,5 @@
 """One task, from its tests to its verdict."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from pytest_lats.errors import Stop, StopReason
@@ -53,9 +52,8 @@ def solve(
     planner: Planner,
     gate: Gate,
     first: FirstRun,
-    waiting: Collection[str],
 ) -> Solution:
-    """Raises Unfit if the task's tests cannot judge it. ``waiting`` are other tasks' tests."""
+    """Raises Unfit if the task's tests cannot judge it."""
     # 1. Fix the checks, and run them on the starting code.
     checks = None
     if task.kind == TaskKind.DOCSTRING:
@@ -80,9 +78,7 @@ def solve(
     if checks:
         judge = DocumentedJudge(checks, evaluator, gate, context.budget)
     else:
-        judge = TestedJudge(
-            task, context, share, evaluator, gate, planner, first, waiting, screened
-        )
+        judge = TestedJudge(task, context, share, evaluator, gate, planner, first, screened)
 
     # 3. Search until the judge has a winner or a cap is reached, then judge what is left.
     policy = context.policy()

@@ -16,7 +16,6 @@ from pytest_lats.executors.project import Project
 from pytest_lats.fill.baseline import Baseline, Unfit
 from pytest_lats.fill.evaluation import Evaluation, Evaluator
 from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner
-from pytest_lats.fill.judges.shrinking import shrunk
 from pytest_lats.job import Context
 from pytest_lats.judge import agreement
 from pytest_lats.judge.reward import TaskTests
@@ -171,7 +170,7 @@ class DocumentedJudge:
             votes = [self.checks.passed_by(node) for node in eligible]
             scores = dict(zip(eligible, agreement.scores(votes), strict=True))
             best, *others = sorted(eligible, key=lambda node: -scores[node])
-            patch = shrunk(best.state, self.evaluator, (), self.budget).patch
+            patch = best.state.patch
             verification = self.gate.check(self.evaluator.program(patch), TaskTests({}))
             if verification.problem:
                 self.set_aside[best] = SetAside(verification.problem)

@@ -17,7 +17,7 @@ Nodes = Sequence[Node[Evaluation]]
 @dataclass(frozen=True)
 class Winner:
     node: Node[Evaluation]
-    patch: Patch  # as it will be written, which may be less than the node's
+    patch: Patch
     verification: Verification
     verdict: Verdict
     reason: str

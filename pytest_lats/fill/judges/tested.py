@@ -1,6 +1,6 @@
-"""The judge of a task that has tests: shrink, challenge and verify whatever passes them."""
+"""The judge of a task that has tests: challenge and verify whatever passes them."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +8,6 @@ from pytest_lats.errors import Stop
 from pytest_lats.fill.evaluation import Evaluation, Evaluator
 from pytest_lats.fill.first_run import FirstRun
 from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner
-from pytest_lats.fill.judges.shrinking import shrunk
 from pytest_lats.job import Context
 from pytest_lats.judge.challenge.findings import Finding, evidence, ranking
 from pytest_lats.judge.challenge.run import challenge
@@ -17,7 +16,6 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.definitions import source_of
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.patch import Patch
-from pytest_lats.patch.touched import touched
 from pytest_lats.proposers import prompts, reflections
 from pytest_lats.proposers.replies import read_rating
 from pytest_lats.result import Origin, TaskKind, Verdict
@@ -46,7 +44,6 @@ class TestedJudge:
     gate: Gate
     planner: Planner
     first: FirstRun
-    waiting: Collection[str]  # the failing tests of other tasks
     edits_tried: Callable[[], int]
     set_aside: dict[Node[Evaluation], SetAside] = field(default_factory=dict)
     doubts: dict[Node[Evaluation], str] = field(default_factory=dict)
@@ -55,7 +52,6 @@ class TestedJudge:
     _settled: bool = False
     _doubted_at: int | None = None  # how many answers there had been by then
     _considered: list[Node[Evaluation]] = field(default_factory=list)
-    _shrunk: dict[Node[Evaluation], Evaluation] = field(default_factory=dict)
     _has_verified: bool = False
 
     def is_over(self, nodes: Nodes, answers: int) -> bool:
@@ -96,13 +92,10 @@ class TestedJudge:
 
     def _choose(self, passing: list[Node[Evaluation]], nodes: Nodes) -> None:
         """Make the best of them the winner, or set at least one of them aside."""
-        for node in passing:
-            if node not in self._shrunk:
-                self._shrunk[node] = self._shrink(node, self.waiting)
         with ThreadPoolExecutor(1) as beside:
             early = None
             if len(passing) == 1 and self._may_verify_early:
-                early = beside.submit(self._verify, self._shrunk[passing[0]])
+                early = beside.submit(self._verify, passing[0].state)
             findings = self._challenge(passing, nodes)
         if any(finding.tests_are_weak for finding in findings):
             self.distrusts_edits = True
@@ -118,27 +111,19 @@ class TestedJudge:
             return
         self._considered = self._passing(nodes)[: len(order)]
         best, finding = passing[order[0]], findings[order[0]]
-        if self._winner and self._winner.patch == self._shrunk[best].patch:
+        if self._winner and self._winner.patch == best.state.patch:
             verification = self._winner.verification
         else:
-            verification = early.result() if early else self._verify(self._shrunk[best])
-            if self._restore_what_mends(best, verification):
-                self._considered = []
-                return
+            verification = early.result() if early else self._verify(best.state)
         if verification.problem:
             self._learn(best, verification, nodes)
             return
         if finding.doubt:
             self.doubts[best] = finding.doubt
-        others = tuple(self._shrunk[passing[at]].patch for at in order[1:])
+        others = tuple(passing[at].state.patch for at in order[1:])
         self._winner = self._as_winner(best, verification, finding, others)
         can_ask = self.context.model is not None
         self._settled = not (can_ask and (finding.doubt or self._may_be_luck(best, finding)))
-
-    def _shrink(self, node: Node[Evaluation], failing: Collection[str]) -> Evaluation:
-        if _is_edit(node) and node.parent and node.parent.parent is None:
-            return node.state  # one small edit has no parts
-        return shrunk(node.state, self.evaluator, failing, self.context.budget)
 
     def _challenge(self, passing: list[Node[Evaluation]], nodes: Nodes) -> list[Finding]:
         context, evaluator = self.context, self.evaluator
@@ -152,7 +137,7 @@ class TestedJudge:
             context.project,
             accepted=evaluator.accepted,
             before=evaluator.start.files,
-            patches=[self._shrunk[node].patch for node in passing],
+            patches=[node.state.patch for node in passing],
             witnesses=[n.state.patch for n in tries if 0 < n.reward < 1 and n not in parents],
             failing=self.task.failing,
             passing=[test for test in evaluator.tests.ids if test not in self.task.failing],
@@ -191,17 +176,6 @@ class TestedJudge:
                 return cannot_guard(outcome.id)
         return ""
 
-    def _restore_what_mends(self, node: Node[Evaluation], verification: Verification) -> bool:
-        """Shrink again if a dropped part mends a test outside the user's run. Says if it did."""
-        written = self._shrunk[node]
-        if verification.problem or written.patch == node.state.patch:
-            return False
-        unknown = self.first.never_ran(verification.both)
-        if unknown:
-            self.waiting = list(dict.fromkeys([*self.waiting, *unknown]))
-            self._shrunk[node] = self._shrink(node, self.waiting)
-        return self._shrunk[node].patch != written.patch
-
     def _learn(self, node: Node[Evaluation], verification: Verification, nodes: Nodes) -> None:
         """A test that a candidate broke joins the task, and all that passed are run again."""
         new = [test for test in verification.broken if test not in self.evaluator.tests.checks]
@@ -215,7 +189,6 @@ class TestedJudge:
             if other.reward == 1:
                 again = self.evaluator.evaluate(other.state.candidate)
                 rescore(other, again, again.reward)
-                self._shrunk.pop(other, None)
         self._considered = []
 
     def _reject(self, node: Node[Evaluation], why: SetAside) -> None:
@@ -230,10 +203,8 @@ class TestedJudge:
         finding: Finding,
         others: tuple[Patch, ...],
     ) -> Winner:
-        patch, count = self._shrunk[node].patch, len(self.task.failing)
+        patch, count = node.state.patch, len(self.task.failing)
         lines = [self.gate.evidence(verification), evidence(finding)]
-        if patch != node.state.patch:
-            lines.append(_dropped(self.evaluator, node.state.patch, patch))
         reason = (
             f"The {count} failing tests now pass" if count > 1 else "The failing test now passes"
         )
@@ -294,9 +265,3 @@ def _is_one_of_many(node: Node[Evaluation]) -> bool:
 
 def _is_whole_reply(node: Node[Evaluation]) -> bool:
     return node.state.candidate.origin == Origin.MODEL and not _is_one_of_many(node)
-
-
-def _dropped(evaluator: Evaluator, whole: Patch, less: Patch) -> str:
-    between = Patch({path: evaluator.start.files.get(path, b"") for path in whole.files}).then(less)
-    names = [t.qualname or t.path for t in touched(between.files, whole)]
-    return f"Left out, since no test needs them: other changes to {', '.join(names[:5])}."
