@@ -19,6 +19,7 @@ from pytest_lats.job import Context
 from pytest_lats.judge.verify import Gate
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Files
+from pytest_lats.probes.watch_value import WatchValue
 from pytest_lats.proposers.model.lines import Sweeper
 from pytest_lats.proposers.model.prompting import Prompter
 from pytest_lats.proposers.model.proposer import ModelProposer
@@ -31,7 +32,6 @@ from pytest_lats.search.loop import Search
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import Run
-from pytest_lats.worker.session.watch_value import WatchValue
 
 _NO_MORE_REPLIES = (StopReason.MAX_TOKENS, StopReason.MAX_COST, StopReason.MODEL_ERROR)
 _MOST_EDIT_SECONDS = 60.0  # that a large model is kept waiting, in all

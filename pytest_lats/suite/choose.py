@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
 
-from pytest_lats.worker.suite.cases import Case, Provenance
+from pytest_lats.probes.suite.cases import Case, Provenance
 
 Gains = Mapping[str, Set[object]]  # by a case's key: the goals that it adds to the user's tests
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pytest_lats.patch.definitions import Definition, find
 from pytest_lats.patch.files import parse
 from pytest_lats.patch.imports import Import, imports_in
+from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.suite.scope import SuiteScope
 from pytest_lats.tasks.examples import Example, examples, from_doctest
-from pytest_lats.worker.suite.cases import Case, Provenance
 
 _MOST = 60  # for one subject
 

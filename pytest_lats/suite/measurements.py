@@ -8,21 +8,21 @@ from dataclasses import dataclass, replace
 
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.definitions import Definition
-from pytest_lats.redact import redact
-from pytest_lats.suite.probing import Prober
-from pytest_lats.suite.scope import SuiteScope, body_lines
-from pytest_lats.worker.suite.cases import Case, ModuleAddress, Mutant, line_of
-from pytest_lats.worker.suite.existing import (
+from pytest_lats.probes.suite.cases import Case, ModuleAddress, Mutant, line_of
+from pytest_lats.probes.suite.existing import (
     Collected,
     ExistingTest,
     MeasureExisting,
     TryMutantsOnExisting,
 )
-from pytest_lats.worker.suite.explore.orders import NoCase, SubjectOrder, WrittenTestFailed
-from pytest_lats.worker.suite.explore.probe import Explore
-from pytest_lats.worker.suite.mutate import Killed, TryMutants
-from pytest_lats.worker.suite.record.promises import PossibleBug
-from pytest_lats.worker.suite.survey import FindGoals, Goals, ImportFailed
+from pytest_lats.probes.suite.explore.orders import NoCase, SubjectOrder, WrittenTestFailed
+from pytest_lats.probes.suite.explore.probe import Explore
+from pytest_lats.probes.suite.mutate import Killed, TryMutants
+from pytest_lats.probes.suite.record.promises import PossibleBug
+from pytest_lats.probes.suite.survey import FindGoals, Goals, ImportFailed
+from pytest_lats.redact import redact
+from pytest_lats.suite.probing import Prober
+from pytest_lats.suite.scope import SuiteScope, body_lines
 
 UNSTEADY = "it answers differently each time"
 

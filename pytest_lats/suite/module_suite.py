@@ -12,6 +12,8 @@ from pytest_lats.job import Context, node_results
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.probes.suite.cases import Case
+from pytest_lats.probes.suite.properties import CheckProperties, Property, PropertyChecked
 from pytest_lats.result import NodeResult, Progress
 from pytest_lats.search.loop import Search
 from pytest_lats.suite.measurements import Measurements
@@ -26,8 +28,6 @@ from pytest_lats.suite.surroundings.snippets import snippets
 from pytest_lats.suite.writing.place import destinations, names_in, written
 from pytest_lats.suite.writing.render import WrittenTest, render, render_property
 from pytest_lats.suite.writing.style import Style, style_of
-from pytest_lats.worker.suite.cases import Case
-from pytest_lats.worker.suite.properties import CheckProperties, Property, PropertyChecked
 
 
 @dataclass

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from pytest_lats.executors.executor import Executor
 from pytest_lats.executors.local import LocalExecutor
+from pytest_lats.probes.suite.cases import Case, ModuleAddress
+from pytest_lats.probes.suite.replay import Replay, Replayed
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import Probe, RunRequest, Selection
-from pytest_lats.worker.suite.cases import Case, ModuleAddress
-from pytest_lats.worker.suite.replay import Replay, Replayed
 
 T = TypeVar("T")
 

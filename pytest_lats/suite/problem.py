@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.llm.budget import Budget
+from pytest_lats.probes.suite.cases import Case, Provenance, Snippet, line_of
+from pytest_lats.probes.suite.explore.orders import SubjectOrder
+from pytest_lats.probes.suite.explore.probe import Explore
 from pytest_lats.result import Origin
 from pytest_lats.search.loop import Child
 from pytest_lats.search.tree import Node
@@ -15,9 +18,6 @@ from pytest_lats.suite.documented import documented
 from pytest_lats.suite.measurements import Measurements, SuiteScore
 from pytest_lats.suite.suggest import Suggester
 from pytest_lats.suite.summary import gaps
-from pytest_lats.worker.suite.cases import Case, Provenance, Snippet, line_of
-from pytest_lats.worker.suite.explore.orders import SubjectOrder
-from pytest_lats.worker.suite.explore.probe import Explore
 
 _PATIENCE = 2  # expansions in a row that gain nothing
 _EXAMPLES_KEPT = 5  # of an untested subject's, whether or not each adds to the score

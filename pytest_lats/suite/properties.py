@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pytest_lats.patch.files import parse
+from pytest_lats.probes.suite.cases import snake_case
+from pytest_lats.probes.suite.properties import Property
 from pytest_lats.suite.scope import SuiteScope
-from pytest_lats.worker.suite.cases import snake_case
-from pytest_lats.worker.suite.properties import Property
 
 _MOST = 20
 _UNDONE_BY = {"encode": "decode", "dumps": "loads", "serialize": "deserialize", "pack": "unpack"}

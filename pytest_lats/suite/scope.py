@@ -11,8 +11,8 @@ from itertools import accumulate
 
 from pytest_lats.patch.definitions import Definition, definitions, is_empty
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.probes.suite.cases import Mutant, line_of
 from pytest_lats.proposers.small_edits.edits import Edit, function_source, mutants, small_edits
-from pytest_lats.worker.suite.cases import Mutant, line_of
 
 MAX_SUBJECTS = 1000
 MAX_MUTANTS = 2000  # beyond it, a seeded sample

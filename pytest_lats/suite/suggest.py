@@ -12,6 +12,7 @@ from pytest_lats.llm.prompt import Prompt, Reply, TooLong
 from pytest_lats.patch.definitions import Definition, source_of
 from pytest_lats.patch.files import parse
 from pytest_lats.patch.imports import imports_in
+from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.proposers.replies import read_asserts
 from pytest_lats.redact import redact
 from pytest_lats.settings import Settings
@@ -19,7 +20,6 @@ from pytest_lats.suite.measurements import Measurements, SuiteScore
 from pytest_lats.suite.scope import SuiteScope, body_lines
 from pytest_lats.suite.summary import gaps
 from pytest_lats.suite.written_tests import read_tests
-from pytest_lats.worker.suite.cases import Case, Provenance
 
 _FOR_INPUTS = """\
 Write tests for `{name}` in this Python code.

@@ -3,10 +3,10 @@
 from collections.abc import Container, Iterator, Sequence
 
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.probes.suite.cases import Case, Provenance, line_of
+from pytest_lats.probes.suite.properties import PropertyChecked
 from pytest_lats.redact import redact
 from pytest_lats.suite.measurements import Measurements, SuiteScore
-from pytest_lats.worker.suite.cases import Case, Provenance, line_of
-from pytest_lats.worker.suite.properties import PropertyChecked
 
 _LISTED, _LINES_LISTED = 10, 30
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence, Set
 
 from pytest_lats.patch.files import parse
 from pytest_lats.patch.imports import Import, imports_in
+from pytest_lats.probes.suite.cases import Case, ModuleAddress, Provenance
 from pytest_lats.proposers.replies import without_thinking
 from pytest_lats.proposers.replies.markdown import passages, pieces
 from pytest_lats.suite.documented import import_line
-from pytest_lats.worker.suite.cases import Case, ModuleAddress, Provenance
 
 _MOST_TESTS, _MOST_LINES = 8, 30
 # A kept test will run unconfined. These could hide what it does, or whether it checks anything.

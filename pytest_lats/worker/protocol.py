@@ -8,7 +8,7 @@ from typing import Protocol
 
 from pytest_lats.patch.patch import Files
 
-Emit = Callable[[object], None]  # takes an event: a frozen dataclass defined under worker/
+Emit = Callable[[object], None]  # takes an event: a frozen dataclass of worker/ or probes/
 
 
 class Selection(Enum):
@@ -20,7 +20,7 @@ class Selection(Enum):
 
 
 class Probe(Protocol):
-    """Code of ours that runs beside the tests: a frozen dataclass defined under worker/."""
+    """Code of ours that runs beside the tests: a frozen dataclass of worker/ or probes/."""
 
     def start(self, root: Path, emit: Emit) -> object:
         """Return a pytest plugin for the session, or do the work here if there is no session.

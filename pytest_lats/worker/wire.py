@@ -1,7 +1,7 @@
 """Typed values as lines of JSON.
 
 What a worker sends was made beside code that a model wrote, so it is never unpickled. Reading a
-line builds only containers, and the dataclasses and enums that this package defines.
+line builds only containers, and the dataclasses and enums of worker/ and probes/.
 """
 
 import base64
@@ -12,7 +12,8 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
-_OUR_PACKAGE = "pytest_lats.worker."
+_PACKAGE = "pytest_lats."
+_SENDERS = ("worker.", "probes.")  # the parts of the package whose types may be sent
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
 
 
@@ -56,8 +57,10 @@ def _from_json(tagged: dict[str, Any]) -> object:
     if tag == "bytes":
         return base64.b64decode(content)
     module, _, name = tag.partition(":")
-    kind = getattr(importlib.import_module(_OUR_PACKAGE + module), name)
-    if kind.__module__ == _OUR_PACKAGE + module:
+    if not module.startswith(_SENDERS):
+        raise ValueError(f"not a message: {tag}")
+    kind = getattr(importlib.import_module(_PACKAGE + module), name)
+    if kind.__module__ == _PACKAGE + module:
         if issubclass(kind, Enum):
             return kind(content)
         if hasattr(kind, "__dataclass_fields__"):
@@ -66,6 +69,7 @@ def _from_json(tagged: dict[str, Any]) -> object:
 
 
 def _name_of(kind: type) -> str:
-    if not kind.__module__.startswith(_OUR_PACKAGE):
-        raise TypeError(f"To be sent, {kind.__name__} must be defined under {_OUR_PACKAGE}*.")
-    return f"{kind.__module__.removeprefix(_OUR_PACKAGE)}:{kind.__name__}"
+    module = kind.__module__.removeprefix(_PACKAGE)
+    if module == kind.__module__ or not module.startswith(_SENDERS):
+        raise TypeError(f"To be sent, {kind.__name__} must be defined under worker/ or probes/.")
+    return f"{module}:{kind.__name__}"

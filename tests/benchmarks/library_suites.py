@@ -25,11 +25,11 @@ from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.executors.project import Project
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.probes.suite.cases import ModuleAddress
 from pytest_lats.settings import Settings
 from pytest_lats.suite.measurements import Measurements
 from pytest_lats.suite.probing import Prober
 from pytest_lats.suite.scope import SuiteScope
-from pytest_lats.worker.suite.cases import ModuleAddress
 from tests.benchmarks.pynguin_suites import run_pynguin
 from tests.support.projects import clean_environ, snapshot
 

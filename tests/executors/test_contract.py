@@ -8,10 +8,10 @@ import pytest
 
 from pytest_lats.executors.cluster import open_cluster
 from pytest_lats.executors.executor import RunnerError
+from pytest_lats.probes.watch_value import ValueSeen, WatchValue
 from pytest_lats.settings import Settings
 from pytest_lats.worker.outcomes import Ending
 from pytest_lats.worker.protocol import RunRequest, Selection
-from pytest_lats.worker.session.watch_value import ValueSeen, WatchValue
 from tests.support.cluster import wait_until
 from tests.support.executors import run
 from tests.support.projects import runner_for, snapshot, write

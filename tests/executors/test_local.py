@@ -13,9 +13,9 @@ import pytest
 
 from pytest_lats.errors import LatsError, Stop, StopReason
 from pytest_lats.executors.copies import watch
+from pytest_lats.probes.watch_value import WatchValue
 from pytest_lats.worker.outcomes import Ending
 from pytest_lats.worker.protocol import RunRequest, Selection
-from pytest_lats.worker.session.watch_value import WatchValue
 from tests.support.executors import run
 from tests.support.projects import processes_under, runner_for, snapshot, write
 

@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.suite.choose import choose
-from pytest_lats.worker.suite.cases import Case, Provenance
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)

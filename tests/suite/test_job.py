@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.probes.suite.record.isolation import NO_FREEZER
 from pytest_lats.proposers.small_edits.edits import mutants
-from pytest_lats.worker.suite.record.isolation import NO_FREEZER
 from tests.support.projects import fenced, run_pytest, snapshot, write
 from tests.support.server import Answer, ScriptedServer
 

@@ -29,12 +29,13 @@ def test_a_value_comes_back_with_its_types(value):
 @pytest.mark.parametrize(
     "line",
     [
-        b'{"outcomes:Check":[["text"',
-        b'{"outcomes:Check":[["unknown",1]]}',
-        b'{"protocol:Path":[]}',
-        b'{"main:main":[]}',
-        b'{"main:os":[]}',
-        b'{"absent:Thing":[]}',
+        b'{"worker.outcomes:Check":[["text"',
+        b'{"worker.outcomes:Check":[["unknown",1]]}',
+        b'{"worker.protocol:Path":[]}',
+        b'{"worker.main:main":[]}',
+        b'{"worker.main:os":[]}',
+        b'{"worker.absent:Thing":[]}',
+        b'{"result:Usage":[]}',
         b'{"a":1,"b":2}',
     ],
 )

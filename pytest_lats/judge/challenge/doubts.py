@@ -20,7 +20,7 @@ from pytest_lats.judge.challenge.rows import (
     is_small,
     simplest_first,
 )
-from pytest_lats.worker.challenge.messages import CallEnding, CallResult, InputKind
+from pytest_lats.probes.challenge.messages import CallEnding, CallResult, InputKind
 
 _NUMBERS = {"bool", "int", "float"}
 _BAD_INPUT = ("ValueError", "KeyError", "OverflowError", "StatisticsError", "FileNotFoundError")

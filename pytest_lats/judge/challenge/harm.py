@@ -13,8 +13,8 @@ from pytest_lats.judge.challenge.rows import (
     is_small,
     simplest_first,
 )
+from pytest_lats.probes.challenge.messages import CallEnding, InputKind
 from pytest_lats.result import ChangedResult
-from pytest_lats.worker.challenge.messages import CallEnding, InputKind
 
 _MOST_SHOWN = 3
 _ENOUGH_INPUTS = 10  # to speak of a share of them

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pytest_lats.patch.definitions import Function, last_name
 from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.patch import Files, Patch
-from pytest_lats.worker.challenge.messages import ChangedPlace
+from pytest_lats.probes.challenge.messages import ChangedPlace
 
 _MOST_CONSTANTS = 8
 _LONGEST_CONSTANT = 20

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from pytest_lats.worker.challenge.messages import Callee, CallEnding, CallResult, Input, InputKind
+from pytest_lats.probes.challenge.messages import Callee, CallEnding, CallResult, Input, InputKind
 
 IN_DOMAIN = (InputKind.NEAR, InputKind.LIKE)
 

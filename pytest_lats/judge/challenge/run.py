@@ -21,7 +21,7 @@ from pytest_lats.judge.challenge.weighing import (
     without_unseen,
 )
 from pytest_lats.patch.patch import Files, Patch
-from pytest_lats.worker.challenge.messages import (
+from pytest_lats.probes.challenge.messages import (
     CallEnding,
     CallResult,
     ChangedPlace,
@@ -30,8 +30,8 @@ from pytest_lats.worker.challenge.messages import (
     Obstacle,
     Wanted,
 )
-from pytest_lats.worker.challenge.probe import ChallengeProbe
-from pytest_lats.worker.challenge.recording import is_test_file
+from pytest_lats.probes.challenge.probe import ChallengeProbe
+from pytest_lats.probes.challenge.recording import is_test_file
 from pytest_lats.worker.outcomes import Ending, Run, Status
 from pytest_lats.worker.protocol import RunRequest, Selection
 

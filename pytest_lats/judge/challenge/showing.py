@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_lats.judge.challenge.rows import InputRow
+from pytest_lats.probes.challenge.messages import CallEnding, CallResult, Input
 from pytest_lats.result import ChangedResult
-from pytest_lats.worker.challenge.messages import CallEnding, CallResult, Input
 
 _WIDTH = 120
 _CONTEXT = 30  # characters before the first difference between two long results

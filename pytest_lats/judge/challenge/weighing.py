@@ -11,7 +11,7 @@ from pytest_lats.judge.challenge.findings import NOISE, Finding
 from pytest_lats.judge.challenge.harm import Comparison
 from pytest_lats.judge.challenge.places import ChangedCode
 from pytest_lats.judge.challenge.rows import IN_DOMAIN, InputRow, simplest_first
-from pytest_lats.worker.challenge.messages import CallEnding, InputKind
+from pytest_lats.probes.challenge.messages import CallEnding, InputKind
 
 _MOST_NAMED = 3
 _MANY_PLACES = 3  # the rivals of a right edit are nearly always at one or two statements

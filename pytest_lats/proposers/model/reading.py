@@ -12,13 +12,13 @@ from pytest_lats.errors import LatsError, Rejected
 from pytest_lats.patch.definitions import definitions
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.target import Target
+from pytest_lats.probes.watch_value import ValueSeen, WatchValue, check_expression
 from pytest_lats.proposers.model import spans
 from pytest_lats.proposers.model.view import View
 from pytest_lats.proposers.replies import Grep, Read, Value
 from pytest_lats.redact import redact
 from pytest_lats.tasks.access import Access
 from pytest_lats.worker.outcomes import Run
-from pytest_lats.worker.session.watch_value import ValueSeen, WatchValue, check_expression
 
 ReadRequest = Read | Grep | Value
 Watch = Callable[[View, WatchValue], Run]  # runs a view's failing tests with a probe

@@ -11,12 +11,12 @@ from pytest_lats.executors.executor import Executor
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.definitions import Definition
+from pytest_lats.probes.screen import OutOfTime, Reachable, Replacement, Screen, Screened
 from pytest_lats.proposers.small_edits.edits import function_source
 from pytest_lats.proposers.small_edits.program import Order, Program, RankedEdit, failing_tests
 from pytest_lats.proposers.small_edits.progress import EditResult, result_of
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import RunRequest
-from pytest_lats.worker.screen import OutOfTime, Reachable, Replacement, Screen, Screened
 
 _LEAST_PATIENCE = 0.03  # seconds of processor time for a swap, beyond what its tests took
 _REAL_PATIENCE = 1.0  # and for a real run

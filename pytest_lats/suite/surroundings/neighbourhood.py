@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.worker.suite.cases import FixtureFile, Freezer, ModuleAddress
-from pytest_lats.worker.suite.running.fixtures import BUILT_IN
-from pytest_lats.worker.values.build.vocabulary import NOW
+from pytest_lats.probes.suite.cases import FixtureFile, Freezer, ModuleAddress
+from pytest_lats.probes.suite.running.fixtures import BUILT_IN
+from pytest_lats.probes.values.build.vocabulary import NOW
 
 _FREEZERS = {
     "freezegun": Freezer(f"freeze_time('{NOW}')", "from freezegun import freeze_time"),

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 from pytest_lats.patch.files import SourceFile, parse
 from pytest_lats.patch.imports import imports_in
+from pytest_lats.probes.suite.cases import Snippet
 from pytest_lats.suite.documented import import_line
 from pytest_lats.suite.surroundings.neighbourhood import Neighbourhood
-from pytest_lats.worker.suite.cases import Snippet
 
 _MOST, _MOST_OF_A_KIND, _MOST_FILES = 250, 12, 40
 _LONGEST = 160  # characters

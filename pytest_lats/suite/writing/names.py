@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from pytest_lats.patch.definitions import Definition
-from pytest_lats.worker.suite.cases import Case, snake_case
+from pytest_lats.probes.suite.cases import Case, snake_case
 
 _LONGEST = 76  # characters, so that the `def` fits on its line
 _RELATIONS: dict[type, tuple[str, str]] = {  # where it holds, and where it does not

@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_lats.patch.definitions import Definition
+from pytest_lats.probes.suite.cases import Case, comparison
+from pytest_lats.probes.suite.properties import Property
+from pytest_lats.probes.values.source import APPROX
 from pytest_lats.suite.scope import SuiteScope
 from pytest_lats.suite.writing.layout import expression, fits, flat, laid_out, statement
 from pytest_lats.suite.writing.names import behaviour, name_of_test
 from pytest_lats.suite.writing.tables import parametrize, row_of
-from pytest_lats.worker.suite.cases import Case, comparison
-from pytest_lats.worker.suite.properties import Property
-from pytest_lats.worker.values.source import APPROX
 
 _TABLE_FROM = 4  # rows; fewer are shorter as plain asserts, unless they fit on one line
 

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.patch.definitions import Definition
+from pytest_lats.probes.suite.cases import Case
+from pytest_lats.probes.suite.running.fixtures import BUILT_IN
 from pytest_lats.suite.documented import parameter_names
 from pytest_lats.suite.writing.layout import expression, fits, flat, laid_out
-from pytest_lats.worker.suite.cases import Case
-from pytest_lats.worker.suite.running.fixtures import BUILT_IN
 
 _UNFIT = ("l", "I", "O", "request", "expected", "pytest", "result")  # as a column's name
 

@@ -3,10 +3,10 @@ import pytest
 from pytest_lats.executors.command import Command
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.suite.writing.place import destinations, written
 from pytest_lats.suite.writing.render import WrittenTest
 from pytest_lats.suite.writing.style import Style, style_of
-from pytest_lats.worker.suite.cases import Case, Provenance
 from tests.support.projects import write
 
 CASE = Case("f", "f()", provenance=Provenance.DOCSTRING, imports=("from shop.cart import f",))

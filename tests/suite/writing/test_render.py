@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.probes.suite.cases import Case
 from pytest_lats.suite.scope import SuiteScope
 from pytest_lats.suite.writing.layout import expression, laid_out
 from pytest_lats.suite.writing.render import render
-from pytest_lats.worker.suite.cases import Case
 
 SCOPE = SuiteScope(SourceFile("m.py", b"def mean(l, request=1):\n    return 1\n"), None)
 VALUES = st.recursive(

@@ -1,0 +1,149 @@
+"""The probes that measure the user's own tests: what they cover, and which mutants they kill."""
+
+import contextlib
+import functools
+import importlib
+import sys
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from pytest_lats.probes.suite.cases import ModuleAddress, Mutant
+from pytest_lats.probes.suite.mutate import Killed, Swaps
+from pytest_lats.probes.suite.running.forks import Deadline, forked
+from pytest_lats.probes.suite.running.meter import Meter
+from pytest_lats.worker.alarm import cpu_limit
+from pytest_lats.worker.protocol import Emit
+from pytest_lats.worker.swap import Swap
+
+
+@dataclass(frozen=True)
+class ExistingTest:
+    id: str
+    passed: bool
+    covers: frozenset[str]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Collected:
+    count: int
+
+
+@dataclass(frozen=True)
+class MeasureExisting:
+    address: ModuleAddress
+    seconds: float
+
+    def start(self, root: Path, emit: Emit) -> object:
+        deadline = Deadline(self.seconds)
+
+        def work(loop: _TestLoop, items: Sequence[pytest.Item]) -> None:
+            emit(Collected(len(items)))
+            meter = Meter(_filename(root, self.address))
+            events, _ = forked(functools.partial(_measure, loop, meter, items), deadline.left)
+            for event in events:
+                emit(event)
+
+        return _TestLoop(work)
+
+
+def _measure(loop: "_TestLoop", meter: Meter, items: Sequence[pytest.Item], emit: Emit) -> None:
+    running = loop.run(items)
+    for item in items:
+        start = time.perf_counter()
+        with meter.measuring() as covers:
+            next(running)
+        passed = not (loop.failed or loop.skipped)
+        emit(ExistingTest(item.nodeid, passed, frozenset(covers), time.perf_counter() - start))
+
+
+@dataclass(frozen=True)
+class TryMutantsOnExisting:
+    """Each mutant runs in a fork, so that it meets a clean session. ``by`` is (0,) or empty."""
+
+    address: ModuleAddress
+    tests: tuple[ExistingTest, ...]
+    mutants: tuple[Mutant, ...]
+    seconds: float
+
+    def start(self, root: Path, emit: Emit) -> object:
+        return _TestLoop(functools.partial(self._try_all, root, Deadline(self.seconds), emit))
+
+    def _try_all(
+        self,
+        root: Path,
+        deadline: Deadline,
+        emit: Emit,
+        loop: "_TestLoop",
+        items: Sequence[pytest.Item],
+    ) -> None:
+        swaps, by_id = Swaps(_filename(root, self.address)), {item.nodeid: item for item in items}
+        for mutant in self.mutants:
+            tests = [t for t in self.tests if mutant.reached_by(t.covers) and t.id in by_id]
+            if deadline.has_passed:
+                return
+            if not tests or (swap := swaps.of(mutant)) is None:
+                continue
+            loop.limit = 0.05 + 5 * max(test.seconds for test in tests)
+            work = functools.partial(_try, loop, swap, mutant, [by_id[t.id] for t in tests])
+            patience = 10 + 20 * sum(test.seconds for test in tests)
+            survived, finished = forked(work, min(deadline.left, patience))
+            if finished or not deadline.has_passed:
+                emit(Killed(mutant.id, () if survived else (0,)))
+
+
+def _try(
+    loop: "_TestLoop", swap: Swap, mutant: Mutant, items: Sequence[pytest.Item], emit: Emit
+) -> None:
+    with swap.to(mutant.source):
+        if not any(loop.failed for _ in loop.run(items)):
+            emit(True)
+
+
+def _filename(root: Path, address: ModuleAddress) -> str:
+    """As the tests' own import spells it."""
+    with contextlib.suppress(Exception):  # a test may import it only once it runs
+        importlib.import_module(address.name)
+    return getattr(sys.modules.get(address.name), "__file__", None) or str(root / address.path)
+
+
+class _TestLoop:
+    """A pytest plugin that hands the collected tests to ``work``, which runs them as it likes."""
+
+    def __init__(self, work: Callable[["_TestLoop", Sequence[pytest.Item]], None]) -> None:
+        self._work = work
+        self.failed = self.skipped = False
+        self.limit: float | None = None  # on one test's processor time
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self._work(self, session.items)
+        return True
+
+    def run(self, items: Sequence[pytest.Item]) -> Iterator[None]:
+        for item, following in zip(items, [*items[1:], None], strict=False):
+            self.failed = self.skipped = False
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+            yield
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, object, object]:
+        with cpu_limit(self.limit):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.failed and self.limit:
+            item.session.shouldfail = "killed"  # so that pytest tears every fixture down
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.failed |= report.failed
+        self.skipped |= report.skipped

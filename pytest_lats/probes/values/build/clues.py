@@ -1,0 +1,113 @@
+"""What the text of a function, and of the helpers and tables that it names, says of its inputs."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_lats.probes.values.build.syntax import Function, ParsedFile
+
+_HOPS = 2
+_MOST_NAMESAKES = 3
+_KEYED = {"get", "pop", "setdefault", "groupby", "sort_values", "set_index", "itemgetter"}
+_MATCHING = {"compile", "match", "fullmatch", "search", "sub", "findall", "finditer", "split"}
+_SPLITTING = {"split", "rsplit", "partition", "rpartition"}
+
+
+@dataclass
+class InputClues:
+    """Each list has the function's own clues first."""
+
+    constants: list[Any] = field(default_factory=list)  # short numbers and strings
+    dotted: list[str] = field(default_factory=list)  # such as `Color.RED` or `LIMIT`
+    words: set[str] = field(default_factory=set)  # every name and attribute
+    keys: list[str] = field(default_factory=list)  # of dicts, or columns
+    patterns: list[str] = field(default_factory=list)
+    date_formats: list[str] = field(default_factory=list)
+    separators: list[str] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)  # of the environment
+
+    @property
+    def strings(self) -> list[str]:
+        return [constant for constant in self.constants if isinstance(constant, str)]
+
+    @property
+    def numbers(self) -> list[int | float]:
+        return [constant for constant in self.constants if type(constant) in (int, float)]
+
+
+def clues_in(file: ParsedFile, functions: Sequence[Function]) -> InputClues:
+    layer: list[ast.AST] = list(functions)
+    clues, visited = InputClues(), set(layer)
+    for _ in range(_HOPS + 1):
+        known = set(clues.words)
+        for node in (node for top in layer for node in _running(top)):
+            _note(clues, file, node)
+        named = (file.named(word) for word in sorted(clues.words - known))
+        layer = [
+            node
+            for namesakes in named
+            for node in namesakes[:_MOST_NAMESAKES]
+            if node not in visited and not isinstance(node, ast.ClassDef)
+        ]
+        visited.update(layer)
+    # A docstring often quotes the values that an option takes.
+    docstring = " ".join(ast.get_docstring(function) or "" for function in functions)
+    quoted = re.findall(r"[\"'`](\w{1,15})[\"'`]", docstring)[:8]
+    clues.constants += [word for word in quoted if word not in clues.words]
+    for found in vars(clues).values():
+        if isinstance(found, list):
+            found[:] = dict.fromkeys(found)
+    return clues
+
+
+def _running(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes below, less docstrings, hints and the messages of errors."""
+    yield node
+    hints = (getattr(node, "annotation", None), getattr(node, "returns", None))
+    for child in ast.iter_child_nodes(node):
+        is_docstring = isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)
+        if not is_docstring and not isinstance(child, ast.Raise) and child not in hints:
+            yield from _running(child)
+
+
+def _note(clues: InputClues, file: ParsedFile, node: ast.AST) -> None:
+    match node:
+        case ast.Constant(str(text)) if re.search("%[Yy].*%[dm]|%[dm].*%[Yy]|%H.*%M", text):
+            clues.date_formats.append(text)
+        case ast.Constant(value) if _is_input(value):
+            if not isinstance(file.parents.get(node), ast.JoinedStr):
+                clues.constants.append(value)
+        case ast.Name(name) | ast.Attribute(attr=name):
+            clues.words.add(name)
+            is_whole = not isinstance(file.parents.get(node), ast.Attribute)
+            if is_whole and re.fullmatch(r"[\w.]+", text := ast.unparse(node)):
+                clues.dotted.append(text)
+        case ast.Subscript(holder, index):
+            keys = clues.variables if _is_environment(holder) else clues.keys
+            keys += _strings(index)
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name) as function, [first, *_]):
+            if name == "getenv" or _is_environment(getattr(function, "value", function)):
+                clues.variables += _strings(first)
+            elif name in _MATCHING and ast.unparse(function).startswith("re."):
+                clues.patterns += _strings(first)
+            elif name in _KEYED:
+                clues.keys += _strings(first)
+            elif name in _SPLITTING:
+                clues.separators += _strings(first)
+
+
+def _is_input(value: object) -> bool:
+    if type(value) not in (int, float, str, bytes) or len(repr(value)) > 30:
+        return False
+    return not re.search(r"\(\?|\[\^|\\[a-zA-Z1-9]|[\])][+*$]|%[sd]|\{\w*\}", str(value))
+
+
+def _is_environment(node: ast.AST) -> bool:
+    return (getattr(node, "id", None) or getattr(node, "attr", None)) == "environ"
+
+
+def _strings(node: ast.AST) -> list[str]:
+    items = getattr(node, "elts", [node])
+    return [i.value for i in items if isinstance(i, ast.Constant) and isinstance(i.value, str)]

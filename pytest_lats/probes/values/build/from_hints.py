@@ -1,0 +1,185 @@
+"""A value of a hinted type."""
+
+import collections
+import datetime
+import enum
+import fractions
+import inspect
+import io
+import os
+import pathlib
+import re
+import types
+import typing
+import uuid
+from collections import abc
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pytest_lats.probes.values.build import stand_ins, vocabulary
+from pytest_lats.probes.values.build.catalog import is_protocol
+from pytest_lats.probes.values.build.signatures import field_hints
+from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
+
+if TYPE_CHECKING:
+    from pytest_lats.probes.values.build.builder import Builder
+
+_MAPPINGS = (dict, abc.Mapping, abc.MutableMapping, collections.OrderedDict, collections.Counter)
+_LISTS: list[Any] = [list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection]
+_LISTS += [abc.Container, abc.Sized, abc.Reversible]
+_SETS = (set, frozenset, abc.Set, abc.MutableSet)
+_STREAMS = (typing.IO, typing.TextIO, typing.BinaryIO)
+_ALIKE: dict[Any, Any] = {
+    typing.SupportsInt: int,
+    typing.SupportsIndex: int,
+    typing.SupportsFloat: float,
+    abc.Hashable: str,
+    typing.AnyStr: str,
+}
+_READY_MADE: dict[Any, tuple[Any, str]] = {
+    uuid.UUID: (uuid.UUID, "('12345678-1234-5678-1234-567812345678')"),
+    fractions.Fraction: (fractions.Fraction, "(3, 4)"),
+    complex: (complex, "(1, 2)"),
+    range: (range, "(3)"),
+    slice: (slice, "(0, 2)"),
+    bytearray: (bytearray, "(b'abc')"),
+    re.Pattern: (re.compile, "('[a-z]+')"),
+    Exception: (ValueError, "('failed')"),
+    BaseException: (ValueError, "('failed')"),
+}
+
+
+def build(builder: "Builder", hint: Any, slot: Slot, depth: int) -> Term | None:
+    """None where the hint says too little, or no such value can be built."""
+    hint = _unwrapped(hint)
+    kind, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if kind is typing.Literal:
+        return builder.literal(builder.chance.choice(parts))
+    if kind in (typing.Union, types.UnionType):
+        return _one_of(builder, parts, slot, depth)
+    if hint is None or kind is types.NoneType:
+        return builder.literal(None)
+    if kind in (UNKNOWN, Any, object) or not isinstance(kind, type):
+        return None
+    kind = _ALIKE.get(kind, kind)
+    if scalar := next((each for each in vocabulary.SCALARS if each == _unfrozen(kind)), None):
+        if scalar is str and stand_ins.is_file_name(slot) and builder.sometimes(0.7):
+            return Term("str(", (stand_ins.path(builder, slot),), ")")
+        return builder.scalar(scalar, slot)
+    if kind in (datetime.tzinfo, datetime.timezone):
+        offset = builder.literal(datetime.timedelta(hours=builder.chance.choice([1, -5])))
+        return Term(f"{builder.name(datetime.timezone)}({offset.text})")
+    if kind in _READY_MADE:
+        maker, rest = _READY_MADE[kind]
+        return Term(name + rest) if (name := builder.name(maker)) else None
+    return _collection(builder, kind, parts, slot, depth) or _object(
+        builder, kind, parts, slot, depth
+    )
+
+
+def _unwrapped(hint: Any) -> Any:
+    """The type behind a NewType, a TypeVar, an alias, ``Final`` or ``Required``."""
+    while True:
+        origin = typing.get_origin(hint)
+        if isinstance(hint, typing.TypeVar):
+            hint = hint.__bound__ or next(iter(hint.__constraints__), UNKNOWN)
+        elif isinstance(hint, typing.NewType):
+            hint = hint.__supertype__
+        elif type(hint).__name__ == "TypeAliasType":
+            hint = hint.__value__
+        elif re.search(r"\.(Final|ClassVar|Required|NotRequired|ReadOnly)$", str(origin)):
+            hint = typing.get_args(hint)[0]
+        else:
+            return hint
+
+
+def _unfrozen(kind: type) -> type:
+    """freezegun puts a subclass of its own in the place of ``date`` and ``datetime``."""
+    return kind.__mro__[1] if kind.__module__.startswith("freezegun") else kind
+
+
+def _one_of(builder: "Builder", options: tuple[Any, ...], slot: Slot, depth: int) -> Term | None:
+    real = [option for option in options if option is not types.NoneType]
+    if len(real) < len(options) and builder.sometimes(0.25 + 0.15 * depth):
+        return builder.literal(None)
+    for option in builder.chance.sample(real, len(real)):
+        if _unwrapped(option) in (UNKNOWN, Any, object):
+            return None
+        if term := build(builder, option, slot, depth):
+            return term
+    return builder.literal(None) if len(real) < len(options) else None
+
+
+def _collection(
+    builder: "Builder", kind: type, parts: tuple[Any, ...], slot: Slot, depth: int
+) -> Term | None:
+    if kind is tuple and parts and ... not in parts:
+        places = (slot.inner(f"{slot.name}{at}", hint) for at, hint in enumerate(parts))
+        return Term("(", tuple(builder.draw(each, depth + 1) for each in places), ")")
+    if kind in _MAPPINGS:
+        return _mapping(builder, parts, slot, depth)
+    if hasattr(kind, "__required_keys__"):  # a TypedDict
+        hints = field_hints(kind)
+        keys = [k for k in hints if k in kind.__required_keys__ or builder.sometimes(0.5)]
+        entries = (entry(builder, key, slot.key(key, hints[key]), depth) for key in keys)
+        return Term("{", tuple(entries), "}")
+    if kind not in (tuple, abc.Iterator, abc.Generator, collections.deque, *_LISTS, *_SETS):
+        return None
+    items = builder.items(slot.item(parts[0] if parts else UNKNOWN), depth)
+    if kind in _SETS:
+        unique = tuple({item.text: item for item in items}.values())
+        members = Term("{", unique, "}") if unique else Term("set()")
+        return Term("frozenset(", (members,), ")") if kind is frozenset else members
+    if kind is tuple:
+        return Term("(", items, ")")
+    listed = Term("[", items, "]")
+    if kind in _LISTS:
+        return listed
+    return Term(f"{builder.name(kind) if kind is collections.deque else 'iter'}(", (listed,), ")")
+
+
+def _mapping(builder: "Builder", parts: tuple[Any, ...], slot: Slot, depth: int) -> Term:
+    key_hint, value_hint = parts if len(parts) == 2 else (str, UNKNOWN)
+    if slot.uses.keys:
+        keys = [key for key in slot.uses.keys if builder.sometimes(0.85)]
+        entries = [entry(builder, key, slot.key(key, value_hint), depth) for key in keys]
+        return Term("{", tuple(entries), "}")
+    values = builder.items(slot.inner("value", value_hint, slot.uses.item), depth)[:3]
+    key_slot = slot.inner("key", key_hint)
+    labelled = {f"{builder.draw(key_slot, depth + 1).text}: ": value for value in values}
+    return Term("{", tuple(replace(value, label=key) for key, value in labelled.items()), "}")
+
+
+def entry(builder: "Builder", key: object, slot: Slot, depth: int) -> Term:
+    """One of a dict's."""
+    return replace(builder.draw(slot, depth + 1), label=f"{builder.literal(key).text}: ")
+
+
+def _object(
+    builder: "Builder", kind: type, parts: tuple[Any, ...], slot: Slot, depth: int
+) -> Term | None:
+    package = kind.__module__.partition(".")[0]
+    if issubclass(kind, enum.Enum):
+        members: list[Any] = list(kind)
+        if issubclass(kind, enum.Flag) and len(members) > 1 and builder.sometimes(0.4):
+            first, second = builder.chance.sample(members, 2)
+            return builder.literal(first | second)
+        return builder.literal(builder.chance.choice(members)) if members else None
+    if kind is type:
+        return stand_ins.a_class(builder, parts[0] if parts else Any)
+    if kind is abc.Callable:  # type: ignore[comparison-overlap]
+        arity = len(parts[0]) if parts and isinstance(parts[0], list) else slot.uses.arity
+        return stand_ins.function(builder, arity, parts[-1] if parts else UNKNOWN, slot, depth)
+    if kind is os.PathLike or issubclass(kind, pathlib.PurePath):
+        return stand_ins.path(builder, slot)
+    if kind in _STREAMS or (issubclass(kind, io.IOBase) and not builder.catalog.is_ours(kind)):
+        binary = bytes in parts or re.search("Binary|Bytes|Buffered|Raw", kind.__name__)
+        return stand_ins.stream(builder, binary=bool(binary))
+    if package == "numpy":
+        return stand_ins.array(builder)
+    if package == "pandas" and kind.__name__ in ("DataFrame", "Series"):
+        return stand_ins.frame(builder, kind.__name__)
+    built = builder.instance(kind, depth)
+    if built is None and (is_protocol(kind) or inspect.isabstract(kind)):
+        return stand_ins.implementation(builder, kind, slot, depth)
+    return built
