@@ -17,7 +17,7 @@ from pytest_lats.llm.chat.answers import TransientFault
 from pytest_lats.llm.chat.endpoint import Endpoint, choose
 from pytest_lats.llm.chat.traits import parameters_in
 from pytest_lats.llm.embedded import process as embedded
-from pytest_lats.llm.prompt import Prompt, Reply, TooLong
+from pytest_lats.llm.prompt import Prompt, Reply, TooLong, Turn
 from pytest_lats.llm.tokens import estimate_tokens
 from pytest_lats.redact import redact
 from pytest_lats.result import Usage
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from pytest_lats.llm.chat.client import ChatClient
     from pytest_lats.llm.chat.sampler import Sampler
 
-__all__ = ["Model", "Prompt", "Reply", "TooLong", "estimate_tokens", "open_model"]
+__all__ = ["Model", "Prompt", "Reply", "TooLong", "Turn", "estimate_tokens", "open_model"]
 
 T = TypeVar("T")
 
@@ -201,8 +201,12 @@ class Model:
         self._check_open()
         self.fetch(budget)
         sampler = self._sampler or self._retrying(lambda: budget.wait_for(self._connect), budget)
-        prompt = replace(prompt, text=_sendable(prompt.text), prefill=_sendable(prompt.prefill))
-        request: list[object] = [sampler.identity, astuple(prompt)]
+        prompt = _sendable_prompt(prompt)
+        # The key of a stored reply is a released format, so a later part joins it only where set.
+        *message, earlier = astuple(prompt)
+        request: list[object] = [sampler.identity, message]
+        if earlier:
+            request.append(earlier)
         if self._settings.effort:
             request.append(self._settings.effort)
         file = self._cache.next_draw(*request)
@@ -311,6 +315,12 @@ def _import_client() -> None:
     with contextlib.suppress(Exception):
         importlib.import_module("pytest_lats.llm.chat.sampler")
         importlib.import_module("openai.resources.chat")
+
+
+def _sendable_prompt(prompt: Prompt) -> Prompt:
+    earlier = tuple(Turn(_sendable(each.message), _sendable(each.reply)) for each in prompt.earlier)
+    text, prefill = _sendable(prompt.text), _sendable(prompt.prefill)
+    return replace(prompt, text=text, prefill=prefill, earlier=earlier)
 
 
 def _sendable(text: str) -> str:

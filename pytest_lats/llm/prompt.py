@@ -6,8 +6,18 @@ from pytest_lats.errors import Stop, StopReason
 
 
 @dataclass(frozen=True)
+class Turn:
+    """One message of ours, and the model's reply to it."""
+
+    message: str
+    reply: str
+
+
+@dataclass(frozen=True)
 class Prompt:
-    """``prefill`` and ``stop`` are ignored unless ``Model.prefills``.
+    """The next message of a conversation, whose turns so far are ``earlier``.
+
+    ``prefill`` and ``stop`` are ignored unless ``Model.prefills``.
 
     Inside code, end a prefill without whitespace: a model reads a line break and the indentation
     after it as one token, and indents wrongly after half of it.
@@ -18,6 +28,15 @@ class Prompt:
     stop: tuple[str, ...] = ()
     max_tokens: int = 1024
     temperature: float = 0.8
+    earlier: tuple[Turn, ...] = ()
+
+    @property
+    def as_one_text(self) -> str:
+        """The whole conversation, for a reader that takes no list of messages."""
+        parts = []
+        for turn in self.earlier:
+            parts += [turn.message, f"[You replied]\n{turn.reply}\n[End of your reply]"]
+        return "\n\n".join([*parts, self.text])
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,11 @@ class ChatRequest:
 
     @property
     def messages(self) -> "list[ChatCompletionMessageParam]":
-        messages: list[ChatCompletionMessageParam] = [{"role": "user", "content": self.prompt.text}]
+        messages: list[ChatCompletionMessageParam] = []
+        for turn in self.prompt.earlier:
+            messages.append({"role": "user", "content": turn.message})
+            messages.append({"role": "assistant", "content": turn.reply})
+        messages.append({"role": "user", "content": self.prompt.text})
         if self.prompt.prefill:
             messages.append({"role": "assistant", "content": self.prompt.prefill})
         return messages

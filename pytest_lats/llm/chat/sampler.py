@@ -259,4 +259,4 @@ def _smallest(*sizes: int | None) -> int | None:
 
 
 def _estimate(prompt: Prompt) -> int:
-    return estimate_tokens(prompt.text + prompt.prefill) + _TEMPLATE
+    return estimate_tokens(prompt.as_one_text + prompt.prefill) + _TEMPLATE
