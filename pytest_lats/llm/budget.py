@@ -82,6 +82,18 @@ class Budget:
         self._chain = [self]  # this budget, then its ancestors
         self._changed = threading.Condition()
 
+    def child(self, *, tokens: int | None = None, seconds: float = math.inf) -> "Budget":
+        """A budget that counts its own usage and can be cancelled alone.
+
+        What it spends is charged to this one too, whose caps and cancel bind it. ``tokens`` and
+        ``seconds`` are tighter caps of its own.
+        """
+        child = Budget(self._max_tokens if tokens is None else tokens, seconds)
+        child._chain += self._chain
+        child._changed = self._changed
+        child._clock, child._started = self._clock, self._clock.now()
+        return child
+
     def share(self, parts: float, least_seconds: float = 0, least_tokens: int = 0) -> "Budget":
         """A child that may use one of ``parts`` equal parts of what is left, and charges this too.
 
