@@ -3,7 +3,7 @@
 from pytest_lats.proposers.replies.asserts import read_asserts
 from pytest_lats.proposers.replies.patches import Contradiction, NoEdit, read_patch
 from pytest_lats.proposers.replies.ratings import read_rating
-from pytest_lats.proposers.replies.requests import Grep, Read, Value, read_requests
+from pytest_lats.proposers.replies.requests import Grep, Read, Value, read_intent, read_requests
 from pytest_lats.proposers.replies.text import MAX_CHARACTERS, without_thinking
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Read",
     "Value",
     "read_asserts",
+    "read_intent",
     "read_patch",
     "read_rating",
     "read_requests",

@@ -13,6 +13,7 @@ _REQUEST = re.compile(
     r"(?:[\s>+-]|\* |\d+[.)] )*(?P<open>[*_`]*)"
     r"(?P<kind>READ|GREP|VALUE)(?P<close>[*_`]*):(?P<rest>.*)"
 )
+_INTENDED = re.compile(r"^[*_`]*INTENDED[*_`]*:[*_`]*(.*)", re.M)
 _CODE = re.compile(r"\s*(?:(?:async def|def|class) \w+[(:]|import \w|from [\w.]+ import |\w+ = )")
 _RANGE = re.compile(r"(.+?)(?::|#|,? lines? )L?(\d{1,9})(?: ?[-\u2013:] ?L?(\d{1,9}))?")
 _AT_LINE = re.compile(r"(.+?):(\d{1,9})[:,`]*\s+(\S.*)")
@@ -71,8 +72,14 @@ def read_requests(text: str) -> list[Read | Grep | Value]:
     return list(dict.fromkeys(requests))
 
 
+def read_intent(text: str) -> str:
+    """The reason on a reply's `INTENDED:` line, or "" if it has none."""
+    found = _INTENDED.search(without_thinking(text[:MAX_CHARACTERS]))
+    return found[1].strip() if found else ""
+
+
 def is_request(line: str) -> bool:
-    return bool(_REQUEST.match(line))
+    return bool(_REQUEST.match(line) or _INTENDED.match(line))
 
 
 def is_code(lines: Sequence[str]) -> bool:
