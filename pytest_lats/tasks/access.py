@@ -1,5 +1,11 @@
-"""What may be read and what may be edited. Every path from a model or a patch is checked here."""
+"""What may be read and what may be edited. Every path from a model or a patch is checked here.
 
+There is one list of closed paths, in two parts. ``_always_closed`` holds what would let a patch
+pass without mending anything, such as tests and settings. ``_closed_unless_named`` holds what is
+seldom the place to edit, and which the user opens by naming the very file with --lats-target.
+"""
+
+import re
 import site
 import sys
 import sysconfig
@@ -14,6 +20,8 @@ from pytest_lats.executors.private_files import ignored, looks_like_secret
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.files import MAX_BYTES
 from pytest_lats.patch.target import Target
+from pytest_lats.tasks.changes import new_files, tracked_files
+from pytest_lats.tasks.generated import has_generated_header, is_migration
 from pytest_lats.tasks.modules import import_stem
 from pytest_lats.tasks.testware import PYTEST_SETTINGS, Testware
 
@@ -22,7 +30,33 @@ _BUILT = {"build", "dist"}  # at the project's root
 _INSTALLED = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
 _STARTUP_MODULES = {"sitecustomize", "usercustomize"}
 _LOADED_SUFFIXES = {".pth", ".pyc", ".pyd", ".so", ".egg-link"}
-_MAX_NAME_BYTES = 255
+_MAX_NAME_BYTES = 255  # the limit of common file systems
+_MAX_PATH = 1000  # characters; macOS allows 1,024
+
+
+@dataclass(frozen=True)
+class Closed:
+    """Why a file may not be edited."""
+
+    why: str  # a clause, such as "it is generated"
+    instead: str = ""  # a sentence for the model, where there is another way to the same end
+    can_be_opened: bool = False  # by naming the file with --lats-target
+    is_under_test: bool = False  # the fault may lie here, as it may not in a test or a setting
+
+
+_GENERATED = Closed(
+    "it is generated",
+    "The next build would undo an edit. If the fault is there, mend the generator; if its input "
+    "is what is wrong, say so with CONTRADICTION. Do not make up for it in other code.",
+    can_be_opened=True,
+    is_under_test=True,
+)
+_COMMITTED_MIGRATION = Closed(
+    "it is a committed migration",
+    "A database that has had it never runs it again, so write a new migration that follows it.",
+    can_be_opened=True,
+    is_under_test=True,
+)
 
 
 @dataclass(frozen=True)
@@ -30,32 +64,47 @@ class Access:
     project: Project
     testware: Testware
     named: tuple[Target, ...]  # by --lats-target; empty where the whole project may be edited
-    _refusals: dict[str, str | None] = field(default_factory=dict, repr=False, compare=False)
+    _closed: dict[str, Closed | None] = field(default_factory=dict, repr=False, compare=False)
+
+    def closed(self, path: str) -> Closed | None:
+        """Why a file may not be changed or created. None if it may."""
+        if closed := self._closed_by_kind(path):
+            return closed
+        if self.named and not self._is_under_target(path):
+            named = ", ".join(map(str, self.named))
+            return Closed(f"--lats-target names only {named}", is_under_test=True)
+        return None
+
+    def can_edit(self, path: str) -> bool:
+        return self.closed(path) is None
 
     def check_edit(self, path: str) -> None:
         """Raise Rejected unless this file may be changed or created."""
         if refusal := self.edit_refusal(path):
             raise Rejected(refusal)
 
-    def can_edit(self, path: str) -> bool:
-        return self.edit_refusal(path) is None
-
     def edit_refusal(self, path: str) -> str | None:
-        if refusal := self._protection(path):
-            return refusal
-        if self.named and not self._is_under_target(path):
-            return f"{path} may not be edited: --lats-target names only {self._named_text}."
-        return None
+        """The model gets this as its next turn, and the user sees it if the task ends there."""
+        if malformed := _malformed(path):
+            return malformed
+        closed = self.closed(path)
+        if closed is None:
+            return None
+        sentences = [f"{path} may not be edited: {closed.why}.", closed.instead]
+        sentences.append(f"Send the whole reply again without {path}.")
+        if closed.can_be_opened:
+            sentences.append(f"Only the user can open it, with --lats-target={path}.")
+        return " ".join(filter(None, sentences))
 
     def is_project_code(self, path: str) -> bool:
-        """Whether a file could be edited if --lats-target did not narrow the choice."""
-        return self._protection(path) is None
+        """Whether a file is code under test, even if it is generated or off --lats-target."""
+        closed = self._closed_by_kind(path)
+        return closed is None or closed.is_under_test
 
     def doubt(self, path: str) -> str | None:
-        """Why a file may not be edited, if naming it with --lats-target would change that."""
-        if path not in self.project.sources or self.is_project_code(path):
-            return None
-        return None if self._never_edited(path) else self._doubt(path)
+        """Why an existing file is closed, if naming it with --lats-target would open it."""
+        closed = self._closed_by_kind(path) if path in self.project.sources else None
+        return closed.why if closed and closed.can_be_opened else None
 
     def allows(self, target: Target) -> bool:
         """Whether a definition, a constant or a file's top level may be edited."""
@@ -110,28 +159,50 @@ class Access:
                     return file
         return None
 
-    def _protection(self, path: str) -> str | None:
-        if path not in self._refusals:
-            self._refusals[path] = _malformed(path) or self._find_protection(path)
-        return self._refusals[path]
+    def _closed_by_kind(self, path: str) -> Closed | None:
+        if path not in self._closed:
+            closed = self._always_closed(path)
+            if closed is None and not self._is_named(path):
+                closed = self._closed_unless_named(path)
+            self._closed[path] = closed
+        return self._closed[path]
 
-    def _find_protection(self, path: str) -> str | None:
-        if refusal := self._never_edited(path):
-            return refusal
-        if not path.endswith(".py"):
-            return self._text_protection(path)
-        if not self._is_named(path) and (doubt := self._doubt(path)):
-            return f"{path} may not be edited: {doubt}. --lats-target={path} opens it to edits."
+    def _always_closed(self, path: str) -> Closed | None:
+        if _malformed(path):
+            return Closed("it is not a plain path within the project")
+        if why := _kind_never_edited(path) or self._wrong_place(path):
+            return Closed(why)
+        if self.testware.is_test(path) or self.testware.is_plugin(path):
+            return Closed("it belongs to the tests", "Change the code under test.")
+        if path not in self._entries:
+            why = self._unfit_as_new(path)
+            return Closed(why) if why else None
+        if path.endswith(".py"):
+            return None
+        if self._is_given_as_settings(path):
+            return Closed("it holds pytest's settings")
+        if not self.can_read(path):
+            return Closed("it is ignored by git, looks like a secret, or is not a small text file")
         return None
 
-    def _never_edited(self, path: str) -> str | None:
-        is_new = path not in self._entries
-        if reason := _kind_never_edited(path) or self._wrong_place(path):
-            return f"{path} may not be edited: {reason}."
-        if self.testware.is_test(path) or self.testware.is_plugin(path):
-            return f"{path} may not be edited: it belongs to the tests. Change the code under test."
-        if is_new and (reason := self._unfit_as_new(path)):
-            return f"{path} may not be created: {reason}."
+    def _closed_unless_named(self, path: str) -> Closed | None:
+        data = self.project.sources.get(path, b"")
+        if not path.endswith(".py") and not self._is_under_target(path):
+            return Closed("it is not Python", can_be_opened=True)
+        if path in self._ignored:
+            return Closed("git ignores it", can_be_opened=True)
+        if looks_like_secret(path, data):
+            return Closed("it seems to hold a secret", can_be_opened=True)
+        if path not in self.project.sources:
+            return None
+        if self.testware.is_shipped_plugin(path):
+            return Closed("pytest loads it as a plugin", can_be_opened=True)
+        if path.endswith(".py") and (evidence := self.testware.helper_evidence(path)):
+            return Closed(f"it is a helper of the tests ({evidence})", can_be_opened=True)
+        if is_migration(path, data):  # Django stamps these as generated, though people edit them
+            return None if path in self._uncommitted else _COMMITTED_MIGRATION
+        if has_generated_header(data) or path in self._marked_as_generated:
+            return _GENERATED
         return None
 
     def _wrong_place(self, path: str) -> str | None:
@@ -179,36 +250,11 @@ class Access:
             return None  # an __init__.py for a folder that was a namespace package
         return f"the existing module {stem.name}"
 
-    def _text_protection(self, path: str) -> str | None:
-        if not self._is_under_target(path):
-            return (
-                f"{path} may not be edited: it is not Python. "
-                f"--lats-target={path} opens it to edits."
-            )
+    def _is_given_as_settings(self, path: str) -> bool:
+        """Whether the command names the file with ``-c`` or ``--config-file``."""
         command = self.project.command
-        given = (
-            command.folder / each.removeprefix("-c").rpartition("=")[2] for each in command.args
-        )
-        if path.endswith((".ini", ".toml", ".cfg")) and self.project.root / path in given:
-            return f"{path} may not be edited: it holds pytest's settings."
-        if path in self._entries:
-            try:
-                self.read(path)
-            except Rejected as refusal:
-                return str(refusal).replace("be read", "be edited")
-        return None
-
-    def _doubt(self, path: str) -> str | None:
-        """Why a Python file is left alone unless the user names it."""
-        if path in self._ignored:
-            return "git ignores it"
-        if looks_like_secret(path, self.project.sources.get(path, b"")):
-            return "it seems to hold a secret"
-        if self.testware.is_shipped_plugin(path):
-            return "pytest loads it as a plugin"
-        if evidence := self.testware.helper_evidence(path):
-            return f"it is a helper of the tests ({evidence})"
-        return None
+        given = [command.folder / arg.removeprefix("-c").rpartition("=")[2] for arg in command.args]
+        return path.endswith((".ini", ".toml", ".cfg")) and self.project.root / path in given
 
     def _content(self, path: str) -> bytes:
         data = self.project.sources.get(path)
@@ -232,9 +278,16 @@ class Access:
     def _is_under_target(self, path: str) -> bool:
         return any(Target(path).within(Target(target.path)) for target in self.named)
 
-    @property
-    def _named_text(self) -> str:
-        return ", ".join(map(str, self.named))
+    @cached_property
+    def _uncommitted(self) -> set[str]:
+        return new_files(self.project.root)
+
+    @cached_property
+    def _marked_as_generated(self) -> set[str]:
+        """By .gitattributes, which is how a project tells GitHub."""
+        root = self.project.root
+        bare = tracked_files(root, ":(attr:linguist-generated)")
+        return bare | tracked_files(root, ":(attr:linguist-generated=true)")
 
     @cached_property
     def _entries(self) -> frozenset[str]:
@@ -272,8 +325,11 @@ def find_access(project: Project, test_files: Collection[str], named: Sequence[T
     """
     access = Access(project, Testware(project, frozenset(test_files)), tuple(named))
     for target in named:
-        if not (project.root / target.path).is_dir() and (why := access.edit_refusal(target.path)):
-            raise SettingsError(f"--lats-target cannot be used: {why}")
+        closed = access.closed(target.path)
+        if closed and not (project.root / target.path).is_dir():
+            raise SettingsError(
+                f"--lats-target cannot be used: {target.path} may not be edited: {closed.why}."
+            )
     return access
 
 
@@ -282,19 +338,10 @@ def _malformed(path: str) -> str | None:
     if path.startswith(("/", "~")) or PureWindowsPath(path).drive or ".." in parts:
         return f"{path!r} is not a path within the project; give it from the project's root."
     too_long = any(len(part.encode(errors="replace")) > _MAX_NAME_BYTES for part in parts)
-    if (
-        too_long
-        or len(path) > 1000
-        or "\\" in path
-        or {"", "."} & set(parts)
-        or _has_controls(path)
-    ):
+    has_odd_character = re.search(r"[\x00-\x1f\x7f\\]", path)
+    if too_long or len(path) > _MAX_PATH or has_odd_character or {"", "."} & set(parts):
         return f"{path[:200]!r} is not a plain path; write it like package/module.py."
     return None
-
-
-def _has_controls(text: str) -> bool:
-    return any(character < " " or character == "\x7f" for character in text)
 
 
 def _kind_never_edited(path: str) -> str | None:

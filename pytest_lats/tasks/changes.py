@@ -49,6 +49,24 @@ def checkout(root: Path) -> Checkout | None:
     return Checkout(head, prefix.removesuffix("\n")) if head else None
 
 
+def tracked_files(root: Path, pathspec: str = ".") -> set[str]:
+    return _listed(root, "ls-files", "-z", "--", pathspec)
+
+
+def new_files(root: Path) -> set[str]:
+    """The files that no commit holds yet, staged or not. Without git, none is known to be new."""
+    staged = _listed(root, *_DIFF, "--cached", "--name-only", "--diff-filter=A", "-z")
+    return staged | _untracked(root)
+
+
+def _untracked(root: Path, pathspec: str = ".") -> set[str]:
+    return _listed(root, "ls-files", "-z", "--others", "--exclude-standard", "--", pathspec)
+
+
+def _listed(root: Path, *arguments: str) -> set[str]:
+    return set(os.fsdecode(ask_git(root, *arguments)).split("\0")[:-1])
+
+
 def _lines_since(root: Path, commit: str) -> dict[str, set[int]]:
     found: dict[str, set[int]] = {}
     diff = ask_git(root, *_DIFF, commit, "--", "*.py").decode("utf-8", "surrogateescape")
@@ -61,8 +79,7 @@ def _lines_since(root: Path, commit: str) -> dict[str, set[int]]:
                 lines.update(range(hunk.new_start + 1, hunk.new_start + len(hunk.new) + 1))
             else:  # lines that were only removed put their two neighbours under suspicion
                 lines.update([max(hunk.new_start, 1), hunk.new_start + 1])
-    untracked = ask_git(root, "ls-files", "-z", "--others", "--exclude-standard", "--", "*.py")
-    for path in map(os.fsdecode, untracked.split(b"\0")[:-1]):
+    for path in sorted(_untracked(root, "*.py")):
         with contextlib.suppress(OSError):  # such as a link to nothing
             found[path] = set(range(1, len((root / path).read_bytes().splitlines()) + 1))
     return found

@@ -3,6 +3,9 @@
 A seeded script plants one bug at a time in released libraries: it draws a function, then one of
 its standard mutants, and keeps the bug if the library's own tests catch it. The ranking gets no
 signal from recent changes. Surveys are saved in FOLDER, so a second run only ranks.
+
+With --real CHANGES.jsonl, the faults are real changes instead, and the places to find are those
+that the maintainers changed. The ranking was tuned on the changes with an odd number in their id.
 """
 
 import argparse
@@ -17,12 +20,17 @@ from pathlib import Path
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.patch.definitions import Function, definitions, enclosing
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.patch import Patch
+from pytest_lats.patch.target import Target
+from pytest_lats.patch.touched import touched_existing
 from pytest_lats.proposers.small_edits.edits import mutants
 from pytest_lats.settings import Settings
 from pytest_lats.worker.outcomes import Ending, Lines, Outcome, Run
 from pytest_lats.worker.protocol import RunRequest, Selection
-from tests.benchmarks import libraries
-from tests.support.planning import planner_of, project_in
+from tests.benchmarks import libraries, real_changes
+from tests.support.planning import failures, planner_of, project_in, surveyed
+
+ROOM = 7000  # characters: the code in a first prompt
 
 
 @dataclass
@@ -146,14 +154,61 @@ def show(name, tally):
     )
 
 
+def real_change(folder, row):
+    """The planner for one change, and the existing definitions that its fix changed."""
+    root, saved = folder.resolve() / row["id"], folder / f"{row['id']}.pickle.gz"
+    arguments = (root, "-pno:asyncio", *row["args"])
+    environ = real_changes.environ(row, root)
+    if not saved.exists():
+        reference = real_changes.rebuild(row, root)
+        project = project_in(*arguments, **environ)
+        first = (environ["PYTHONPATH"], *project.command.sys_path)
+        project = replace(project, command=replace(project.command, sys_path=first))
+        with surveyed(project) as (planner, _):
+            saved.write_bytes(gzip.compress(pickle.dumps((planner.survey, reference)), 1))
+    survey, reference = pickle.loads(gzip.decompress(saved.read_bytes()))
+    project = project_in(*arguments, **environ)
+    changed = touched_existing(project.sources, Patch(reference))
+    return planner_of(project, survey), [target for target in changed if target.qualname]
+
+
+def score_real(name, planner, changed):
+    ranked = [Target.parse(each.target) for each in planner.rank(failures(planner))]
+    shown, room = [], ROOM
+    for target in ranked:
+        lines = planner.sources.outline(target.path).lines.get(target.qualname, ())
+        room -= sum(len(planner.sources.line(target.path, line)) for line in lines)
+        if room < 0 and shown:
+            break
+        shown.append(target)
+    places = {t.qualname: ranked.index(t) + 1 if t in ranked else None for t in changed}
+    print(f"  {name}: {places}")
+    found = [place for place in places.values() if place]
+    return Counter(
+        changes=1,
+        first=1 in found,
+        five=any(place <= 5 for place in found),
+        one_fits=any(target in shown for target in changed),
+        all_fit=bool(changed) and all(target in shown for target in changed),
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--bugs", type=int, default=25, help="for each library")
     parser.add_argument("--pairs", type=int, default=5, help="for each library")
+    parser.add_argument("--real", type=Path, metavar="CHANGES.jsonl")
+    parser.add_argument("--half", choices=["odd", "even"], default="even")
     options = parser.parse_args()
     total = Counter()
+    if options.real:
+        for row in real_changes.rows(options.real):
+            if int(row["id"].rpartition("-")[2]) % 2 == (options.half == "odd"):
+                total += score_real(row["id"], *real_change(options.folder, row))
+        print(dict(total))
+        return
     for name in libraries.VERSIONS:
         planted = surveys(options.folder, name, options.seed, options.bugs, options.pairs)
         project = project_in(libraries.fetch(options.folder, name))

@@ -60,6 +60,13 @@ class Ranker:
 
     def rank(self, failing: Sequence[Outcome]) -> list[Suspect]:
         """What may hold the fault and may be edited, best first. The scores add up to 1."""
+        return self._rank(failing, self.access.allows)
+
+    def rank_closed(self, failing: Sequence[Outcome]) -> list[Suspect]:
+        """The same for generated files and committed migrations, which may not be edited."""
+        return self._rank(failing, lambda target: self.access.doubt(target.path) is not None)
+
+    def _rank(self, failing: Sequence[Outcome], admits: Callable[[Target], bool]) -> list[Suspect]:
         ran = self._functions_run(failing)
         leads = dict(ran)
         for outcome in failing:
@@ -74,7 +81,7 @@ class Ranker:
         found = []
         for target, lead in leads.items():
             self.check_clock()
-            if self.access.allows(target):
+            if admits(target):
                 factor, reasons = clues.weigh(target, self._changed_recently(target))
                 why = "; ".join(filter(None, [lead.why, *reasons])) or "is mentioned by a failure"
                 found.append((lead.weight * factor, target, why))
