@@ -17,6 +17,17 @@ class Executor(Protocol):
     def capacity(self) -> int:
         """How many requests run at once. It may change between two calls."""
 
+    @property
+    def lookahead(self) -> int:
+        """How many candidates a search should keep under way, though some may not be needed."""
+
+    @property
+    def may_overlap(self) -> bool:
+        """Whether runs are known not to disturb each other, as by sharing a port."""
+
+    def check_side_by_side(self, request: RunRequest, before: Run) -> bool:
+        """Find that out, with a request that ended as ``before`` when it ran alone."""
+
     def submit(self, request: RunRequest) -> Future[Run]:
         """Returns at once. Cancelling the future also ends a run that is under way.
 

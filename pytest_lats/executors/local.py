@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from tempfile import NamedTemporaryFile
 from typing import TypeVar
 
 from pytest_lats.errors import Stop, StopReason
@@ -17,12 +18,13 @@ from pytest_lats.executors.copies.folder import explain_failure, is_full, make_f
 from pytest_lats.executors.copies.placement import fixed_hash_seed
 from pytest_lats.executors.copies.tree import Tree, read_tree
 from pytest_lats.executors.executor import RunnerError, end_alike
+from pytest_lats.executors.private_files import ignored, public_text
 from pytest_lats.executors.process import WorkerProcess
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.patch import Files
 from pytest_lats.settings import Settings
 from pytest_lats.worker import wire
-from pytest_lats.worker.messages import Ready, Start
+from pytest_lats.worker.messages import Ready, Start, Stranger
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import Probe, RunRequest, Selection
 
@@ -39,6 +41,8 @@ class _Slot:
 
 
 class LocalExecutor:
+    lookahead = 1  # this machine's processors are not spent on what may not be needed
+
     def __init__(self, project: Project, settings: Settings, tree: Tree | None = None) -> None:
         """``tree`` says what to copy, where that is not to be read from the project's root."""
         self.project = project
@@ -60,6 +64,7 @@ class LocalExecutor:
         self._modules: dict[str, None] = {}  # to preload, in the order of their import
         self.in_force: Ready | None = None
         self._warming: Future[None] | None = None
+        self._has_overlapped = False
         self.is_cancelled = False
 
     def __enter__(self: _Self) -> _Self:
@@ -91,12 +96,13 @@ class LocalExecutor:
         timeout: float,
         env: Mapping[str, str] | None = None,
         probe: Probe | None = None,
+        stranger: bool = False,
     ) -> Run:
         """Run tests in a new interpreter, with nothing instrumented or preloaded.
 
         Tests that are given by id run in the order given.
         """
-        request = RunRequest(files, tests, timeout, probe=probe)
+        request = RunRequest(files, tests, timeout, probe=probe, stranger=stranger)
         self._first_request = self._first_request or time.monotonic()
         with self._slot(timeout) as slot:
             start = self._start_message(slot.copy, request, instrument=False)
@@ -136,7 +142,17 @@ class LocalExecutor:
             if not all(end_alike(run, before) for run in runs):
                 self.capacity = 1
                 return False
+        self._has_overlapped = True
         return True
+
+    @property
+    def may_overlap(self) -> bool:
+        if self._has_overlapped:
+            return True
+        # Sealed runs share nothing that they could trip over.
+        if self.in_force is None or self._settings.allow_write:
+            return False
+        return self.in_force.limits_writes and self.in_force.blocks_network
 
     def cancel(self) -> None:
         """End every run, now and later, with ``Stop``. Safe in a signal handler."""
@@ -163,6 +179,13 @@ class LocalExecutor:
     @cached_property
     def _tree(self) -> Tree:
         return self._given_tree or read_tree(self.project)
+
+    @cached_property
+    def _stranger(self) -> Stranger:
+        private = ignored(self.project.root, self.project.entries)
+        with NamedTemporaryFile(dir=self._folder, delete=False) as file:
+            file.write(public_text(self.project, private))
+        return Stranger(tuple(private), file.name)
 
     def _start_first_worker(self) -> None:
         with self._slot() as slot:
@@ -203,6 +226,7 @@ class LocalExecutor:
             instrument=instrument,
             list_imports=instrument and not request.files,
             import_folders=self._import_folders(copy, request),
+            stranger=self._stranger if request.stranger else None,
         )
 
     def _import_folders(self, copy: Copy, request: RunRequest) -> tuple[str, ...]:

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
 from pytest_lats.executors.git import ask_git
+from pytest_lats.executors.project import Project
 
 _SECRET_NAME = re.compile(
     r"""
@@ -71,6 +73,20 @@ def ignored(root: Path, paths: Collection[str]) -> set[str]:
     unknown = b"".join(os.fsencode(f"./{path}\0") for path in paths if path not in known)
     found = ask_git(root, "check-ignore", "--no-index", "-z", "--stdin", stdin=unknown)
     return {path.removeprefix("./") for path in _paths(found)}
+
+
+def public_text(project: Project, private: Collection[str]) -> bytes:
+    """The code, and the samples of settings, that anybody with the repository can read."""
+    texts = []
+    for path in project.entries:
+        if path in private:
+            continue
+        if path in project.sources:
+            texts.append(project.sources[path])
+        elif _SAMPLE_NAME.fullmatch(PurePosixPath(path).name):
+            with suppress(OSError):
+                texts.append((project.root / path).read_bytes())
+    return b"\n".join(texts)
 
 
 def _paths(output: bytes) -> set[str]:

@@ -43,7 +43,9 @@ class Worker:
         self._paths = CopyPaths(setup.root, setup.origin)
         self._forks = hasattr(os, "fork") and (setup.warm or _COLD_WORKERS_FORK)
         self._events = os.open(setup.events_file, os.O_WRONLY | os.O_APPEND)
-        self._confinement = confine(setup.writable, network=setup.network)
+        self._confinement = confine(
+            [*setup.own_folders, *setup.allowed_paths], network=setup.network
+        )
         self._pid = os.getpid()
 
     def emit(self, event: object) -> None:
@@ -145,8 +147,12 @@ def main() -> None:
         start = worker.serve()
         request = wire.decode(start.request)
         assert isinstance(request, RunRequest)
-        os.environ.update(request.env)
         sys.path.extend(start.import_folders)
+        if start.stranger:
+            from pytest_lats.worker.stranger import become_stranger
+
+            become_stranger(setup, start.stranger)
+        os.environ.update(request.env)
         plugin = worker.start_probe(request)
         if request.tests is Selection.NO_SESSION:
             worker.finish(0)

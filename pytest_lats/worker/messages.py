@@ -24,12 +24,21 @@ class Setup:
     warm: bool
     megabytes: int
     network: bool
-    writable: tuple[str, ...]
+    own_folders: tuple[str, ...]  # the one that holds the copy, and the temporary one
+    allowed_paths: tuple[str, ...]  # --lats-allow-write
 
 
 @dataclass(frozen=True)
 class Preload:
     modules: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Stranger:
+    """What a worker must know to tell the private from the public."""
+
+    ignored: tuple[str, ...]  # the project's files that git ignores
+    public_text_file: str  # holds the text of those that it does not
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,7 @@ class Start:
     instrument: bool  # count checks; a verification does not
     list_imports: bool = False
     import_folders: tuple[str, ...] = ()  # what sys.path needs where pytest does not run
+    stranger: Stranger | None = None
 
 
 # From the worker.

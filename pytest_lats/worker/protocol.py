@@ -39,3 +39,6 @@ class RunRequest:
     probe: Probe | None = None
     env: Mapping[str, str] = field(default_factory=dict)  # set before any of the project loads
     removed: tuple[str, ...] = ()  # files or folders of the project that this run goes without
+    # Run with another user's name and home, and with decoys in the environment, in ignored files
+    # and in files outside the project. What then differs from a plain run is private.
+    stranger: bool = False

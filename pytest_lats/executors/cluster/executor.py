@@ -34,6 +34,8 @@ _FIRST_WORKER_SECONDS = 15.0  # that requests wait for one, once home has run th
 
 
 class ClusterExecutor:
+    may_overlap = True  # a worker is admitted only if the tests pass on all its threads at once
+
     def __init__(
         self,
         connection: DaskConnection,
@@ -63,10 +65,18 @@ class ClusterExecutor:
     def capacity(self) -> int:
         return self._threads or self._local.capacity
 
+    @property
+    def lookahead(self) -> int:
+        return self.capacity
+
+    def check_side_by_side(self, request: RunRequest, before: Run) -> bool:
+        return True
+
     def submit(self, request: RunRequest) -> Future[Run]:
         is_baseline = not request.files and request.probe is None
         texts = [*request.files.values(), *map(str.encode, request.env.values())]
-        if is_baseline or any(map(self._shipment.holds_key, texts)):
+        # Only home has the private files that a stranger gets decoys for.
+        if is_baseline or request.stranger or any(map(self._shipment.holds_key, texts)):
             return self._local.submit(request)
         return self._connection.start(self._run(request))
 

@@ -56,7 +56,8 @@ def worker_setup(
         warm=warm,
         megabytes=settings.max_memory,
         network=settings.allow_network,
-        writable=tuple(str(path) for path in (copy.top, copy.temp, *settings.allow_write)),
+        own_folders=(str(copy.top), str(copy.temp)),
+        allowed_paths=tuple(map(str, settings.allow_write)),
     )
 
 

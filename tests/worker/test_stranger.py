@@ -1,0 +1,82 @@
+"""Whatever is private differs in a stranger's run, and nothing else does."""
+
+import json
+
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_lats.worker.decoys import Decoys
+from pytest_lats.worker.protocol import Selection
+from tests.support.executors import run
+from tests.support.projects import runner_for, write
+
+APP = """
+    import base64, getpass, json, logging, os, pathlib, pwd
+    import local_conf
+
+    dotenv = dict(line.split("=") for line in open(".env").read().split())
+    logging.getLogger("app").setLevel(dotenv["LEVEL"])
+    PRIVATE = {
+        "variable": os.environ["COLOUR"],
+        "encoded": base64.b64encode(dotenv["WORD"].encode()).decode(),
+        "module": local_conf.DATABASE["word"],
+        "number": local_conf.PIN,
+        "in_home": pathlib.Path("~/.app").expanduser().read_text(),
+        "outside": json.load(open(os.environ["CONFIG"]))["word"],
+        "path": os.environ["CONFIG"],
+        "home": os.path.expanduser("~"),
+        "user": getpass.getuser(),
+        "account": pwd.getpwuid(os.getuid()).pw_name,
+    }
+    PUBLIC = {"tracked": open("data.txt").read(), "mode": dotenv["MODE"], "choices": ["staging"]}
+"""
+
+
+@pytest.mark.parametrize("how", ["submit", "verify"])
+def test_private_values_differ_and_public_ones_do_not(tmp_path, monkeypatch, how):
+    pytest.importorskip("pwd")
+    write(tmp_path, {"home/.app": "madeup", "etc/app.json": '{"word": "plum", "on": true}'})
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("COLOUR", "heliotrope")
+    monkeypatch.setenv("CONFIG", str(tmp_path / "etc/app.json"))
+    files = {
+        ".gitignore": ".env\nlocal_conf.py\n",
+        ".env": "WORD=swordfish\nLEVEL=WARNING\nMODE=staging\n",
+        "local_conf.py": "DATABASE = {'word': 'open sesame'}\nPIN = 4821\n",
+        "data.txt": "everybody has this",
+        "app.py": APP,
+        "test_app.py": "import json, app\n"
+        "def test(): raise ValueError(json.dumps([app.PRIVATE, app.PUBLIC]))",
+    }
+
+    def values(stranger):
+        if how == "submit":
+            done = run(runner, stranger=stranger)
+        else:
+            done = runner.verify({}, Selection.WHOLE_SUITE, timeout=120, stranger=stranger)
+        return json.loads(done.outcomes["test_app.py::test"].failure.message.partition(": ")[2])
+
+    with runner_for(write(tmp_path / "project", files)) as runner:
+        ours, theirs, ours_again = values(False), values(True), values(False)
+    assert ours == ours_again and ours[0]["variable"] == "heliotrope"
+    assert [name for name in ours[0] if ours[0][name] == theirs[0][name]] == []
+    assert ours[1] == theirs[1]
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.from_regex(r"[a-zA-Z][a-zA-Z0-9]{8,20}[ /+_@!-]?[a-z0-9]{0,8}=?", fullmatch=True))
+def test_a_settings_file_keeps_its_form_and_loses_its_values(secret):
+    data = {"db": {"word": secret, "hosts": [secret], "port": 65535, "tls": True}}
+    for dump, load in ((json.dumps, json.loads), (yaml.safe_dump, yaml.safe_load)):
+        decoy = load(Decoys("").settings(dump(data)))["db"]
+        assert decoy["hosts"] == [decoy["word"]] != [secret]
+        assert (len(decoy["word"]), decoy["port"], decoy["tls"]) == (len(secret), 65534, True)
+
+
+@pytest.mark.parametrize(
+    "line", ["ZONE=UTC", "BACKEND=logging.handlers", "export ON='true'", "[tool.app]", "A=${B}"]
+)
+def test_what_a_library_would_check_stays(line):
+    assert Decoys("").settings(f"\ufeffX=1\r\n{line}\r\n") == f"\ufeffX=1\r\n{line}\r\n"
