@@ -17,12 +17,17 @@ Price = tuple[float, float]  # dollars per million prompt and completion tokens
 
 # A signal handler may take no lock, so `cancel` only sets a flag and every wait looks at it.
 POLL_SECONDS = 0.05
+# OpenAI bills prompt tokens that it writes to its cache at this multiple of their price, since
+# GPT-5.6. It decides which those are, so a request holds room as if all of them were.
+CACHE_WRITE_RATE = 1.25
 
 
-def usage_of(prompt: int, completion: int, price: Price | None) -> Usage:
-    """What one request of this many tokens uses."""
-    cost = None if price is None else (prompt * price[0] + completion * price[1]) / 1e6
-    return Usage(1, prompt, completion, cost=cost)
+def usage_of(prompt: int, completion: int, price: Price | None, cache_writes: int = 0) -> Usage:
+    """What one request of this many tokens uses. ``cache_writes`` are among the prompt's."""
+    if price is None:
+        return Usage(1, prompt, completion)
+    billed = prompt + cache_writes * (CACHE_WRITE_RATE - 1)
+    return Usage(1, prompt, completion, cost=(billed * price[0] + completion * price[1]) / 1e6)
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
@@ -154,18 +159,23 @@ class Budget:
                 budget._usage = _sum(budget._usage, usage)
 
     @contextmanager
-    def reserve(self, prompt: int, least: int, most: int, price: Price | None) -> Iterator[int]:
+    def reserve(
+        self, prompt: int, least: int, most: int, price: Price | None, enough: float = math.inf
+    ) -> Iterator[int]:
         """Hold room for one request, and give its completion limit, from ``least`` to ``most``.
 
-        Charge what it used before leaving the block. Room that only other requests hold is waited
-        for, so the limit does not depend on what else is in flight.
+        Charge what it used before leaving the block. Where other requests hold the room that it
+        could have, it makes do with a limit of ``enough``, or else waits for them.
         """
         with self._changed:
             while True:
                 self.check_clock()
                 limit = self._room(prompt, least, most, price)
-                hold = usage_of(prompt, limit, price)
-                if all(budget._admits(hold) for budget in self._chain):
+                hold = usage_of(prompt, limit, price, cache_writes=prompt)
+                if not self._admits(hold):
+                    limit = int(min(limit, enough))
+                    hold = usage_of(prompt, limit, price, cache_writes=prompt)
+                if self._admits(hold):
                     break
                 self._changed.wait(POLL_SECONDS)
             for budget in self._chain:
@@ -208,7 +218,7 @@ class Budget:
         if limit < least:
             raise self._reached(StopReason.MAX_TOKENS)
         if price:
-            spare = self._cost_left * 1e6 - prompt * price[0]
+            spare = self._cost_left * 1e6 - prompt * price[0] * CACHE_WRITE_RATE
             if spare < least * price[1]:
                 raise self._reached(StopReason.MAX_COST)
             if spare < limit * price[1]:
@@ -216,10 +226,13 @@ class Budget:
         return limit
 
     def _admits(self, request: Usage) -> bool:
-        if not self._held:  # `_room` has decided, and rounding must not make the request wait
-            return True
-        total = reduce(_sum, [self.usage, *self._held, request])
-        return total.tokens <= self._max_tokens and (total.cost or 0) <= self._max_cost
+        for budget in self._chain:
+            if not budget._held:  # `_room` has decided, and rounding must not make a request wait
+                continue
+            total = reduce(_sum, [budget.usage, *budget._held, request])
+            if total.tokens > budget._max_tokens or (total.cost or 0) > budget._max_cost:
+                return False
+        return True
 
     def _reached(self, cap: StopReason) -> Stop:
         run, option = self._chain[-1], f"--lats-{cap.value}"

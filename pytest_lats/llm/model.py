@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pytest_lats.errors import SettingsError, Stop, StopReason
 from pytest_lats.llm import cache
-from pytest_lats.llm.budget import Budget, usage_of
+from pytest_lats.llm.budget import CACHE_WRITE_RATE, Budget, usage_of
 from pytest_lats.llm.chat.answers import TransientFault
 from pytest_lats.llm.chat.endpoint import Endpoint, choose
 from pytest_lats.llm.chat.traits import parameters_in
@@ -148,7 +148,7 @@ class Model:
         """By its price, or with none given, by being on another machine."""
         if self._price is not None:
             return any(self._price)
-        return isinstance(self._server, Endpoint) and not self._server.loopback
+        return isinstance(self._server, Endpoint) and not self._server.is_local
 
     def spending_notice(self) -> str | None:
         """The most that a run can spend, for the user to read before it starts. None if free."""
@@ -158,7 +158,8 @@ class Model:
         start = f"This run can spend at most {tokens:,} tokens on {self.name}"
         if self._price is None:
             return f"{start} (--lats-max-tokens); set --lats-price to see that in dollars."
-        dollars, option = tokens * max(self._price) / 1e6, "--lats-max-tokens"
+        dearest = max(self._price[0] * CACHE_WRITE_RATE, self._price[1])
+        dollars, option = tokens * dearest / 1e6, "--lats-max-tokens"
         if cap is not None and cap < dollars:
             dollars, option = cap, "--lats-max-cost"
         cents = math.ceil(round(dollars * 100, 6))

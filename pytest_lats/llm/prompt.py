@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from pytest_lats.errors import Stop, StopReason
 
+SHORTEST_REPLY = 64  # tokens; a request with less room than this is not worth its prompt
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -16,6 +18,9 @@ class Turn:
 @dataclass(frozen=True)
 class Prompt:
     """The next message of a conversation, whose turns so far are ``earlier``.
+
+    ``max_tokens`` is the longest reply that is wanted. It is lowered to what the window and the
+    budget allow, and costs nothing unless it is used.
 
     ``prefill`` and ``stop`` are ignored unless ``Model.prefills``.
 

@@ -9,7 +9,7 @@ from pytest_lats.settings import Settings
 
 @pytest.fixture(autouse=True)
 def _no_keys_and_short_waits(monkeypatch):
-    for name in {"OPENAI_BASE_URL", *model_key_variables(os.environ)}:
+    for name in {"OPENAI_BASE_URL", "LATS_HEADERS", *model_key_variables(os.environ)}:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(model_module, "_FIRST_WAIT", 0.001)
 

@@ -8,6 +8,7 @@ with ScriptedServer(["first reply", Answer(status=429), "every later reply"]) as
 import contextlib
 import json
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -19,7 +20,8 @@ class Answer:
     text: str | None = ""  # the content, or the error's message where the status is not 200
     status: int = 200
     headers: dict = field(default_factory=dict)
-    body: object = None  # sent in place of the usual one: bytes, str or JSON data
+    # Sent in place of the usual one: bytes, str, JSON data, or an iterator of a stream's parts.
+    body: object = None
     finish_reason: str = "stop"
     usage: bool | dict = True  # True counts a token for every four characters
     hang: bool = False  # no answer until the server is closed
@@ -92,20 +94,50 @@ class _Handler(BaseHTTPRequestHandler):
         if answer.hang or answer.drop:
             return
         body = _body(answer, request.body) if answer.body is None else answer.body
-        if not isinstance(body, bytes):
-            body = (body if isinstance(body, str) else json.dumps(body)).encode()
-        usual = {"Content-Type": "application/json", "Content-Length": len(body)}
+        kind = "application/json"
+        if answer.body is None and answer.status == 200 and request.body.get("stream"):
+            body, kind = _stream(body, request.body), "text/event-stream"
+        if isinstance(body, Iterator):
+            usual, chunks = {"Content-Type": "text/event-stream"}, map(_encoded, body)
+        else:
+            chunks = [_encoded(body)]
+            usual = {"Content-Type": kind, "Content-Length": len(chunks[0])}
         with contextlib.suppress(ConnectionError):  # the client may have left
             self.send_response(answer.status)
             for name, value in (usual | answer.headers).items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(body)
+            for chunk in chunks:
+                self.wfile.write(chunk)
 
     do_GET = do_HEAD = do_POST
 
     def log_message(self, *_):
         pass
+
+
+def event(finish_reason=None, **delta):
+    """One event of a streamed reply."""
+    choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+    return f"data: {json.dumps({'object': 'chat.completion.chunk', 'choices': [choice]})}\n\n"
+
+
+def _stream(whole, request):
+    """As OpenAI sends it: the role, the text in pieces, the finish, and the usage if asked for."""
+    [choice] = whole["choices"]
+    text = choice["message"]["content"] or ""
+    events = [event(role="assistant", content="")]
+    events += [event(content=text[at : at + 40]) for at in range(0, len(text), 40)]
+    events.append(event(choice["finish_reason"]))
+    if "usage" in whole and request.get("stream_options", {}).get("include_usage"):
+        events.append(f"data: {json.dumps({'choices': [], 'usage': whole['usage']})}\n\n")
+    return "".join(events) + "data: [DONE]\n\n"
+
+
+def _encoded(body):
+    if isinstance(body, bytes):
+        return body
+    return (body if isinstance(body, str) else json.dumps(body)).encode()
 
 
 def _prompt(body):

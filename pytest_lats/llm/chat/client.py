@@ -1,12 +1,9 @@
 """Requests to one server, through the openai package."""
 
-import contextlib
 import importlib
 import json
-import socket
-import threading
-import time
-from collections.abc import Mapping
+import re
+from contextlib import closing
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +12,7 @@ import openai
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.llm.chat import answers
 from pytest_lats.llm.chat.answers import Completion, TransientFault
-from pytest_lats.llm.chat.dialect import ChatRequest
+from pytest_lats.llm.chat.connection import Connection
 from pytest_lats.llm.chat.endpoint import Endpoint
 from pytest_lats.llm.chat.providers import OPENAI
 
@@ -26,41 +23,16 @@ else:
     # either of them would move a project's pins.
     http = importlib.import_module(openai.Timeout.as_dict.__module__.partition(".")[0])
 
-MAX_REPLY_BYTES = 2 * 2**20
+# Far over any real answer. A stream wraps each token in some 300 bytes of JSON.
+_MOST_MEGABYTES, _MOST_STREAMED_MEGABYTES = 2, 64
 _QUICK = 5.0  # seconds to connect, or to answer a question that needs no model
 # The package reads the last one back from the request.
 _KEPT_HEADERS = {"host", "content-length", "content-type", "x-stainless-raw-response"}
-
-
-class RequestSocket:
-    """A server stops generating when another thread hangs it up."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._socket: socket.socket | None = None
-        self._hung_up = False
-
-    def trace(self, event: str, info: Mapping[str, Any]) -> None:
-        """The HTTP library calls this at each step of the request."""
-        if not event.endswith("connect_tcp.complete"):
-            return
-        with self._lock:
-            # A duplicate, because TLS takes the original over.
-            self._socket = info["return_value"].get_extra_info("socket").dup()
-        if self._hung_up:
-            self.hang_up()
-
-    def hang_up(self) -> None:
-        with self._lock:
-            self._hung_up = True
-            if self._socket:
-                with self._socket, contextlib.suppress(OSError):  # the server may have hung up
-                    self._socket.shutdown(socket.SHUT_RDWR)
-                self._socket = None
-
+# Text of a reply or of its thinking. A stream opens with an empty piece, before hidden thinking.
+_PROGRESS = re.compile(rb'"(content|reasoning|reasoning_content)":\s*("[^"]|\[)')
 
 # The openai package has no way to hand a value to the request that it builds.
-_connection: ContextVar[RequestSocket | None] = ContextVar("connection", default=None)
+_connection: ContextVar[Connection] = ContextVar("connection")
 
 
 class ChatClient:
@@ -75,12 +47,13 @@ class ChatClient:
                 trust_env=not endpoint.loopback,
                 follow_redirects=False,
                 limits=http.Limits(max_keepalive_connections=0),
-                event_hooks={"request": [self._prepare], "response": [self._read_within_limit]},
+                event_hooks={"request": [self._prepare], "response": [self._read_body]},
             )
             self._openai = openai.OpenAI(
                 base_url=endpoint.url,
                 api_key=endpoint.key or "none",
                 max_retries=0,
+                timeout=http.Timeout(None, connect=_QUICK),  # the `Connection` times the rest
                 http_client=self._http,
             )
         except (ImportError, OSError, ValueError, http.InvalidURL) as error:
@@ -90,30 +63,29 @@ class ChatClient:
                 "check --lats-base-url and the proxy and certificate variables.",
             ) from None
 
-    def complete(
-        self, request: ChatRequest, timeout: float, connection: RequestSocket
-    ) -> Completion:
-        token = _connection.set(connection)
+    def complete(self, body: dict[str, Any], connection: Connection) -> Completion:
+        _connection.set(connection)
         try:
-            # The package's own parser takes an error or HTML inside a 200 for a completion.
+            # The package's own parser takes an error or HTML inside a 200 for a completion, and an
+            # older release does not know every parameter by name.
             response = self._openai.chat.completions.with_raw_response.create(
-                model=self.endpoint.model,
-                messages=request.messages,
-                extra_body=request.parameters,  # an older release does not know them all by name
-                timeout=http.Timeout(timeout, connect=_QUICK),
+                model=body["model"], messages=body["messages"], extra_body=body
             ).http_response
         except openai.APIStatusError as error:
             response = error.response
-        except openai.APIConnectionError as error:
-            raise self._unanswered(error.__cause__ or error) from None
-        except http.HTTPError as error:
-            raise self._unanswered(error) from None
+        except (openai.APIConnectionError, http.HTTPError) as error:
+            if connection.timed_out:
+                raise TransientFault("no answer in time", tries=3, billable=True) from None
+            cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else None
+            raise self._unanswered(cause or error) from None
         finally:
-            _connection.reset(token)
+            connection.hang_up()
         return answers.read(response.status_code, response.headers, response.content, self.endpoint)
 
     def page(self, url: str, question: object = None) -> Any:
         """The JSON at ``url``, or None from a server that has no such page."""
+        connection = Connection(_QUICK, _QUICK)
+        _connection.set(connection)
         try:
             method = "POST" if question else "GET"
             response = self._http.request(method, url, json=question, timeout=_QUICK)
@@ -124,6 +96,8 @@ class ChatClient:
             raise self._unanswered(error) from None
         except (http.HTTPError, ValueError):
             return None
+        finally:
+            connection.hang_up()
 
     def _prepare(self, request: http.Request) -> None:
         # The package adds OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and more, whatever the server.
@@ -131,35 +105,36 @@ class ChatClient:
             for name in set(request.headers) - _KEPT_HEADERS:
                 del request.headers[name]
             request.headers.update({"accept": "application/json", "user-agent": "pytest-lats"})
+        request.headers["accept-encoding"] = "identity"  # `_read_body` looks at the raw bytes
         if self.endpoint.key:
             request.headers["authorization"] = f"Bearer {self.endpoint.key}"
-        connection = _connection.get()
-        if connection:
-            request.extensions["trace"] = connection.trace
+        request.headers.update(dict(self.endpoint.headers))
+        request.extensions["trace"] = _connection.get().trace
 
-    def _read_within_limit(self, response: http.Response) -> None:
+    def _read_body(self, response: http.Response) -> None:
+        """Read an answer to its end before the package does, to bound its size and its silences."""
         self._reached = True
-        assert isinstance(response.stream, http.SyncByteStream)
-        # A server that sends a space now and then would never trip the timeout of one read.
-        deadline = time.monotonic() + response.request.extensions["timeout"]["read"]
+        connection = _connection.get()
+        is_stream = "event-stream" in response.headers.get("content-type", "")
+        megabytes = _MOST_STREAMED_MEGABYTES if is_stream else _MOST_MEGABYTES
         body = bytearray()
-        try:
+        assert isinstance(response.stream, http.SyncByteStream)
+        with closing(response.stream):
             for chunk in response.stream:
                 body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    raise http.ReadError("an answer over the limit of 2 MB")
-                if time.monotonic() > deadline:
-                    raise http.ReadTimeout("timed out")
-        finally:
-            response.stream.close()
+                if len(body) > megabytes * 2**20:
+                    raise http.ReadError(f"an answer over the limit of {megabytes} MB")
+                if _PROGRESS.search(chunk):
+                    connection.note_progress()
+        if connection.timed_out:  # where an answer states no length, a hang-up looks like its end
+            raise http.ReadTimeout("timed out")
         response.stream = http.ByteStream(bytes(body))
 
     def _unanswered(self, error: BaseException) -> TransientFault:
         if isinstance(error, http.ConnectError | http.ConnectTimeout | http.ProxyError):
             what = f"no connection ({self._describe(error)}; is it running at --lats-base-url?)"
+            # A server that has answered may be restarting. Otherwise the address is likely wrong.
             return TransientFault(what, tries=6 if self._reached else 3)
-        if isinstance(error, http.TimeoutException):
-            return TransientFault("no answer in time", tries=3, billable=True)
         return TransientFault(self._describe(error), tries=3, billable=True)
 
     def _describe(self, error: BaseException) -> str:

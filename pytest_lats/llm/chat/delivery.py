@@ -8,13 +8,16 @@ from dataclasses import dataclass, replace
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.llm.budget import Budget, Price, in_background, usage_of
 from pytest_lats.llm.chat.answers import Completion, TransientFault
-from pytest_lats.llm.chat.client import ChatClient, RequestSocket
+from pytest_lats.llm.chat.client import ChatClient
+from pytest_lats.llm.chat.connection import Connection
 from pytest_lats.llm.chat.dialect import ChatRequest
 from pytest_lats.llm.tokens import estimate_tokens
 from pytest_lats.result import Usage
 
-_PATIENCE, _SLOWEST = 60.0, 20.0  # seconds, and then tokens a second, before a request is retried
-_LONGEST_TIMEOUT = 86_400
+# A server that has begun a reply and then writes nothing for this many seconds is stuck.
+_PATIENCE = 60.0
+# Before it begins, a model may think unseen up to its limit, at no fewer tokens a second than this.
+_SLOWEST = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +26,7 @@ class _InFlight:
     size: int  # of its prompt
     budget: Budget
     reservation: ExitStack
-    connection: RequestSocket
+    connection: Connection
     answer: Future[Completion]
 
 
@@ -33,8 +36,7 @@ class Delivery:
     def __init__(self, client: ChatClient, price: Price | None, *, is_slow: bool) -> None:
         """A model on a small machine ``is_slow``, not stuck: its requests have until the cap."""
         self._client, self._price, self._is_slow = client, price, is_slow
-        self._may_bill = not client.endpoint.loopback or any(price or ())
-        self._patience = 1.0
+        self._may_bill = not client.endpoint.is_local or any(price or ())
         self._unsettled: set[_InFlight] = set()
         self._lock = threading.Lock()
 
@@ -43,8 +45,11 @@ class Delivery:
     ) -> tuple[Completion, Usage]:
         """The answer, and what was charged for it. ``reservation`` is taken over."""
         budget.check()
-        timeout, connection = self._timeout(request, budget), RequestSocket()
-        answer = in_background(lambda: self._client.complete(request, timeout, connection))
+        if self._is_slow:
+            connection = Connection()
+        else:
+            connection = Connection(_PATIENCE + request.limit / _SLOWEST, silence=_PATIENCE)
+        answer = in_background(lambda: self._client.complete(request.body, connection))
         sent = _InFlight(request, size, budget, reservation.pop_all(), connection, answer)
         with self._lock:
             self._unsettled.add(sent)
@@ -57,22 +62,14 @@ class Delivery:
                 answer.add_done_callback(lambda _: self._settle(sent))
             else:
                 self._settle(sent)
-            if isinstance(error, TransientFault) and error.billable:
-                self._patience = min(self._patience * 2, 4)
             raise
         self._settle(sent)
-        return completion, self._usage_in(completion, sent)
+        return completion, self._usage_of(sent)
 
     def close(self) -> None:
         """Give up on each request that is still out."""
         for sent in list(self._unsettled):
             self._settle(sent)
-
-    def _timeout(self, request: ChatRequest, budget: Budget) -> float:
-        timeout = min(budget.seconds_left + 1, _LONGEST_TIMEOUT)
-        if self._is_slow:
-            return timeout
-        return min(timeout, self._patience * (_PATIENCE + request.limit / _SLOWEST))
 
     def _settle(self, sent: _InFlight) -> None:
         with self._lock:
@@ -84,23 +81,25 @@ class Delivery:
         sent.connection.hang_up()
 
     def _usage_of(self, sent: _InFlight) -> Usage:
+        if sent.answer.done():
+            fault = sent.answer.exception()
+            if fault is None:
+                return self._usage_in(sent.answer.result(), sent)
+            if not (isinstance(fault, TransientFault) and fault.billable):
+                return Usage()
         # Whether a lost request was billed cannot be known, so the caps assume the worst.
-        lost = usage_of(sent.size, sent.request.limit if self._may_bill else 0, self._price)
-        if not sent.answer.done():
-            return lost
-        fault = sent.answer.exception()
-        if fault is None:
-            return self._usage_in(sent.answer.result(), sent)
-        return lost if isinstance(fault, TransientFault) and fault.billable else Usage()
+        written = sent.request.limit if self._may_bill else 0
+        return usage_of(sent.size, written, self._price, cache_writes=sent.size)
 
     def _usage_in(self, answer: Completion, sent: _InFlight) -> Usage:
         """What the server counted, or else our estimate."""
         written = sent.request.limit
-        if not answer.is_cut:
+        if answer.finish != "length":
             text = answer.reasoning + answer.text.removeprefix(sent.request.prompt.prefill)
             written = min(written, estimate_tokens(text))
         read = answer.prompt_tokens or sent.size
         if self._is_slow and not self._may_bill:  # there, a prompt costs only the time to read it
-            read -= min(answer.kept_tokens, read)
-        usage = usage_of(read, answer.completion_tokens or written, self._price)
+            read -= min(answer.cache_reads, read)
+        written = answer.completion_tokens or written
+        usage = usage_of(read, written, self._price, answer.cache_writes)
         return usage if answer.cost is None else replace(usage, cost=answer.cost)

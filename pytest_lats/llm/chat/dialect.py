@@ -1,77 +1,70 @@
-"""The parameters that one server takes: known beforehand, or learnt from what it refuses."""
+"""How to spell a request for one server: known beforehand, or learnt from what it refuses."""
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 from pytest_lats.llm.chat.answers import BadRequest
 from pytest_lats.llm.chat.endpoint import Endpoint
-from pytest_lats.llm.chat.providers import EffortSpelling, provider_of, usual_effort
+from pytest_lats.llm.chat.providers import AZURE, OPENAI, provider_of, usual_effort
 from pytest_lats.llm.chat.traits import Software
 from pytest_lats.llm.prompt import Prompt
 
-if TYPE_CHECKING:
-    from openai.types.chat import ChatCompletionMessageParam
-
-_OTHER_LIMIT_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_LIMIT_NAMES = {"max_tokens", "max_completion_tokens"}
 # What to try where a model does not take a level. Every reasoning model takes low and high.
 _NEAREST_EFFORT = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
-COMMON_LIMIT = 8192  # a limit on the reply that nearly every server takes
+_COMMON_LIMIT = 8192  # a limit on the reply that nearly every server takes
 
 
 @dataclass(frozen=True)
 class ChatRequest:
     prompt: Prompt
     limit: int
-    limit_name: str
-    temperature: float | None
     effort: str | None
-    spell_effort: EffortSpelling
-
-    @property
-    def messages(self) -> "list[ChatCompletionMessageParam]":
-        messages: list[ChatCompletionMessageParam] = []
-        for turn in self.prompt.earlier:
-            messages.append({"role": "user", "content": turn.message})
-            messages.append({"role": "assistant", "content": turn.reply})
-        messages.append({"role": "user", "content": self.prompt.text})
-        if self.prompt.prefill:
-            messages.append({"role": "assistant", "content": self.prompt.prefill})
-        return messages
-
-    @property
-    def parameters(self) -> dict[str, object]:
-        parameters: dict[str, object] = {self.limit_name: self.limit}
-        if self.temperature is not None:
-            parameters["temperature"] = self.temperature
-        if self.prompt.stop:
-            parameters["stop"] = list(self.prompt.stop)
-        if self.effort:
-            parameters |= self.spell_effort(self.effort)
-        return parameters
+    options: frozenset[str]  # the optional features that it uses
+    body: dict[str, Any]
 
 
 class Dialect:
     """Threads share it: each thing that it learns is one assignment."""
 
     def __init__(self, endpoint: Endpoint, software: Software, effort: str | None) -> None:
-        provider = endpoint.provider
+        self._model = endpoint.model
         self.effort = effort
         self.highest_limit = 10**9
-        self.takes_prefill = software is Software.LLAMA_CPP and endpoint.loopback
-        # A hosted model is tuned for its own temperature, and some loop at a lower one.
-        self._takes_temperature = not _is_hosted(endpoint, software)
+        provider = endpoint.provider
+        self.has_effort_levels = provider is None or provider.has_effort_levels
         # DeepSeek and Ollama ignore the newer name without a word, and the cap would be lost.
         self._limit_name = provider.limit_name if provider else "max_tokens"
         self._spell_effort = provider.spell_effort if provider else usual_effort
+        # The features that a request can do without, by the word that a refusal has for each.
+        self.options = {"stream"}
+        # A server elsewhere may be a proxy, which keeps the provider's name for the model.
+        maker = provider or provider_of(endpoint.model.rpartition("/")[2])
+        if maker in (OPENAI, AZURE):
+            self.options.add("store")
+        # A hosted model is tuned for its own temperature, and some loop at a lower one.
+        if software is not Software.OTHER or (endpoint.is_local and maker is None):
+            self.options.add("temperature")
         if software is Software.LLAMA_CPP:
             self._spell_effort = _effort_for_a_template
+            if endpoint.is_local:
+                self.options.add("prefill")
 
     def request(self, prompt: Prompt, limit: int) -> ChatRequest:
-        temperature = prompt.temperature if self._takes_temperature else None
-        return ChatRequest(
-            prompt, limit, self._limit_name, temperature, self.effort, self._spell_effort
-        )
+        options, effort = frozenset(self.options), self.effort
+        body = {"model": self._model, "messages": _messages(prompt), self._limit_name: limit}
+        if "stream" in options:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        if "store" in options:  # left out, an account's setting may keep the user's code
+            body["store"] = False
+        if "temperature" in options:
+            body["temperature"] = prompt.temperature
+        if prompt.stop:
+            body["stop"] = list(prompt.stop)
+        if effort:
+            body |= self._spell_effort(effort)
+        return ChatRequest(prompt, limit, effort, options, body)
 
     def adapt(self, refusal: BadRequest, sent: ChatRequest) -> str | None:
         """Change what the server refused in ``sent``, and say what was changed.
@@ -79,39 +72,43 @@ class Dialect:
         It goes by what was sent, so that requests refused side by side agree on the change.
         """
         words = f"{refusal.param} {refusal.message.partition(':')[2]}".lower()
-        if "temperature" in words and sent.temperature is not None:
-            self._takes_temperature = False
-            return "does not take a temperature, so requests are sent without"
-        if "prefill" in words and sent.prompt.prefill:
-            self.takes_prefill = False
-            return "does not take a prefilled reply, so requests are sent without"
-        if any(name in words for name in _OTHER_LIMIT_NAME):
+        for option in sorted(sent.options):
+            if re.search(rf"\b{option}", words):  # a gateway's "upstream" is no "stream"
+                self.options.discard(option)
+                return f"does not take `{option}`, so requests are sent without"
+        if any(name in words for name in _LIMIT_NAMES):
             return self._adapt_limit(words, sent)
         if sent.effort and re.search("reasoning|effort|think", words):
-            self.effort = _NEAREST_EFFORT.get(sent.effort)
+            self.effort = _NEAREST_EFFORT.get(sent.effort) if self.has_effort_levels else None
             instead = f"with {self.effort}" if self.effort else "without"
             return f"does not take the effort {sent.effort}, so requests are sent {instead}"
         return None
 
     def _adapt_limit(self, words: str, sent: ChatRequest) -> str:
-        other_name = _OTHER_LIMIT_NAME[sent.limit_name]
+        [other_name] = _LIMIT_NAMES - sent.body.keys()
+        # A smaller number is more likely the start of a range, or part of a model's name.
         numbers = map(int, re.findall(r"\b\d{3,7}\b", words))
         lower = [number for number in numbers if 256 <= number < sent.limit]
         if lower:
             self.highest_limit = max(lower)
-        elif sent.limit > COMMON_LIMIT and other_name not in words:
-            self.highest_limit = COMMON_LIMIT
+        elif sent.limit > _COMMON_LIMIT and other_name not in words:
+            self.highest_limit = _COMMON_LIMIT
         else:
             self._limit_name = other_name
             return "names the token limit otherwise, so requests are sent with that name"
         return f"does not give replies of over {self.highest_limit} tokens, so that is the limit"
 
 
-def _is_hosted(endpoint: Endpoint, software: Software) -> bool:
-    if software is not Software.OTHER:
-        return False
-    # A server on this machine may be a proxy, which keeps the provider's name for the model.
-    return not endpoint.loopback or provider_of(endpoint.model.rpartition("/")[2]) is not None
+def _messages(prompt: Prompt) -> list[dict[str, str]]:
+    messages = []
+    for turn in prompt.earlier:
+        messages.append({"role": "user", "content": turn.message})
+        # A reply that was filtered or all thought is empty, and servers refuse an empty message.
+        messages.append({"role": "assistant", "content": turn.reply or "(no reply)"})
+    messages.append({"role": "user", "content": prompt.text})
+    if prompt.prefill:
+        messages.append({"role": "assistant", "content": prompt.prefill})
+    return messages
 
 
 def _effort_for_a_template(level: str) -> dict[str, object]:

@@ -3,7 +3,7 @@
 import ipaddress
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from pytest_lats.errors import SettingsError
@@ -16,6 +16,7 @@ class Endpoint:
     model: str
     key: str = field(default="", repr=False)
     key_variable: str = "LATS_API_KEY"
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @property
     def address(self) -> str:
@@ -44,10 +45,15 @@ class Endpoint:
             return host == "localhost"
         return address.is_loopback or address.is_unspecified  # servers print 0.0.0.0 as theirs
 
+    @property
+    def is_local(self) -> bool:
+        """Whether the model runs here. Ollama passes a name with the tag `cloud` on to its own."""
+        return self.loopback and not re.search(r":(.*-)?cloud$", self.model, re.IGNORECASE)
+
 
 def choose(model: str, base_url: str | None) -> Endpoint:
     """The endpoint for a model that is not embedded, with its key from the environment."""
-    keyless = Endpoint(base_url or _address_of(model), model)
+    keyless = Endpoint(base_url or _address_of(model), model, headers=_headers())
     variables = ["LATS_API_KEY"]
     if keyless.provider:
         variables.append(keyless.provider.key_variable)
@@ -59,11 +65,24 @@ def choose(model: str, base_url: str | None) -> Endpoint:
             raise SettingsError(
                 f"{variable} holds a space or a character that no key has; set it again."
             )
-        return Endpoint(keyless.url, model, key, variable)
-    if keyless.loopback:
+        return replace(keyless, key=key, key_variable=variable)
+    if keyless.loopback or (keyless.headers and not keyless.provider):  # a header may be the key
         return keyless
     hint = "" if keyless.provider else " (to any text, if the server needs none)"
     raise SettingsError(f"{keyless.address} needs a key: set {' or '.join(variables)}{hint}.")
+
+
+def _headers() -> tuple[tuple[str, str], ...]:
+    headers = []
+    for number, line in enumerate(os.environ.get("LATS_HEADERS", "").splitlines(), 1):
+        header = re.fullmatch(r"([\w.-]+): *([!-~][ -~]*)", line.strip(), re.ASCII)
+        if header:
+            headers.append((header[1], header[2]))
+        elif line.strip():  # which is not shown, since it may hold a key
+            raise SettingsError(
+                f"Line {number} of LATS_HEADERS is not `Name: value` in ASCII; set it again."
+            )
+    return tuple(headers)
 
 
 def _address_of(model: str) -> str:

@@ -32,6 +32,7 @@ class Provider:
     url: str = ""  # where those names are served
     limit_name: str = "max_tokens"
     spell_effort: EffortSpelling = usual_effort
+    has_effort_levels: bool = True  # beside turning thinking off
     thinks_at_length: bool = False  # unless it is told not to
 
 
@@ -42,13 +43,14 @@ OPENAI = Provider(
     url="https://api.openai.com/v1",
     limit_name="max_completion_tokens",
 )
+AZURE = Provider(
+    "AZURE_OPENAI_API_KEY",
+    hosts=r"[\w-]+\.openai\.azure\.com",
+    limit_name="max_completion_tokens",
+)
 PROVIDERS = (
     OPENAI,
-    Provider(
-        "AZURE_OPENAI_API_KEY",
-        hosts=r"[\w-]+\.openai\.azure\.com",
-        limit_name="max_completion_tokens",
-    ),
+    AZURE,
     Provider(
         "DEEPSEEK_API_KEY",
         hosts=r"api\.deepseek\.com",
@@ -63,6 +65,7 @@ PROVIDERS = (
         models=r"claude-[\w.-]+",
         url="https://api.anthropic.com/v1",
         spell_effort=_effort_with_a_switch,
+        has_effort_levels=False,  # its compatibility layer ignores `reasoning_effort`
     ),
     Provider(
         "GEMINI_API_KEY",

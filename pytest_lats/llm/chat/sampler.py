@@ -1,9 +1,10 @@
 """Get one reply from a server, within the budget and the window, adapting to what it refuses."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.llm.budget import Budget, Price
@@ -14,32 +15,21 @@ from pytest_lats.llm.chat.answers import (
     ContextOverflow,
     TransientFault,
     dig,
+    one_line,
 )
 from pytest_lats.llm.chat.client import ChatClient
 from pytest_lats.llm.chat.delivery import Delivery
-from pytest_lats.llm.chat.dialect import COMMON_LIMIT, ChatRequest, Dialect
+from pytest_lats.llm.chat.dialect import ChatRequest, Dialect
 from pytest_lats.llm.chat.endpoint import Endpoint
-from pytest_lats.llm.chat.thinking import MOST_ROOM, Thinking
+from pytest_lats.llm.chat.thinking import MOST_ROOM, SOME_ROOM, Thinking
 from pytest_lats.llm.chat.traits import Software, ask_traits
-from pytest_lats.llm.prompt import Prompt, TooLong
+from pytest_lats.llm.prompt import SHORTEST_REPLY, Prompt, TooLong
 from pytest_lats.llm.tokens import estimate_tokens
-from pytest_lats.result import Usage
 
 # Windows to assume where the server states none.
 _USUAL_WINDOW, _OLLAMA_WINDOW = 32_768, 4096
 _TEMPLATE = 40  # tokens of role markers and a default system message
-_SHORTEST_REPLY = 64  # a request with less room than this is not worth its prompt
 _PLAIN_REPLY = 2048  # enough for most answers that come with no thinking
-
-
-@dataclass(frozen=True)
-class _Exchange:
-    request: ChatRequest
-    answer: Completion
-    usage: Usage
-    seconds: float
-    thinking_room: int
-    wanted_limit: int  # what the limit would have been with no cap
 
 
 class Sampler:
@@ -60,6 +50,8 @@ class Sampler:
         self.traits = ask_traits(client)
         self.thinking = _thinking_to_expect(self._endpoint, effort)
         self._dialect = Dialect(self._endpoint, self.traits.software, effort)
+        if effort not in (None, "none") and not self._dialect.has_effort_levels:
+            notify(f"{self._endpoint.address} ignores --lats-effort={effort}; only none counts.")
         is_slow = self.traits.software is not Software.OTHER
         self._delivery = Delivery(client, price, is_slow=is_slow)
         # The size that is enforced, where one is known. `window` is what prompts should aim at.
@@ -68,6 +60,8 @@ class Sampler:
             self._enforced = _OLLAMA_WINDOW
         self.window = self._enforced or _USUAL_WINDOW
         self._uncounted = 0  # the most by which the server's count of a prompt has passed ours
+        # The limit that a request makes do with, so as to go beside others and not after them.
+        self._enough: float = SOME_ROOM
 
     @property
     def identity(self) -> list[str]:
@@ -78,7 +72,7 @@ class Sampler:
 
     @property
     def prefills(self) -> bool:
-        return self._dialect.takes_prefill
+        return "prefill" in self._dialect.options
 
     def close(self) -> None:
         self._delivery.close()
@@ -90,49 +84,72 @@ class Sampler:
             if not self.prefills:
                 prompt = replace(prompt, prefill="", stop=())
             with self.thinking.turn(budget):
-                exchange = self._exchange(prompt, budget, changes)
-                reply = self._reply_in(exchange, budget) if exchange else None
+                reply = self._try(prompt, budget, changes)
             if reply:
                 return reply
 
-    def _exchange(self, prompt: Prompt, budget: Budget, changes: set[str]) -> _Exchange | None:
-        """One request, charged. None means that it was refused, and the next one will differ."""
+    def _try(self, prompt: Prompt, budget: Budget, changes: set[str]) -> StoredReply | None:
+        """One request, charged. None means that it failed in a way that the next one will not."""
         size = self._count(prompt, budget)
-        thinking_room = self.thinking.room
-        wanted = self._wanted_limit(prompt, size, thinking_room)
-        most = wanted
+        thinking_room, enough = self.thinking.room, self._enough
+        most = wanted = self._wanted_limit(prompt, size, thinking_room)
         if self._may_stop_thinking:
             most = min(wanted, max(_spare_tokens(size, budget), prompt.max_tokens))
-        least = min(min(prompt.max_tokens, _SHORTEST_REPLY) + self.thinking.least, most)
-        with ExitStack() as reservation:
-            limit = reservation.enter_context(budget.reserve(size, least, most, self._price))
+        least = min(min(prompt.max_tokens, SHORTEST_REPLY) + self.thinking.least, most)
+        with ExitStack() as held:
+            limit = held.enter_context(budget.reserve(size, least, most, self._price, enough))
             request = self._dialect.request(prompt, limit)
             started = time.monotonic()
             try:
-                answer, usage = self._delivery.send(request, size, budget, reservation)
+                answer, usage = self._delivery.send(request, size, budget, held)
             except ContextOverflow as overflow:
-                self._adapt_to_overflow(overflow, request)
+                self._adapt_to_overflow(overflow, request, size)
                 return None
             except BadRequest as refusal:
                 self._adapt_to_refusal(refusal, request, changes)
                 return None
         seconds = time.monotonic() - started
-        self._uncounted = max(self._uncounted, usage.prompt_tokens - _estimate(prompt))
+        read, written = usage.prompt_tokens, usage.completion_tokens
+        self._uncounted = max(self._uncounted, read - _estimate(prompt))
+        self._enough = max(self._enough, 2 * written)
         if self.traits.software is not Software.OTHER and not self.traits.window:
             self._learn_window(prompt, budget)
-        return _Exchange(request, answer, usage, seconds, thinking_room, wanted)
+        if answer.text and not answer.completion_tokens:
+            # Some servers count only a reply that is not streamed, and the caps need the count.
+            self._dialect.options.discard("stream")
+
+        text = prompt.prefill + answer.text.removeprefix(prompt.prefill)
+        ran_out = answer.finish == "length"
+        if answer.finish in ("error", "insufficient_system_resource"):
+            raise TransientFault(f"a reply that ended in {answer.finish!r}")
+        if answer.is_filtered:  # the same prompt would be again, so the search must try another
+            reason = one_line(answer.finish, self._endpoint)
+            self._notify(f"The filter at {self._endpoint.address} stopped a reply ({reason}).")
+        elif ran_out and limit == enough < most:  # from now on, a request waits for all its room
+            self._enough = math.inf
+            return None
+        elif ran_out and (answer.reasoned or not text.strip()):
+            # Whether the limit was our own guess, and not the window's, the server's or the cap's.
+            was_guessed = limit == prompt.max_tokens + thinking_room and thinking_room < MOST_ROOM
+            if self._adapt_to_long_thinking(read, written, budget, can_grow=was_guessed):
+                return None
+        elif not text.strip():
+            raise TransientFault("an empty reply", tries=4, wait=0)
+        else:
+            self.thinking.note_answer(_tokens_thought(answer, written))
+        is_cut, is_starved = ran_out or answer.is_filtered, ran_out and limit < wanted
+        return StoredReply(text, is_cut, is_starved, read, written, seconds)
 
     def _count(self, prompt: Prompt, budget: Budget) -> int:
         exact = None
-        if self.traits.software is Software.LLAMA_CPP and self._endpoint.loopback:
+        if self.traits.software is Software.LLAMA_CPP and self._endpoint.is_local:
             exact = budget.wait_for(lambda: self._count_on_server(prompt))
         return exact or _estimate(prompt) + self._uncounted
 
     def _count_on_server(self, prompt: Prompt) -> int | None:
         """llama.cpp gives a prompt's exact size without running the model."""
         root, model = self._endpoint.root, self._endpoint.model
-        request = self._dialect.request(prompt, prompt.max_tokens)
-        chat = {"model": model, "messages": request.messages, **request.parameters}
+        chat = self._dialect.request(prompt, prompt.max_tokens).body
         text = dig(self._client.page(f"{root}/apply-template", chat), "prompt")
         if not text:
             return None
@@ -145,51 +162,34 @@ class Sampler:
         if self._enforced is None:
             return limit
         limit = min(limit, self._enforced - size)
-        if limit < min(prompt.max_tokens, self._enforced // 16):
+        # A long reply may not be needed, so a prompt is too long only if it all but fills this.
+        if self._enforced - size < min(prompt.max_tokens, self._enforced // 16):
             raise self._too_long(prompt)
         return limit
-
-    def _reply_in(self, exchange: _Exchange, budget: Budget) -> StoredReply | None:
-        """None means that thinking took all the room, and the next request will differ."""
-        answer, request, usage = exchange.answer, exchange.request, exchange.usage
-        text = request.prompt.prefill + answer.text.removeprefix(request.prompt.prefill)
-        if answer.finish in ("error", "insufficient_system_resource"):
-            raise TransientFault(f"a reply that ended in {answer.finish!r}")
-        if answer.finish == "length" and (answer.reasoned or not text.strip()):
-            self.thinking.note_cut(usage.completion_tokens)
-            gets_more_room = _would_get_more_room(exchange)
-            is_affordable = _spare_tokens(usage.prompt_tokens, budget) >= MOST_ROOM // 2
-            if self._may_stop_thinking and not (gets_more_room and is_affordable):
-                self._stop_thinking(usage.completion_tokens)
-                return None
-            if gets_more_room:
-                return None
-        elif not text.strip():
-            raise TransientFault("an empty reply", tries=4, wait=0)
-        else:
-            self.thinking.note_answer(_tokens_thought(answer, usage))
-        starved = answer.is_cut and request.limit < exchange.wanted_limit
-        return StoredReply(
-            text,
-            answer.is_cut,
-            starved,
-            usage.prompt_tokens,
-            usage.completion_tokens,
-            exchange.seconds,
-        )
 
     @property
     def _may_stop_thinking(self) -> bool:
         """Only where the user chose no effort, and thinking has never led to an answer."""
         return not (self._effort_is_chosen or self.thinking.has_finished)
 
-    def _stop_thinking(self, thought: int) -> None:
+    def _adapt_to_long_thinking(
+        self, size: int, thought: int, budget: Budget, *, can_grow: bool
+    ) -> bool:
+        """Give thinking that was cut off more room, or turn it off. False if neither can be."""
+        self.thinking.note_cut(thought)
+        is_affordable = _spare_tokens(size, budget) >= MOST_ROOM // 2
+        if (can_grow and is_affordable) or not self._may_stop_thinking:
+            return can_grow
         self._dialect.effort = "none"
         self._effort_is_chosen = True
+        remedy = "a higher --lats-max-tokens lets it finish"
+        if self._dialect.has_effort_levels:
+            remedy = "--lats-effort=low lets it think briefly"
         self._notify(
             f"{self._endpoint.model} was still thinking after {thought:,} tokens. There is no room "
-            "for more, so it is now asked not to think; --lats-effort=low lets it think briefly."
+            f"for more, so it is now asked not to think; {remedy}."
         )
+        return True
 
     def _adapt_to_refusal(self, refusal: BadRequest, sent: ChatRequest, changes: set[str]) -> None:
         address = self._endpoint.address
@@ -200,13 +200,13 @@ class Sampler:
         changes.add(change)
         self._notify(f"{address} {change}.")
 
-    def _adapt_to_overflow(self, overflow: ContextOverflow, sent: ChatRequest) -> None:
+    def _adapt_to_overflow(self, overflow: ContextOverflow, sent: ChatRequest, size: int) -> None:
         """Lower the limit on the reply where that may be enough, or else raise ``TooLong``."""
         enforced = _smallest(self._enforced, overflow.window)
         if enforced and enforced != self._enforced:
             self._enforced = enforced
             self.window = min(self.window, enforced)
-        elif sent.limit > max(COMMON_LIMIT, sent.prompt.max_tokens):
+        elif sent.limit > max(size, _PLAIN_REPLY):  # with no number to go by, halve the larger part
             self._dialect.highest_limit = sent.limit // 2
         else:
             raise self._too_long(sent.prompt) from None
@@ -223,14 +223,14 @@ class Sampler:
     def _too_long(self, prompt: Prompt) -> TooLong:
         size = _estimate(prompt)
         if size < self.window:  # by our count it fitted, so the caller must aim lower
-            self.window = min(self.window, (size + prompt.max_tokens) // 2)
+            self.window = min(self.window, (size + min(prompt.max_tokens, size // 2)) // 2)
         return TooLong(size, self._enforced or self.window)
 
 
 def _thinking_to_expect(endpoint: Endpoint, effort: str | None) -> Thinking:
     """A model on this machine gets no room until it needs some, since it may use it to ramble."""
     provider = endpoint.provider
-    if effort == "none" or endpoint.loopback:
+    if effort == "none" or endpoint.is_local:
         return Thinking(is_likely=False, is_possible=False)
     is_likely = bool(effort or (provider and provider.thinks_at_length))
     return Thinking(is_likely=is_likely, is_possible=provider is not None)
@@ -241,17 +241,11 @@ def _spare_tokens(size: int, budget: Budget) -> int:
     return budget.tokens_left - 2 * size - _PLAIN_REPLY
 
 
-def _would_get_more_room(exchange: _Exchange) -> bool:
-    """Whether the limit was our own guess, and not the window's, the server's or the budget's."""
-    guessed = exchange.request.prompt.max_tokens + exchange.thinking_room
-    return exchange.request.limit == guessed and exchange.thinking_room < MOST_ROOM
-
-
-def _tokens_thought(answer: Completion, usage: Usage) -> int:
+def _tokens_thought(answer: Completion, written: int) -> int:
     if not answer.reasoned:
         return 0
     said = answer.text.rpartition("</think>")[2]
-    return max(1, usage.completion_tokens - estimate_tokens(said))
+    return max(1, written - estimate_tokens(said))
 
 
 def _smallest(*sizes: int | None) -> int | None:

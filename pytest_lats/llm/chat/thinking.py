@@ -6,7 +6,9 @@ from contextlib import contextmanager
 
 from pytest_lats.llm.budget import POLL_SECONDS, Budget
 
-SOME_ROOM, MOST_ROOM = 4096, 32_768  # tokens beyond the reply's own limit
+# Tokens beyond the reply's own limit. The first is enough to think about an ordinary bug. The
+# second is about all that the default cap can pay for once.
+SOME_ROOM, MOST_ROOM = 4096, 32_768
 
 
 class Thinking:

@@ -2,14 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 from urllib.parse import urlencode
 
 from pytest_lats.compat import StrEnum
 from pytest_lats.llm.chat.answers import count, dig
-
-if TYPE_CHECKING:
-    from pytest_lats.llm.chat.client import ChatClient
+from pytest_lats.llm.chat.endpoint import Endpoint
 
 # A mixture is named 8x7b, or 30b-a3b, where the size after a letter is only its active part.
 _SIZE = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([mbt])(?![a-z\d])")
@@ -28,12 +26,20 @@ class Software(StrEnum):
 class Traits:
     software: Software = Software.OTHER
     window: int | None = None
-    slots: int = 8
+    slots: int = 8  # requests worth having in flight; more would meet a rate limit
     served_name: str | None = None  # of a server's only model, whatever name is asked for
     parameters: int | None = None
 
 
-def ask_traits(client: "ChatClient") -> Traits:
+class Pages(Protocol):
+    """What is needed of the client, whose own module takes a second to import."""
+
+    endpoint: Endpoint
+
+    def page(self, url: str, question: object = None) -> Any: ...
+
+
+def ask_traits(client: Pages) -> Traits:
     """Ask the server what it is. A provider is known by its address."""
     if client.endpoint.provider:
         return Traits()
@@ -49,7 +55,7 @@ def parameters_in(name: str) -> float | None:
     return max((size for size in sizes if size >= _FEWEST_PARAMETERS), default=None)
 
 
-def _llama_cpp(client: "ChatClient") -> Traits | None:
+def _llama_cpp(client: Pages) -> Traits | None:
     endpoint = client.endpoint
     props = client.page(f"{endpoint.root}/props")
     if dig(props, "default_generation_settings", "n_ctx") is None:
@@ -74,21 +80,23 @@ def _window_in(props: object) -> int | None:
     return count(dig(props, "default_generation_settings", "n_ctx"))
 
 
-def _ollama(client: "ChatClient") -> Traits | None:
+def _ollama(client: Pages) -> Traits | None:
     endpoint = client.endpoint
     loaded = dig(client.page(f"{endpoint.root}/api/ps"), "models")
     if not isinstance(loaded, list):
         return None
     shown = client.page(f"{endpoint.root}/api/show", {"model": endpoint.model})
-    return Traits(
-        Software.OLLAMA,
-        window=count(dig(_entry_of(endpoint.model, loaded, "name"), "context_length")),
-        slots=1,
-        parameters=count(dig(shown, "model_info", "general.parameter_count"), _MOST_PARAMETERS),
-    )
+    info = dig(shown, "model_info")
+    parameters = count(dig(info, "general.parameter_count"), _MOST_PARAMETERS)
+    is_in_the_cloud = dig(shown, "remote_host") or (endpoint.loopback and not endpoint.is_local)
+    if is_in_the_cloud:  # it is never loaded here, and has its whole window like any hosted model
+        window = dig(info, f"{dig(info, 'general.architecture')}.context_length")
+        return Traits(window=count(window), parameters=parameters)
+    window = dig(_entry_of(endpoint.model, loaded, "name"), "context_length")
+    return Traits(Software.OLLAMA, count(window), slots=1, parameters=parameters)
 
 
-def _other(client: "ChatClient") -> Traits:
+def _other(client: Pages) -> Traits:
     models = dig(client.page(f"{client.endpoint.url}/models"), "data")
     model = _entry_of(client.endpoint.model, models, "id")
     for key in ("max_model_len", "context_length", "context_window"):

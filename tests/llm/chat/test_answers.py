@@ -99,6 +99,10 @@ FINAL = {
     "no credit in a 200": (error(200, code=402, message="Insufficient credits"), "credit"),
     "unknown model": (Answer("model 'm' not found", status=404), "--lats-model"),
     "unknown model as a 400": (Answer("Model Not Exist", status=400), "--lats-model"),
+    "only in the Responses API": (
+        Answer("This model is only supported in v1/responses and not in v1/chat/completions.", 404),
+        "has 'm', but not through the chat completions API",
+    ),
     "forbidden": (Answer("Region not supported", status=403), "Region not supported"),
     "bad request": (Answer("Blocked by policy", status=400), "Blocked by policy"),
     "an hour's wait": (Answer(status=429, headers={"Retry-After": "3600"}), "3600 s"),

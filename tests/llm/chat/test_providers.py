@@ -12,7 +12,9 @@ from pytest_lats.redact import model_key_variables
 
 def parameters(url, effort, software=Software.OTHER):
     dialect = Dialect(Endpoint(url, "m"), software, effort)
-    return dialect.request(Prompt("hello", temperature=0), 500).parameters
+    body = dialect.request(Prompt("hello", temperature=0), 500).body
+    common = ("model", "messages", "stream", "stream_options")
+    return {name: value for name, value in body.items() if name not in common}
 
 
 @pytest.mark.parametrize("provider", PROVIDERS, ids=lambda provider: provider.key_variable)
@@ -37,9 +39,9 @@ def test_a_hosted_model_gets_the_effort_in_its_spelling_and_no_temperature(url, 
     assert parameters(url, effort) == {"max_tokens": 500, **fields}
 
 
-def test_openai_gets_the_newer_name_of_the_limit():
+def test_openai_gets_the_newer_name_of_the_limit_and_is_told_to_keep_nothing():
     sent = parameters("https://api.openai.com/v1", "none")
-    assert sent == {"max_completion_tokens": 500, "reasoning_effort": "none"}
+    assert sent == {"max_completion_tokens": 500, "reasoning_effort": "none", "store": False}
 
 
 def test_a_server_of_your_own_gets_the_temperature_wherever_it_is():

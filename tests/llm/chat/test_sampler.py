@@ -162,6 +162,8 @@ def test_other_servers_get_a_portable_request(connect):
         "messages": [{"role": "user", "content": "hello"}],
         "max_tokens": 1024,
         "temperature": 0.8,
+        "stream": True,
+        "stream_options": {"include_usage": True},
     }
 
 
