@@ -3,9 +3,11 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from pytest_lats.errors import LatsError, SettingsError
 from pytest_lats.github import command as propose
+from pytest_lats.redact import redact
 from pytest_lats.report.escaping import visible
 
 _MODEL_SETTINGS = ("model", "base-url", "effort", "price")
@@ -34,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="pytest-lats", description="See also: pytest --help")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version(parser.prog)}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     commands.add_parser(
         "doctor",
@@ -55,10 +58,10 @@ def _ask(args: argparse.Namespace) -> int:
     if not args.task.strip():
         raise SettingsError('The task is empty: say what you want, as in pytest-lats ask "TASK".')
     result = search(args.task, vars(args), _say)
-    print(visible(result.answer))
+    print(visible(redact(result.answer)))
     _say(f"value {result.value:.2f}, candidates scored: {result.nodes_explored}")
     return 0
 
 
 def _say(message: str) -> None:
-    print(f"pytest-lats: {' '.join(visible(message).split())}", file=sys.stderr)
+    print(f"pytest-lats: {' '.join(visible(redact(message)).split())}", file=sys.stderr)

@@ -59,7 +59,9 @@ def open_pull(
     text: str,
 ) -> str:
     """Commit ``files`` on top of ``commit``, propose that to ``base``, and say what happened."""
-    branch = f"pytest-lats/{base.replace('/', '-')[:100]}-{render.digest(base, proposal.prefix)}"
+    # To git a branch is a file, so none can lie under a user's branch named `pytest-lats`.
+    start = "pytest-lats-" if client.find("git/ref/heads/pytest-lats") else "pytest-lats/"
+    branch = f"{start}{base.replace('/', '-')[:100]}-{render.digest(base, proposal.prefix)}"
     ref = client.find(f"git/ref/heads/{branch}")
     tip = client.get(f"git/commits/{ref['object']['sha']}") if ref else None
     if tip and not tip["message"].rstrip().endswith(_signature(tip["tree"]["sha"])):

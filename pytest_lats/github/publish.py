@@ -8,7 +8,7 @@ from pytest_lats.github.branch import TRAILER, RepositoryFile, files_at, open_pu
 from pytest_lats.github.client import ApiRefusal, GitHubClient
 from pytest_lats.github.event import WorkflowEvent
 from pytest_lats.github.proposal import Proposal
-from pytest_lats.github.suggestions import Suggestion, suggest
+from pytest_lats.github.suggestions import Suggestion, suggest, undoes
 from pytest_lats.github.thread import BotPosts
 from pytest_lats.patch.diff import patched
 from pytest_lats.redact import redact
@@ -56,10 +56,17 @@ def publish(
             )
         tested += " The patch fits that merge only, so merge the base branch before applying it."
     text = render.description(proposal, tested)
+    listed = client.each(f"pulls/{number}/files") if number and after else ()
+    diffs = {file["filename"]: file.get("patch", "") for file in listed}
+    undone = _undone(diffs, before, after or {})
+    if undone:
+        text += f"\n\n{render.dilemma(undone)}"
 
     done = ""
     if pull_request:
         obstacle = _obstacle(proposal, event, client.repository, fits=after is not None)
+        if undone:
+            obstacle = "the fix undoes the pull request's own change"
         if after is not None and not obstacle:
             try:
                 return open_pull(client, proposal, event.branch, commit, after, marker + text)
@@ -73,7 +80,7 @@ def publish(
     assert number is not None
 
     thread = BotPosts(client, number, login, marker, event.head)
-    suggestions = _suggestions(client, number, proposal, before) if after is not None else []
+    suggestions = _suggestions(diffs, proposal, before) if after and not undone else []
     _require_head(client, event, number)  # the listings took time, and follow the newest head
     if suggestions:
         try:
@@ -162,11 +169,18 @@ def _obstacle(proposal: Proposal, event: WorkflowEvent, repository: str, *, fits
     return "the fix holds what looks like a secret" if redact(added) != added else ""
 
 
+def _undone(
+    diffs: dict[str, str], before: dict[str, RepositoryFile], after: dict[str, RepositoryFile]
+) -> list[str]:
+    """The files in which the fix undoes the pull request. A shallow clone's report cannot tell."""
+    both = sorted(diffs.keys() & before.keys() & after.keys())
+    return [path for path in both if undoes(diffs[path], before[path].content, after[path].content)]
+
+
 def _suggestions(
-    client: GitHubClient, number: int, proposal: Proposal, before: dict[str, RepositoryFile]
+    diffs: dict[str, str], proposal: Proposal, before: dict[str, RepositoryFile]
 ) -> list[Suggestion]:
     """Suggestions for the whole fix, or none: half of a fix was never verified."""
-    diffs = {f["filename"]: f.get("patch", "") for f in client.each(f"pulls/{number}/files")}
     found: list[Suggestion] = []
     for change in proposal.changes:
         file = before.get(change.path)

@@ -67,6 +67,17 @@ def description(proposal: Proposal, *remarks: str) -> str:
     return "\n\n".join([*parts, *notes(result), _cost(result), *remarks])
 
 
+def dilemma(paths: Sequence[str]) -> str:
+    """For a fix that undoes the pull request, which only its author can choose to do."""
+    return (
+        "**Either this pull request's change or the test is wrong.** The patch makes the tests "
+        f"pass by undoing the change to {_names(paths, 3)}, so it is not offered in one click.\n\n"
+        "- If the change is meant, update the test, or run "
+        "`pytest --lats-fill --lats-update-tests` to have that done.\n"
+        "- If the change is a mistake, apply the patch below."
+    )
+
+
 def notes(result: Result) -> list[str]:
     """The run's error and notes. Those that do not fit are counted."""
     error = [f"The run ended early: {prose(result.error)}"] if result.error else []
@@ -107,8 +118,6 @@ def _fixed(task: TaskResult) -> str:
     """Under 24,000 bytes."""
     parts = [f"{_names(task.targets, 3)} is **{task.verdict}**. {prose(task.reason)}"]
     parts += _within(task.warnings, _warning, 6000, "warning")
-    if any("git apply -R" in warning for warning in task.warnings):
-        parts.append("That patch file is not in your checkout: revert the fix's commit instead.")
     facts = [f"- Fixes {_names(task.tests, 8)}"] if task.tests else []
     facts += _within(task.evidence, _item, 3000, "finding")
     if not task.evidence or task.verdict is Verdict.PLAUSIBLE:

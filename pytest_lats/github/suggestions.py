@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pytest_lats.github.patch import FileChange, ProposedEdit
 from pytest_lats.github.text import shown
 from pytest_lats.patch.files import split_lines
-from pytest_lats.patch.unified import read_diff
+from pytest_lats.patch.unified import Hunk, read_diff
+from pytest_lats.tasks.diagnosis.undoing import takes_back
 
 MAX_SIZE = 16_000  # characters: at four bytes each, still within a comment
 _NEAR = 6  # edits with no more than this many lines between them take one click
@@ -47,11 +48,24 @@ def suggest(change: FileChange, before: bytes, pull_diff: str) -> list[Suggestio
     return found
 
 
+def undoes(pull_diff: str, before: bytes, after: bytes) -> bool:
+    """Whether a fix to a file takes back some of what the pull request did to it."""
+    lines = split_lines(before.decode(errors="surrogateescape"))
+    for hunk in reversed(_hunks(pull_diff)):
+        lines[hunk.new_start : hunk.new_start + len(hunk.new)] = hunk.old
+    base = "".join(lines).encode(errors="surrogateescape")
+    # In a file that the pull request adds, there is no earlier behaviour to go back to.
+    return bool(base) and takes_back(before, after, base)
+
+
+def _hunks(pull_diff: str) -> list[Hunk]:
+    """GitHub leaves out the file's names."""
+    return [hunk for file in read_diff(pull_diff, loose=True) for hunk in file.hunks]
+
+
 def _commentable(pull_diff: str) -> list[range]:
-    """The lines of each hunk, on the new side. GitHub leaves out the file's names."""
-    files = read_diff(pull_diff, loose=True)
-    hunks = [hunk for file in files for hunk in file.hunks]
-    return [range(hunk.new_start, hunk.new_start + len(hunk.new)) for hunk in hunks]
+    """The lines of each hunk, on the new side."""
+    return [range(hunk.new_start, hunk.new_start + len(hunk.new)) for hunk in _hunks(pull_diff)]
 
 
 def _anchored(edit: ProposedEdit, hunk: range, lines: list[str]) -> ProposedEdit | None:

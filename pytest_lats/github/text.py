@@ -6,11 +6,12 @@ from pytest_lats.redact import redact
 from pytest_lats.report.escaping import escaped
 
 _WORD = re.compile(r"\(?([A-Za-z]+([-'][a-z]+)*|[0-9]+([.,][0-9]+)*%?)\)?[,.;:]?")
-# What its author set as code, the command for a patch and an option stay in one piece.
-_QUOTED_OR_WORD = re.compile(
-    r"(?:`(?P<quoted>[^` ][^`]{0,150})`|"
-    r"(?P<command>git apply (?:-R )?(?:'[^']*'|\S+?)|--lats-\S+?))"
-    r"(?P<stop>[,.;:]?)(?!\S)|\S+"
+# What its author set as code or quoted, and the command for a patch, stay in one piece.
+_PIECE = re.compile(
+    r"(?:`(?P<code>[^` ][^`]{0,150})`"
+    r'|\("(?P<quotation>.{1,200}?)"\)'
+    r"|(?P<word>git apply (?:-R )?(?:'[^']*'|\S+?)|\S+?))"
+    r"(?P<stop>[,.;:]?)(?!\S)"
 )
 
 
@@ -26,7 +27,8 @@ def opening(text: str, size: int) -> str:
 
 
 def line(text: str, limit: int = 300) -> str:
-    words = " ".join(opening(text.replace("\r", " "), limit).split())
+    """On one line. Spaces within a line are kept, as two values may differ only in them."""
+    words = re.sub(r"\s*[^\S ]\s*", " ", opening(text.replace("\r", " "), limit)).strip()
     return words if len(words) <= limit else f"{words[: limit - 1]}…"
 
 
@@ -42,14 +44,14 @@ def prose(text: str, limit: int = 300) -> str:
 
     Backslashes would not do: GitHub finds mentions and links after it has removed them.
     """
-    words = _QUOTED_OR_WORD.finditer(line(text, limit))
+    words = _PIECE.finditer(line(text, limit))
     return " ".join(word[0] if _WORD.fullmatch(word[0]) else _marked(word) for word in words)
 
 
-def _marked(word: re.Match[str]) -> str:
-    if quoted := word["quoted"] or word["command"]:
-        return code(quoted) + word["stop"]
-    return code(word[0])
+def _marked(piece: re.Match[str]) -> str:
+    if piece["quotation"]:
+        return f"({code(piece['quotation'])}){piece['stop']}"
+    return code(piece["code"] or piece["word"]) + piece["stop"]
 
 
 def fence(text: str, language: str) -> str:

@@ -19,7 +19,8 @@ class Job:
 
     def __init__(self, github, folder):
         self.github, self.folder = github, folder
-        self.base = github.commit("main", {"cart.py": self.source(), "other.py": b"x = 1\n"})
+        cart = self.source(v5="old", v30="old")
+        self.base = github.commit("main", {"cart.py": cart, "other.py": b"x = 1\n"})
         self.head = self.base
         self.push({"cart.py": self.source(v5="bug", v30="bug")})
         github.open_pull("topic")

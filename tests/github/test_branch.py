@@ -95,3 +95,13 @@ def test_a_path_through_a_symbolic_link_is_refused(job, github, path):
     job.report({path: b"x = 1\n"})
     assert "no plain file" in job.propose("--pull-request", status=1)
     assert github.writes() == []
+
+
+def test_a_branch_with_the_bots_name_is_no_obstacle(pushed, github):
+    theirs = github.commit("pytest-lats", {"z.py": b"z\n"}, [pushed.head])
+    pushed.fix(v5="5")
+    for _ in range(2):
+        pushed.propose("--pull-request")
+    (pull,) = github.pulls
+    assert github.files(pull["head"]["ref"]) == pushed.fixed
+    assert github.sha("pytest-lats") == theirs

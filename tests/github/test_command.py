@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict
+from importlib.metadata import version
 
 import pytest
 
@@ -68,7 +69,7 @@ def test_the_least_report_of_the_contract_is_enough(job, github):
 def test_what_went_unchecked_is_told_to_the_reviewer(job):
     job.report({}, notes=["Some tests were not run, @someone."])
     job.propose()
-    assert "Some tests were not run, `@someone.`" in job.summary
+    assert "Some tests were not run, `@someone`." in job.summary
 
 
 def test_no_file_that_the_report_names_is_read(job, github):
@@ -162,7 +163,7 @@ def test_a_fix_across_files_is_posted_with_its_warnings_results_and_every_note(j
     assert f"::warning title=pytest-lats::cart.py::total: {warning}" in job.propose()
     body = github.comments[0]["body"]
     assert job.after_command_in(body) == job.fixed
-    assert "**Warning:** It drops `if not token` for `@someone.`" in body
+    assert "**Warning:** It drops `if not token` for `@someone`." in body
     assert "`f(3)`: before `7`, after `raises E`" in body
     assert all(note in body for note in notes)
 
@@ -192,3 +193,7 @@ def test_suites_share_a_table_and_what_does_not_fit_is_counted(job):
     assert job.summary.count("| `shop/cart.py` | solved | 12 | 25% -> 99% |") == 2
     assert "**Not reached:** `m.py::late`. The run reached the time cap" in job.summary
     assert f"The report has {30 - job.summary.count('Note: ')} more notes." in job.summary
+
+
+def test_the_command_says_its_version(job):
+    assert job.propose(script="pytest-lats --version") == f"pytest-lats {version('pytest-lats')}\n"

@@ -255,3 +255,14 @@ def test_a_huge_proposal_is_cut_to_each_limit_and_the_patch_file_is_whole(job, g
     assert output.count("::warning") == 10
     assert max(len(line.split("::", 2)[-1]) for line in output.splitlines()) <= 4096
     assert job.after_patch_file() == job.fixed
+
+
+@pytest.mark.parametrize("options", [(), ("--pull-request",)])
+def test_undoing_the_pull_requests_own_change_is_never_one_click(job, github, options):
+    job.fix(v5="old")
+    job.propose(*options)
+    assert github.writes() == ["issues/create-comment"]
+    body = github.comments[0]["body"]
+    assert "Either this pull request's change or the test is wrong" in body
+    assert "--lats-update-tests" in body
+    assert job.after_command_in(body) == job.fixed

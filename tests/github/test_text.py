@@ -47,3 +47,14 @@ def test_an_annotation_is_escaped_as_the_runner_expects():
 def test_an_option_or_a_command_can_be_copied_without_the_full_stop():
     sentence = "Set --lats-model. Or run git apply -R a.patch."
     assert prose(sentence) == "Set `--lats-model`. Or run `git apply -R a.patch`."
+
+
+def test_a_quoted_subject_stays_whole():
+    sentence = 'It undoes commit 12ab by Jo ("Revert "Raise it", as @ann asked") in fee.py.'
+    assert prose(sentence) == (
+        'It undoes commit `12ab` by Jo (`Revert "Raise it", as @ann asked`) in `fee.py`.'
+    )
+
+
+def test_values_that_differ_in_spaces_look_different():
+    assert code("'a  b'") == "`'a  b'`"

@@ -272,7 +272,8 @@ class GitHub:
         return self._edit(self.comments, comment_id, body)
 
     def git_get_ref(self, ref):
-        sha = self.git("for-each-ref", "--format=%(objectname)", f"refs/{ref}").decode().strip()
+        listed = self.git("for-each-ref", "--format=%(refname) %(objectname)").decode()
+        sha = dict(map(str.split, listed.splitlines())).get(f"refs/{ref}")
         _require(sha, "Not Found", 404)
         return {"object": {"sha": sha}}
 

@@ -4,7 +4,7 @@ import pytest
 
 from pytest_lats.errors import LatsError
 from pytest_lats.patch.patch import Patch
-from pytest_lats.result import PATCH_PATH, Checkout
+from pytest_lats.result import Checkout
 from pytest_lats.tasks.changes import branch_lines, checkout, recent_lines
 from pytest_lats.tasks.diagnosis.undoing import undone_change
 
@@ -142,8 +142,8 @@ def test_a_patch_that_undoes_a_change_names_it(repo, mine, patch, undoes):
         return
     assert "uncommitted" in uncommitted
     assert f'{short} by t ("Change")' in committed
-    assert "the test may be what is out of date" in committed
-    assert f"git apply -R {PATCH_PATH}" in committed
+    assert "Either that change or the test is wrong" in committed
+    assert "--lats-update-tests" in committed
 
 
 def test_neither_the_first_commit_nor_a_folder_with_no_git_is_undone(repo, monkeypatch):

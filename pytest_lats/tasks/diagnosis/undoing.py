@@ -8,7 +8,6 @@ from pathlib import Path
 from pytest_lats.executors.git import ask_git
 from pytest_lats.patch.files import changes
 from pytest_lats.patch.patch import Files, Patch
-from pytest_lats.result import PATCH_PATH
 
 _COMMITS = 20  # how far back a change is worth a warning
 _TOKEN = re.compile(rb"[\w\x80-\xff]+|[-+*/%<>=!&|^~]+|\S")
@@ -41,11 +40,16 @@ def undone_change(root: Path, before: Files, patch: Patch) -> str | None:
             new = ask_git(root, "cat-file", "blob", f"{commit}:./{path}") if commit else b""
             if not (new and _goes_back(now, patched, _lines(new))):
                 return (
-                    f"This patch undoes {name} in {path}. If that change was meant, the test "
-                    "may be what is out of date: update the test, and if the patch has been "
-                    f"applied, take it back with `git apply -R {PATCH_PATH}`."
+                    f"This patch undoes {name} in {path}. Either that change or the test is "
+                    "wrong. If the change was meant, do without this patch: update the test, or "
+                    "run again with --lats-update-tests."
                 )
     return None
+
+
+def takes_back(now: bytes, patched: bytes, old: bytes) -> bool:
+    """Whether a patch to a file undoes some of the way from ``old`` to ``now``."""
+    return _goes_back(_lines(now), _lines(patched), _lines(old))
 
 
 def _changes_to(root: Path, path: str, recent: set[str]) -> Iterator[tuple[str, str | None, str]]:
