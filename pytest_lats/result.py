@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 
 from pytest_lats.compat import StrEnum
 
-PATCH_PATH = "<the patch>"  # in a warning, until the patch is saved and has a path
-
 
 class Verdict(StrEnum):
     SOLVED = "solved"

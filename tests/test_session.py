@@ -211,3 +211,71 @@ def test_a_rerun_replays_a_repair_that_won(tmp_path):
         first, again = (fill(folder, server, *QUICK, **settings) for _ in range(2))
     assert (again.verdicts, len(server.requests)) == (["solved"], 2)
     assert again.report["diff"] == first.report["diff"]
+
+
+ANSWERS = f"""
+import sys
+from pathlib import Path
+import pytest
+
+def pytest_lats_propose(targets):
+    if targets == ["m.py::double"]:
+        return {RIGHT!r}
+"""
+EXITS = "def pytest_lats_reward(targets): return sys.exit(0) if 'n.py' in targets[0] else None"
+
+
+@pytest.mark.parametrize(
+    ("more", "hook"),
+    [
+        ("    raise KeyError('oops')", "pytest_lats_propose"),
+        ("    return '```python\\ndef triple(x): return 0\\n```'\n" + EXITS, "pytest_lats_reward"),
+        ("def pytest_lats_result(): pytest.fail('oops')", "pytest_lats_result"),
+    ],
+)
+def test_a_hook_that_raises_is_named_and_what_was_solved_is_kept(tmp_path, more, hook):
+    folder = write(tmp_path, TWO | {"conftest.py": ANSWERS + more})
+    done = fill(folder, None, "--tb=no", "--lats-strategy=greedy", *QUICK)
+    assert (done.status, done.verdicts[0], "Traceback" in done.output) == (1, "solved", False)
+    assert f"{hook} raised" in done.report["error"]
+    assert "x + x" in (folder / done.report["patch"]).read_text()
+
+
+@pytest.mark.parametrize("broken", ["fill.job.Fill.run", "report.summary.outcome"])
+def test_a_fault_of_our_own_is_the_report_s_error(tmp_path, broken):
+    conftest = f"import pytest\npytest.MonkeyPatch().setattr('pytest_lats.{broken}', None)"
+    done = fill(write(tmp_path, FILES | {"conftest.py": conftest}), None, "--tb=no")
+    assert (done.status, "Traceback" in done.output) == (1, False)
+    assert done.report["error"].startswith("A fault in pytest-lats ended the run: TypeError")
+    assert "A fault in pytest-lats" in done.output
+
+
+@pytest.mark.parametrize(
+    ("saved", "applied"), [("test_m.py", False), ("want.txt", False), ("run.log", True)]
+)
+def test_a_file_saved_meanwhile_never_gives_a_false_status(tmp_path, saved, applied):
+    test = "from m import double\ndef test(): assert double(4) == int(open('want.txt').read())"
+    saves = f"def pytest_lats_reward(): Path(__file__).with_name({saved!r}).write_text('99') * 0"
+    folder = write(
+        tmp_path, FILES | {"test_m.py": test, "want.txt": "8", "conftest.py": ANSWERS + saves}
+    )
+    done = fill(folder, None, "--lats-apply", *QUICK)
+    assert (done.status, done.report["applied"]) == (0 if applied else 1, applied)
+    assert (done.report["error"] or saved).startswith(saved)
+    assert "x + x" in (folder / done.report["patch"]).read_text()
+
+
+def test_where_nothing_can_be_saved_no_file_is_claimed(tmp_path):
+    in_the_way = "Path('.lats').touch()"  # root could write to a read-only folder
+    folder = write(tmp_path, FILES | {"conftest.py": ANSWERS + in_the_way})
+    done = fill(folder, None, *QUICK)
+    assert (done.status, "Report:" in done.output) == (1, False)
+    for said in ("x + x", "No report was written", "The patch was not saved"):
+        assert said in done.output
+
+
+def test_a_mended_error_in_collection_is_not_the_status(tmp_path):
+    test = "from m import double\nEIGHT = double(4) + 0\ndef test(): assert EIGHT == 8"
+    files = FILES | {"test_m.py": test, "conftest.py": ANSWERS, "n.py": "def left(x):\n    ...\n"}
+    done = fill(write(tmp_path, files), None, "--lats-apply", "--lats-strategy=greedy", *QUICK)
+    assert (done.status, done.report["applied"]) == (1, True)

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from pytest_lats.errors import LatsError, SettingsError
+from pytest_lats.errors import LatsError, SettingsError, explain_fault
 from pytest_lats.patch.apply import write_atomically
 from pytest_lats.report import wording
 from pytest_lats.report.document import to_json
 from pytest_lats.report.reading import read_report
-from pytest_lats.result import PATCH_PATH, Result, TaskResult
+from pytest_lats.result import Result, TaskResult
 from pytest_lats.settings import Settings
 
 _FOLDER = ".lats"
@@ -104,7 +104,7 @@ def rerun_order(root: Path, settings: Settings) -> dict[str, int]:
     What was not reached is below 0, and what was tried is above. Both keep the report's order,
     so that reruns take every task in turn.
     """
-    path = _report_path(root, settings)
+    path = settings.report or root / _FOLDER / "report.json"
     try:
         tasks = read_report(path).tasks if path.is_file() else ()
     except LatsError:
@@ -117,25 +117,19 @@ def rerun_order(root: Path, settings: Settings) -> dict[str, int]:
     return order
 
 
-def _report_path(root: Path, settings: Settings) -> Path:
-    return settings.report or root / _FOLDER / "report.json"
-
-
 class Outputs:
     """An output that cannot go where it was asked for is the run's error, and is kept in .lats/."""
 
     def __init__(self, root: Path, settings: Settings) -> None:
         self._root, self._settings = root, settings
         self._folder = root / _FOLDER
-        self.report = _report_path(root, settings)
+        self.report: Path | None = None  # where the report is, once it has been written
 
     def save_patches(self, result: Result) -> Result:
         """Save the run's patch and those that are no fix, and put their paths in ``result``."""
         if result.diff:
             result = self._save_fix(result)
-        fixes = sum(1 for task in result.tasks if task.verdict.applies and task.diff)
-        only_fix = result.patch if fixes == 1 else None
-        return replace(result, tasks=tuple(self._save_task(t, only_fix) for t in result.tasks))
+        return replace(result, tasks=tuple(map(self._save_task, result.tasks)))
 
     def offer(self, diff: str) -> str:
         """Save model-written tests as a patch of their own, and return the note that says so."""
@@ -150,20 +144,22 @@ class Outputs:
 
             try:
                 self._write_named(_PAGE, page, render(result))
-                result = replace(result, notes=(*result.notes, f"The page is at {page}"))
-            except LatsError as error:
-                result = _with_error(result, error)
+                notes = dict.fromkeys([*result.notes, f"The page is at {page}"])
+                result = replace(result, notes=tuple(notes))
+            except Exception as error:  # a fault in the page must not cost the report
+                result = with_error(result, explain_fault(error))
         if self._settings.report:
             try:
                 self._write_named(_REPORT, self._settings.report, to_json(result))
+                self.report = self._settings.report
                 return result
             except LatsError as error:
-                result = _with_error(result, error)
-        self.report = self._folder / "report.json"
+                result = with_error(result, str(error))
         try:
-            self._write(self.report, to_json(result))
+            self._write(self._folder / "report.json", to_json(result))
+            self.report = self._folder / "report.json"
         except LatsError as error:
-            result = _with_error(result, error)
+            result = with_error(result, str(error))
         return result
 
     def _save_fix(self, result: Result) -> Result:
@@ -172,20 +168,15 @@ class Outputs:
                 self._write_named(PATCH, path, result.diff)
                 return replace(result, patch=self._from_root(path))
             except LatsError as error:
-                result = _with_error(result, error)
+                result = with_error(result, str(error))
         return replace(result, patch=self._save("fix", result.diff))
 
-    def _save_task(self, task: TaskResult, only_fix: str | None) -> TaskResult:
-        if task.diff and task.verdict in wording.NOT_FIXES:
-            # git skips what comes before a diff.
-            label = f"{task.verdict.upper()}. {wording.NOT_FIXES[task.verdict]}."
-            task = replace(task, patch=self._save(task.verdict, f"{label}\n\n{task.diff}"))
-        if not task.diff or not any(PATCH_PATH in warning for warning in task.warnings):
+    def _save_task(self, task: TaskResult) -> TaskResult:
+        if not task.diff or task.verdict not in wording.NOT_FIXES:
             return task
-        # A command in a warning must reach this task's change and no other.
-        path = only_fix if task.verdict.applies else task.patch
-        word = wording.shell_word(path or self._save("change", task.diff))
-        return replace(task, warnings=tuple(w.replace(PATCH_PATH, word) for w in task.warnings))
+        # git skips what comes before a diff.
+        label = f"{task.verdict.upper()}. {wording.NOT_FIXES[task.verdict]}."
+        return replace(task, patch=self._save(task.verdict, f"{label}\n\n{task.diff}"))
 
     def _save(self, name: str, diff: str) -> str:
         # Named for its contents, so that two runs at once never overwrite each other's patch.
@@ -209,7 +200,8 @@ class Outputs:
             write_atomically(self._folder / ".gitignore", b"*\n")
 
 
-def _with_error(result: Result, error: LatsError) -> Result:
+def with_error(result: Result, error: str) -> Result:
+    """The first error is what ended the run, so a later one becomes a note."""
     if result.error:
-        return replace(result, notes=(*result.notes, str(error)))
-    return replace(result, error=str(error))
+        return replace(result, notes=(*result.notes, error))
+    return replace(result, error=error)

@@ -76,7 +76,7 @@ class Display:
             self._latest = None
             self._erase()
 
-    def result(self, result: Result, root: Path, report_path: Path) -> None:
+    def result(self, result: Result, root: Path, report_path: Path | None) -> None:
         self.end_progress()
         if not (result.tasks or result.error):
             self.say(" ".join(result.notes) or "nothing to fix or fill.")
@@ -84,10 +84,16 @@ class Display:
         self._write("")
         self._write(" lats ".center(lines.width(), "="), "bold")
         self.show(summary.outcome(_with_commands_from_here(result, root), root))
-        self._write(plain(f"Report: {summary.near(report_path)}"))
+        if report_path:
+            self._write(plain(f"Report: {summary.near(report_path)}"))
+        else:
+            self._write("No report was written: name another place with --lats-report.")
         self._last_line(result, root)
 
     def _last_line(self, result: Result, root: Path) -> None:
+        if result.diff and result.patch is None:
+            self._write("The patch was not saved: name another place with --lats-patch.", "bold")
+            return
         if result.patch is None:
             self._write("Applied." if result.applied else "No patch to apply.", "bold")
             return
@@ -171,12 +177,8 @@ def _git(root: Path) -> str:
 def _with_commands_from_here(result: Result, root: Path) -> Result:
     """The commands in a result are for the project's root, and the user may stand elsewhere."""
     command = f"{_git(root)} apply "
-
-    def moved(texts: Iterable[str]) -> tuple[str, ...]:
-        return tuple(text.replace("git apply ", command) for text in texts)
-
-    tasks = tuple(replace(task, warnings=moved(task.warnings)) for task in result.tasks)
-    return replace(result, tasks=tasks, notes=moved(result.notes))
+    notes = tuple(note.replace("git apply ", command) for note in result.notes)
+    return replace(result, notes=notes)
 
 
 def _headline(progress: Progress) -> tuple[str, float]:

@@ -1,4 +1,10 @@
-"""pytest's reports in, a result out."""
+"""pytest's reports in, a result out. Nothing else knows of the user's session.
+
+`register` checks the settings before any test runs. pytest then runs as usual, while `Reports`
+notes how each test ends. When pytest has finished, `Session` opens a private copy of the project
+and runs one job in it. Whatever happens there, it ends in the same way: the patches and the report
+are saved, the result is shown, and the exit status describes the tree as it is left.
+"""
 
 import gc
 import json
@@ -6,13 +12,13 @@ import signal
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 import pytest
 
 from pytest_lats import settings as configuration
 from pytest_lats.compat import no_warnings
-from pytest_lats.errors import LatsError, SettingsError, Stop
+from pytest_lats.errors import LatsError, SettingsError, Stop, explain_fault
 from pytest_lats.executors.cluster import check_cluster, open_cluster
 from pytest_lats.executors.command import Command
 from pytest_lats.executors.executor import Executor
@@ -29,10 +35,12 @@ from pytest_lats.patch.diff import diff
 from pytest_lats.patch.patch import Files
 from pytest_lats.report import review
 from pytest_lats.report.document import to_json
-from pytest_lats.report.outputs import Outputs, check_outputs, rerun_order
+from pytest_lats.report.outputs import Outputs, check_outputs, rerun_order, with_error
 from pytest_lats.report.terminal import Display, plain
+from pytest_lats.report.wording import some
 from pytest_lats.result import Result
 from pytest_lats.session.interrupts import HangGuard, on_signals
+from pytest_lats.session.meanwhile import Snapshot
 from pytest_lats.session.reports import Reports
 from pytest_lats.tasks.changes import checkout
 from pytest_lats.tasks.named import named_targets
@@ -43,7 +51,7 @@ from pytest_lats.worker.session.ids import RootedIds
 
 def register(config: pytest.Config, environ: Mapping[str, str], sys_path: tuple[str, ...]) -> None:
     """Check the settings before any test runs, and join the session."""
-    names = (field.name for field in fields(configuration.Settings))
+    names = (each.name for each in fields(configuration.Settings))
     try:
         settings = configuration.load(
             {n: config.getoption(f"lats_{n}", None) for n in names}, config.rootpath
@@ -60,8 +68,8 @@ def register(config: pytest.Config, environ: Mapping[str, str], sys_path: tuple[
 @dataclass(frozen=True)
 class _Done:
     result: Result
-    files: Files  # to write
-    is_clean: bool  # they leave nothing to do
+    files: Files = field(default_factory=dict)  # to write
+    is_clean: bool = False  # they leave nothing to do
 
 
 class Session:
@@ -74,6 +82,7 @@ class Session:
         self._display = Display(config.pluginmanager.get_plugin("terminalreporter"))
         self._outputs = Outputs(self._root, settings)
         self._interrupted = False
+        self._has_fault = False  # an exception of ours, or of a hook's
         self._started = time.monotonic() - time.process_time()
         if self._suite is not None:
             from pytest_lats.suite.job import check_spec
@@ -132,26 +141,9 @@ class Session:
         # The user's own test run is not ours to cap. A suite job has none, so all its time counts.
         spent = 0.0 if self._suite is None else time.monotonic() - self._started
         budget = Budget(settings.max_tokens, settings.max_time - spent, settings.max_cost)
-        result, is_clean = Result("none", strategy=settings.strategy), False
-        try:
-            with ExitStack() as stack:
-                context = self._open_context(stack, session, budget)
-                job = self._fill if self._suite is None else self._generate
-                done = job(context, result)
-                sources, is_clean = context.project.sources, done.is_clean
-                result = replace(
-                    done.result,
-                    confinement=context.local.confinement,
-                    diff=diff(sources, done.files, self._root),
-                )
-                result = self._outputs.save_patches(result)
-                if done.files and (settings.apply or settings.review):
-                    apply(self._root, sources, done.files)
-                    result = replace(result, applied=True)
-        except (LatsError, Stop) as error:
-            result, is_clean = replace(result, error=str(error)), False
+        done = self._work(session, budget)
         result = replace(
-            result,
+            done.result,
             model=model.name if model else "none",
             usage=budget.usage,
             seconds=budget.seconds,
@@ -159,9 +151,68 @@ class Session:
             git=checkout(self._root),
         )
         result = self._outputs.save_reports(result)
+        # Each step may fail without the other, and the report then has to say so.
+        for step in (self._show, self._call_result_hook):
+            try:
+                step(result)
+            except BaseException as error:
+                problem = self._explain(error)
+                self._display.say(problem)
+                result = self._outputs.save_reports(with_error(result, problem))
+        return self._status(result, done.is_clean, session.exitstatus)
+
+    def _work(self, session: pytest.Session, budget: Budget) -> _Done:
+        """Run the job, and save or apply its patch. A fault keeps all that came before it."""
+        result = Result("none", strategy=self._settings.strategy)
+        try:
+            with ExitStack() as stack:
+                context = self._open_context(stack, session, budget)
+                start = Snapshot(context.project)
+                job = self._fill if self._suite is None else self._generate
+                done = job(context, result)
+                result = replace(
+                    done.result,
+                    confinement=context.local.confinement,
+                    diff=diff(context.project.sources, done.files, self._root),
+                )
+                writes = done.files and (self._settings.apply or self._settings.review)
+                end = Snapshot(self._read_project()) if writes else None  # before our own files
+                result = self._outputs.save_patches(result)
+                if end:
+                    self._refuse_if_saved_meanwhile(start, end, done)
+                    apply(self._root, context.project.sources, done.files)
+                    result = replace(result, applied=True)
+                return replace(done, result=result)
+        except BaseException as error:  # `sys.exit` and `pytest.fail` in a hook are no Exception
+            return _Done(with_error(result, self._explain(error)))
+
+    def _refuse_if_saved_meanwhile(self, start: Snapshot, end: Snapshot, done: _Done) -> None:
+        saved = start.changed_sources(end)
+        # Any other file may be a test's data, or only a log. A run tells which.
+        others = start.changed_files(end)
+        if others and not saved and done.is_clean and self._suite is None:
+            with LocalExecutor(end.project, self._settings) as local:
+                run = local.verify(done.files, Selection.USERS, timeout=self._settings.max_time)
+            if run.exit_status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+                saved = others
+        if saved:
+            raise LatsError(
+                f"{some(saved, 3)} changed during the search, so nothing was written; "
+                "apply the saved patch yourself or search again."
+            )
+
+    def _explain(self, error: BaseException) -> str:
+        self._has_fault |= not isinstance(error, LatsError | Stop)
+        return explain_fault(error)
+
+    def _show(self, result: Result) -> None:
         self._display.result(result, self._root, self._outputs.report)
+
+    def _call_result_hook(self, result: Result) -> None:
         self._config.hook.pytest_lats_result(report=json.loads(to_json(result)))
-        return self._status(result, is_clean, session.exitstatus)
+
+    def _read_project(self) -> Project:
+        return Project.read(self._command, [target.path for target in self._named])
 
     def _open_context(self, stack: ExitStack, session: pytest.Session, budget: Budget) -> Context:
         settings, display = self._settings, self._display
@@ -169,7 +220,7 @@ class Session:
             stack.callback(self._model.close)
         to_cancel: list[Callable[[], None]] = [budget.cancel]
         stack.enter_context(on_signals(to_cancel))
-        project = Project.read(self._command, [target.path for target in self._named])
+        project = self._read_project()
         local = stack.enter_context(LocalExecutor(project, settings))
         to_cancel.append(local.cancel)
         users = self._reports.run
@@ -211,7 +262,10 @@ class Session:
     def _fill(self, context: Context, result: Result) -> _Done:
         order = rerun_order(self._root, self._settings)
         fill = Fill(context, self._reports.first_run(context.project), self._named, order)
-        fill.run()
+        try:
+            fill.run()
+        except BaseException as error:  # the tasks that were finished still stand
+            fill.error = self._explain(error)
         keeps_all = True
         if self._settings.review and fill.files:
             with self._terminal():
@@ -221,14 +275,18 @@ class Session:
         if fill.offered:
             notes.append(self._outputs.offer(diff({}, fill.offered, self._root)))
         result = replace(result, tasks=tuple(fill.results), notes=tuple(notes), error=fill.error)
-        return _Done(result, fill.files, keeps_all and fill.is_clean)
+        return _Done(result, fill.files, keeps_all and fill.is_clean and not self._has_fault)
 
     def _status(self, result: Result, is_clean: bool, status: int) -> int:
         """It describes the tree as the command leaves it."""
+        if self._has_fault:
+            return 1
         if self._suite is not None:
             return 0 if is_clean and not result.error else 1
         if is_clean and result.applied:
             return 0
+        if result.applied and status == pytest.ExitCode.INTERRUPTED:
+            return 1  # the errors in collection were those of the tree before the patch
         work_remains = result.tasks or result.error
         return 1 if status == pytest.ExitCode.NO_TESTS_COLLECTED and work_remains else status
 

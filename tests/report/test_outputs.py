@@ -1,7 +1,5 @@
 import json
 import os
-import shlex
-import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +9,7 @@ import pytest
 from pytest_lats.errors import SettingsError
 from pytest_lats.patch.diff import diff
 from pytest_lats.report.outputs import Outputs, check_outputs, rerun_order
-from pytest_lats.result import PATCH_PATH, Result, TaskResult, Verdict
+from pytest_lats.result import Result, TaskResult, Verdict
 from pytest_lats.settings import Settings
 from tests.report.results import LATE
 from tests.support.projects import fill, snapshot, write
@@ -79,21 +77,6 @@ def test_a_path_that_cannot_be_written_is_refused(tmp_path, name):
     (tmp_path / "loop").symlink_to("loop")
     with pytest.raises(SettingsError, match="choose another path"):
         check_outputs(Settings(report=tmp_path / name))
-
-
-@pytest.mark.parametrize("alone", [True, False])
-def test_the_command_in_a_warning_takes_back_that_task_s_change(tmp_path, alone):
-    other = replace(TASK, diff=diff({}, {"new.py": b"y = 1\n"}))
-    tasks = [replace(TASK, warnings=(f"git apply -R {PATCH_PATH}",))]
-    if not alone:
-        tasks.append(other)
-    result = Result("tiny", tuple(tasks), diff="".join(task.diff for task in tasks))
-    result = save(tmp_path, result, patch=tmp_path / "my fix.patch")
-    (tmp_path / "m.py").write_text("x = 1\n")
-    subprocess.run(["git", "apply", result.patch], cwd=tmp_path, check=True)
-    subprocess.run(shlex.split(result.tasks[0].warnings[0]), cwd=tmp_path, check=True)
-    assert (tmp_path / "m.py").read_text() == "x = 1\n"
-    assert (tmp_path / "new.py").exists() != alone
 
 
 def test_reruns_take_every_task_in_turn(tmp_path):

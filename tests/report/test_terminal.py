@@ -272,14 +272,15 @@ def summed_up(monkeypatch):
     )
 
 
-def test_warnings_and_changed_results_are_shown_and_their_command_works_from_here(tmp_path):
+def test_warnings_and_changed_results_are_shown_and_a_note_s_command_works_from_here(tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "m.py").write_text("x = 2\n")
     (tmp_path / "fix.patch").write_text(DIFF)
-    warning = "It undoes your change. " * 4 + "To take it back: `git apply -R fix.patch`"
+    warning, note = "It undoes your change.", "Word " * 14 + "`git apply -R fix.patch`"
     changed = (ChangedResult("f(2)", "5", "6"), ChangedResult("f(3)", "7" * 80, "8"))
     task = replace(TASK, warnings=(warning,), changed_results=changed)
-    text = shown(tmp_path, replace(RESULT, tasks=(task,), applied=True), cwd=tmp_path / "sub")
+    result = replace(RESULT, tasks=(task,), notes=(note,), applied=True)
+    text = shown(tmp_path, result, cwd=tmp_path / "sub")
     assert "    f(2)   before: 5   after: 6\n" in text
     assert f"    f(3)\n      before: {'7' * 80}\n      after:  8\n  Warning: It undoes" in text
     assert "Read the 1 warning above." in text
