@@ -8,7 +8,7 @@ from pytest_lats.report import wording
 from pytest_lats.report.reading import build
 from pytest_lats.result import TaskKind, TaskResult
 
-COLUMNS = ("Module", "Verdict", "Cases", "Coverage", "Mutants killed", "Left out", "Possible bugs")
+COLUMNS = ("Module", "Verdict", "Tests", "Coverage", "Mutants killed", "Left out", "Possible bugs")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class SuiteFigures:
     cases: int
     coverage: BeforeAndAfter
     mutation_score: BeforeAndAfter | None = None
+    tests: int | None = None  # as pytest counts them; one test may hold several cases
     mutants: int = 0
     survivors: tuple[SurvivingMutant, ...] = ()
     missed_lines: tuple[int, ...] = ()
@@ -61,7 +62,8 @@ def _row(task: TaskResult) -> tuple[str, ...]:
         return name, task.verdict, "-", "-", "-", "-", "-"
     killed = str(suite.mutation_score) if suite.mutants and suite.mutation_score else "-"
     left_out, bugs = str(len(suite.untested)), str(len(suite.possible_bugs))
-    return name, task.verdict, f"{suite.cases:,}", str(suite.coverage), killed, left_out, bugs
+    tests = f"{suite.tests or suite.cases:,}"
+    return name, task.verdict, tests, str(suite.coverage), killed, left_out, bugs
 
 
 def _percent(fraction: float) -> str:

@@ -210,8 +210,8 @@ def test_it_answers_what_changed_why_to_trust_it_how_to_apply_it_and_how_it_went
     expect(page.locator(".warning")).to_have_text("Warning: It drops a guard.")
     expect(page.locator("td")).to_have_text(["f(3)", "7", "raises ValueError"])
     expect(page.locator(".read li")).to_have_text("GREP: x")
-    expect(page.locator(".command pre")).to_be_in_viewport()
-    page.click(".command button")
+    expect(page.locator(".command pre").first).to_be_in_viewport()
+    page.locator(".command button").first.click()
     assert page.evaluate("navigator.clipboard.readText()") == "git apply 'my fix.patch'"
 
 
@@ -284,6 +284,8 @@ def test_suites_have_one_table_and_all_their_gaps_folded(visit):
 def test_the_list_of_tasks_stays_at_hand_and_the_address_holds_the_node(visit, width):
     page = visit(*[TASK] * 8, LATE, diff=DIFF, patch="fix.patch")
     page.set_viewport_size({"width": width, "height": 700})
+    if width < 1100:
+        page.click("nav button")
     page.click('nav a[href="#task-7"]')
     page.click("#task-7 .fold")
     page.click('#task-7 [data-id="4"]')
@@ -300,3 +302,58 @@ def test_the_spaces_and_joiners_of_a_script_are_text(visit):
     text = "全角\u3000空白 می\u200cشود 👩\u200d💻"
     page = visit(replace(TASK, reason=f"{text} is\u200dadmin"))
     assert page.locator(".reason").text_content() == text + r" is\u200dadmin"
+
+
+def test_inline_code_keeps_every_space(visit):
+    changed = (ChangedResult("f()", "'a  b'", "'a b'"),)
+    page = visit(replace(TASK, changed_results=changed, evidence=("It gives `a  b`.",)))
+    assert page.locator("td").all_inner_texts() == ["f()", "'a  b'", "'a b'"]
+    assert page.locator("li code").first.inner_text() == "a  b"
+
+
+@pytest.mark.parametrize("width", [1100, 360])
+def test_long_names_can_be_told_apart_and_focus_stays_clear_of_the_bar(visit, width):
+    names = [f"shop/part_{n % 2}.py::Invoice.total_with_all_the_taxes_{n // 2}" for n in range(8)]
+    page = visit(*(replace(TASK, targets=(name,)) for name in names))
+    page.set_viewport_size({"width": width, "height": 700})
+    page.click("nav button")
+    assert page.locator("nav code").all_inner_texts() == names
+    for link in page.locator("nav a").all():
+        expect(link).to_be_in_viewport(ratio=1)
+    page.click('nav a[href="#task-5"]')
+    expect(page.locator("nav button")).to_have_text(f"5 of 8: {names[4]}")
+    expect(page.locator('[aria-current="true"]')).to_have_attribute("href", "#task-5")
+    for _ in range(8):
+        page.keyboard.press("Shift+Tab")
+        bar = page.locator("nav").bounding_box()
+        assert page.locator(":focus").bounding_box()["y"] >= bar["y"] + bar["height"]
+
+
+def test_a_child_of_the_starting_code_says_which_checks_changed(visit):
+    passing = tuple(replace(check, passed=True) for check in CHECKS)
+    nodes = (replace(NODES[0], checks=CHECKS), replace(NODES[6], parent=0, checks=passing))
+    page = visit(replace(TASK, nodes=nodes))
+    expect(page.locator(".step .passed")).to_have_text("now passesassert f(2)")
+
+
+def test_a_downloaded_patch_has_a_command_of_its_own(visit, tmp_path):
+    page = visit(TASK, diff=DIFF, patch=".lats/gone.patch")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    download.value.save_as(tmp_path / download.value.suggested_filename)
+    (tmp_path / "m.py").write_text("x = 1\n")
+    subprocess.run(page.locator(".command pre").last.inner_text().split(), cwd=tmp_path, check=True)
+    assert (tmp_path / "m.py").read_text() == "x = 2\n"
+
+
+def test_a_survivor_is_listed_once(visit):
+    page = visit(replace(SUITE, evidence=("Surviving mutant at shop/cart.py:1: `<` for `<=`.",)))
+    expect(page.locator("li", has_text="for <=")).to_have_count(64)
+    expect(page.locator("summary", has_text="63 more surviving mutants")).to_be_visible()
+
+
+def test_a_long_diff_is_printed_whole(visit):
+    change = diff({}, {"m.py": b"x = 1\n" * 300})
+    page = visit(replace(TASK, diff=change), diff=change)
+    page.emulate_media(media="print")
+    assert page.locator(".answer .diff").evaluate("e => e.scrollHeight === e.clientHeight")

@@ -68,7 +68,7 @@ function describe(node, mark) {
       mark && html("span", {class: "badge mark"}, mark)),
     node.note && html("p", {}, prose(node.note)),
     node.checks.length && checks(node.checks),
-    parent?.above && stepFrom(parent, node),
+    parent && stepFrom(parent, node),
     node.diff && (node.step ? folded : block)("Against the starting code", diff(node.diff)),
     node.read.length && block("What the model read for it", list(node.read.map(code))),
     node.reflection && block("Reflection", html("blockquote", {}, prose(node.reflection))),

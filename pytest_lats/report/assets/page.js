@@ -18,24 +18,30 @@ function answer(change, ...rest) {
 }
 
 function howToApply() {
-  if (!run.patch) return null;
-  if (run.applied) {
+  if (run.applied && run.patch) {
     return part("It is applied", muted("To take it back, run this in the project's root:"),
       command(`git apply -R ${run.patch}`));
   }
-  return part("How to apply it", muted("Run this in the project's root:"),
-    command(`git apply ${run.patch}`));
+  // A page from CI is read far from the .lats/ that holds the patch.
+  return (run.patch || run.diff) && part("How to apply it",
+    run.patch && [muted("Run this in the project's root:"), command(`git apply ${run.patch}`)],
+    run.diff && [muted("In another checkout, download the patch into its root and run:"),
+      command("git apply fix.patch")]);
 }
 
+// What the report has beyond the few gaps that the evidence names.
 function suiteGaps({suite, evidence, warnings}) {
-  const untested = Object.entries(suite.untested);
-  const told = new Set([...evidence, ...warnings]);
+  const isNew = (text) => ![...evidence, ...warnings].some((told) => told.includes(text));
+  const survivors = suite.survivors.filter(({line, change}) => isNew(`:${line}: ${change}`));
+  const more = survivors.length < suite.survivors.length ? "more " : "";
+  const untested = Object.entries(suite.untested).filter(([name, why]) => isNew(`${name}: ${why}`));
   return [
-    suite.possible_bugs.filter((bug) => !told.has(bug)).map(warning),
-    suite.survivors.length && folded(count(suite.survivors.length, "surviving mutant"),
-      list(suite.survivors.map(({line, change}) => prose(`Line ${line}: ${change}`)))),
-    suite.missed_lines.length && folded(`${count(suite.missed_lines.length, "line")} not reached`,
-      html("p", {}, suite.missed_lines.join(", "))),
+    suite.possible_bugs.filter(isNew).map(warning),
+    survivors.length && folded(count(survivors.length, `${more}surviving mutant`),
+      list(survivors.map(({line, change}) => prose(`Line ${line}: ${change}`)))),
+    suite.missed_lines.length && isNew(`: ${suite.missed_lines.join(", ")}.`)
+      && folded(`${count(suite.missed_lines.length, "line")} not reached`,
+        html("p", {}, suite.missed_lines.join(", "))),
     untested.length && folded(`${number(untested.length)} left out`,
       list(untested.map(([name, why]) => [code(name), ": ", prose(String(why))]))),
   ];
@@ -58,7 +64,7 @@ function outcome(task, alone) {
   const change = (whole && run.diff) || task.diff;
   if (!change || !(task.applies || task.caution)) return [grounds(task), whole && howToApply()];
   const saved = task.patch && muted("Saved as ", code(task.patch));
-  const shown = part(task.caution ?? "What changed", saved, patch(change, task.verdict));
+  const shown = part(task.caution ?? "What changed", saved, patch(change, whole ? "fix" : task.verdict));
   return answer(shown, grounds(task), whole && howToApply());
 }
 
@@ -116,13 +122,36 @@ function notReachedSection() {
     html("p", {}, run.why_not_reached), list(run.not_reached.map(code)));
 }
 
+// On a narrow page the links fold away behind a button, which names the section in view.
+function navigation(...links) {
+  const toggle = html("button", {type: "button", "aria-expanded": false});
+  const nav = html("nav", {class: "tasks", "aria-label": "Tasks"}, toggle, links);
+  nav.addEventListener("click", (event) => {
+    toggle.ariaExpanded = event.target === toggle && toggle.ariaExpanded !== "true";
+  });
+  return nav;
+}
+
+function markCurrent() {
+  const links = [...document.querySelectorAll("nav a")];
+  if (!links.length) return;
+  const top = (link) => document.querySelector(link.hash).getBoundingClientRect().top;
+  // The last sections may be too short to reach the top, so there the address decides.
+  const atEnd = innerHeight + scrollY >= document.documentElement.scrollHeight - 1;
+  const named = links.find((link) => link.hash === location.hash.split("/")[0] && top(link) >= 0);
+  const current = (atEnd && named) || links.findLast((link) => top(link) < 100) || links[0];
+  for (const link of links) link.ariaCurrent = link === current;
+  document.querySelector("nav button").textContent =
+    `${links.indexOf(current) + 1} of ${links.length}: ${current.title || current.textContent}`;
+}
+
 function draw() {
   run.tasks.forEach((task, at) => { task.address = `task-${at + 1}`; });
   const alone = run.tasks.length === 1;
   const hasPatch = (run.patch || run.diff) && !(alone && run.tasks[0].applies);
   const hasSuites = run.suite_rows.length > 1;
   const link = (id, text) => html("a", {href: `#${id}`}, text);
-  const nav = run.tasks.length > 1 && html("nav", {class: "tasks", "aria-label": "Tasks"},
+  const nav = run.tasks.length > 1 && navigation(
     hasSuites && link("suites", "Suites"),
     hasPatch && link("patch", "The patch"),
     run.tasks.map(taskLink),
@@ -144,12 +173,13 @@ function draw() {
 // An address is #SECTION or #SECTION/NODE.
 function followAddress() {
   const [section, node] = location.hash.slice(1).split("/");
-  if (!section) return;
   document.getElementById(section)?.scrollIntoView();
   if (node) explorers.get(section)?.show(Number(node));
+  markCurrent();
 }
 
 document.title = `pytest-lats: ${run.title}`;
 document.getElementById("waiting").replaceWith(draw());
+addEventListener("scroll", markCurrent);
 addEventListener("hashchange", followAddress);
 followAddress();

@@ -10,6 +10,7 @@ import ast
 import fnmatch
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from importlib.util import decode_source
 from pathlib import Path
 
 TALLY = "@lats"  # no source can spell it, so it cannot clash with a name of the user's
@@ -31,11 +32,21 @@ def instrument(tree: ast.Module, file: Path, root: Path, patterns: Sequence[str]
         body = rewriter.block(function.body[start:], soft=True)
         if rewriter.checks:
             function.body[start:] = [_within("test", [qualname], body)]
-            declared[qualname] = rewriter.checks
+            declared[qualname] = [_as_written(text, file) for text in rewriter.checks]
     if declared:
         declare = _call("declare", [str(file), tuple((k, tuple(v)) for k, v in declared.items())])
         tree.body.append(ast.copy_location(ast.Expr(declare), tree.body[-1]))
         ast.fix_missing_locations(tree)
+
+
+def _as_written(text: str, file: Path) -> str:
+    """`ast.unparse` escapes a joiner or a wide space, even where the file has the character."""
+    if "\\" not in text:
+        return text
+    for char in set(decode_source(file.read_bytes())):
+        if not char.isascii():
+            text = text.replace(repr(char)[1:-1], char)
+    return text
 
 
 class _Rewriter:

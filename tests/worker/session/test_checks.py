@@ -236,3 +236,10 @@ def test_the_first_failure_keeps_pytests_explanation(runs):
 
 def test_verification_is_not_instrumented(runs):
     assert not runs[1].outcomes["test_m.py::test_first_of_four_fails"].checks
+
+
+def test_a_check_keeps_the_joiners_and_wide_spaces_of_its_file(tmp_path):
+    check = "assert 'a\u3000b' == '👩\u200d💻' != '\\xa0'"
+    with runner_for(write(tmp_path, {"test_it.py": f"def test():\n    {check}\n"})) as runner:
+        [outcome] = run(runner, {}, Selection.USERS).outcomes.values()
+    assert [each.text for each in outcome.checks] == [check]
