@@ -123,7 +123,7 @@ def _check_copy(command: Command, settings: Settings) -> Iterator[Diagnosis]:
         project = Project.read(command)
         with LocalExecutor(project, replace(settings, max_time=_PATIENCE)) as executor:
             collection = executor.submit(request).result()
-            confinement = _check_confinement(executor, settings)
+            confinement = _check_confinement(executor)
     except (LatsError, Stop) as error:
         yield Diagnosis("tests", Health.FAIL, str(error))
         return
@@ -131,17 +131,14 @@ def _check_copy(command: Command, settings: Settings) -> Iterator[Diagnosis]:
     yield from _check_collection(collection, project)
 
 
-def _check_confinement(executor: LocalExecutor, settings: Settings) -> Diagnosis:
+def _check_confinement(executor: LocalExecutor) -> Diagnosis:
     in_force = executor.in_force
     assert in_force
     gaps = []
     if not in_force.limits_writes:
         gaps.append("To limit writes takes Linux 5.19 or later, with Landlock.")
-    if not (in_force.blocks_network or settings.allow_network):
-        gaps.append(
-            "To close the network takes Linux with user namespaces; on Ubuntu, run "
-            "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
-        )
+    if in_force.why_no_namespaces:
+        gaps.append(in_force.why_no_namespaces)
     if gaps and sys.platform != "linux":
         gaps = ["For a sandbox, run pytest in a Linux container or virtual machine."]
     text = " ".join([f"{executor.confinement}.", *gaps])

@@ -24,7 +24,7 @@ from pytest_lats.executors.project import Project
 from pytest_lats.patch.patch import Files
 from pytest_lats.settings import Settings
 from pytest_lats.worker import wire
-from pytest_lats.worker.messages import Ready, Start, Stranger
+from pytest_lats.worker.messages import Confinement, Ready, Start, Stranger
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import Probe, RunRequest, Selection
 
@@ -62,7 +62,7 @@ class LocalExecutor:
         self._can_be_warm = hasattr(os, "fork")
         self._can_preload = True
         self._modules: dict[str, None] = {}  # to preload, in the order of their import
-        self.in_force: Ready | None = None
+        self.in_force: Confinement | None = None
         self._warming: Future[None] | None = None
         self._has_overlapped = False
         self.is_cancelled = False
@@ -165,15 +165,18 @@ class LocalExecutor:
         """What is in force, for the user. Empty until something has run."""
         if self.in_force is None:
             return ""
-        name, writes = "isolation", "a private copy"
-        if self.in_force.limits_writes:
-            name, writes = "sandbox", "writes only to a private copy"
-            if self._settings.allow_write:
-                writes += " and allowed paths"
-        limits = "a time limit"
-        if hasattr(os, "fork"):
-            limits = "time, memory, output and process limits"
-        network = "no network" if self.in_force.blocks_network else "network open"
+        by_guard = ", as far as Python's own calls go"
+        name, writes = "sandbox", "writes only to a private copy"
+        if self._settings.allow_write:
+            writes += " and allowed paths"
+        if not self.in_force.limits_writes:
+            name, writes = "guard", writes + by_guard
+        limits = (
+            "time, memory, output and process limits" if hasattr(os, "fork") else "a time limit"
+        )
+        network = "no network" if self.in_force.blocks_network else "no network" + by_guard
+        if self._settings.allow_network:
+            network = "network open"
         return f"{name} ({writes}; {limits}; {network})"
 
     @cached_property
@@ -300,8 +303,9 @@ class LocalExecutor:
 
     def _wait_until_ready(self, worker: WorkerProcess, timeout: float) -> Ready:
         with self._starting(timeout) as seconds:
-            self.in_force = worker.wait_until_ready(seconds)
-        return self.in_force
+            ready = worker.wait_until_ready(seconds)
+        self.in_force = ready.confinement
+        return ready
 
     def _new_copy(self, timeout: float) -> Copy:
         with self._starting(timeout) as seconds:

@@ -25,7 +25,7 @@ from pytest_lats.worker.confine import confine, limit_resources
 from pytest_lats.worker.protocol import RunRequest, Selection
 from pytest_lats.worker.session.paths import CopyPaths
 from pytest_lats.worker.session.rewriting import leave_unrewritten
-from pytest_lats.worker.supervise import MAX_PROCESSES, supervise
+from pytest_lats.worker.supervise import MAX_PROCESSES, empty_shared_memory, supervise
 
 # Plugins for options that a run never has. Every fork would search each of them for fixtures.
 _UNUSED = ("pastebin", "stepwise", "setuponly", "setupplan", "xdist.looponfail", "lats")
@@ -43,9 +43,7 @@ class Worker:
         self._paths = CopyPaths(setup.root, setup.origin)
         self._forks = hasattr(os, "fork") and (setup.warm or _COLD_WORKERS_FORK)
         self._events = os.open(setup.events_file, os.O_WRONLY | os.O_APPEND)
-        self._confinement = confine(
-            [*setup.own_folders, *setup.allowed_paths], network=setup.network
-        )
+        self._confinement = confine(setup)
         self._pid = os.getpid()
 
     def emit(self, event: object) -> None:
@@ -95,9 +93,11 @@ class Worker:
             self.finish(1)
 
     def _supervise(self, child: int, alive: int, timeout: float) -> None:
-        lifeline, own_pids = self._requests.fileno(), self._confinement.namespaces
+        lifeline, own_pids = self._requests.fileno(), self._confinement.has_namespaces
         broken = supervise(child, alive, lifeline, timeout, self.setup.megabytes, own_pids=own_pids)
         os.close(alive)
+        if self._confinement.has_own_shm:
+            empty_shared_memory()
         self._reply(messages.Ended(broken))
 
     def _enter_run(self) -> None:
@@ -115,8 +115,7 @@ class Worker:
         specs = (getattr(module, "__spec__", None) for module in list(sys.modules.values()))
         origins = (str(getattr(spec, "origin", None)) for spec in specs)
         ready = messages.Ready(
-            limits_writes=self._confinement.landlock,
-            blocks_network=self._confinement.namespaces and not self.setup.network,
+            self._confinement,
             forks=self._forks,
             has_imported_project=any(map(self._paths.holds, origins)),
         )

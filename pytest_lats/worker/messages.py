@@ -55,11 +55,21 @@ class Start:
 
 
 @dataclass(frozen=True)
+class Confinement:
+    """What the kernel enforces. The guard is in force everywhere."""
+
+    limits_writes: bool = False
+    blocks_network: bool = False
+    has_namespaces: bool = False
+    has_own_shm: bool = False
+    why_no_namespaces: str = ""  # on Linux: the cause, and any remedy
+
+
+@dataclass(frozen=True)
 class Ready:
     """The answer to ``Setup`` and to ``Preload``."""
 
-    limits_writes: bool
-    blocks_network: bool
+    confinement: Confinement
     forks: bool
     has_imported_project: bool
 

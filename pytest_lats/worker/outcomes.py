@@ -15,6 +15,7 @@ _UNREACHABLE = re.compile(
     r"\[Errno -?\d+\] (Connect(ion refused| call failed)|Network is unreach|.*[Nn]ame )"
     r"|\[WinError 1006[01]\]|port \d+ failed: (Connection refused|Network is unreach)"
 )
+_DENIED = re.compile(r"\[Errno (13|30)\]")  # by Landlock or the guard, or by a read-only mount
 OPT_OUTS = (
     "if it needs more than the sandbox gives, see --lats-allow-network and --lats-allow-write"
 )
@@ -63,7 +64,7 @@ class Failure:
 
     @property
     def may_be_confinement(self) -> bool:
-        return self.found_no_server or "[Errno 13]" in f"{self.message}\n{self.causes}"
+        return self.found_no_server or _DENIED.search(f"{self.message}\n{self.causes}") is not None
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -40,6 +41,15 @@ def supervise(
                 return Ending.MEMORY
     finally:
         _end_all(child, own_pids)
+
+
+def empty_shared_memory() -> None:
+    """Only for a worker whose /dev/shm is its own: one candidate leaves nothing for the next."""
+    for entry in Path("/dev/shm").iterdir():
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry, ignore_errors=True)
+        else:
+            entry.unlink()
 
 
 def _has_ended(child: int, *, is_ending: bool) -> bool:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 
+from pytest_lats.worker import guard
 from pytest_lats.worker.session.paths import CopyPaths
 
 _MOST = 200  # of each kind, for one context
@@ -76,12 +77,17 @@ class Surroundings:
 
     def _on_audit(self, event: str, args: tuple[object, ...]) -> None:
         if event == "open":
-            writes = isinstance(args[2], int) and bool(args[2] & _WRITING)
-            self._on_file(args[0], sys._getframe().f_back, writes=writes)
+            name, writes = args[0], isinstance(args[2], int) and bool(args[2] & _WRITING)
         elif event in _READS or event in _WRITES:
-            self._on_file(args[0], sys._getframe().f_back, writes=event in _WRITES)
+            name, writes = args[0], event in _WRITES
         elif event in _MOVES:
-            self._on_file(args[1], sys._getframe().f_back, writes=True)
+            name, writes = args[1], True
+        else:
+            return
+        frame = sys._getframe().f_back
+        while frame and frame.f_code.co_filename == guard.__file__:  # it passes on what it refuses
+            frame = frame.f_back
+        self._on_file(name, frame, writes=writes)
 
     def _on_unset(self, name: str, frame: FrameType) -> None:
         while frame.f_back and frame.f_globals.get("__name__") in _ENVIRON_HELPERS:
