@@ -19,7 +19,7 @@ _OPTIONS = {
     "hint": ("TEXT", "your own words, shown to the model in every prompt"),
     "prompts": ("KIND", "small or large (default: by the model's size)"),
     "effort": ("LEVEL", "how long a reasoning model may think, such as none, low or high"),
-    "model": ("NAME", "a model on the server, local, local:REPO_OR_PATH, or none"),
+    "model": ("NAME", "a model on the server, local, local:REPO_OR_PATH, command:LINE, or none"),
     "base-url": ("URL", "an OpenAI-compatible server"),
     "window": ("TOKENS", "the model's context window, where the server does not tell"),
     "price": ("IN,OUT", "dollars per million prompt and completion tokens"),

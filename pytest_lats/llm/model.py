@@ -17,6 +17,7 @@ from pytest_lats.llm.chat.answers import TransientFault
 from pytest_lats.llm.chat.endpoint import Endpoint, choose
 from pytest_lats.llm.chat.traits import parameters_in
 from pytest_lats.llm.embedded import process as embedded
+from pytest_lats.llm.program import Program
 from pytest_lats.llm.prompt import Prompt, Reply, TooLong, Turn
 from pytest_lats.llm.tokens import estimate_tokens
 from pytest_lats.redact import redact
@@ -31,8 +32,9 @@ __all__ = ["Model", "Prompt", "Reply", "TooLong", "Turn", "estimate_tokens", "op
 
 T = TypeVar("T")
 
-_FIRST_WAIT, _LONGEST_WAIT = 0.5, 120.0  # seconds between tries
-_SMALL = 7e9  # a model with fewer parameters gets the narrow prompts
+# Seconds between tries, as in the openai package. A server that asks for more is down for now.
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 120.0
+_SMALL = 7e9  # parameters; a model with fewer is shown one place at a time
 
 
 def open_model(settings: Settings, notify: Callable[[str], None]) -> "Model | None":
@@ -43,7 +45,8 @@ def open_model(settings: Settings, notify: Callable[[str], None]) -> "Model | No
         raise SettingsError(
             f"No model is chosen: run `{embedded.INSTALL}` for one on this machine, or set "
             "--lats-model=NAME for a hosted one, with --lats-base-url for a server of your own, "
-            "or --lats-model=none for small edits alone."
+            "--lats-model=command:COMMAND for a program, or --lats-model=none for small edits "
+            "alone."
         )
     name = settings.model or "local"
     if name.lower() == "none":
@@ -52,49 +55,47 @@ def open_model(settings: Settings, notify: Callable[[str], None]) -> "Model | No
     if kind.lower() == "local":
         if not embedded.installed():
             raise SettingsError(f"--lats-model=local needs an extra: run `{embedded.INSTALL}`.")
-        return Model(embedded.checked_source(source.strip()), settings, notify)
+        weights, window = embedded.checked_source(source.strip()), settings.window
+        server = embedded.EmbeddedServer(weights, window, settings.cache_home, notify)
+        return Model(server, replace(settings, price=(0.0, 0.0)), notify)
     if settings.max_cost is not None and settings.price is None:
         raise SettingsError(
             "--lats-max-cost needs the model's price: set --lats-price to the dollars per million "
             "prompt and completion tokens, such as 0.25,2."
         )
+    if kind.lower() == "command":
+        return Model(Program(source, settings.window, settings.price), settings, notify)
     return Model(choose(name, settings.base_url), settings, notify)
 
 
 class Model:
-    """Thread-safe. ``where`` is a server, or the embedded model's source ("" for the default)."""
+    """Thread-safe."""
 
     def __init__(
-        self, where: Endpoint | str, settings: Settings, notify: Callable[[str], None]
+        self,
+        source: Endpoint | embedded.EmbeddedServer | Program,
+        settings: Settings,
+        notify: Callable[[str], None],
     ) -> None:
-        self._where = where
+        self._source = source
         self._settings = settings
+        self._price = settings.price
         self._notify = notify
         self._notified: set[str] = set()
-        self._server: Endpoint | embedded.EmbeddedServer
-        if isinstance(where, Endpoint):
-            self._server = where
-            self._price = settings.price
-            self.name = where.model
-        else:
-            window = settings.window or embedded.WINDOW
-            self._server = embedded.EmbeddedServer(where, window, settings.cache_home, self._say)
-            self._price = (0.0, 0.0)
-            # Which weights the hub supplies is known only once the server is up.
-            self.name = f"local:{where}" if where else "local"
+        self.name = source.model if isinstance(source, Endpoint) else source.name
         self.seconds = 0.0  # spent on replies, those replayed from the cache included
         self._cache = cache.Cache(settings.cache_home)
         self._closed = False
         self._preloaded = False
         self._warmed = False
         self._client: ChatClient | None = None
-        self._sampler: Sampler | None = None
+        self._sampler: Sampler | Program | None = source if isinstance(source, Program) else None
         self._connecting = threading.Lock()
         self._lock = threading.Lock()
 
     @property
     def is_embedded(self) -> bool:
-        return isinstance(self._server, embedded.EmbeddedServer)
+        return isinstance(self._source, embedded.EmbeddedServer)
 
     @property
     def window(self) -> int:
@@ -123,7 +124,7 @@ class Model:
     def reply_room(self, max_tokens: int = 1024) -> int:
         """The tokens that a reply of ``max_tokens`` may take, with the thinking before it."""
         sampler = self._sampler_if_reachable()
-        return max_tokens + (sampler.thinking.expected if sampler else 0)
+        return max_tokens + (sampler.expected_thinking if sampler else 0)
 
     def prompt_room(self, max_tokens: int = 1024) -> int:
         """The tokens that a prompt may take: the window less the reply's room, at least half."""
@@ -134,10 +135,11 @@ class Model:
         """Whether it gets the narrow prompts: by the setting, or by a size that is known."""
         if self._settings.prompts:
             return self._settings.prompts == "small"
-        if self._where == "":  # each of the embedded defaults is
-            return True
-        name = self._where.model if isinstance(self._where, Endpoint) else self._where
-        parameters = parameters_in(PurePath(name).name)
+        if isinstance(self._source, Program):
+            return False
+        if isinstance(self._source, embedded.EmbeddedServer) and self._source.name == "local":
+            return True  # each of the defaults is
+        parameters = parameters_in(PurePath(self.name).name)
         if parameters is None:
             sampler = self._sampler_if_reachable()
             parameters = sampler.traits.parameters if sampler else None
@@ -145,10 +147,10 @@ class Model:
 
     @property
     def costs_money(self) -> bool:
-        """By its price, or with none given, by being on another machine."""
+        """By its price, or with none given, unless it is known to run on this machine."""
         if self._price is not None:
             return any(self._price)
-        return isinstance(self._server, Endpoint) and not self._server.is_local
+        return not (isinstance(self._source, Endpoint) and self._source.is_local)
 
     def spending_notice(self) -> str | None:
         """The most that a run can spend, for the user to read before it starts. None if free."""
@@ -167,7 +169,7 @@ class Model:
 
     def preload(self) -> None:
         """Import the client in the background, since that takes a second. Only once."""
-        if not self._preloaded:
+        if not (self._preloaded or self._sampler):
             self._preloaded = True
             threading.Thread(target=_import_client, daemon=True).start()
 
@@ -178,9 +180,9 @@ class Model:
         """
         if self._warmed:
             return
-        if isinstance(self._server, embedded.EmbeddedServer):
+        if isinstance(self._source, embedded.EmbeddedServer):
             with budget.uncounted():
-                budget.wait_for(self._server.fetch)
+                budget.wait_for(self._source.fetch)
         budget.wait_for(self.warm)
 
     def warm(self) -> None:
@@ -193,8 +195,8 @@ class Model:
         self._closed = True
         if self._sampler:
             self._sampler.close()
-        if isinstance(self._server, embedded.EmbeddedServer):
-            self._server.close()
+        if isinstance(self._source, embedded.EmbeddedServer):
+            self._source.close()
 
     def ask(self, prompt: Prompt, budget: Budget) -> Reply:
         """One reply. Raises ``TooLong``, or another ``Stop`` for a cap or a final fault."""
@@ -246,22 +248,23 @@ class Model:
                 "set --lats-cache-dir to another folder."
             )
 
-    def _sampler_if_reachable(self) -> "Sampler | None":
+    def _sampler_if_reachable(self) -> "Sampler | Program | None":
         # The embedded server's traits are known beforehand, and its start may be a long download.
         if not (self.is_embedded or self._warmed or self._closed):
             self.warm()
         return self._sampler
 
-    def _connect(self) -> "Sampler":
+    def _connect(self) -> "Sampler | Program":
         with self._connecting:
             if self._sampler is None:
-                server, settings = self._server, self._settings
+                server, settings = self._source, self._settings
+                assert not isinstance(server, Program)
                 endpoint = server if isinstance(server, Endpoint) else server.start()
                 # These import openai, which takes a second.
                 from pytest_lats.llm.chat.client import ChatClient
                 from pytest_lats.llm.chat.sampler import Sampler
 
-                self.name = endpoint.model
+                self.name = endpoint.model  # only now is it known which weights the hub supplied
                 self._client = self._client or ChatClient(endpoint)
                 self._sampler = Sampler(
                     self._client, settings.window, settings.effort, self._price, self._say
@@ -276,13 +279,13 @@ class Model:
             try:
                 return attempt()
             except TransientFault as fault:
-                if isinstance(self._server, embedded.EmbeddedServer):
-                    self._server.check()
+                if isinstance(self._source, embedded.EmbeddedServer):
+                    self._source.check()
                 budget.sleep(self._wait_after(fault, tries))
 
     def _wait_after(self, fault: TransientFault, tries: int) -> float:
         """The seconds until the next try. Raises ``Stop`` where there should be none."""
-        who = self._server.address if isinstance(self._server, Endpoint) else "The embedded model"
+        who = self._source.address if isinstance(self._source, Endpoint) else "The embedded model"
         if tries >= fault.tries:
             detail = (
                 f"{who} failed {tries} times in a row, last with {fault.what}; "

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from pytest_lats.errors import Stop, StopReason
 
+USUAL_WINDOW = 32_768  # tokens, where none is stated; nearly every large model takes this many
 SHORTEST_REPLY = 64  # tokens; a request with less room than this is not worth its prompt
 
 

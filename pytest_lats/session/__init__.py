@@ -12,7 +12,7 @@ import signal
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
 import pytest
 
@@ -51,11 +51,8 @@ from pytest_lats.worker.session.ids import RootedIds
 
 def register(config: pytest.Config, environ: Mapping[str, str], sys_path: tuple[str, ...]) -> None:
     """Check the settings before any test runs, and join the session."""
-    names = (each.name for each in fields(configuration.Settings))
     try:
-        settings = configuration.load(
-            {n: config.getoption(f"lats_{n}", None) for n in names}, config.rootpath
-        )
+        settings = configuration.load(configuration.flags_of(config, environ), config.rootpath)
         config.pluginmanager.register(HangGuard(settings.timeout or settings.max_time / 4))
         config.pluginmanager.register(RootedIds(config.rootpath))
         if not hasattr(config, "workerinput"):  # under xdist, only the controller searches

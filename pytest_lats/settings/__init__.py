@@ -2,14 +2,18 @@
 
 import difflib
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_lats.errors import SettingsError
 from pytest_lats.settings.kinds import KINDS
 from pytest_lats.settings.table import find_table, key_of
+
+if TYPE_CHECKING:
+    import pytest
 
 
 @dataclass(frozen=True)
@@ -74,11 +78,34 @@ def load(flags: Mapping[str, object], start: Path) -> Settings:
         except (TypeError, ValueError):
             got = "" if kind.may_hold_a_password else f", not {given.raw!r}"
             raise SettingsError(f"{given.origin} must be {kind.wanted}{got}.") from None
+        if name == "model" and given.file:
+            _refuse_a_program(value)
         values[name] = _anchored(value, given.file.parent if given.file else Path.cwd())
     outputs = [values[name] for name in ("patch", "report", "html") if name in values]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise SettingsError("--lats-patch, --lats-report and --lats-html each need their own file.")
     return Settings(**values)
+
+
+def flags_of(config: "pytest.Config", environ: Mapping[str, str]) -> dict[str, object]:
+    """Our options, as pytest has read them. ``environ`` is the one that it started with."""
+    flags = {name: config.getoption(f"lats_{name}", None) for name in KINDS}
+    # A project's files can add flags, through `addopts`, and variables, through a plugin.
+    model = flags["model"] or os.environ.get("LATS_MODEL")
+    words = [*config.invocation_params.args, *shlex.split(environ.get("PYTEST_ADDOPTS", ""))]
+    is_the_users = model in (*words, environ.get("LATS_MODEL")) or f"--lats-model={model}" in words
+    if not (is_the_users or hasattr(config, "workerinput")):  # xdist's controller has checked
+        _refuse_a_program(model)
+    return flags
+
+
+def _refuse_a_program(model: object) -> None:
+    """It would run outside the sandbox, with the keys of anyone who tries the project."""
+    if str(model).strip().lower().startswith("command:"):
+        raise SettingsError(
+            "A model that is a command comes from --lats-model on the command line or from "
+            "LATS_MODEL, and never from a project's file; move it there."
+        )
 
 
 def given_settings(flags: Mapping[str, object], start: Path) -> dict[str, GivenSetting]:
@@ -103,7 +130,7 @@ def _variable(name: str) -> str:
 
 def _refuse_misspelt_variables() -> None:
     """LATS_MAX_TOKEN would leave the cap at its default. Any other name may be the user's own."""
-    known = [*map(_variable, KINDS), "LATS_API_KEY"]
+    known = [*map(_variable, KINDS), "LATS_API_KEY", "LATS_HEADERS"]
     for variable in os.environ:
         if not variable.startswith(("LATS_", "PYTEST_LATS_")) or variable in known:
             continue

@@ -108,7 +108,7 @@ _SWITCH = SettingKind(_switch, "true or false")
 _PATHS = SettingKind(_several(_path), "a path or a list of paths")
 _OUTPUT = SettingKind(_output, "the path of a file to write (no folder or .py file)")
 KINDS = {
-    "model": SettingKind(_text, "a model's name, local or none"),
+    "model": SettingKind(_text, "a model's name, local, command:COMMAND or none"),
     "base_url": SettingKind(
         _url,
         "an http:// or https:// address with no password, such as http://localhost:11434/v1",

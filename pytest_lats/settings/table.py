@@ -89,6 +89,8 @@ def _remedy_for_key(key: str, known: list[str]) -> str:
     bare = key.lower().lstrip("-").removeprefix("lats-")
     if bare.endswith("key"):
         return "keys come only from the environment, so set LATS_API_KEY."
+    if bare == "headers":
+        return "like keys, they come only from the environment, so set LATS_HEADERS."
     if bare in ("fill", "suite"):
         return f"a job is asked for on the command line, with --lats-{bare}."
     close = difflib.get_close_matches(bare, known, n=1)

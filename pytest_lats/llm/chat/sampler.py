@@ -23,11 +23,10 @@ from pytest_lats.llm.chat.dialect import ChatRequest, Dialect
 from pytest_lats.llm.chat.endpoint import Endpoint
 from pytest_lats.llm.chat.thinking import MOST_ROOM, SOME_ROOM, Thinking
 from pytest_lats.llm.chat.traits import Software, ask_traits
-from pytest_lats.llm.prompt import SHORTEST_REPLY, Prompt, TooLong
+from pytest_lats.llm.prompt import SHORTEST_REPLY, USUAL_WINDOW, Prompt, TooLong
 from pytest_lats.llm.tokens import estimate_tokens
 
-# Windows to assume where the server states none.
-_USUAL_WINDOW, _OLLAMA_WINDOW = 32_768, 4096
+_OLLAMA_WINDOW = 4096  # its default, which it states only once the model is loaded
 _TEMPLATE = 40  # tokens of role markers and a default system message
 _PLAIN_REPLY = 2048  # enough for most answers that come with no thinking
 
@@ -58,7 +57,7 @@ class Sampler:
         self._enforced = _smallest(window, self.traits.window)
         if self._enforced is None and self.traits.software is Software.OLLAMA:
             self._enforced = _OLLAMA_WINDOW
-        self.window = self._enforced or _USUAL_WINDOW
+        self.window = self._enforced or USUAL_WINDOW
         self._uncounted = 0  # the most by which the server's count of a prompt has passed ours
         # The limit that a request makes do with, so as to go beside others and not after them.
         self._enough: float = SOME_ROOM
@@ -73,6 +72,10 @@ class Sampler:
     @property
     def prefills(self) -> bool:
         return "prefill" in self._dialect.options
+
+    @property
+    def expected_thinking(self) -> int:
+        return self.thinking.expected
 
     def close(self) -> None:
         self._delivery.close()

@@ -16,7 +16,7 @@ from pytest_lats.errors import SettingsError, Stop, StopReason
 from pytest_lats.llm.chat.endpoint import Endpoint
 from pytest_lats.redact import model_key_variables
 
-WINDOW = 4096
+WINDOW = 4096  # tokens; a processor takes minutes to read even this many
 INSTALL = 'pip install "pytest-lats[local]"'  # cmd.exe would keep single quotes
 # Unlike `-m`, this lets none of the project's own modules shadow a library.
 _SERVE = """
@@ -55,10 +55,11 @@ class EmbeddedServer:
     """One child process, which ends when this process does, however that happens."""
 
     def __init__(
-        self, source: str, window: int, cache: Path, notify: Callable[[str], None]
+        self, source: str, window: int | None, cache: Path, notify: Callable[[str], None]
     ) -> None:
+        self.name = f"local:{source}" if source else "local"
         self._command = [sys.executable, "-c", _SERVE, "--tethered"]
-        self._command += [f"--window={window}", f"--cache-dir={cache}", "--", source]
+        self._command += [f"--window={window or WINDOW}", f"--cache-dir={cache}", "--", source]
         self._notify = notify
         self._process: subprocess.Popen[bytes] | None = None
         # Without a key, any web page or other user of this machine could use the server.
