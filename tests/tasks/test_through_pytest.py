@@ -34,12 +34,12 @@ NOT_THE_CODE = {
             return age >= 18
 
         def export(rows):
-            """Return the rows as text. Removed in 2.0."""
-            raise NotImplementedError
+            """Return the rows as text."""
+            raise NotImplementedError("removed in 2.0; use save()")
 
         def downgrade():
-            """This migration cannot be reversed."""
-            raise NotImplementedError
+            """Return to the schema before this one."""
+            raise NotImplementedError("this migration cannot be reversed")
     ''',
     "out.txt": "",
     "test_m.py": """

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from pytest_lats.errors import LatsError
 from pytest_lats.executors.project import Project
 from pytest_lats.tasks.sources import Sources
-from pytest_lats.tasks.unwritten.intent import Intent, refusal_of
+from pytest_lats.tasks.unwritten.intent import Intent, message_of
 from pytest_lats.tasks.unwritten.missing import why_not_importable
 from pytest_lats.tasks.unwritten.stubs import Stubs
 from pytest_lats.worker.outcomes import Failure, Outcome
@@ -82,7 +82,7 @@ def _calls_withdrawn(
         return None
     if any(sources.is_project_code(frame.path) for frame in failure.frames[:-1]):
         return None
-    message = refusal_of(stubs.all[target])
+    message = message_of(stubs.all[target])
     quoted = f" ({message!r})" if message else ""
     return (
         f"It calls {target.name}, which is left unwritten on purpose{quoted}: update the test, "

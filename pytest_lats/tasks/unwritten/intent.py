@@ -1,102 +1,72 @@
-"""Whether a function with no body waits to be written, or is empty on purpose."""
+"""Whether a function with no body waits to be written, as far as the code's structure shows.
+
+In doubt it is left alone: a stub that is passed over is listed and can be named, whereas a hook
+that is given a body changes what the program does.
+"""
 
 import ast
 import re
-from enum import Enum, auto
+from collections.abc import Collection, Sequence
+from enum import Enum
 
-from pytest_lats.patch.definitions import Definition, last_name
+from pytest_lats.patch.definitions import Definition, code_of, is_empty, last_name, parameters_of
 from pytest_lats.patch.files import SourceFile
 
-_UNWRITTEN = re.compile(
-    r"\b(todo|fixme|tbd|wip|stub|placeholder|exercise|yet|your (code|solution)|coming soon)\b"
-    r"|\b(implement|write|fill|finish|complete) (me|this|it|in)\b"
-    r"|\bto be (implemented|written)\W*$",
-    re.IGNORECASE | re.MULTILINE,
-)
-# A docstring may well say that duplicates are removed, so these phrases are about the function.
-_WITHDRAWN = re.compile(
-    r"""
-    ^\W*(removed|deprecated|obsolete|retired|discontinued|dropped|disabled|irreversible)\b
-    | \b(removed|deprecated|dropped|retired)\ (in|since|as\ of)\ (v|version\ |release\ )?\d
-    | \bthis(\ (function|method|feature|api))?\ (is|was|has\ been)
-      \ (removed|deprecated|retired)(?!\ from)
-    | \bno\ longer\ (supported|available|used|needed|exists|works|possible)
-    | \b(superseded|replaced)\ by\ \S+(\(\)|`) | \buse\ \S+\ instead\b(?!\ of)
-    | \bcan(not|'t|\ not)\ be\ (reversed|undone|reverted|rolled\ back) | \bnot\ reversible
-    | \birreversible\ migration
-    """,
-    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
-)
-_WITHDRAWN_MESSAGE = re.compile(
-    r"\b(removed|deprecated|obsolete|retired|irreversible|instead|no longer)\b", re.IGNORECASE
-)
-_FOR_SUBCLASSES = re.compile(
-    r"overrid|sub-?class|\b(derived|child) class|\bconcrete\b|\babstract\b"
-    r"|\b(implemented|provided|defined) (by|in) (each|every|the)\b",
-    re.IGNORECASE,
-)
-_NO_OP = re.compile(
-    r"no-?op\b|do(es)? nothing|nothing to \w+|\bhook\b|on purpose|intentionally|deliberately"
-    r"|^\W*(not supported|unsupported|not needed|not applicable|unused)\b|has no effect"
-    r"|\b(this|operation|method) (is )?(not supported|unsupported)|(^|\. )(kept|here) (only )?for\b"
-    r"|\bfor (\w+ )?compatibility|backwards?.compat|\bto satisfy the (interface|protocol)",
-    re.IGNORECASE | re.MULTILINE,
-)
-_PROMISE = re.compile(r"\b(return|yield)s?\b(?!\W*(nothing|none\W*$|no value))|>>>", re.IGNORECASE)
-_HOOK_NAME = re.compile(
-    r"_*(on|before|after|pre|post|pytest|visit|leave|depart)_|(visit|enter|exit)[A-Z]"
-    r"|(?i:.*(hook|callback|no_?op)s?$)|generic_visit$"
-)
-_UNDOING_NAME = re.compile(r"(\w+_)?(downgrade|backwards?)(_\w+)?|migrate_down|down_migration")
-_BASE_NAME = re.compile(
-    r"_*(Base|Abstract|Null|No[Oo]p|Dummy)|.*(Base|Mixin|Interface|ABC|Visitor|Listener|Observer)$"
-)
+# As editors and linters know them. In lower case only as a comment, since a program may hold todos.
+_CODE_TAG = re.compile(r"""(#|["'])\s*(TODO|FIXME)\b|#\s*(todo|fixme)\b""")
+# Any other decorator may register the function, as a group of commands or a hook's signature.
 _PLAIN_DECORATORS = {"staticmethod", "classmethod", "property", "setter", "cached_property"}
 _PLAIN_DECORATORS |= {"cache", "lru_cache", "contextmanager", "override"}
 
 
 class Intent(Enum):
-    UNWRITTEN = auto()
-    EMPTY_IF_UNTESTED = auto()  # a stub only if a failing test needs it
-    DELIBERATE = auto()  # a no-op, a hook, a base method, or a refusal that gives a reason
-    WITHDRAWN = auto()  # removed, or never to be written
+    """Each value is the reason that the user is given for leaving such a function alone."""
+
+    UNWRITTEN = ""
+    WITHDRAWN = "its error points to another function"
+    OVERRIDDEN = "a subclass overrides it"
+    # A failing test that needs one of the rest shows that it is unwritten after all.
+    REFUSES = "it raises with a message of its own"
+    DECORATED = "its decorator may be all that it is for"
+    IN_BASE_CLASS = "nothing makes an instance of its class"
+    NO_OP = "no hint or example says that it returns anything"
 
 
 def intent_of(
-    file: SourceFile, stub: Definition, *, is_overridden: bool, has_subclasses: bool
+    file: SourceFile, stub: Definition, overrides: Sequence[Definition], called: Collection[str]
 ) -> Intent:
-    node = stub.node
+    """``called`` are the names that the project calls."""
+    is_constructor = stub.node.name == "__init__"  # which is never left to subclasses
+    if not is_constructor and any(_replaces(override, stub) for override in overrides):
+        return Intent.OVERRIDDEN
+    if is_tagged(file, stub):
+        return Intent.UNWRITTEN
+    if message := message_of(stub):
+        other_functions = set(re.findall(r"(\w+)\(\)", message)) - {stub.node.name}
+        return Intent.WITHDRAWN if other_functions else Intent.REFUSES
+    if ">>>" in (ast.get_docstring(stub.node) or ""):
+        return Intent.UNWRITTEN
+    if not set(map(last_name, stub.node.decorator_list)) <= _PLAIN_DECORATORS:
+        return Intent.DECORATED
     owner = stub.parent.node if stub.parent else None
-    docstring, message = ast.get_docstring(node) or "", refusal_of(stub)
-    comments = re.findall(r"#(.*)", "".join(file.lines[node.lineno - 1 : stub.last]))
-    remarks = "\n".join([message, *comments])
-    words = f"{docstring}\n{remarks}"
-    is_marked = bool(_UNWRITTEN.search(remarks) or docstring.startswith("TODO"))
-    if is_marked and not is_overridden:
-        return Intent.UNWRITTEN
-    if raises(stub) and _is_withdrawn(file.path, stub, words):
-        return Intent.WITHDRAWN
-    if is_overridden or _gives_reason(message, node.name):
-        return Intent.DELIBERATE
-    if isinstance(owner, ast.ClassDef) and _FOR_SUBCLASSES.search(words):
-        return Intent.DELIBERATE
-    if _is_no_op(file.path, stub, words):
-        # One that raises does not do nothing, and a test that stops there needs it written.
-        return Intent.EMPTY_IF_UNTESTED if raises(stub) else Intent.DELIBERATE
-    if isinstance(owner, ast.ClassDef) and (has_subclasses or _is_base(owner)):
-        return Intent.EMPTY_IF_UNTESTED
-    if not set(map(last_name, node.decorator_list)) <= _PLAIN_DECORATORS:
-        return Intent.EMPTY_IF_UNTESTED  # a command group, a hook's specification, a default
-    if raises(stub) or _should_give_something(stub):
-        return Intent.UNWRITTEN
-    return Intent.EMPTY_IF_UNTESTED
+    if isinstance(owner, ast.ClassDef) and owner.name not in called and not is_constructor:
+        return Intent.IN_BASE_CLASS
+    return Intent.UNWRITTEN if raises(stub) or _owes_a_result(stub) else Intent.NO_OP
+
+
+def is_tagged(file: SourceFile, stub: Definition) -> bool:
+    return any(map(_CODE_TAG.search, file.lines[stub.node.lineno - 1 : stub.last]))
 
 
 def raises(stub: Definition) -> bool:
     return isinstance(stub.node.body[-1], ast.Raise)
 
 
-def refusal_of(stub: Definition) -> str:
+def has_dots(stub: Definition) -> bool:
+    return ast.unparse(stub.node.body[-1]) == "..."
+
+
+def message_of(stub: Definition) -> str:
     """The text in its ``raise NotImplementedError("...")``."""
     if not raises(stub):
         return ""
@@ -104,60 +74,19 @@ def refusal_of(stub: Definition) -> str:
     return " ".join(str(constant.value) for constant in constants)
 
 
-def _is_withdrawn(path: str, stub: Definition, words: str) -> bool:
-    return bool(
-        _WITHDRAWN.search(words)
-        or _WITHDRAWN_MESSAGE.search(refusal_of(stub))
-        or (_is_migration(path) and stub.parent is None)
-    )
-
-
-def _is_no_op(path: str, stub: Definition, words: str) -> bool:
+def _replaces(override: Definition, stub: Definition) -> bool:
+    """An override that calls the base method needs it, and an empty one shows nothing."""
     name = stub.node.name
-    return bool(
-        _NO_OP.search(words.replace(f"{name}(", ""))
-        or _FOR_SUBCLASSES.search(words)
-        or _WITHDRAWN.search(words)
-        or _HOOK_NAME.match(name)
-        or _UNDOING_NAME.fullmatch(name)
-        or _is_migration(path)
-    )
+    if is_empty(override.node):
+        return False
+    return not any(isinstance(n, ast.Attribute) and n.attr == name for n in ast.walk(override.node))
 
 
-def _is_migration(path: str) -> bool:
-    return bool({"migrations", "alembic"}.intersection(path.split("/")))
-
-
-def _gives_reason(message: str, name: str) -> bool:
-    """Whether a message says more than that this function is not implemented."""
-    words = set(re.findall(r"\b[a-z]\w*(?![\w.]*\.\w)", message.lower()))
-    usual = {"not", "is", "has", "been", "to", "be", "implemented", "implement", "unimplemented"}
-    usual |= {"this", "the", "function", "method", "please", "needs", "implementation", "missing"}
-    return bool(words - usual - {name.lower(), *name.lower().split("_")})
-
-
-def _is_base(owner: ast.ClassDef) -> bool:
-    bases = [last_name(base) for base in (*owner.bases, *(each.value for each in owner.keywords))]
-    docstring = ast.get_docstring(owner) or ""
-    return bool(
-        _BASE_NAME.match(owner.name)
-        or any(base in ("ABC", "ABCMeta") or base.endswith("Visitor") for base in bases)
-        or _FOR_SUBCLASSES.search(docstring)
-        or _NO_OP.search(docstring)
-    )
-
-
-def _should_give_something(stub: Definition) -> bool:
-    """With nothing said to come back, an empty body may be all that was meant."""
+def _owes_a_result(stub: Definition) -> bool:
     node = stub.node
-    if isinstance(node, ast.ClassDef):
-        return False
-    if _PROMISE.search(ast.get_docstring(node) or ""):
-        return True
-    has_dots = ast.unparse(node.body[-1]) == "..."
-    has_result = node.returns is not None and ast.unparse(node.returns) != "None"
-    if stub.parent and isinstance(stub.parent.node, ast.ClassDef):
-        return has_dots and has_result
-    if node.name == "main":
-        return False
-    return has_result or (has_dots and bool(ast.unparse(node.args)))
+    assert not isinstance(node, ast.ClassDef)
+    if stub.parent and not code_of(node):
+        return False  # a method that is only a docstring describes an interface
+    if node.returns is not None:
+        return ast.unparse(node.returns) != "None"
+    return has_dots(stub) and stub.parent is None and bool(parameters_of(node))

@@ -3,16 +3,16 @@
 import ast
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
-from pytest_lats.patch.definitions import Definition, Node, is_stub, last_name
+from pytest_lats.patch.definitions import Definition, Node, code_of, is_stub, last_name
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.sources import Sources
-from pytest_lats.tasks.unwritten.intent import Intent, intent_of, raises
+from pytest_lats.tasks.unwritten.intent import Intent, has_dots, intent_of, is_tagged, raises
 from pytest_lats.worker.outcomes import Lines, Outcome
 
-_ON_PURPOSE = (Intent.DELIBERATE, Intent.WITHDRAWN)
+_CALLED = re.compile(rb"(?<!class )(?<!def )\b(\w+)\(")
 
 
 class Stubs:
@@ -23,11 +23,10 @@ class Stubs:
     ) -> None:
         self.all: dict[Target, Definition] = {}
         self._sources = sources
-        self._paths = paths
         self._namesakes: dict[str, list[tuple[Target, Definition]]] = defaultdict(list)
-        self._inherited: dict[str, set[str]] = {}  # by a base's name: what its subclasses define
         self._by_line: dict[tuple[str, int], Target] = {}
         self._by_class: dict[Definition | None, list[Target]] = defaultdict(list)
+        self._bases: dict[Definition, list[str]] = {}
         self._intents: dict[Target, Intent] = {}
         for path in sources.code_paths(paths):
             for definition in sources.definitions(path):
@@ -36,14 +35,8 @@ class Stubs:
 
     def intent(self, target: Target) -> Intent:
         if target not in self._intents:
-            stub = self.all[target]
-            overriding = self._inherited.get(stub.parent.node.name) if stub.parent else None
-            self._intents[target] = intent_of(
-                self._sources[target.path],
-                stub,
-                is_overridden=stub.node.name in (overriding or ()),
-                has_subclasses=overriding is not None,
-            )
+            file, stub = self._sources[target.path], self.all[target]
+            self._intents[target] = intent_of(file, stub, self._overrides(stub), self._called)
         return self._intents[target]
 
     def reached(self, lines: Lines) -> set[Target]:
@@ -65,13 +58,18 @@ class Stubs:
         ``tested`` are the stubs that passing tests run.
         """
         ran = self.reached(outcome.lines)
-        if stopped_at := self.stopped_at(outcome):
-            ran.add(stopped_at)
-        ran = {target for target in ran if self.intent(target) not in _ON_PURPOSE}
-        if not ran:
+        stopped_at = self.stopped_at(outcome)
+        if not ran and not stopped_at:
             return set()
         functions = self._functions_run(outcome)
-        needed = {t for t in ran if not _is_idle(self.all[t], functions, t in tested)}
+        needed = set()
+        for target in filter(self._may_be_unwritten, ran):
+            if self._is_missed(target, functions, target in tested):
+                needed.add(target)
+        if stopped_at and (
+            self._may_be_unwritten(stopped_at) or self._uses_base(outcome, stopped_at)
+        ):
+            needed.add(stopped_at)
         if not needed:
             return set()
         return needed | self._ahead([function.node for function in functions], needed)
@@ -80,11 +78,10 @@ class Stubs:
         node = definition.node
         self._namesakes[node.name].append((target, definition))
         if isinstance(node, ast.ClassDef):
-            defined = {each.name for each in node.body if isinstance(each, Node)}
             imports = self._sources.outline(target.path).imports
-            for base in map(last_name, node.bases):
-                for name in (base, *(imported.name for imported in imports.get(base, ()))):
-                    self._inherited.setdefault(name, set()).update(defined)
+            bases = [last_name(base) for base in node.bases]
+            renamed = [imported.name for base in bases for imported in imports.get(base, ())]
+            self._bases[definition] = bases + renamed
         elif is_stub(definition):
             self.all[target] = definition
             self._by_class[definition.parent].append(target)
@@ -92,35 +89,87 @@ class Stubs:
             for line in range(first, definition.last + 1):
                 self._by_line[target.path, line] = target
 
+    def _overrides(self, stub: Definition) -> list[Definition]:
+        namesakes = (each for _, each in self._namesakes[stub.node.name])
+        return [each for each in namesakes if stub.parent in self._ancestors(each.parent)]
+
+    def _ancestors(self, owner: Definition | None) -> list[Definition]:
+        """The project's classes that a class inherits from, known by their names."""
+        found = [owner] if owner else []
+        for each in found:
+            for name in self._bases.get(each, ()):
+                found += [base for _, base in self._namesakes.get(name, ()) if base not in found]
+        return found[1:]
+
+    def _may_be_unwritten(self, target: Target) -> bool:
+        return self.intent(target) not in (Intent.WITHDRAWN, Intent.OVERRIDDEN)
+
+    def _uses_base(self, outcome: Outcome, target: Target) -> bool:
+        """Whether a test is about the stub's own class, and not a subclass that lacks a method."""
+        owner = self.all[target].parent
+        if not (owner and outcome.place and self.intent(target) is Intent.OVERRIDDEN):
+            return False
+        return owner.node.name in _names_in(self._sources.outline(outcome.place.path).tree)
+
+    def _is_missed(self, target: Target, functions: list[Definition], is_tested: bool) -> bool:
+        """Whether a failing test misses what a stub should do, or only passes through a hook.
+
+        ``functions`` are all that the test ran.
+        """
+        stub = self.all[target]
+        if raises(stub):
+            return not is_tested  # a passing test that gets this error expects it
+        if is_tagged(self._sources[target.path], stub):
+            return True
+        ours = [function for function in functions if self._is_under_test(function)]
+        if all(map(is_stub, ours)):
+            return True  # there is no other code to blame
+        tests = [function for function in functions if function not in ours]
+        if any(_uses_result(test, stub) for test in tests):
+            return True
+        if is_tested:
+            return False  # it is enough for other tests as it is
+        is_called_by_test = any(stub.node.name in _names_in(test.node) for test in tests)
+        is_result_used = any(_uses_result(function, stub) for function in ours)
+        is_unwritten = has_dots(stub) or self.intent(target) is Intent.UNWRITTEN
+        return is_called_by_test or is_result_used or is_unwritten
+
+    def _is_under_test(self, function: Definition) -> bool:
+        return any(each is function for _, each in self._namesakes.get(function.node.name, ()))
+
     def _was_only_defined(self, target: Target, lines: Lines) -> bool:
         """Importing ``def f(): ...`` runs its only line, whether or not anything calls it."""
         stub, outline = self.all[target], self._sources.outline(target.path)
-        if not _runs_on_its_header(stub) or self._word_counts[target.name] > 1:
+        if not _runs_on_its_header(stub) or self._word_counts[target.name.encode()] > 1:
             return False
         top = outline.tree.body
         others = [each for each in (top[0], top[-1]) if not stub.first <= each.lineno <= stub.last]
         return not others or any(each.lineno in lines[target.path] for each in others)
 
     @cached_property
-    def _word_counts(self) -> Counter[str]:
-        paths = self._sources.files if self._paths is None else self._paths
-        texts = (self._sources[path].data.decode(errors="replace") for path in paths)
-        return Counter(word for text in texts for word in re.findall(r"\w+", text))
+    def _word_counts(self) -> Counter[bytes]:
+        return Counter(re.findall(rb"[\w\x80-\xff]+", self._all_text))
 
-    def _functions_run(self, outcome: Outcome) -> dict[Definition, bool]:
-        """Each with whether it is code under test."""
+    @cached_property
+    def _called(self) -> set[str]:
+        """Read from the text, which counts docstring examples and spares parsing every file."""
+        return {name.decode() for name in _CALLED.findall(self._all_text)}
+
+    @property
+    def _all_text(self) -> bytes:
+        return b"\n".join(self._sources.files.values())
+
+    def _functions_run(self, outcome: Outcome) -> list[Definition]:
+        """The test's own, and those of the code under test."""
         frames = outcome.failure.frames if outcome.failure else ()
         places = [(frame.path, frame.line) for frame in frames]
         places += [(path, line) for path, lines in outcome.lines.items() for line in lines]
-        found = {}
-        for path, line in places:
-            if function := self._sources.outline(path).function_at(line):
-                found[function] = self._sources.is_project_code(path)
-        return found
+        found = (self._sources.outline(path).function_at(line) for path, line in places)
+        return list(dict.fromkeys(filter(None, found)))
 
     def _ahead(self, queue: list[Node], ran: Collection[Target]) -> set[Target]:
         """A stub stops its test, so what lies past it must be read from the source."""
-        classes = {self.all[target].parent for target in ran} - {None}
+        classes = {self.all[target].parent for target in ran}
         names: set[str] = set()
         ahead = set()
         for function in queue:
@@ -136,40 +185,40 @@ class Stubs:
                     if target in self.all and self.intent(target) is Intent.UNWRITTEN:
                         ahead.add(target)
         # A class's methods share state, and tests reach some through operators and builtins.
-        for owner in classes:
+        for owner in filter(None, classes):
             for target in self._by_class.get(owner, ()):
-                is_used = target.name in names or target.name.startswith("__")
-                if is_used and self.intent(target) not in _ON_PURPOSE:
+                # A name that subclasses define too may mean theirs, so only a run can tell.
+                is_named = target.name in names and not self._overrides(self.all[target])
+                if (is_named or target.name.startswith("__")) and self._is_like(target, ran):
                     ahead.add(target)
         return ahead
 
+    def _is_like(self, target: Target, ran: Collection[Target]) -> bool:
+        """An author leaves all stubs in one form, so a ``pass`` among ``raise``s is a no-op."""
+        if self.intent(target) is Intent.UNWRITTEN:
+            return True
+        forms = {_form(self.all[each]) for each in ran}
+        return self._may_be_unwritten(target) and _form(self.all[target]) in forms
 
-def _names_in(function: Node) -> Iterator[str]:
-    for node in ast.walk(function):
+
+def _names_in(code: ast.AST) -> Iterator[str]:
+    for node in ast.walk(code):
         if isinstance(node, ast.Name | ast.Attribute):
             yield last_name(node)
 
 
+def _form(stub: Definition) -> tuple[type[ast.stmt], ...]:
+    return tuple(map(type, code_of(stub.node)))
+
+
 def _runs_on_its_header(stub: Definition) -> bool:
     """A body that is only a docstring runs on the line of its ``def``."""
-    body = stub.node.body
-    is_only_docstring = len(body) == 1 and ast.get_docstring(stub.node) is not None
-    return is_only_docstring or body[0].lineno == stub.node.lineno
+    return not code_of(stub.node) or stub.node.body[0].lineno == stub.node.lineno
 
 
-def _is_idle(stub: Definition, functions: Mapping[Definition, bool], is_tested: bool) -> bool:
-    """Whether a silent stub merely lies on a failing test's way, as ``def log(text): pass`` may.
-
-    ``functions`` are those that the test ran, each with whether it is code under test.
-    """
-    if raises(stub):
-        return False
-    for function, is_under_test in functions.items():
-        nodes = list(ast.walk(function.node))
-        dropped = {node.value for node in nodes if isinstance(node, ast.Expr)}
-        calls = [n for n in nodes if isinstance(n, ast.Call) and last_name(n) == stub.node.name]
-        if any(not is_under_test or call not in dropped for call in calls):
-            return False  # the test calls it, or its result is used
-    others_work = any(is_under_test and not is_stub(f) for f, is_under_test in functions.items())
-    is_bare_pass = len(stub.node.body) == 1 and isinstance(stub.node.body[0], ast.Pass)
-    return others_work and (is_tested or is_bare_pass)
+def _uses_result(function: Definition, stub: Definition) -> bool:
+    nodes = list(ast.walk(function.node))
+    statements = [node.value for node in nodes if isinstance(node, ast.Expr)]
+    dropped = {each.value if isinstance(each, ast.Await) else each for each in statements}
+    calls = (node for node in nodes if isinstance(node, ast.Call) and node not in dropped)
+    return any(last_name(call) == stub.node.name for call in calls)

@@ -1,0 +1,69 @@
+"""The stubs that no failing test needs. Each becomes a task, or is listed with the reason."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from pytest_lats.patch.definitions import Definition
+from pytest_lats.patch.target import Target
+from pytest_lats.result import TaskKind
+from pytest_lats.tasks.access import Access
+from pytest_lats.tasks.sources import Sources
+from pytest_lats.tasks.task import Task
+from pytest_lats.tasks.unwritten.stubs import Stubs
+from pytest_lats.worker.outcomes import Run
+
+_MIN_DOCSTRING_WORDS = 3  # fewer make a title, and give a model nothing to write checks from
+_NOT_SHIPPED = ("docs/", "examples/")  # whose stubs are there to be read
+_NO_DOCSTRING = "No failing test runs it: add one, or a docstring that says what it returns."
+
+
+@dataclass(frozen=True)
+class Untested:
+    tasks: list[Task]
+    notes: list[str]  # they name every stub that has no task
+
+
+def untested_stubs(
+    sources: Sources,
+    access: Access,
+    scope: Collection[str] | None,
+    survey: Run,
+    done: Collection[Target],
+    check_clock: Callable[[], None],
+) -> Untested:
+    """Those among the named targets, or else in the files of ``scope``, or in all for None."""
+    paths = list(filter(sources.editable, sources.files)) if access.named else scope
+    stubs = Stubs(sources, paths, check_clock)
+    tested = {target for each in survey.outcomes.values() for target in stubs.reached(each.lines)}
+    tasks, passed_over = [], defaultdict(list)
+    for target, stub in stubs.all.items():
+        check_clock()
+        if target in done or not access.allows(target):
+            continue
+        if target in access.named:
+            reason = ""
+        elif paths is None and target.path.startswith(_NOT_SHIPPED):
+            reason = "it lies among the docs or the examples"
+        elif target in tested:
+            reason = "tests run it as it is"
+        elif stub.parent and not access.named and not _is_documented(stub):
+            # A bare method is mostly an operation that its class does not support.
+            reason = stubs.intent(target).value or "it has no test and no docstring"
+        else:
+            reason = stubs.intent(target).value
+        if reason:
+            passed_over[reason].append(str(target))
+        else:
+            skipped = None if _is_documented(stub) else _NO_DOCSTRING
+            tasks.append(Task(TaskKind.DOCSTRING, (target,), skipped=skipped))
+    notes = [f"Left empty, since {why}: {', '.join(names)}." for why, names in passed_over.items()]
+    if notes:
+        notes[-1] += " To have an empty function written, name it with --lats-target."
+    return Untested(tasks, notes)
+
+
+def _is_documented(stub: Definition) -> bool:
+    words = (ast.get_docstring(stub.node) or "").split()
+    return len(words) >= _MIN_DOCSTRING_WORDS and not words[0].startswith("TODO")
