@@ -96,7 +96,8 @@ class Fill:
             self.gate = Gate(context.local, first.run, first.command, flaky, context.budget)
             self._take_failing_tests(self._planner(survey))
         # Only a survey of every test can show that none of them runs a stub.
-        if self._planner(Run(Ending.FINISHED)).unreached(first.stub_files, self._done):
+        untested = self._planner(Run(Ending.FINISHED)).unreached(first.stub_files, self._done)
+        if untested.tasks:
             self.gate = self.gate or Gate(
                 context.local, first.run, first.command, (), context.budget
             )
@@ -104,6 +105,8 @@ class Fill:
             survey = survey_selection(context, self.files)
             self._note_what_fails_only_in_copy(survey)
             self._take_untested_stubs(self._planner(survey))
+        else:
+            self.notes += untested.notes
 
     def _take_failing_tests(self, planner: Planner) -> None:
         self._queue.extend(self._in_order(planner.tasks(self._outcomes(self._waiting, planner))))
@@ -130,7 +133,9 @@ class Fill:
                 self._queue.popleft()
 
     def _take_untested_stubs(self, planner: Planner) -> None:
-        self._queue.extend(self._in_order(planner.unreached(self.first.stub_files, self._done)))
+        untested = planner.unreached(self.first.stub_files, self._done)
+        self.notes += untested.notes
+        self._queue.extend(self._in_order(untested.tasks))
         self._has_unlisted_stubs = False
         while self._queue:
             self.context.budget.check_clock()

@@ -1,6 +1,5 @@
 """From failing tests to tasks."""
 
-import ast
 import difflib
 import re
 from collections import defaultdict
@@ -21,12 +20,10 @@ from pytest_lats.tasks.task import NO_SUSPECT, Task
 from pytest_lats.tasks.unwritten.intent import Intent
 from pytest_lats.tasks.unwritten.missing import to_create
 from pytest_lats.tasks.unwritten.stubs import Stubs
+from pytest_lats.tasks.unwritten.untested import Untested, untested_stubs
 from pytest_lats.worker.outcomes import Lines, Outcome, Run, Status
 
-_MIN_DOCSTRING_WORDS = 3
 _CLEAR_BLAME = 0.5  # a suspect's score
-_NOT_SHIPPED = ("docs/", "examples/")  # whose stubs are there to be read
-_NO_DOCSTRING = "No failing test runs it: add one, or a docstring that says what it returns."
 _LEFT_ALONE = (
     "All that it runs is {path}, which is not edited because {doubt}: if that is the code to "
     "change, pass --lats-target={path}."
@@ -92,30 +89,19 @@ class Planner:
             ranker = replace(ranker, sources=sources, loaded=loaded, import_lines=lines)
         return [each for each in ranker.rank(failing) if each.target not in self._withdrawn]
 
+    def closed_suspects(self, failing: Sequence[Outcome]) -> list[Suspect]:
+        """The suspects in generated files and committed migrations, best first."""
+        return self._ranker.rank_closed(failing)
+
     def unreached(
         self, scope: Collection[str] | None = None, done: Collection[Target] = ()
-    ) -> list[Task]:
+    ) -> Untested:
         """The stubs that no test runs, in the files of ``scope`` or among the named targets."""
-        named, done = self.access.named, set(done)
-        paths = list(filter(self.sources.editable, self.sources.files)) if named else scope
-        stubs = Stubs(self.sources, paths, self.check_clock)
-        tested = {t for each in self.survey.outcomes.values() for t in stubs.reached(each.lines)}
-        tasks = []
-        for target, stub in stubs.all.items():
-            self.check_clock()
-            if target in done or not self.access.allows(target):
-                continue
-            if paths is None and target.path.startswith(_NOT_SHIPPED):
-                continue
-            is_unwritten = target not in tested and stubs.intent(target) is Intent.UNWRITTEN
-            if not is_unwritten and target not in named:
-                continue
-            words = (ast.get_docstring(stub.node) or "").split()
-            if len(words) >= _MIN_DOCSTRING_WORDS and not words[0].startswith("TODO"):
-                tasks.append(Task(TaskKind.DOCSTRING, (target,)))
-            elif named or not stub.parent:  # a bare method is mostly one that is not supported
-                tasks.append(Task(TaskKind.DOCSTRING, (target,), skipped=_NO_DOCSTRING))
-        return tasks + self._idle_targets([*done, *(task.targets[0] for task in tasks)])
+        found = untested_stubs(
+            self.sources, self.access, scope, self.survey, set(done), self.check_clock
+        )
+        idle = self._idle_targets([*done, *(task.targets[0] for task in found.tasks)])
+        return replace(found, tasks=found.tasks + idle)
 
     def reaching(self, targets: Collection[Target]) -> list[str]:
         """The survey's passing tests that run or name any of the targets, in their order."""

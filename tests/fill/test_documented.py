@@ -63,10 +63,12 @@ def test_a_stub_with_no_docstring_is_skipped_saying_what_to_add(tmp_path):
 
 
 def test_a_target_settles_whether_a_hook_is_a_stub(tmp_path):
-    folder = write(tmp_path, {"m.py": STUB.replace("middle", "on_middle")})
-    with ScriptedServer(["none", fenced(RIGHT.replace("middle", "on_middle"))]) as server:
-        assert fill(folder, server).report["tasks"] == []
-        assert fill(folder, server, "--lats-target=m.py::on_middle").verdicts == ["plausible"]
+    folder = write(tmp_path, {"m.py": STUB.replace("Error", 'Error("not for this version")')})
+    with ScriptedServer(["none", fenced(RIGHT)]) as server:
+        report = fill(folder, server).report
+        assert report["tasks"] == []
+        assert "since it raises with a message of its own: m.py::middle." in report["notes"][0]
+        assert fill(folder, server, "--lats-target=m.py::middle").verdicts == ["plausible"]
 
 
 def test_examples_that_build_on_earlier_lines_are_firm_too(tmp_path):

@@ -228,7 +228,7 @@ def test_named_targets(planner):
     assert "--lats-target" in task("test_signature", "shop/rates.py::VAT").skipped
     assert task("test_removed", "shop/cart.py::old_export").kind == "stub"
     idle = planner_of(planner.project, named=["shop/rates.py::percnt", "shop/rates.py::VAT"])
-    misspelt, unused = (each.skipped for each in idle.unreached())
+    misspelt, unused = (each.skipped for each in idle.unreached().tasks)
     assert "did you mean percent?" in misspelt
     assert "no failing test" in unused
 
