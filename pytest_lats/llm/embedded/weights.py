@@ -22,6 +22,12 @@ FALLBACKS = (
     "HuggingFaceTB/SmolLM3-3B",
     "HuggingFaceTB/SmolLM2-1.7B-Instruct",
 )
+# Native code parses a GGUF file, so those that we choose for the user come from a fixed commit. A
+# checkpoint is only read as numbers, and is the last resort for a mirror that has only `main`.
+_REVISIONS = {
+    DEFAULT: "f86cb2c1fa58255f8052cc32aeede1b7482d4361",
+    FALLBACKS[0]: "4965cb60b150737b68a0408c36aeefb65078f894",
+}
 _DEFAULT_FILE = "qwen2.5-coder-1.5b-instruct-q4_k_m.gguf"
 _QUANTISATIONS = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")  # the most wanted first
 _SHARD = re.compile(r"(.*)-\d{5}-of-(\d{5})\.gguf")
@@ -86,8 +92,9 @@ def _fetch(source: str, cache: Path, notify: Notify) -> Path:
 
 def _cached_files(repository: str) -> list[str]:
     """The files already fetched, so that a second run needs no network."""
+    revision = _REVISIONS.get(repository)
     try:
-        folder = Path(hub.snapshot_download(repository, local_files_only=True))
+        folder = Path(hub.snapshot_download(repository, revision=revision, local_files_only=True))
     except Exception:
         return []
     return [file.relative_to(folder).as_posix() for file in folder.rglob("*.gguf")]
@@ -95,7 +102,7 @@ def _cached_files(repository: str) -> list[str]:
 
 def _listed_files(repository: str) -> list[str]:
     try:
-        return list(hub.list_repo_files(repository))
+        return list(hub.list_repo_files(repository, revision=_REVISIONS.get(repository)))
     except Exception:
         return []  # Some mirrors serve files and no listing. A real fault shows in the download.
 
@@ -169,8 +176,9 @@ def _size_to_download(repository: str, files: Sequence[str]) -> int:
     for file in files:
         if _cached(repository, file):
             continue
+        url = hub.hf_hub_url(repository, file, revision=_REVISIONS.get(repository))
         try:
-            size += hub.get_hf_file_metadata(hub.hf_hub_url(repository, file)).size or 0
+            size += hub.get_hf_file_metadata(url).size or 0
         except Exception as error:  # the hub's client raises its HTTP library's errors too
             raise NotOnHub(repository, file, error) from error
     return size
@@ -209,12 +217,15 @@ def _in_words(size: int) -> str:
 
 
 def _cached(repository: str, file: str) -> Path | None:
-    found = hub.try_to_load_from_cache(repository, file)
+    found = hub.try_to_load_from_cache(repository, file, revision=_REVISIONS.get(repository))
     return Path(found) if isinstance(found, str) else None
 
 
 def _download(repository: str, file: str) -> Path:
+    revision = _REVISIONS.get(repository)
     try:
-        return _cached(repository, file) or Path(hub.hf_hub_download(repository, file))
+        return _cached(repository, file) or Path(
+            hub.hf_hub_download(repository, file, revision=revision)
+        )
     except Exception as error:
         raise NotOnHub(repository, file, error) from error

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -39,7 +40,8 @@ class Hub(ScriptedServer):
         if "/resolve/" not in path:
             return Answer(body=json.dumps({"id": "o/m", "siblings": []}))
         tag = hashlib.sha1(path.encode()).hexdigest()
-        headers = {"X-Repo-Commit": COMMIT, "ETag": tag, "X-Linked-Size": self.size}
+        commit = path.partition("/resolve/")[2].partition("/")[0].replace("main", COMMIT)
+        headers = {"X-Repo-Commit": commit, "ETag": tag, "X-Linked-Size": self.size}
         return Answer(body=b"GGUF", headers=headers)
 
 
@@ -65,6 +67,17 @@ def test_every_shard_is_fetched_once_and_the_size_is_said_first(tmp_path, source
         assert fetched(tmp_path) == SHARDS
         hub.probes.clear()
         assert find(hub, tmp_path, source) == [first]
+    assert hub.probes == []
+
+
+@pytest.mark.parametrize("source", ["", "ggml-org/SmolLM3-3B-GGUF"])
+def test_the_files_that_we_choose_come_from_a_fixed_commit_and_only_once(tmp_path, source):
+    with Hub() as hub:
+        file = find(hub, tmp_path, source)[-1]
+        asked = [path for path in hub.probes if re.search("/(resolve|tree)/", path)]
+        assert asked and all(re.search("/(resolve|tree)/[0-9a-f]{40}", path) for path in asked)
+        hub.probes.clear()
+        assert find(hub, tmp_path, source) == [file]
     assert hub.probes == []
 
 
