@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
 
 from pytest_lats.probes.suite.cases import Case, Provenance
+from pytest_lats.suite.measurements import Measurements
+from pytest_lats.suite.writing.render import WrittenTest
 
 Gains = Mapping[str, Set[object]]  # by a case's key: the goals that it adds to the user's tests
 
@@ -18,6 +20,8 @@ _BURDEN = {
     Provenance.NUDGED: 1.6,
     Provenance.ODD: 3.0,
 }
+_EXAMPLES_KEPT = 5  # of an untested subject's, whether or not each adds to the score
+_ANSWER = re.compile(r"True|False|[\w.]+\.[A-Z_]+")  # a function should be seen to give each
 _STRING = re.compile(r"'((?:[^'\\]|\\.)*)'")
 # What makes a string look like noise: an escape, a stray blank or capital, a run of one letter.
 _NOISE = re.compile(r"\\[^n]|  |^ | $|[a-z][A-Z]|([a-z])\1\1|(.{3,})\2")
@@ -37,6 +41,34 @@ def cost(case: Case) -> float:
     clutter += sum(8 if sign else 4 for sign in _EDGE.findall(case.key))
     slowness = 50 if case.seconds > 0.02 else 0
     return (len(text) + clutter + slowness + 20 * len(case.setup)) * _BURDEN[case.provenance]
+
+
+def choose_suite(
+    measured: Measurements,
+    written: Sequence[WrittenTest],
+    cases: Sequence[Case],
+    untested: Set[str],
+) -> list[Case]:
+    """The cases to go with the user's tests and the model's. Neither runs the ``untested``."""
+    score = measured.score(written)
+    alive = {mutant.id for mutant in score.survivors}
+    gains: dict[str, set[object]] = {}
+    examples = defaultdict(list)
+    for case in cases:
+        kills = measured.kills[case.key]
+        gain = gains[case.key] = {*(case.covers & score.missed), *(kills & alive)}
+        is_plain = case.provenance is not Provenance.ODD
+        if is_plain and not noise(case):  # a slip is too little reason for an ugly case
+            gain |= kills & measured.slips.keys()
+        if case.subject in untested and case.covers & measured.own_goals(case.subject):
+            if case.documented:
+                examples[case.subject].append(case)
+            if not case.raises:  # a test through another function is not enough
+                gain.add(("called", case.subject))
+            if is_plain and not case.setup and _ANSWER.fullmatch(case.expected or ""):
+                gain.add((case.subject, case.expected))
+    fixed = [case for each in examples.values() for case in each[:_EXAMPLES_KEPT]]
+    return choose(cases, gains, fixed)
 
 
 def choose(pool: Sequence[Case], gains: Gains, fixed: Sequence[Case] = ()) -> list[Case]:

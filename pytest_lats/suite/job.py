@@ -13,16 +13,19 @@ from pytest_lats.result import TaskKind, TaskResult, Verdict
 from pytest_lats.suite import module_suite, summary
 from pytest_lats.suite.measurements import Unusable
 from pytest_lats.suite.module_suite import ModuleSuite
+from pytest_lats.suite.rounds import Rounds
 from pytest_lats.suite.scope import MAX_SUBJECTS, SuiteScope
 from pytest_lats.suite.spec import CHANGED, WantedModule, names_one_module, wanted_modules
 from pytest_lats.suite.spec import check_spec as check_spec
 from pytest_lats.suite.summary import count
 from pytest_lats.suite.surroundings.neighbourhood import Neighbourhood
+from pytest_lats.suite.surroundings.snippets import snippets
 from pytest_lats.suite.verify import Verifier
 from pytest_lats.tasks.testware import Testware
 
 _SPARE = 1.5  # seconds for what the budget cannot see: the patch and the report
 _LEAST_SECONDS = 15.0  # for one module, so that a tight cap finishes some instead of none
+_FOR_EXISTING_TESTS, _FOR_PROPERTIES = 0.3, 0.15  # of a module's time
 _NOTHING_TO_TEST = "It has no public function or method with a body to test."
 
 
@@ -125,13 +128,20 @@ class _Job:
 
     def _made(self, title: str, scope: SuiteScope, modules_left: int) -> ModuleSuite:
         context, started = self._context, self._budget.seconds
-        taken = {place.path for suite in self._suites for place in suite.places}
+        taken = {suite.place.path for suite in self._suites}
         suite = module_suite.begin(context, self._around, scope, title, taken)
         suite.measured.survey(self._share(modules_left))
         self._start_up = self._start_up or min(self._budget.seconds - started + 0.5, 10)
-        module_suite.measure_existing(suite, context, self._share(modules_left))
+        suite.measure_existing(context, self._share(modules_left, _FOR_EXISTING_TESTS))
         self._other_tests = max(self._other_tests, suite.measured.existing_seconds)
-        module_suite.search(suite, context, self._around, self._share(modules_left))
+        has_hypothesis, address = self._around.depends_on("hypothesis"), suite.measured.address
+        calls = snippets(self._around, address.path, address.name)
+        budget = self._share(modules_left)
+        for_properties = _FOR_PROPERTIES * budget.seconds_left if has_hypothesis else 0
+        for_rounds = budget.child(seconds=budget.seconds_left - for_properties)
+        Rounds(suite, context, calls, for_rounds).run()
+        if has_hypothesis and suite.stop is not StopReason.INTERRUPTED:
+            suite.check_properties(max(for_properties, budget.seconds_left / 4))
         return suite
 
     @property
@@ -144,10 +154,11 @@ class _Job:
             0.0 if self._suites else self._budget.seconds_left / 2,
         )
 
-    def _share(self, modules_left: int) -> Budget:
+    def _share(self, modules_left: int, part: float = 1.0) -> Budget:
         available = self._seconds_for_search
         seconds = min(available, max(available / max(1, modules_left / 1.5), _LEAST_SECONDS))
-        return self._budget.share(max(1, self._budget.seconds_left / max(seconds, 1e-9)))
+        tokens = int(self._budget.tokens_left * seconds / max(available, 1e-9))
+        return self._budget.child(seconds=part * seconds, tokens=tokens)
 
     def finish(self) -> Suites:
         context, unchecked = self._context, None
@@ -160,7 +171,7 @@ class _Job:
             unchecked = stop
         files = {}
         for suite in self._suites:
-            file = suite.test_file()[0] if suite.has_tests else None
+            file = suite.file_with(suite.tests()) if suite.has_tests else None
             result = _result(
                 self._results[suite.title], suite, file, unchecked, len(context.collected)
             )
@@ -180,11 +191,11 @@ def _result(
     unchecked: Stop | None,
     others: int,
 ) -> TaskResult:
-    measured, cases = suite.measured, suite.cases
+    measured, cases = suite.measured, suite.scored
     bugs = summary.possible_bugs(measured, suite.broken_properties)
     evidence = [*bugs, *summary.evidence(measured, cases, len(suite.properties))]
     if file and not unchecked:
-        evidence.append("Each case passed in three orders and hash seeds, and in a fresh pytest.")
+        evidence.append("Each test passed in three orders and hash seeds, and in a fresh pytest.")
         if others:
             ran = count(others, "other selected test")
             evidence.append(f"Run before and after the {ran}, they broke nothing.")
@@ -192,19 +203,24 @@ def _result(
     if bugs:
         reason += f" Found {count(len(bugs), 'possible bug')}."
     is_cut = suite.stop in (StopReason.MAX_TIME, StopReason.INTERRUPTED)
-    details = summary.details(measured, cases) | {"possible_bugs": bugs}
+    details = summary.details(measured, cases) | {"possible_bugs": bugs, "cases": _count(suite)}
     return replace(
         bare,
         verdict=verdict,
         reason=reason,
         reward=measured.score(cases).reward,
         stop=suite.stop if is_cut or verdict is not Verdict.SKIPPED else None,
-        diff=suite.diff(file) if file else "",
+        diff=suite.diff() if file else "",
         winner=suite.winner if file else None,
         evidence=(*evidence, *suite.notes),
-        nodes=suite.nodes,
+        nodes=tuple(suite.nodes),
         details={"file": file and file.path, "properties": len(suite.properties), **details},
     )
+
+
+def _count(suite: ModuleSuite) -> int:
+    """As pytest counts them, with each row of a table. Until it has run, each function is one."""
+    return (suite.collected or len(suite.tests())) if suite.has_tests else 0
 
 
 def _stopped(reason: StopReason, before: str) -> str:
@@ -217,9 +233,7 @@ def _verdict(
     suite: ModuleSuite, file: SourceFile | None, unchecked: Stop | None
 ) -> tuple[Verdict, str]:
     if file:
-        made = count(len(suite.cases), "case")
-        if suite.properties:
-            made += f" and {count(len(suite.properties), 'property test')}"
+        made = count(_count(suite), "test")
         if not unchecked:
             return Verdict.SOLVED, f"Wrote {made} for {file.path}."
         why = str(unchecked).rstrip(".")

@@ -3,19 +3,20 @@
 import ast
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.definitions import Definition
+from pytest_lats.patch.patch import Files
 from pytest_lats.probes.suite.cases import Case, ModuleAddress, Mutant, line_of
 from pytest_lats.probes.suite.existing import (
     Collected,
     ExistingTest,
     MeasureExisting,
-    TryMutantsOnExisting,
+    TryMutantsInPytest,
 )
-from pytest_lats.probes.suite.explore.orders import NoCase, SubjectOrder, WrittenTestFailed
+from pytest_lats.probes.suite.explore.orders import NoCase, SubjectOrder
 from pytest_lats.probes.suite.explore.probe import Explore
 from pytest_lats.probes.suite.mutate import Killed, TryMutants
 from pytest_lats.probes.suite.record.promises import PossibleBug
@@ -23,6 +24,7 @@ from pytest_lats.probes.suite.survey import FindGoals, Goals, ImportFailed
 from pytest_lats.redact import redact
 from pytest_lats.suite.probing import Prober
 from pytest_lats.suite.scope import SuiteScope, body_lines
+from pytest_lats.suite.writing.render import WrittenTest
 
 UNSTEADY = "it answers differently each time"
 
@@ -71,7 +73,7 @@ class Measurements:
         self.kills: dict[str, set[int]] = defaultdict(set)  # by a case's key
         self.possible_bugs: dict[str, PossibleBug] = {}
         self.reasons: dict[str, str] = {}  # why a subject has no case
-        self.failed_written: dict[str, WrittenTestFailed] = {}  # the model's last, by subject
+        self._confirmed: set[str] = set()  # the goals that examples which hold have reached
         self._goals_by_line: dict[int, set[str]] = defaultdict(set)
 
     def survey(self, budget: Budget) -> None:
@@ -101,17 +103,38 @@ class Measurements:
         reaching = tuple(t for t in ran if t.passed and not self.goals.isdisjoint(t.covers))
         self.covered = {goal for test in reaching for goal in test.covers} & self.goals
         reached = [mutant for mutant in self.mutants.values() if mutant.reached_by(self.covered)]
-        seconds = budget.seconds_left
-        hands = self.prober.dealt(reached, _MUTANTS_FOR_ONE_PROBE)
-        probes = (TryMutantsOnExisting(self.address, reaching, hand, seconds) for hand in hands)
-        runs = self.prober.run(probes, seconds, [test.id for test in reaching])
-        judged = {event.mutant: event.by for run in runs for event in run.events_of(Killed)}
-        self.dead = {id for id, killers in judged.items() if killers}
+        judged = self.try_in_pytest(reached, reaching, budget.seconds_left)
+        self.dead = {id for id, killer in judged.items() if killer}
         # With no verdict on a mutant, a case that kills it may only repeat an existing test.
         for mutant in reached:
             if mutant.id not in judged:
                 self.unjudged += 1
                 del self.mutants[mutant.id]
+
+    def try_in_pytest(
+        self,
+        mutants: Sequence[Mutant],
+        tests: Sequence[ExistingTest],
+        seconds: float,
+        files: Files | None = None,
+    ) -> dict[int, str | None]:
+        """For each mutant that there was time for, the first of the tests to kill it."""
+        batches = self.prober.batches(mutants if tests else (), _MUTANTS_FOR_ONE_PROBE)
+        probes = (TryMutantsInPytest(self.address, tuple(tests), b, seconds) for b in batches)
+        runs = self.prober.run(probes, seconds, [test.id for test in tests], files)
+        events = (event for run in runs for event in run.events_of(Killed))
+        return {event.mutant: tests[event.by[0]].id if event.by else None for event in events}
+
+    def runs_into_a_bug(self, covers: Set[str]) -> bool:
+        """Whether a test that reaches these goals may record a contradicted example's behaviour."""
+        for wrong in (bug.case for bug in self.possible_bugs.values()):
+            # Blame the code that only the contradicted example ran, or else the whole path.
+            blamed = (wrong.covers - self._confirmed) or wrong.covers & self.own_goals(
+                wrong.subject
+            )
+            if not blamed.isdisjoint(covers):
+                return True
+        return False
 
     def explore(self, probe: Explore, budget: Budget) -> list[Case]:
         """The steady cases that ``probe`` finds. Its orders are shared out, and so is its time."""
@@ -125,13 +148,14 @@ class Measurements:
                 found.setdefault(case.key, case)  # a docstring's comes before its recorded twin
             doubted += run.events_of(PossibleBug)
             self.reasons |= {each.subject: redact(each.reason) for each in run.events_of(NoCase)}
-            self.failed_written |= {e.case.subject: e for e in run.events_of(WrittenTestFailed)}
         # A module may have read a password from the environment when it was imported.
         for case in list(found.values()):
             if redact(text := "\n".join(case.statements)) != text:
                 self.reasons[case.subject] = "its result holds a secret from the environment"
                 del found[case.key]
-        return self._steady(list(found.values()), doubted, budget)
+        cases = self._steady(list(found.values()), doubted, budget)
+        self._confirmed.update(*(case.covers for case in cases if case.documented))
+        return [case for case in cases if case.documented or not self.runs_into_a_bug(case.covers)]
 
     def _steady(self, cases: list[Case], doubted: list[PossibleBug], budget: Budget) -> list[Case]:
         everything = [*cases, *(each.case for each in doubted)]
@@ -165,8 +189,10 @@ class Measurements:
         reached = set().union(*(case.covers for case in cases))
         mutants = [known[id] for id in sorted(ids) if id in known and known[id].reached_by(reached)]
         enough = _MOST_KILLERS // max(len(known), 1)
-        hands = self.prober.dealt(mutants, _MUTANTS_FOR_ONE_PROBE)
-        probes = (TryMutants(self.address, tuple(cases), hand, seconds, enough) for hand in hands)
+        batches = self.prober.batches(mutants, _MUTANTS_FOR_ONE_PROBE)
+        probes = (
+            TryMutants(self.address, tuple(cases), batch, seconds, enough) for batch in batches
+        )
         for run in self.prober.run(probes, seconds):
             for event in run.events_of(Killed):
                 self.tried.add(event.mutant)
@@ -175,7 +201,7 @@ class Measurements:
                 for at in event.by or ():
                     self.kills[cases[at].key].add(event.mutant)
 
-    def score(self, cases: Sequence[Case]) -> SuiteScore:
+    def score(self, cases: Sequence[Case | WrittenTest]) -> SuiteScore:
         """Of the user's tests together with ``cases``."""
         missed = self.goals - self.covered.union(*(case.covers for case in cases))
         dead = self.dead.union(*(self.kills[case.key] for case in cases))

@@ -1,33 +1,33 @@
-"""One module's suite, from the first measurement to the text of its file."""
+"""One module's suite: what has been measured, the tests that are chosen, and their file."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from pytest_lats.errors import StopReason
-from pytest_lats.executors.executor import RunnerError
 from pytest_lats.executors.project import Project
-from pytest_lats.job import Context, node_results
+from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.imports import Import
 from pytest_lats.probes.suite.cases import Case
 from pytest_lats.probes.suite.properties import CheckProperties, Property, PropertyChecked
-from pytest_lats.result import NodeResult, Progress
-from pytest_lats.search.loop import Search
+from pytest_lats.result import NodeResult
 from pytest_lats.suite.measurements import Measurements
 from pytest_lats.suite.probing import Prober
-from pytest_lats.suite.problem import Suite, SuiteProblem
 from pytest_lats.suite.properties import properties
 from pytest_lats.suite.scope import SuiteScope
-from pytest_lats.suite.suggest import Suggester
 from pytest_lats.suite.summary import count
 from pytest_lats.suite.surroundings.neighbourhood import Neighbourhood
-from pytest_lats.suite.surroundings.snippets import snippets
-from pytest_lats.suite.writing.place import destinations, names_in, written
+from pytest_lats.suite.writing.appending import can_import, with_tests
+from pytest_lats.suite.writing.place import destinations, names_in
 from pytest_lats.suite.writing.render import WrittenTest, render, render_property
 from pytest_lats.suite.writing.style import Style, style_of
+
+_FILES_FOR_STYLE = 20  # test files that are read until one shows its indentation and quotes
 
 
 @dataclass
@@ -35,130 +35,117 @@ class ModuleSuite:
     title: str
     measured: Measurements
     project: Project
-    places: Sequence[SourceFile]  # the usual test file, and then other names for it
+    place: SourceFile  # the test file as it is now, which may be empty
     style: Style
+    written: Sequence[WrittenTest] = ()  # by the model
     cases: Sequence[Case] = ()
     properties: Sequence[Property] = ()
     broken_properties: Sequence[PropertyChecked] = ()
     stop: StopReason = StopReason.EXHAUSTED
-    nodes: tuple[NodeResult, ...] = ()
+    nodes: list[NodeResult] = field(default_factory=list)
     winner: int | None = None
     notes: list[str] = field(default_factory=list)
     dropped: str = ""  # why the verification took tests away, if it did
+    collected: int | None = None  # the new tests as pytest counts them, once it has
 
-    def test_file(
-        self, cases: Sequence[Case] | None = None
-    ) -> tuple[SourceFile, list[WrittenTest]]:
-        """The file with the cases, and the tests that were added to it."""
-        scope, address = self.measured.scope, self.measured.address
-        bases = {PurePosixPath(address.base), PurePosixPath()}
-        files = map(PurePosixPath, self.project.sources)
-        own = {f.relative_to(b).parts[0] for f in files for b in bases if f.is_relative_to(b)}
-        own = {name.removesuffix(".py") for name in own}
-        for before in self.places:
-            taken = names_in(before) or ()
-            tests = render(scope, self.cases if cases is None else cases, taken)
-            tests += map(render_property, self.properties)
-            if after := written(before, tests, own, self.style):
-                return after, tests
-        raise AssertionError("the last place is a new file")
+    @cached_property
+    def names(self) -> dict[str, Import | None]:
+        """Those that the test file has now."""
+        return names_in(self.place)
+
+    @property
+    def scored(self) -> list[WrittenTest | Case]:
+        return [*self.written, *self.cases]
 
     @property
     def has_tests(self) -> bool:
-        return bool(self.cases or self.properties)
+        return bool(self.scored or self.properties)
 
-    def diff(self, file: SourceFile) -> str:
+    def tests(self) -> list[WrittenTest]:
+        """In the order of the file, where the tests of one function stand together."""
+        taken = names_in(self.file_with(self.written))
+        made = render(self.measured.scope, self.cases, taken)
+        made += map(render_property, self.properties)
+        tests = [*self.written, *(replace(t, text=self.style.applied(t.text)) for t in made)]
+        subjects = [test.subject for test in tests]
+        return sorted(tests, key=lambda test: subjects.index(test.subject))
+
+    def file_with(self, tests: Sequence[WrittenTest]) -> SourceFile:
+        return with_tests(self.place, tests, self._own_modules, self.style) if tests else self.place
+
+    @cached_property
+    def _own_modules(self) -> set[str]:
+        """The project's top-level modules and packages, whose imports go in a section of their own."""
+        bases = {PurePosixPath(self.measured.address.base), PurePosixPath()}
+        files = map(PurePosixPath, self.project.sources)
+        tops = {f.relative_to(b).parts[0] for f in files for b in bases if f.is_relative_to(b)}
+        return {name.removesuffix(".py") for name in tops}
+
+    def id_of(self, test: WrittenTest) -> str:
+        return f"{node_id(self.project, self.place.path)}::{test.name}"
+
+    def diff(self) -> str:
+        file = self.file_with(self.tests())
         return diff(self.project.sources, {file.path: file.data}, self.project.root)
 
-    def drop(self, tests: Collection[WrittenTest], reason: str) -> None:
-        keys = {case.key for test in tests for case in test.cases}
-        names = {test.name for test in tests}
-        self.cases = [case for case in self.cases if case.key not in keys]
-        self.properties = [each for each in self.properties if each.name not in names]
-        self.measured.reasons |= {test.subject: reason for test in tests}
-        self.dropped = reason
+    def drop(self, test: WrittenTest, reason: str) -> None:
+        self.written = [each for each in self.written if each.name != test.name]
+        self.cases = [case for case in self.cases if case not in test.cases]
+        self.properties = [each for each in self.properties if each.name != test.name]
+        self.measured.reasons[test.subject] = self.dropped = reason
+
+    def measure_existing(self, context: Context, budget: Budget) -> None:
+        """The selected tests and the module's own file, with those that mention it first."""
+        project, path = self.project, self.place.path
+        tests = [node_id(project, path)] if self.place.data else []
+        tests += [test for test in context.collected if project.test_path(test) != path]
+        word = self.measured.address.name.rpartition(".")[2].encode()
+        tests.sort(key=lambda test: word not in project.sources.get(project.test_path(test), b""))
+        if tests:
+            mutants = count(len(self.measured.mutants), "mutant")
+            context.say(f"Measuring the existing tests against {mutants}.")
+            self.measured.measure_existing(tests, budget)
+
+    def check_properties(self, seconds: float) -> None:
+        measured, address = self.measured, self.measured.address
+        names = names_in(self.file_with(self.tests()))
+        offered = [
+            each
+            for each in properties(measured.scope, address.name)
+            if each.name not in names and can_import(render_property(each).imports, names)
+        ]
+        batches = measured.prober.batches(offered, 3)
+        runs = measured.prober.run((CheckProperties(address, b, seconds) for b in batches), seconds)
+        checked = [event for run in runs for event in run.events_of(PropertyChecked)]
+        checked.sort(key=lambda event: offered.index(event.checked))
+        self.properties = [event.checked for event in checked if not event.counterexample]
+        self.broken_properties = [event for event in checked if event.counterexample]
 
 
 def begin(
     context: Context, around: Neighbourhood, scope: SuiteScope, title: str, taken: Collection[str]
 ) -> ModuleSuite:
     """``taken`` are the test files that other modules' suites have."""
-    project, path = around.project, scope.file.path
-    address = around.address(path)
-    places = destinations(project, path, address.name, context.collected, taken)
-    address = replace(address, fixture_files=around.fixture_files(places[0].path))
-    models = [places[0].data, *(project.sources[test] for test in around.test_files[:20])]
+    project, address = around.project, around.address(scope.file.path)
+    places = destinations(project, address.path, address.name, context.collected, taken)
+    imports = {f"from {address.name} import {name.partition('.')[0]}" for name in scope.subjects}
+    place = _first_that_can_import(places, imports)
+    address = replace(address, fixture_files=around.fixture_files(place.path))
+    others = (project.sources[test] for test in around.test_files[:_FILES_FOR_STYLE])
+    style = style_of([place.data, *others, scope.file.data])
     measured = Measurements(Prober(context.executor, context.local), scope, address)
-    return ModuleSuite(title, measured, project, places, style_of([*models, scope.file.data]))
+    return ModuleSuite(title, measured, project, place, style)
 
 
-def measure_existing(suite: ModuleSuite, context: Context, budget: Budget) -> None:
-    measured, project, usual = suite.measured, suite.project, suite.places[0]
-    # The selected tests and the module's own file, with those that mention the module first.
-    tests = [node_id(project, usual.path)] if usual.data else []
-    tests += [test for test in context.collected if project.test_path(test) != usual.path]
-    word = measured.address.name.rpartition(".")[2].encode()
-    tests.sort(key=lambda test: word not in project.sources.get(project.test_path(test), b""))
-    if tests:
-        mutants = count(len(measured.mutants), "mutant")
-        context.say(f"Measuring the existing tests against {mutants}.")
-        measured.measure_existing(tests, budget.share(1 / 0.3))
-
-
-def search(suite: ModuleSuite, context: Context, around: Neighbourhood, budget: Budget) -> None:
-    measured, policy = suite.measured, context.policy()
-    suggester = None
-    if context.model:
-        suggester = Suggester(context.model, measured, context.settings, budget, context.say)
-    diffs: dict[Suite, str] = {}
-    rewards = [0.0]
-
-    def on_suite(found: Suite) -> None:
-        # Now, so that the time it takes counts against the search and not against the cap.
-        diffs[found] = suite.diff(suite.test_file(found.cases)[0]) if found.cases else ""
-        rewards.append(measured.score(found.cases).reward)
-        spent = budget.usage.tokens, budget.seconds
-        context.progress(Progress(suite.title, max(rewards), len(rewards) - 1, *spent))
-
-    def describe(state: Suite, node: NodeResult) -> NodeResult:
-        note, shown = count(len(state.cases), "case"), diffs.get(state, "")
-        return replace(node, origin=state.origin, note=note, tokens=state.tokens, diff=shown)
-
-    if around.depends_on("hypothesis"):
-        _check_properties(suite, budget.seconds_left / 4)
-    examples = snippets(around, measured.address.path, measured.address.name)
-    has_one_try = policy.strategy == "greedy" or policy.n * policy.iterations == 1
-    problem = SuiteProblem(measured, examples, suggester, budget, on_suite, has_one_try=has_one_try)
-    tree = Search(problem, Suite(), measured.score(()).reward, policy)
-    try:
-        suite.stop = tree.run().reason
-    except RunnerError as error:
-        if len(tree.nodes) == 1:
-            raise
-        suite.stop = StopReason.RUNNER_ERROR
-        suite.notes.append(f"The search ended early: {error}")
-    best = max(tree.nodes, key=lambda node: problem.merit(node.state))
-    suite.cases, suite.nodes = best.state.cases, node_results(tree.nodes, describe)
-    suite.winner = best.id if suite.cases else None
-    if suggester and suggester.stop:
-        suite.notes.append(f"The search went on without the model: {suggester.stop}")
-
-
-def _check_properties(suite: ModuleSuite, seconds: float) -> None:
-    measured = suite.measured
-    present = {name for place in suite.places for name in names_in(place) or ()}
-    offered = [
-        p for p in properties(measured.scope, measured.address.name) if p.name not in present
-    ]
-    hands = measured.prober.dealt(offered, 3)
-    runs = measured.prober.run(
-        (CheckProperties(measured.address, h, seconds) for h in hands), seconds
-    )
-    checked = [event for run in runs for event in run.events_of(PropertyChecked)]
-    checked.sort(key=lambda event: offered.index(event.checked))
-    suite.properties = [event.checked for event in checked if not event.counterexample]
-    suite.broken_properties = [event for event in checked if event.counterexample]
+def _first_that_can_import(places: Iterable[SourceFile], imports: Collection[str]) -> SourceFile:
+    """The last of ``places`` is a new file, which always can."""
+    return next(file for file in places if file.parses and can_import(imports, names_in(file)))
 
 
 def node_id(project: Project, path: str) -> str:
     return Path(os.path.relpath(project.root / path, project.command.rootdir)).as_posix()
+
+
+def name_in(test_id: str) -> str:
+    """The function or class at the top of the file that a test's id names."""
+    return test_id.partition("::")[2].partition("[")[0].partition("::")[0]

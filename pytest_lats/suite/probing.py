@@ -1,13 +1,14 @@
 """Sends the probes about one module to the executor, as many at once as it can run."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
 from pytest_lats.executors.executor import Executor
 from pytest_lats.executors.local import LocalExecutor
+from pytest_lats.patch.patch import Files
 from pytest_lats.probes.suite.cases import Case, ModuleAddress
 from pytest_lats.probes.suite.replay import Replay, Replayed
 from pytest_lats.worker.outcomes import Run
@@ -25,11 +26,14 @@ class Prober:
     local: LocalExecutor
 
     def run(
-        self, probes: Iterable[Probe], seconds: float, tests: Sequence[str] | None = None
+        self,
+        probes: Iterable[Probe],
+        seconds: float,
+        tests: Sequence[str] | Selection = Selection.NO_SESSION,
+        files: Files | None = None,
     ) -> list[Run]:
         """``seconds`` is what each probe was told that it has."""
-        selection = Selection.NO_SESSION if tests is None else tests
-        requests = (RunRequest({}, selection, seconds + _GRACE, probe=probe) for probe in probes)
+        requests = (RunRequest(files or {}, tests, seconds + _GRACE, probe=each) for each in probes)
         futures = [self.executor.submit(request) for request in requests]
         try:
             return [future.result() for future in futures]
@@ -37,10 +41,10 @@ class Prober:
             for future in futures:
                 future.cancel()
 
-    def dealt(self, items: Sequence[T], least: int) -> list[tuple[T, ...]]:
-        """One hand for each run that can go at once, if each then has ``least`` items."""
-        hands = min(self.executor.capacity, math.ceil(len(items) / least))
-        return [tuple(items[at::hands]) for at in range(hands)]
+    def batches(self, items: Sequence[T], least: int) -> list[tuple[T, ...]]:
+        """One for each run that can go at once, if each then has ``least`` items."""
+        count = min(self.executor.capacity, math.ceil(len(items) / least))
+        return [tuple(items[at::count]) for at in range(count)]
 
     def replay(
         self, address: ModuleAddress, cases: Sequence[Case], seeds: Sequence[int], seconds: float
@@ -50,11 +54,7 @@ class Prober:
 
         def run(seed: int) -> Run:
             probe = Replay(address, tuple(cases), seed, each_gets)
-            env = {"PYTHONHASHSEED": str(seed), "TZ": _ZONES[seed % 2]}
-            timeout = each_gets + _GRACE
-            return self.local.verify(
-                {}, Selection.NO_SESSION, timeout=timeout, env=env, probe=probe
-            )
+            return self._as_another_user(seed, {}, Selection.NO_SESSION, probe, each_gets)
 
         results: list[list[bool]] = [[] for _ in cases]
         with ThreadPoolExecutor(self.local.capacity) as threads:
@@ -62,3 +62,21 @@ class Prober:
                 for event in finished.events_of(Replayed):
                     results[event.at].append(event.passed)
         return results
+
+    def run_elsewhere(
+        self, files: Files, tests: Sequence[str], probe: Probe, seconds: float
+    ) -> Iterator[Run]:
+        """The tests in two new interpreters, forwards and backwards."""
+        yield self._as_another_user(1, files, tests, probe, seconds / 2)
+        yield self._as_another_user(2, files, tests[::-1], probe, seconds / 2)
+
+    def _as_another_user(
+        self,
+        seed: int,
+        files: Files,
+        tests: Sequence[str] | Selection,
+        probe: Probe,
+        seconds: float,
+    ) -> Run:
+        env = {"PYTHONHASHSEED": str(seed), "TZ": _ZONES[seed % 2]}
+        return self.local.verify(files, tests, timeout=seconds + _GRACE, env=env, probe=probe)

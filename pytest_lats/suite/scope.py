@@ -33,10 +33,10 @@ class SuiteScope:
     @cached_property
     def units(self) -> list[Definition]:
         """The functions and methods that are measured, private ones included."""
-        return [unit for unit in self._functions if self._is_wanted(unit)]
+        return [unit for unit in self.functions if self._is_wanted(unit)]
 
     @cached_property
-    def _functions(self) -> list[Definition]:
+    def functions(self) -> list[Definition]:
         return [
             found
             for found in definitions(self.file)
@@ -112,13 +112,11 @@ class SuiteScope:
     def _with_callers(self, units: Sequence[Definition]) -> list[Definition]:
         """With the functions that lead to those of them that no test would call itself."""
         found = list(units)
-        words = {unit.qualname: _words(unit.node) for unit in self._functions}
+        words = {unit.qualname: _words(unit.node) for unit in self.functions}
         for unit in found:  # which grows
             if not self._is_public(self._called_as(unit).qualname):
                 name = self._called_as(unit).node.name
-                found += [
-                    f for f in self._functions if name in words[f.qualname] and f not in found
-                ]
+                found += [f for f in self.functions if name in words[f.qualname] and f not in found]
         return sorted(found, key=lambda unit: unit.first)
 
     def goals(self, of_file: Set[str]) -> frozenset[str]:

@@ -1,11 +1,16 @@
-"""Ask the model about what is still missed. It may give inputs, or write whole tests."""
+"""Ask a small model for inputs that reach what is still missed.
+
+It is seldom right about what a call gives, so only its calls are used, and the code itself says
+what they give.
+"""
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 
 from pytest_lats.errors import Stop, StopReason
+from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model
 from pytest_lats.llm.prompt import Prompt, Reply, TooLong
@@ -14,36 +19,12 @@ from pytest_lats.patch.files import parse
 from pytest_lats.patch.imports import imports_in
 from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.proposers.replies import read_asserts
-from pytest_lats.redact import redact
-from pytest_lats.settings import Settings
+from pytest_lats.suite import prompts
 from pytest_lats.suite.measurements import Measurements, SuiteScore
 from pytest_lats.suite.scope import SuiteScope, body_lines
 from pytest_lats.suite.summary import gaps
-from pytest_lats.suite.written_tests import read_tests
 
-_FOR_INPUTS = """\
-Write tests for `{name}` in this Python code.
-
-```python
-{code}```
-{notes}
-Reply with up to 8 one-line `assert` statements in one code block. Each calls `{name}` with small,
-realistic, literal arguments. Use no variables, imports, files or comments."""
-
-_FOR_TESTS = """\
-This code is from the module `{module}`.
-
-```python
-{code}```
-
-Write pytest tests for `{name}`.
-{notes}
-Reply with up to {count} short test functions and their imports, in one code block. Name each for
-the behaviour that it checks, and assert on what the code returns, raises or changes. Use no
-decorators, test classes, `if` or `try`. A test may ask for these fixtures: {fixtures}.
-It must not use the network, other programs, the real clock, or files outside `tmp_path`."""
-
-_REQUESTS = 10  # in one expansion
+_REQUESTS = 10  # in one round
 _LONGEST_CLASS = 6000  # characters; of a longer one, only the constructor and the method are shown
 _SAFE = {"list", "tuple", "set", "frozenset", "dict", "str", "int", "float", "bytes", "range"}
 _SAFE |= {"len", "sorted", "round", "abs"}
@@ -53,29 +34,17 @@ _PARTS = ast.List | ast.Tuple | ast.Set | ast.Dict | ast.Load | ast.operator | a
 
 
 class Suggester:
-    def __init__(
-        self,
-        model: Model,
-        measured: Measurements,
-        settings: Settings,
-        budget: Budget,
-        say: Callable[[str], None],
-    ) -> None:
-        self._model, self._measured, self._settings = model, measured, settings
-        self._budget, self._say = budget, say
+    def __init__(self, model: Model, measured: Measurements, context: Context) -> None:
+        self._model, self._measured, self._context = model, measured, context
         self._asked: Counter[str] = Counter()
-        self.stop: Stop | None = None  # why the model is no longer asked
-
-    @property
-    def is_unasked(self) -> bool:
-        return not self._asked and not self.stop
 
     def suggest(
-        self, wanting: Sequence[str], untested: Sequence[str], score: SuiteScore
-    ) -> list[Case]:
-        """``wanting`` have gaps. An untested subject is asked about once even with none."""
-        if self.stop:
-            return []
+        self, wanting: Sequence[str], untested: Sequence[str], score: SuiteScore, budget: Budget
+    ) -> tuple[list[Case], Stop | None]:
+        """The inputs, and why the model cannot be asked again, if so.
+
+        ``wanting`` have gaps. An untested subject is asked about once even with none.
+        """
 
         def urgency(name: str) -> tuple[int, int]:
             return self._asked[name], -len(score.missed & self._measured.own_goals(name))
@@ -83,60 +52,30 @@ class Suggester:
         names = dict.fromkeys([*wanting, *(name for name in untested if not self._asked[name])])
         chosen = sorted(names, key=urgency)[:_REQUESTS]
         self._asked.update(chosen)
+        found: list[Case] = []
         try:
-            self._model.fetch(self._budget)
+            self._model.fetch(budget)
+            share = budget.child(seconds=0.6 * budget.seconds_left)
+            with ThreadPoolExecutor(self._model.parallel) as threads:
+                for cases in threads.map(lambda name: self._ask(name, score, share), chosen):
+                    found += cases
         except Stop as stop:
-            self._give_up(stop)
-            return []
-        budget = self._budget.share(1 / 0.6)
-        with ThreadPoolExecutor(self._model.parallel) as threads:
-            answers = list(threads.map(lambda name: self._ask(name, score, budget), chosen))
-        return [case for cases in answers for case in cases]
+            if stop.reason is not StopReason.MAX_TIME:  # which is only this round's share
+                return found, stop
+        return found, None
 
     def _ask(self, name: str, score: SuiteScore, budget: Budget) -> list[Case]:
-        if self.stop:
-            return []
-        try:
-            reply = self._model.ask(self._prompt(name, score), budget)
-        except TooLong:
-            self._say(f"{name} is too long for the model's window; it is not asked.")
-            return []
-        except Stop as stop:
-            if stop.reason is not StopReason.MAX_TIME:  # which is only this expansion's share
-                self._give_up(stop)
-            return []
-        scope, address = self._measured.scope, self._measured.address
-        return [*_inputs(scope, name, reply), *read_tests(reply.text, name, address, _names(scope))]
-
-    def _give_up(self, stop: Stop) -> None:
-        if stop.reason is StopReason.INTERRUPTED:
-            raise stop
-        self.stop = stop
-
-    def _prompt(self, name: str, score: SuiteScore) -> Prompt:
-        measured, settings = self._measured, self._settings
-        scope, subject = measured.scope, measured.scope.subjects[name]
+        scope = self._measured.scope
         lines = {line for unit in _shown(scope, name) for line in body_lines(unit)}
-        notes = [gaps(scope.file, score, lines), settings.hint]
-        if failed := measured.failed_written.pop(name, None):
-            notes.append(f"Your test {failed.case.name} was dropped: {redact(failed.reason)[:400]}")
+        notes = [gaps(scope.file, score, lines), self._context.settings.hint]
         told = "".join(f"\n{note}\n" for note in notes if note)
-        is_small = settings.prompts == "small" if settings.prompts else self._model.is_small
-        if is_small and not subject.parent and self._asked[name] == 1:
-            text = _FOR_INPUTS.format(name=name, code=_code(scope, name), notes=told)
-            return Prompt(text, prefill="```python\nassert", max_tokens=400)
-        own = [fixture for file in measured.address.fixture_files for fixture in file.fixtures]
-        text = _FOR_TESTS.format(
-            module=measured.address.name,
-            name=name,
-            code=_code(scope, name),
-            notes=told,
-            count=2 if is_small else 5,
-            fixtures=", ".join(["tmp_path", "monkeypatch", "capsys", "caplog", *own[:20]]),
-        )
-        if is_small:
-            return Prompt(text, prefill="```python\ndef test_", max_tokens=300)
-        return Prompt(text, max_tokens=1500)
+        text = prompts.SUGGEST_INPUTS.format(name=name, code=_code(scope, name), notes=told)
+        prompt = Prompt(text, prefill=prompts.SUGGEST_INPUTS_PREFILL, max_tokens=400)
+        try:
+            return _inputs(scope, name, self._model.ask(prompt, budget))
+        except TooLong:
+            self._context.say(f"{name} is too long for the model's window; it is not asked.")
+            return []
 
 
 def _shown(scope: SuiteScope, name: str) -> list[Definition]:
@@ -159,7 +98,7 @@ def _code(scope: SuiteScope, name: str) -> str:
 
 
 def _inputs(scope: SuiteScope, name: str, reply: Reply) -> list[Case]:
-    """The plain calls in the reply's asserts. The code itself says what they give."""
+    """The plain calls in the reply's asserts."""
     body = scope.file.tree.body
     values = {i.name for s in body for i in imports_in(s) if i.module in _VALUE_MODULES}
     public = {each for each in _names(scope) | values if not each.startswith("_")}

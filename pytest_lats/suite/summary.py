@@ -1,12 +1,16 @@
 """A suite's figures and gaps, in sentences."""
 
 from collections.abc import Container, Iterator, Sequence
+from itertools import groupby
 
+from pytest_lats.patch.definitions import enclosing
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.probes.suite.cases import Case, Provenance, line_of
 from pytest_lats.probes.suite.properties import PropertyChecked
 from pytest_lats.redact import redact
+from pytest_lats.suite import prompts
 from pytest_lats.suite.measurements import Measurements, SuiteScore
+from pytest_lats.suite.writing.render import WrittenTest
 
 _LISTED, _LINES_LISTED = 10, 30
 
@@ -15,14 +19,18 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def gaps(file: SourceFile, score: SuiteScore, within: Container[int] | None = None) -> str:
-    """A node's reflection: the lines that its suite misses and the mutants that it lets live."""
+def gaps(
+    file: SourceFile, score: SuiteScore, within: Container[int] | None = None, most: int = _LISTED
+) -> str:
+    """The lines that a suite misses, and then the mutants that it reaches and lets live."""
     told = [(line_of(goal), _missed(file, goal)) for goal in _first_missed(score)]
-    told += [
-        (m.line, f"No test notices when line {m.line} has {m.description}.")
-        for m in score.survivors
-    ]
-    return "\n".join([text for line, text in told if within is None or line in within][:_LISTED])
+    reached = (mutant for mutant in score.survivors if score.missed.isdisjoint(mutant.statements))
+    for line, mutants in groupby(reached, lambda mutant: mutant.line):
+        changes = "; ".join(mutant.description for mutant in mutants)
+        function = holder.qualname if (holder := enclosing(file, line)) else file.path
+        parts = {"function": function, "code": _code(file, line), "changes": changes}
+        told.append((line, prompts.SURVIVORS.format(line=line, **parts)))
+    return "\n".join([text for line, text in told if within is None or line in within][:most])
 
 
 def _first_missed(score: SuiteScore) -> list[str]:
@@ -32,9 +40,16 @@ def _first_missed(score: SuiteScore) -> list[str]:
 
 
 def _missed(file: SourceFile, goal: str) -> str:
-    code = file.lines[line_of(goal) - 1].strip()[:80]
-    fault = "goes only one way" if ">" in goal else "never runs"
-    return f"Line {line_of(goal)} {fault}: `{code}`"
+    line, other = line_of(goal), int(goal.partition(">")[2] or 0)
+    template = prompts.NEVER_RUNS
+    if other:
+        template = prompts.NEVER_GOES_TO if other > 0 else prompts.NEVER_ENDS
+    other_code = _code(file, abs(other))
+    return template.format(line=line, code=_code(file, line), other=other, other_code=other_code)
+
+
+def _code(file: SourceFile, line: int) -> str:
+    return file.lines[line - 1].strip()[:80]
 
 
 def possible_bugs(measured: Measurements, properties: Sequence[PropertyChecked]) -> list[str]:
@@ -56,7 +71,7 @@ def possible_bugs(measured: Measurements, properties: Sequence[PropertyChecked])
     return found
 
 
-def untested(measured: Measurements, cases: Sequence[Case]) -> dict[str, str]:
+def untested(measured: Measurements, cases: Sequence[Case | WrittenTest]) -> dict[str, str]:
     """Why each subject that is still not reached got no case."""
     reached = measured.covered.union(*(case.covers for case in cases))
     wrong = {bug.case.subject for bug in measured.possible_bugs.values()}
@@ -71,7 +86,9 @@ def untested(measured: Measurements, cases: Sequence[Case]) -> dict[str, str]:
     return reasons
 
 
-def evidence(measured: Measurements, cases: Sequence[Case], properties: int) -> Iterator[str]:
+def evidence(
+    measured: Measurements, cases: Sequence[Case | WrittenTest], properties: int
+) -> Iterator[str]:
     before, after = measured.score(()), measured.score(cases)
     if measured.possible_bugs:
         yield "Code that contradicts its docstring got no tests: settle that first."
@@ -95,7 +112,13 @@ def evidence(measured: Measurements, cases: Sequence[Case], properties: int) -> 
         )
 
 
-def _origins(cases: Sequence[Case], properties: int) -> Iterator[str]:
+def _origins(tests: Sequence[Case | WrittenTest], properties: int) -> Iterator[str]:
+    cases = [each for each in tests if isinstance(each, Case)]
+    if whole := len(tests) - len(cases):
+        yield (
+            f"The model wrote {count(whole, 'test function')} from the code as it is today; "
+            "read them before you keep them."
+        )
     if cases:
         documented = sum(case.documented for case in cases)
         yield (
@@ -104,10 +127,8 @@ def _origins(cases: Sequence[Case], properties: int) -> Iterator[str]:
         )
     if properties:
         yield f"Hypothesis found no counterexample to {count(properties, 'property test')}."
-    if inputs := sum(case.provenance is Provenance.MODEL and not case.name for case in cases):
+    if inputs := sum(case.provenance is Provenance.MODEL for case in cases):
         yield f"The model chose the input of {count(inputs, 'case')}."
-    if whole := sum(bool(case.name) for case in cases):
-        yield f"The model wrote {count(whole, 'whole test')}; each adds a branch or kills a mutant."
 
 
 def _what_is_left(measured: Measurements, score: SuiteScore) -> Iterator[str]:
@@ -123,11 +144,10 @@ def _what_is_left(measured: Measurements, score: SuiteScore) -> Iterator[str]:
         yield f"The report lists {count(more, 'more surviving mutant')}."
 
 
-def details(measured: Measurements, cases: Sequence[Case]) -> dict[str, object]:
+def details(measured: Measurements, cases: Sequence[Case | WrittenTest]) -> dict[str, object]:
     before, after = measured.score(()), measured.score(cases)
     return {
-        "cases": len(cases),
-        "from_docstrings": sum(case.documented for case in cases),
+        "from_docstrings": sum(isinstance(case, Case) and case.documented for case in cases),
         "coverage": {"before": before.coverage, "after": after.coverage},
         "mutation_score": {"before": before.killed, "after": after.killed},
         "mutants": after.mutants,

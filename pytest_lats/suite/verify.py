@@ -9,7 +9,7 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.definitions import definitions
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Files
-from pytest_lats.suite.module_suite import ModuleSuite, node_id
+from pytest_lats.suite.module_suite import ModuleSuite, name_in
 from pytest_lats.suite.writing.render import WrittenTest
 from pytest_lats.worker.outcomes import Ending, Frame, Run, Status
 
@@ -37,9 +37,9 @@ class Verifier:
         """Returns whether all passed. If not, some tests have been dropped."""
         files, added = {}, _Added()
         for suite in suites:
-            file, tests = suite.test_file()
-            files[file.path] = file.data
-            added |= {f"{node_id(suite.project, file.path)}::{t.name}": (suite, t) for t in tests}
+            tests = suite.tests()
+            files[suite.place.path] = suite.file_with(tests).data
+            added |= {suite.id_of(test): (suite, test) for test in tests}
         own = list(dict.fromkeys(test.partition("::")[0] for test in added))
         # A file's old tests come before its new ones, unless the new ones are named.
         is_appended = any(test.partition("::")[0] in own for test in self.others)
@@ -55,6 +55,9 @@ class Verifier:
             if broken := self._broken(run, added):
                 self._drop_culprit(files, added, broken)
                 return False
+        for suite in suites:
+            ours = {id for id in added if added[id][0] is suite}
+            suite.collected = sum(_function(test) in ours for test in run.outcomes)
         return True
 
     def _run(self, files: Files, tests: Sequence[str]) -> Run:
@@ -68,7 +71,7 @@ class Verifier:
         return self.local.verify(files, tests, timeout=timeout, env={"PYTHONHASHSEED": "7"})
 
     def _broken(self, run: Run, added: _Added) -> list[str]:
-        failed = [test for test in run.having(Status.FAILED) if test.partition("[")[0] not in added]
+        failed = [test for test in run.having(Status.FAILED) if _function(test) not in added]
         if failed and self._failing_anyway is None:
             self._failing_anyway = set(self._run({}, self.others).having(Status.FAILED))
         return [test for test in failed if test not in (self._failing_anyway or ())]
@@ -94,7 +97,12 @@ class Verifier:
             suspects = guilty
         for id in tests_of(suspects):
             suite, test = added[id]
-            suite.drop([test], f"its tests would break {broken[0]}")
+            suite.drop(test, f"its tests would break {broken[0]}")
+
+
+def _function(test_id: str) -> str:
+    """The id less any row of a table or method of a class."""
+    return f"{test_id.partition('::')[0]}::{name_in(test_id)}"
 
 
 def _check_finished(run: Run) -> None:
@@ -109,11 +117,11 @@ def _drop_crashing(run: Run, added: _Added) -> bool:
     """Drop the test in which pytest crashed, if it is a new one."""
     if run.ending is not Ending.CRASHED or not run.outcomes:
         return False
-    last = list(run.outcomes)[-1].partition("[")[0]
+    last = _function(list(run.outcomes)[-1])
     if last not in added:
         return False
     suite, test = added[last]
-    suite.drop([test], "its tests crash pytest")
+    suite.drop(test, "its tests crash pytest")
     return True
 
 
@@ -126,7 +134,7 @@ def _drop_unimportable(run: Run, added: _Added, files: Files) -> bool:
             if f"{file}::{name}" in added:
                 suite, test = added[f"{file}::{name}"]
                 why = outcome.failure.message.strip().partition("\n")[0]
-                suite.drop([test], f"its tests cannot be collected in {file} ({why})")
+                suite.drop(test, f"its tests cannot be collected in {file} ({why})")
                 return True
     return False
 
@@ -142,9 +150,9 @@ def _functions_in(frames: Sequence[Frame], files: Files) -> Iterator[str]:
 
 def _drop_failing(run: Run, added: _Added) -> bool:
     """Returns whether there was any."""
-    passed = {test.partition("[")[0] for test in run.having(Status.PASSED)}
+    passed = {_function(test) for test in run.having(Status.PASSED)}
     failures = {
-        test.partition("[")[0]: outcome.failure.message if outcome.failure else ""
+        _function(test): outcome.failure.message if outcome.failure else ""
         for test, outcome in run.outcomes.items()
         if outcome.status is not Status.PASSED
     }
@@ -153,5 +161,5 @@ def _drop_failing(run: Run, added: _Added) -> bool:
         suite, test = added[id]
         file = id.partition("::")[0]
         why = (failures.get(id) or failures.get(file, "")).strip().partition("\n")[0]
-        suite.drop([test], f"its tests do not pass in {file} ({why or 'pytest did not run them'})")
+        suite.drop(test, f"its tests do not pass in {file} ({why or 'pytest did not run them'})")
     return bool(failing)

@@ -1,7 +1,7 @@
 import pytest
+from pytest_lats.suite.written_tests import read_tests
 
 from pytest_lats.probes.suite.cases import ModuleAddress
-from pytest_lats.suite.written_tests import read_tests
 from tests.support.projects import fenced
 
 ADDRESS = ModuleAddress("shop.cart", "shop/cart.py")

@@ -27,10 +27,7 @@ class Provenance(StrEnum):
 
 @dataclass(frozen=True)
 class Case:
-    """Source text: after ``setup``, ``call`` equals ``expected`` or raises ``raises``.
-
-    A test that a model wrote whole has a ``name``, its body as ``setup``, and no ``call``.
-    """
+    """Source text: after ``setup``, ``call`` equals ``expected`` or raises ``raises``."""
 
     subject: str
     call: str
@@ -43,7 +40,6 @@ class Case:
     imports: tuple[str, ...] = ()
     fixtures: tuple[str, ...] = ()
     decorator: str = ""  # that freezes the clock
-    name: str = ""
     steps: tuple[str, ...] = ()  # the input as it was found, to search on from
     covers: frozenset[str] = frozenset()  # "12" for a statement, "12>14" for a branch
     seconds: float = 0.0

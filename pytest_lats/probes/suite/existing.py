@@ -1,4 +1,4 @@
-"""The probes that measure the user's own tests: what they cover, and which mutants they kill."""
+"""The probes that measure tests in a real pytest session: what they cover, and which mutants they kill."""
 
 import contextlib
 import functools
@@ -6,7 +6,7 @@ import importlib
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -39,19 +39,42 @@ class MeasureExisting:
     seconds: float
 
     def start(self, root: Path, emit: Emit) -> object:
-        deadline = Deadline(self.seconds)
+        return SessionLoop(functools.partial(self._measure_all, root, Deadline(self.seconds), emit))
 
-        def work(loop: _TestLoop, items: Sequence[pytest.Item]) -> None:
-            emit(Collected(len(items)))
-            meter = Meter(_filename(root, self.address))
-            events, _ = forked(functools.partial(_measure, loop, meter, items), deadline.left)
-            for event in events:
-                emit(event)
+    def _measure_all(
+        self,
+        root: Path,
+        deadline: Deadline,
+        emit: Emit,
+        loop: "SessionLoop",
+        items: Sequence[pytest.Item],
+    ) -> None:
+        emit(Collected(len(items)))
+        meter = Meter(filename_of(root, self.address))
 
-        return _TestLoop(work)
+        def run(order: Sequence[pytest.Item]) -> dict[str, ExistingTest]:
+            events, _ = forked(functools.partial(measure, loop, meter, order), deadline.left)
+            return {event.id: event for event in events if isinstance(event, ExistingTest)}
+
+        # Of the tests that share a cache, or a fixture with a wide scope, only the first runs the
+        # code that fills it. Such code shows by changing hands when the order is turned round, and
+        # then counts for every test in those files.
+        forwards = run(items)
+        files = {_file(id) for id, test in forwards.items() if test.covers}
+        backwards = run([item for item in reversed(items) if _file(item.nodeid) in files])
+        shared: set[str] = set()
+        for id, test in backwards.items():
+            if test.passed and id in forwards:
+                shared |= forwards[id].covers - test.covers
+        for id, test in forwards.items():
+            emit(replace(test, covers=test.covers | shared) if _file(id) in files else test)
 
 
-def _measure(loop: "_TestLoop", meter: Meter, items: Sequence[pytest.Item], emit: Emit) -> None:
+def _file(test_id: str) -> str:
+    return test_id.partition("::")[0]
+
+
+def measure(loop: "SessionLoop", meter: Meter, items: Sequence[pytest.Item], emit: Emit) -> None:
     running = loop.run(items)
     for item in items:
         start = time.perf_counter()
@@ -62,8 +85,8 @@ def _measure(loop: "_TestLoop", meter: Meter, items: Sequence[pytest.Item], emit
 
 
 @dataclass(frozen=True)
-class TryMutantsOnExisting:
-    """Each mutant runs in a fork, so that it meets a clean session. ``by`` is (0,) or empty."""
+class TryMutantsInPytest:
+    """Each mutant runs in a fork, so that it meets a clean session, until one test fails."""
 
     address: ModuleAddress
     tests: tuple[ExistingTest, ...]
@@ -71,50 +94,55 @@ class TryMutantsOnExisting:
     seconds: float
 
     def start(self, root: Path, emit: Emit) -> object:
-        return _TestLoop(functools.partial(self._try_all, root, Deadline(self.seconds), emit))
+        return SessionLoop(functools.partial(self._try_all, root, Deadline(self.seconds), emit))
 
     def _try_all(
         self,
         root: Path,
         deadline: Deadline,
         emit: Emit,
-        loop: "_TestLoop",
+        loop: "SessionLoop",
         items: Sequence[pytest.Item],
     ) -> None:
-        swaps, by_id = Swaps(_filename(root, self.address)), {item.nodeid: item for item in items}
+        swaps, by_id = Swaps(filename_of(root, self.address)), {item.nodeid: item for item in items}
         for mutant in self.mutants:
             tests = [t for t in self.tests if mutant.reached_by(t.covers) and t.id in by_id]
             if deadline.has_passed:
                 return
             if not tests or (swap := swaps.of(mutant)) is None:
                 continue
+            # A mutant hangs if it takes many times as long as the code itself.
             loop.limit = 0.05 + 5 * max(test.seconds for test in tests)
-            work = functools.partial(_try, loop, swap, mutant, [by_id[t.id] for t in tests])
             patience = 10 + 20 * sum(test.seconds for test in tests)
-            survived, finished = forked(work, min(deadline.left, patience))
+            work = functools.partial(_try, loop, swap, mutant, [by_id[t.id] for t in tests])
+            passes, finished = forked(work, min(deadline.left, patience))
             if finished or not deadline.has_passed:
-                emit(Killed(mutant.id, () if survived else (0,)))
+                killer = tests[len(passes) :][:1]
+                emit(Killed(mutant.id, tuple(map(self.tests.index, killer))))
 
 
 def _try(
-    loop: "_TestLoop", swap: Swap, mutant: Mutant, items: Sequence[pytest.Item], emit: Emit
+    loop: "SessionLoop", swap: Swap, mutant: Mutant, items: Sequence[pytest.Item], emit: Emit
 ) -> None:
+    """Emits one event for each test that passes."""
     with swap.to(mutant.source):
-        if not any(loop.failed for _ in loop.run(items)):
+        for _ in loop.run(items):
+            if loop.failed:
+                return
             emit(True)
 
 
-def _filename(root: Path, address: ModuleAddress) -> str:
+def filename_of(root: Path, address: ModuleAddress) -> str:
     """As the tests' own import spells it."""
     with contextlib.suppress(Exception):  # a test may import it only once it runs
         importlib.import_module(address.name)
     return getattr(sys.modules.get(address.name), "__file__", None) or str(root / address.path)
 
 
-class _TestLoop:
+class SessionLoop:
     """A pytest plugin that hands the collected tests to ``work``, which runs them as it likes."""
 
-    def __init__(self, work: Callable[["_TestLoop", Sequence[pytest.Item]], None]) -> None:
+    def __init__(self, work: Callable[["SessionLoop", Sequence[pytest.Item]], None]) -> None:
         self._work = work
         self.failed = self.skipped = False
         self.limit: float | None = None  # on one test's processor time

@@ -14,6 +14,12 @@ from pytest_lats.probes.suite.running.module import PATIENT, ModuleUnderTest
 from pytest_lats.worker.protocol import Emit
 
 
+def forget_the_command(seed: int) -> None:
+    """Users start pytest in many ways, so no test may depend on how this process was started."""
+    sys.argv[:] = [f"another-command-{seed}"]
+    sys.modules["__main__"] = ModuleType("__main__")
+
+
 @dataclass(frozen=True)
 class Replayed:
     at: int
@@ -28,9 +34,7 @@ class Replay:
     seconds: float
 
     def start(self, root: Path, emit: Emit) -> None:
-        # Users start pytest in many ways, so no case may depend on how this process was started.
-        sys.argv[:] = [f"another-command-{self.seed}"]
-        sys.modules["__main__"] = ModuleType("__main__")
+        forget_the_command(self.seed)
         deadline, module = Deadline(self.seconds), ModuleUnderTest(root, self.address)
         order = random.Random(self.seed).sample(range(len(self.cases)), len(self.cases))
         order.sort(key=lambda at: self.cases[at].decorator)

@@ -56,6 +56,7 @@ class _Watch:
     may_read: bool
     folder: Path | None
     variables: set[str] | None
+    below: str
 
 
 _watching: list[_Watch] = []
@@ -72,14 +73,15 @@ def watch(
     may_read: bool = False,
     folder: Path | None = None,
     variables: set[str] | None = None,
+    below: str = CASE_FILE,
 ) -> Iterator[set[str]]:
     """Collects what the block depended on. ``closely`` is slower, and sees the clock and chance.
 
     Files in ``folder`` do not count. With ``variables``, the names that are looked up in the
-    environment go there, and do not count either.
+    environment go there, and do not count either. Only code that the file ``below`` calls counts.
     """
     _install()
-    current = _Watch(set(), may_read, folder, variables)
+    current = _Watch(set(), may_read, folder, variables, below)
     _watching.append(current)
     stats = {name: getattr(os, name) for name in _STATS if closely and folder}
     for name, function in stats.items():
@@ -122,7 +124,7 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
 def _only_reads(event: str, args: tuple[Any, ...]) -> bool:
     if event == "open":
         return not args[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT)
-    return event.startswith(_READING)
+    return event.startswith((*_READING, "os.chdir"))
 
 
 def _stays_within(folder: Path, event: str, args: tuple[Any, ...]) -> bool:
@@ -204,7 +206,7 @@ def _note(kind: str, frame: FrameType) -> bool:
 
 
 def _is_watched(kind: str, frame: FrameType | None) -> bool:
-    while frame and frame.f_code.co_filename != CASE_FILE:
+    while frame and frame.f_code.co_filename != _watching[-1].below:
         package = _package(frame)
         if package in _HARMLESS or package in _HARMLESS_FOR.get(kind, ()):
             return False

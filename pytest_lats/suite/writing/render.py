@@ -21,11 +21,19 @@ _TABLE_FROM = 4  # rows; fewer are shorter as plain asserts, unless they fit on 
 
 @dataclass(frozen=True)
 class WrittenTest:
+    """A test as it goes into the file: made of ``cases``, or written by a model."""
+
     name: str
     text: str
     subject: str
     imports: tuple[str, ...]
     cases: tuple[Case, ...] = ()
+    helpers: tuple[str, ...] = ()  # the fixtures, functions and constants that it needs
+    covers: frozenset[str] = frozenset()  # as for a case
+
+    @property
+    def key(self) -> str:
+        return "\n".join([*self.imports, *self.helpers, self.text])
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ def render(
 ) -> list[WrittenTest]:
     groups: dict[str, dict[str, list[Case]]] = {name: defaultdict(list) for name in scope.subjects}
     for case in sorted(cases, key=lambda case: (not case.documented, bool(case.raises))):
-        name = case.name or name_of_test(case.subject, behaviour(scope.bodies[case.subject], case))
+        name = name_of_test(case.subject, behaviour(scope.bodies[case.subject], case))
         groups[case.subject][name].append(case)
     names, tests = set(taken), []
     for subject, named in groups.items():
@@ -83,7 +91,7 @@ def _drafts(subject: Definition, cases: Sequence[Case]) -> Iterator[_Draft]:
     """For cases of one behaviour."""
     shapes: dict[object, list[Case]] = defaultdict(list)
     for case in cases:
-        is_one_call = not (case.name or case.also or "\n" in case.call or " = " in case.call)
+        is_one_call = not (case.also or "\n" in case.call or " = " in case.call)
         row = row_of(subject, case) if is_one_call and not case.call.startswith("del ") else None
         shape = (row.call, row.columns) if row and row.columns else case.key
         shapes[shape, case.setup, case.decorator, case.raises, case.message].append(case)
@@ -112,7 +120,7 @@ def _reads_better(table: _Draft) -> bool:
 
 def _one_liner(case: Case) -> str | None:
     """Its assert, if that needs no other statement, or only an object that can be made in place."""
-    if case.raises or case.name or case.also or case.fixtures:
+    if case.raises or case.also or case.fixtures:
         return None
     if not case.setup:
         return case.statements[0]

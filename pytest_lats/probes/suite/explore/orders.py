@@ -30,9 +30,3 @@ class NoCase:
 
     subject: str
     reason: str
-
-
-@dataclass(frozen=True)
-class WrittenTestFailed:
-    case: Case
-    reason: str

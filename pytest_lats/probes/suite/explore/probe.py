@@ -11,12 +11,12 @@ from pytest_lats.probes.suite.explore import repairs
 from pytest_lats.probes.suite.explore.around_examples import calls_like
 from pytest_lats.probes.suite.explore.comparisons import ComparisonLog
 from pytest_lats.probes.suite.explore.groundwork import Groundwork
-from pytest_lats.probes.suite.explore.orders import NoCase, SubjectOrder, Turn, WrittenTestFailed
+from pytest_lats.probes.suite.explore.orders import NoCase, SubjectOrder, Turn
 from pytest_lats.probes.suite.explore.search import Exploration, SubjectSearch
 from pytest_lats.probes.suite.explore.stories import story
 from pytest_lats.probes.suite.record.isolation import Unrecordable
 from pytest_lats.probes.suite.record.looks import Observer
-from pytest_lats.probes.suite.record.promises import PossibleBug, check_example, check_written
+from pytest_lats.probes.suite.record.promises import PossibleBug, check_example
 from pytest_lats.probes.suite.record.recorder import CaseRecorder
 from pytest_lats.probes.suite.running.forks import Deadline, forked
 from pytest_lats.probes.suite.running.meter import Meter
@@ -34,7 +34,7 @@ _GRACE = 2.0  # seconds for a case that was under way at the deadline
 
 @dataclass(frozen=True)
 class Explore:
-    """Emits each Case, PossibleBug and WrittenTestFailed, and a NoCase for a subject with none."""
+    """Emits each Case and PossibleBug, and a NoCase for a subject with none."""
 
     address: ModuleAddress
     orders: tuple[SubjectOrder, ...]
@@ -151,12 +151,6 @@ def _guarded(search: SubjectSearch, work: Callable[[], object]) -> None:
 
 def _take(search: SubjectSearch, case: Case) -> None:
     shared, module = search.shared, search.subject.module
-    if case.name:
-        try:
-            search.note_case(check_written(shared.recorder, case))
-        except Unrecordable as refusal:
-            shared.emit(WrittenTestFailed(case, str(refusal)))
-        return
     told = shared.groundwork.read([*case.setup, case.call], case.imports)
     if not case.documented:
         search.try_story(told, case.provenance)

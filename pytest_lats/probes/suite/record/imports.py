@@ -18,7 +18,7 @@ def with_needs(case: Case, module: ModuleUnderTest) -> Case | None:
     if freezer := module.address.freezer:
         given[freezer.statement.split()[-1]] = freezer.statement
     imports, fixtures = [], []
-    for name in sorted(_free_names("\n".join([*case.statements, case.decorator]))):
+    for name in sorted(free_names(ast.parse("\n".join([*case.statements, case.decorator])))):
         if name in BUILT_IN or name in module.fixtures:
             fixtures.append(name)
         elif name in given:
@@ -30,9 +30,10 @@ def with_needs(case: Case, module: ModuleUnderTest) -> Case | None:
     return replace(case, imports=tuple(imports), fixtures=tuple(fixtures))
 
 
-def _free_names(source: str) -> set[str]:
+def free_names(tree: ast.AST) -> set[str]:
+    """The names that the code reads and does not bind."""
     read, bound = set(), set()
-    for node in ast.walk(ast.parse(source)):
+    for node in ast.walk(tree):
         match node:
             case ast.Name(name, ast.Load()):
                 read.add(name)

@@ -1,4 +1,4 @@
-"""Cases that bring their own expectation: a docstring's examples, and a model's whole tests."""
+"""A docstring's examples, which bring their own expectation."""
 
 from dataclasses import dataclass, replace
 
@@ -41,15 +41,6 @@ def check_example(recorder: CaseRecorder, case: Case) -> Case | PossibleBug:
         got = recorder.observer.spell(made.value, made) or f"a {type(made.value).__name__}"
     case = replace(with_needs(case, module) or case, covers=frozenset(checked.covers))
     return PossibleBug(case, got.replace(APPROX, "about ", 1)[:200])
-
-
-def check_written(recorder: CaseRecorder, case: Case) -> Case:
-    """A model's test, with what it needs. It gets no help with its isolation."""
-    made = recorder.module.check(case, PATIENT)
-    if made.error and not made.touched:
-        statement = case.statements[made.at].partition("\n")[0]
-        raise Unrecordable(f"`{statement}` fails with {type(made.error).__name__}: {made.error}")
-    return recorder.confirmed(case)
 
 
 def _named(name: str, error: BaseException | None) -> type | None:

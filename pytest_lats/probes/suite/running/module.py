@@ -54,7 +54,7 @@ class ModuleUnderTest:
         definitions = load_fixtures(root, address.fixture_files)  # a conftest.py goes first
         self.module = importlib.import_module(address.name)
         self.filename = str(self.module.__file__)
-        self.neighbours = _neighbours(self.module, root)
+        self.neighbours = loaded_neighbours(address.name, root)
         top = address.name.partition(".")[0]
         # What a doctest would see, and the classes that spelt values have mentioned since.
         self.names: Names = {top: sys.modules[top], **vars(self.module), "pytest": pytest}
@@ -188,21 +188,21 @@ def is_expression(source: str) -> bool:
     return True
 
 
-def _neighbours(module: ModuleType, root: Path) -> list[ModuleType]:
+def loaded_neighbours(module: str, root: Path) -> list[ModuleType]:
     """The module, the project's modules that it leads to, and then the rest of its package."""
     loaded = {
         name: each
         for name, each in list(sys.modules.items())
         if str(getattr(each, "__dict__", {}).get("__file__")).startswith(str(root))
     }
-    found = [module]
+    found = [importlib.import_module(module)]
     for each in found:  # which grows
         for value in list(vars(each).values()):
             is_definition = inspect.isfunction(value) or issubclass(type(value), type)
             home = loaded.get(value.__module__) if is_definition else value
             if type(home) is ModuleType and home.__name__ in loaded and home not in found:
                 found.append(home)
-    package = module.__name__.partition(".")[0]
+    package = module.partition(".")[0]
     found += [m for n, m in loaded.items() if n.startswith(f"{package}.") and m not in found]
     return found[:_MOST_MODULES]
 

@@ -1,0 +1,247 @@
+"""A module's suite grows in rounds, and each round is a node of the report.
+
+1. The docstrings' examples are checked, since code that contradicts one must get no test.
+2. A large model writes tests, a round for each of its replies.
+3. The search looks for inputs that reach or kill what is left, until two rounds gain nothing.
+   A small model suggests inputs after each.
+
+Every case that is found joins one pool, from which each round chooses anew.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pytest_lats.errors import Stop, StopReason
+from pytest_lats.executors.executor import RunnerError
+from pytest_lats.job import Context
+from pytest_lats.llm.budget import Budget
+from pytest_lats.probes.suite.cases import Case, Provenance, Snippet, line_of
+from pytest_lats.probes.suite.explore.orders import SubjectOrder
+from pytest_lats.probes.suite.explore.probe import Explore
+from pytest_lats.result import NodeResult, Origin, Progress
+from pytest_lats.suite.choose import choose_suite, cost
+from pytest_lats.suite.conversation import MOST_REQUESTS, Conversation
+from pytest_lats.suite.documented import documented
+from pytest_lats.suite.measurements import SuiteScore
+from pytest_lats.suite.module_suite import ModuleSuite
+from pytest_lats.suite.suggest import Suggester
+from pytest_lats.suite.summary import count, gaps
+from pytest_lats.suite.writing.appending import can_import
+from pytest_lats.suite.writing.place import names_in
+
+_PATIENCE = 2  # rounds of the search in a row that gain nothing
+_SPARE_CASES = 360  # for the mutants to choose from, shared among the subjects
+_MOST_PARENTS = 30  # earlier cases of one subject that a round goes on from
+# Shares of the time that is left. The rest is for replays, mutants and later rounds.
+_FOR_THE_MODEL, _FOR_ONE_SEARCH = 0.85, 0.42
+
+
+class Rounds:
+    def __init__(
+        self, suite: ModuleSuite, context: Context, snippets: tuple[Snippet, ...], budget: Budget
+    ) -> None:
+        self._suite, self._measured, self._context = suite, suite.measured, context
+        self._snippets, self._budget = snippets, budget
+        settings = context.settings
+        self._tries = 1 if settings.strategy == "greedy" else settings.n * settings.iterations
+        self._examples = documented(self._measured.scope)
+        self._pool: dict[str, Case] = {}
+        self._imports: dict[str, str] = {}  # the line that gives each name of the pool its meaning
+        self._searches = 0
+        self._overhead = 1.0  # seconds of the last round that did not go into the search
+
+    def run(self) -> None:
+        """Leaves the best tests in the suite, whatever ends the work."""
+        suite = self._suite
+        self._note(Origin.START)
+        try:
+            suite.stop = self._run()
+        except Stop as stop:
+            suite.stop = stop.reason
+        except RunnerError as error:
+            if not suite.has_tests:
+                raise
+            suite.stop = StopReason.RUNNER_ERROR
+            suite.notes.append(f"The search ended early: {error}")
+
+    def _run(self) -> StopReason:
+        measured, model, budget = self._measured, self._context.model, self._budget
+        given = [case for name in measured.subjects for case in self._examples[name]]
+        examples = self._explore(given, searches=False)
+        if model and not model.is_small and self._score.reward < 1:
+            hint = self._context.settings.hint
+            self._converse(Conversation(model, self._suite, self._snippets, hint))
+        slips = measured.scope.slips(self._untested, measured.goals, budget.check_clock)
+        measured.slips = {slip.id: slip for slip in slips}
+        self._add(Origin.DOCSTRING, examples)
+        suggester = Suggester(model, measured, self._context) if model and model.is_small else None
+        idle = 0
+        while self._score.reward < 1 or (self._untested and not self._searches):
+            if self._searches == self._tries:
+                return StopReason.ITERATIONS
+            if idle == _PATIENCE:
+                return StopReason.EXHAUSTED
+            if self._searches and budget.seconds_left < max(3.0, self._overhead):
+                return StopReason.MAX_TIME  # it would be cut off with nothing to show
+            before = self._score.reward
+            self._add(Origin.SEARCH, self._explore((), searches=True))
+            self._searches += 1
+            if suggester and not self._ask_for_inputs(suggester):
+                suggester = None
+            idle = 0 if self._score.reward > before else idle + 1
+        return StopReason.SOLVED
+
+    @property
+    def _score(self) -> SuiteScore:
+        return self._measured.score(self._suite.scored)
+
+    @property
+    def _untested(self) -> list[str]:
+        """The subjects that neither the user's tests nor the model's run."""
+        measured = self._measured
+        reached = measured.goals - measured.score(self._suite.written).missed
+        return [name for name in measured.subjects if reached.isdisjoint(measured.own_goals(name))]
+
+    def _converse(self, conversation: Conversation) -> None:
+        suite, measured = self._suite, self._measured
+        budget = self._budget.child(seconds=_FOR_THE_MODEL * self._budget.seconds_left)
+        try:
+            for tests in conversation.suites(min(self._tries, MOST_REQUESTS), budget):
+                # A reply may replace a good test with one that fails.
+                if measured.score(tests).reward >= self._score.reward:
+                    suite.written = tests
+                self._note(Origin.MODEL)
+        except Stop as stop:
+            self._go_on_without_the_model(stop)
+
+    def _ask_for_inputs(self, suggester: Suggester) -> bool:
+        """Returns whether the model can be asked again."""
+        wanting = [name for name, lines in self._focus().items() if lines]
+        inputs, stop = suggester.suggest(wanting, self._untested, self._score, self._budget)
+        if stop:
+            self._go_on_without_the_model(stop)
+        self._add(Origin.MODEL, self._explore(inputs, searches=False))
+        return not stop
+
+    def _go_on_without_the_model(self, stop: Stop) -> None:
+        if stop.reason is StopReason.INTERRUPTED:
+            raise stop
+        self._suite.notes.append(f"The search went on without the model: {stop}")
+
+    def _note(self, origin: Origin) -> None:
+        suite, score, budget = self._suite, self._score, self._budget
+        at, tokens = len(suite.nodes), budget.usage.tokens
+        node = NodeResult(
+            id=at,
+            parent=at - 1 if at else None,
+            reward=score.reward,
+            visits=1,
+            value=score.reward,
+            reflection=gaps(self._measured.scope.file, score),
+            origin=origin,
+            note=count(len(suite.scored), "case"),
+            tokens=tokens,
+            diff=suite.diff() if suite.has_tests else "",
+        )
+        suite.nodes.append(node)
+        suite.winner = at
+        if at:
+            self._context.progress(Progress(suite.title, score.reward, at, tokens, budget.seconds))
+
+    def _cases_by_subject(self) -> dict[str, list[Case]]:
+        found = defaultdict(list)
+        for case in self._pool.values():
+            found[case.subject].append(case)
+        return found
+
+    def _focus(self) -> dict[str, frozenset[str]]:
+        """For each subject, the lines with a gap that its cases reach, or might."""
+        measured, score, cases = self._measured, self._score, self._cases_by_subject()
+        lines = {str(line_of(goal)) for goal in score.missed}
+        lines |= {mutant.statements[0] for mutant in score.survivors}
+        return {
+            name: measured.own_goals(name).union(*(case.covers for case in cases[name])) & lines
+            for name in measured.subjects
+        }
+
+    def _explore(self, given: Sequence[Case], *, searches: bool) -> list[Case]:
+        """Record the ``given`` inputs, or search for new ones."""
+        self._budget.check_clock()
+        measured, cases = self._measured, self._cases_by_subject()
+        orders = (self._order(n, given, cases[n], lines) for n, lines in self._focus().items())
+        probe = Explore(
+            measured.address,
+            tuple(o for o in orders if o.given or (searches and o.focus != frozenset())),
+            self._budget.seconds_left * _FOR_ONE_SEARCH,
+            seed=self._searches,
+            searches=searches,
+            covered=measured.goals - self._score.missed,
+            helpers=tuple(measured.goals_in([unit]) for unit in measured.scope.helpers),
+            snippets=self._snippets,
+            spare_cases=max(4, min(120, _SPARE_CASES // max(len(measured.subjects), 1))),
+        )
+        return measured.explore(probe, self._budget) if probe.orders else []
+
+    def _order(
+        self, name: str, given: Sequence[Case], own: Sequence[Case], focus: frozenset[str]
+    ) -> SubjectOrder:
+        examples = [*self._examples[name], *(c for c in own if c.provenance is Provenance.MODEL)]
+        near = {case.covers: case.steps for case in own if case.steps and focus & case.covers}
+        is_new = not self._searches and (bool(focus) or name in self._untested)
+        return SubjectOrder(
+            name,
+            tuple(unit.node.lineno for unit in self._measured.scope.bodies[name]),
+            self._measured.own_goals(name),
+            given=tuple(case for case in given if case.subject == name),
+            examples=tuple(case for case in examples if case.call and not case.raises),
+            parents=tuple(near.values())[-_MOST_PARENTS:],
+            reached=frozenset().union(*(case.covers for case in own)),
+            focus=None if is_new else focus,
+        )
+
+    def _add(self, origin: Origin, found: Sequence[Case]) -> None:
+        suite, started = self._suite, self._budget.seconds
+        names = names_in(suite.file_with(suite.written))
+        found = [case for case in found if case.key not in self._pool]
+        found = [c for c in found if can_import(c.imports, names) and self._agrees_with_pool(c)]
+        if not found:
+            return
+        self._pool |= {case.key: case for case in self._screened(found)}
+        self._overhead = (self._budget.seconds - started) / 2
+        suite.cases = self._chosen(list(self._pool.values()))
+        self._note(origin)
+
+    def _agrees_with_pool(self, case: Case) -> bool:
+        """Whether its imports agree with the others': two classes may both be called Path."""
+        names = {line.split()[-1]: line for line in case.imports}
+        return all(self._imports.setdefault(name, line) == line for name, line in names.items())
+
+    def _screened(self, found: Sequence[Case]) -> Sequence[Case]:
+        """Run the cases against the mutants. Returns those that may be worth keeping."""
+        measured, budget, score = self._measured, self._budget, self._score
+        everything = {mutant.id for mutant in measured.score(self._suite.written).survivors}
+        everything |= measured.slips.keys()
+        if not self._searches:
+            measured.try_mutants(self._neediest_first(found), everything, budget.seconds_left * 0.8)
+            return found
+        alive = {mutant.id for mutant in score.survivors}
+        measured.try_mutants(self._neediest_first(found), alive, budget.seconds_left * 0.6)
+        # Only a case that might be chosen is worth running against the mutants already killed.
+        found = [
+            case
+            for case in found
+            if measured.kills[case.key] & alive
+            or case.covers & score.missed
+            or case.provenance is Provenance.MODEL
+        ]
+        measured.try_mutants(found, everything - alive, budget.seconds_left * 0.5)
+        return found
+
+    def _neediest_first(self, cases: Sequence[Case]) -> list[Case]:
+        """First those that coverage alone would keep: a mutant that they kill needs no other."""
+        needed = self._chosen(cases)
+        keys = {case.key for case in needed}
+        return needed + sorted((case for case in cases if case.key not in keys), key=cost)
+
+    def _chosen(self, cases: Sequence[Case]) -> list[Case]:
+        return choose_suite(self._measured, self._suite.written, cases, set(self._untested))

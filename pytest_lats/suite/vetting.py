@@ -1,0 +1,179 @@
+"""Decide which of a model's tests are kept: those that pass, are safe and steady, and add something.
+
+The tests run as they are written, in the file where they will go. First each runs alone, while we
+watch what it covers and touches. Then all run in two new interpreters, as other users would run
+them. Last, they meet the mutants that are still alive.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from pytest_lats.llm.budget import Budget
+from pytest_lats.patch.patch import Files
+from pytest_lats.probes.suite.cases import snake_case
+from pytest_lats.probes.suite.existing import ExistingTest
+from pytest_lats.probes.suite.written import CheckWritten, Effects, RunElsewhere
+from pytest_lats.probes.values import effects
+from pytest_lats.suite.draft import objection
+from pytest_lats.suite.module_suite import ModuleSuite, name_in
+from pytest_lats.suite.writing.render import WrittenTest
+from pytest_lats.worker.outcomes import Failure, Run, Status
+
+ADDS_NOTHING = "it adds nothing to another test"
+
+# Whatever this leaves changed is the doing of the project's own fixtures and plugins.
+_CONTROL = WrittenTest(
+    "test_that_does_nothing", "def test_that_does_nothing():\n    pass\n", "", ()
+)
+_LONGEST_MESSAGE = 500  # characters: enough for both sides of most failed comparisons
+
+
+class Uncollectable(Exception):
+    """pytest cannot import the file with the tests. The message says why."""
+
+
+class Vetting:
+    def __init__(self, suite: ModuleSuite) -> None:
+        self._suite, self._measured = suite, suite.measured
+        self._accepted: dict[str, WrittenTest] = {}  # by key, with what each covers
+        self._runs: dict[str, list[ExistingTest]] = {}  # by key: one for each row of a table
+        self._refused: set[str] = set()
+        self._kept: list[WrittenTest] = []
+
+    def vet(
+        self, tests: Sequence[WrittenTest], budget: Budget
+    ) -> tuple[list[WrittenTest], dict[str, str]]:
+        """Those of ``tests`` to keep, and by name, why each of the new ones is left out."""
+        old = [self._accepted[test.key] for test in tests if test.key in self._accepted]
+        new = [test for test in tests if test.key not in (*self._accepted, *self._refused)]
+        reasons = {test.name: why for test in new if (why := self._objection(test))}
+        sound = self._run_alone(_without(new, reasons), reasons, budget)
+        self._run_elsewhere(sound, reasons, budget)
+        sound = _without(sound, reasons)
+        # The mutants that a replaced test killed are alive again, and any other test may kill them.
+        was_replaced = any(test not in old for test in self._kept)
+        self._meet_mutants(old, [*old, *sound] if was_replaced else sound, budget)
+        for test in sound:
+            if self._adds_to(old, test):
+                old.append(test)
+                self._accepted[test.key] = test
+            else:
+                reasons[test.name] = ADDS_NOTHING
+        self._refused.update(test.key for test in new if test.name in reasons)
+        self._kept = [self._accepted[test.key] for test in tests if test.key in self._accepted]
+        return self._kept, reasons
+
+    def _objection(self, test: WrittenTest) -> str | None:
+        if test.name in self._suite.names:
+            return "the test file already has that name"
+        return objection(test)
+
+    def _files(self, tests: Sequence[WrittenTest]) -> Files:
+        file = self._suite.file_with(tests)
+        return {file.path: file.data}
+
+    def _run_alone(
+        self, tests: Sequence[WrittenTest], reasons: dict[str, str], budget: Budget
+    ) -> list[WrittenTest]:
+        if not tests:
+            return []
+        measured, everything = self._measured, [_CONTROL, *tests]
+        files, seconds = self._files(everything), budget.seconds_left / 3
+        ids = [self._suite.id_of(test) for test in everything]
+        [run] = measured.prober.run([CheckWritten(measured.address, seconds)], seconds, ids, files)
+        for outcome in run.outcomes.values():
+            if not outcome.collected:
+                raise Uncollectable(self._explained(outcome.failure, files))
+        done = run.events_of(Effects)
+        usual = {what for each in done if name_in(each.id) == _CONTROL.name for what in each.left}
+        for each in done:
+            if each.refused:
+                reasons.setdefault(name_in(each.id), _acts_on(min(each.refused)))
+        self._note_failures(run, tests, files, reasons, "")
+        for each in done:
+            if left := each.left - usual:
+                reasons.setdefault(name_in(each.id), f"it leaves {min(left)} changed")
+        sound = []
+        for test in _without(tests, reasons):
+            rows = [row for row in run.events_of(ExistingTest) if name_in(row.id) == test.name]
+            covers = frozenset().union(*(row.covers for row in rows)) & measured.goals
+            if measured.runs_into_a_bug(covers):
+                reasons[test.name] = "it runs code that contradicts its docstring"
+            else:
+                self._runs[test.key] = rows
+                sound.append(replace(test, covers=covers, subject=self._subject(test, covers)))
+        return sound
+
+    def _run_elsewhere(
+        self, tests: Sequence[WrittenTest], reasons: dict[str, str], budget: Budget
+    ) -> None:
+        if tests:
+            files, ids = self._files(tests), [self._suite.id_of(test) for test in tests]
+            seconds = budget.seconds_left / 2
+            where = "for another user, in another folder, time zone, order or hash seed, "
+            for run in self._measured.prober.run_elsewhere(files, ids, RunElsewhere(), seconds):
+                self._note_failures(run, tests, files, reasons, where)
+
+    def _note_failures(
+        self,
+        run: Run,
+        tests: Sequence[WrittenTest],
+        files: Files,
+        reasons: dict[str, str],
+        where: str,
+    ) -> None:
+        failures: dict[str, list[str]] = {}
+        for id, outcome in run.outcomes.items():
+            faults = failures.setdefault(name_in(id), [])
+            if outcome.status is not Status.PASSED:
+                row = "".join(id.partition("[")[1:])
+                faults.append(f"{row} {self._explained(outcome.failure, files)}".strip())
+        for test in tests:
+            if faults := failures.get(test.name, ["it did not finish"]):
+                # A few rows of a table show whether they fail for one cause.
+                reasons.setdefault(test.name, where + "\n  ".join(faults[:4]))
+
+    def _explained(self, failure: Failure | None, files: Files) -> str:
+        if failure is None:
+            return "it is skipped"
+        message = f"{failure.kind}: {failure.message.strip()[:_LONGEST_MESSAGE]}"
+        for frame in reversed(failure.frames):
+            if frame.path in files:
+                line = files[frame.path].splitlines()[frame.line - 1].decode(errors="replace")
+                return f"`{line.strip()}` fails with {message}"
+        return f"it fails with {message}"
+
+    def _meet_mutants(
+        self, kept: Sequence[WrittenTest], tests: Sequence[WrittenTest], budget: Budget
+    ) -> None:
+        measured = self._measured
+        rows = [row for test in tests for row in self._runs[test.key]]
+        keys = {test.name: test.key for test in tests}
+        alive, seconds = measured.score(kept).survivors, budget.seconds_left * 0.7
+        for id, killer in measured.try_in_pytest(alive, rows, seconds, self._files(tests)).items():
+            measured.tried.add(id)
+            if killer:
+                measured.kills[keys[name_in(killer)]].add(id)
+
+    def _adds_to(self, earlier: Sequence[WrittenTest], test: WrittenTest) -> bool:
+        """Whether it is the first to kill some mutant, or takes a path that no one test takes."""
+        paths = [self._measured.covered, *(each.covers for each in earlier)]
+        return bool(self._measured.kills[test.key]) or not any(test.covers <= p for p in paths)
+
+    def _subject(self, test: WrittenTest, covers: frozenset[str]) -> str:
+        """The function that it is about, so that the tests of one function can stand together."""
+        measured, title = self._measured, f"{snake_case(test.name)}_"
+
+        def fit(subject: str) -> tuple[bool, int]:
+            named = (part for part in subject.split(".") if f"_{snake_case(part)}_" in title)
+            return not covers.isdisjoint(measured.own_goals(subject)), sum(map(len, named))
+
+        return max(measured.subjects, key=fit)
+
+
+def _without(tests: Sequence[WrittenTest], reasons: Mapping[str, str]) -> list[WrittenTest]:
+    return [test for test in tests if test.name not in reasons]
+
+
+def _acts_on(what: str) -> str:
+    return "it writes outside tmp_path" if what == effects.FILES else f"it uses {what}"
