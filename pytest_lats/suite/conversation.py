@@ -46,13 +46,14 @@ class Conversation:
         """The tests that are kept after each reply. Raises Stop if the model cannot be asked."""
         self._model.fetch(budget)
         turns: list[Turn] = []
-        message, best = "", self._score.reward
+        faults: list[str] = []
+        best = self._score.reward
         for _ in range(requests):
-            prompt = Prompt(message, max_tokens=_REPLY_TOKENS, earlier=tuple(turns))
+            prompt = Prompt(self._outcome(faults), max_tokens=_REPLY_TOKENS, earlier=tuple(turns))
             room = min(self._model.prompt_room(_REPLY_TOKENS), budget.tokens_left * 2 // 3)
             if not turns or estimate_tokens(prompt.as_one_text) > room:
                 # A long conversation starts afresh, with the code that is still untested.
-                prompt, turns = Prompt(self._opening(room), max_tokens=_REPLY_TOKENS), []
+                prompt, turns = Prompt(self._opening(room, faults), max_tokens=_REPLY_TOKENS), []
             reply = self._model.ask(prompt, budget)
             turns.append(Turn(prompt.text, reply.text))
             before = self._draft.tests()
@@ -64,7 +65,7 @@ class Conversation:
             score = self._score
             if score.reward == 1 or (score.reward <= best and len(turns) > 2):
                 return
-            message, best = self._outcome(faults), max(best, score.reward)
+            best = max(best, score.reward)
 
     @property
     def _score(self) -> SuiteScore:
@@ -92,15 +93,14 @@ class Conversation:
         listed = gaps(self._file, self._score, most=_MOST_GAPS)
         return prompts.GAPS.format(gaps=listed) if listed else ""
 
-    def _opening(self, room: int) -> str:
+    def _opening(self, room: int, faults: Sequence[str]) -> str:
         measured, scope = self._measured, self._measured.scope
         wanted = f"the module `{measured.address.name}`"
         if scope.name or scope.lines is not None:
             wanted = f"{', '.join(f'`{name}`' for name in measured.subjects)} in {wanted}"
         code = prompts.CODE.format(path=self._file.path, code=self._code(room // 2).strip())
-        return prompts.WRITE_TESTS.format(
-            wanted=wanted, code=code, notes=_paragraphs(self._notes())
-        )
+        notes = _paragraphs([*self._notes(), *faults])
+        return prompts.WRITE_TESTS.format(wanted=wanted, code=code, notes=notes)
 
     def _code(self, room: int) -> str:
         """The module. If it is too long, the bodies go first that have nothing left to test."""
@@ -157,5 +157,5 @@ class Conversation:
                     yield f"# {path}\n{text}"
 
 
-def _paragraphs(notes: Iterator[str] | Sequence[str]) -> str:
+def _paragraphs(notes: Sequence[str]) -> str:
     return "".join(f"\n{note}\n" for note in notes if note)

@@ -36,7 +36,7 @@ class _Piece:
 
 class Draft:
     def __init__(self, module: str, defined: Set[str], taken: Set[str]) -> None:
-        """``defined`` are the module's functions and classes, and ``taken`` the test file's names."""
+        """``defined`` are the module's functions and classes, and ``taken`` is in the file."""
         self._defined, self._taken = defined, taken
         self._pieces: dict[str, _Piece] = {}
         # A model often forgets these.

@@ -26,7 +26,7 @@ from pytest_lats.suite.probing import Prober
 from pytest_lats.suite.scope import SuiteScope, body_lines
 from pytest_lats.suite.writing.render import WrittenTest
 
-UNSTEADY = "it answers differently each time"
+UNSTEADY = "it answers differently for another user, or on another run"
 
 _SUBJECTS_FOR_ONE_PROBE = 30  # fewer are not worth another start of the module
 _MUTANTS_FOR_ONE_PROBE = 60
@@ -78,11 +78,12 @@ class Measurements:
 
     def survey(self, budget: Budget) -> None:
         probe = FindGoals(self.address, tuple(self.scope.subjects))
-        [run] = self.prober.run([probe], budget.seconds_left / 2)
-        for failure in run.events_of(ImportFailed):
-            raise Unusable(redact(failure.reason))
-        if not run.events_of(Goals):
-            raise Unusable(f"importing {self.address.name} did not finish ({run.ending})")
+        for stranger, how in ((False, ""), (True, "with another home and decoys for secrets, ")):
+            [run] = self.prober.run([probe], budget.seconds_left / 2, stranger=stranger)
+            for failure in run.events_of(ImportFailed):
+                raise Unusable(how + redact(failure.reason))
+            if not run.events_of(Goals):
+                raise Unusable(f"{how}importing {self.address.name} did not finish ({run.ending})")
         [found] = run.events_of(Goals)
         self.subjects = [name for name in self.scope.subjects if name not in found.absent]
         self.reasons = dict.fromkeys(found.absent, "it is not defined once the module has run")
@@ -143,16 +144,11 @@ class Measurements:
         probes = (replace(probe, orders=orders, seconds=seconds) for orders in shares)
         found: dict[str, Case] = {}
         doubted = []
-        for run in self.prober.run(probes, seconds):
+        for run in self.prober.run(probes, seconds, stranger=True):
             for case in run.events_of(Case):
                 found.setdefault(case.key, case)  # a docstring's comes before its recorded twin
             doubted += run.events_of(PossibleBug)
             self.reasons |= {each.subject: redact(each.reason) for each in run.events_of(NoCase)}
-        # A module may have read a password from the environment when it was imported.
-        for case in list(found.values()):
-            if redact(text := "\n".join(case.statements)) != text:
-                self.reasons[case.subject] = "its result holds a secret from the environment"
-                del found[case.key]
         cases = self._steady(list(found.values()), doubted, budget)
         self._confirmed.update(*(case.covers for case in cases if case.documented))
         return [case for case in cases if case.documented or not self.runs_into_a_bug(case.covers)]

@@ -75,7 +75,7 @@ class ModuleSuite:
 
     @cached_property
     def _own_modules(self) -> set[str]:
-        """The project's top-level modules and packages, whose imports go in a section of their own."""
+        """The project's top-level modules and packages, whose imports stand apart."""
         bases = {PurePosixPath(self.measured.address.base), PurePosixPath()}
         files = map(PurePosixPath, self.project.sources)
         tops = {f.relative_to(b).parts[0] for f in files for b in bases if f.is_relative_to(b)}
@@ -115,7 +115,8 @@ class ModuleSuite:
             if each.name not in names and can_import(render_property(each).imports, names)
         ]
         batches = measured.prober.batches(offered, 3)
-        runs = measured.prober.run((CheckProperties(address, b, seconds) for b in batches), seconds)
+        probes = (CheckProperties(address, batch, seconds) for batch in batches)
+        runs = measured.prober.run(probes, seconds, stranger=True)
         checked = [event for run in runs for event in run.events_of(PropertyChecked)]
         checked.sort(key=lambda event: offered.index(event.checked))
         self.properties = [event.checked for event in checked if not event.counterexample]

@@ -1,9 +1,13 @@
-"""Sends the probes about one module to the executor, as many at once as it can run."""
+"""Sends the probes about one module to the executor, as many at once as it can run.
+
+Whatever may end up in a test is first found by a stranger, who has another name and home, and
+decoys for the user's private values. It is kept only if it holds for the user too.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from pytest_lats.executors.executor import Executor
@@ -31,10 +35,12 @@ class Prober:
         seconds: float,
         tests: Sequence[str] | Selection = Selection.NO_SESSION,
         files: Files | None = None,
+        *,
+        stranger: bool = False,
     ) -> list[Run]:
         """``seconds`` is what each probe was told that it has."""
-        requests = (RunRequest(files or {}, tests, seconds + _GRACE, probe=each) for each in probes)
-        futures = [self.executor.submit(request) for request in requests]
+        request = RunRequest(files or {}, tests, seconds + _GRACE, stranger=stranger)
+        futures = [self.executor.submit(replace(request, probe=probe)) for probe in probes]
         try:
             return [future.result() for future in futures]
         finally:
@@ -54,7 +60,7 @@ class Prober:
 
         def run(seed: int) -> Run:
             probe = Replay(address, tuple(cases), seed, each_gets)
-            return self._as_another_user(seed, {}, Selection.NO_SESSION, probe, each_gets)
+            return self._in_new_interpreter(seed, {}, Selection.NO_SESSION, probe, each_gets)
 
         results: list[list[bool]] = [[] for _ in cases]
         with ThreadPoolExecutor(self.local.capacity) as threads:
@@ -67,10 +73,10 @@ class Prober:
         self, files: Files, tests: Sequence[str], probe: Probe, seconds: float
     ) -> Iterator[Run]:
         """The tests in two new interpreters, forwards and backwards."""
-        yield self._as_another_user(1, files, tests, probe, seconds / 2)
-        yield self._as_another_user(2, files, tests[::-1], probe, seconds / 2)
+        yield self._in_new_interpreter(1, files, tests, probe, seconds / 2)
+        yield self._in_new_interpreter(2, files, tests[::-1], probe, seconds / 2)
 
-    def _as_another_user(
+    def _in_new_interpreter(
         self,
         seed: int,
         files: Files,
@@ -78,5 +84,8 @@ class Prober:
         probe: Probe,
         seconds: float,
     ) -> Run:
+        """As the user for an odd seed, and as a stranger for an even one."""
         env = {"PYTHONHASHSEED": str(seed), "TZ": _ZONES[seed % 2]}
-        return self.local.verify(files, tests, timeout=seconds + _GRACE, env=env, probe=probe)
+        return self.local.verify(
+            files, tests, timeout=seconds + _GRACE, env=env, probe=probe, stranger=seed % 2 == 0
+        )

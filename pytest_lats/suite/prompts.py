@@ -13,8 +13,8 @@ whatever state changed, try both sides of each boundary, and rely on each defaul
 - Cases that differ only in values are one `pytest.mark.parametrize` table. Name each test for the \
 behaviour that it checks, with no counter. Give no argument that goes against its hint, unless \
 the code checks for just that.
-- Write plain functions that pass ruff, with no test classes, autouse fixtures or skips. Helpers \
-and fixtures are welcome.
+- Write plain functions, with no test classes, autouse fixtures or skips. They must pass ruff, so \
+nest no `with` and leave no variable unused. Helpers and fixtures are welcome.
 - Each test must pass alone, for any user, from any folder and on any day. Use `tmp_path` and \
 `monkeypatch`, and leave nothing changed. Use no network, other program or real clock.
 
@@ -62,4 +62,4 @@ SUGGEST_INPUTS_PREFILL = "```python\nassert"
 NEVER_RUNS = "Line {line} never runs: `{code}`"
 NEVER_GOES_TO = "Line {line}, `{code}`, is never followed by line {other}: `{other_code}`"
 NEVER_ENDS = "Line {line}, `{code}`, never ends its function"
-SURVIVORS = "Line {line} in {function}, `{code}`: no test notices {changes}"
+SURVIVORS = "Line {line} in {function}, `{code}`, has surviving mutants: {changes}"

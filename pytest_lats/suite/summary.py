@@ -116,8 +116,8 @@ def _origins(tests: Sequence[Case | WrittenTest], properties: int) -> Iterator[s
     cases = [each for each in tests if isinstance(each, Case)]
     if whole := len(tests) - len(cases):
         yield (
-            f"The model wrote {count(whole, 'test function')} from the code as it is today; "
-            "read them before you keep them."
+            f"The model wrote {count(whole, 'test function')} from today's code, bugs and all; "
+            "read before you keep."
         )
     if cases:
         documented = sum(case.documented for case in cases)

@@ -1,10 +1,11 @@
-"""Decide which of a model's tests are kept: those that pass, are safe and steady, and add something.
+"""Keep those of a model's tests that pass, are safe and steady, and add something.
 
 The tests run as they are written, in the file where they will go. First each runs alone, while we
-watch what it covers and touches. Then all run in two new interpreters, as other users would run
+watch what it covers and touches. Then all run in two new interpreters, as other people would run
 them. Last, they meet the mutants that are still alive.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -12,20 +13,20 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Files
 from pytest_lats.probes.suite.cases import snake_case
 from pytest_lats.probes.suite.existing import ExistingTest
-from pytest_lats.probes.suite.written import CheckWritten, Effects, RunElsewhere
-from pytest_lats.probes.values import effects
+from pytest_lats.probes.suite.written import CheckWritten, Ending, RunElsewhere
 from pytest_lats.suite.draft import objection
 from pytest_lats.suite.module_suite import ModuleSuite, name_in
 from pytest_lats.suite.writing.render import WrittenTest
-from pytest_lats.worker.outcomes import Failure, Run, Status
+from pytest_lats.worker.outcomes import Status
 
-ADDS_NOTHING = "it adds nothing to another test"
+_ADDS_NOTHING = "it adds nothing to another test"
+_UNSTEADY = "it fails for another user, or in another folder, time zone, order or hash seed"
 
 # Whatever this leaves changed is the doing of the project's own fixtures and plugins.
 _CONTROL = WrittenTest(
     "test_that_does_nothing", "def test_that_does_nothing():\n    pass\n", "", ()
 )
-_LONGEST_MESSAGE = 500  # characters: enough for both sides of most failed comparisons
+_MOST_ROWS = 4  # that are quoted of a failing table: enough to show whether they have one cause
 
 
 class Uncollectable(Exception):
@@ -58,7 +59,7 @@ class Vetting:
                 old.append(test)
                 self._accepted[test.key] = test
             else:
-                reasons[test.name] = ADDS_NOTHING
+                reasons[test.name] = _ADDS_NOTHING
         self._refused.update(test.key for test in new if test.name in reasons)
         self._kept = [self._accepted[test.key] for test in tests if test.key in self._accepted]
         return self._kept, reasons
@@ -80,19 +81,16 @@ class Vetting:
         measured, everything = self._measured, [_CONTROL, *tests]
         files, seconds = self._files(everything), budget.seconds_left / 3
         ids = [self._suite.id_of(test) for test in everything]
-        [run] = measured.prober.run([CheckWritten(measured.address, seconds)], seconds, ids, files)
+        probe = CheckWritten(measured.address, seconds)
+        [run] = measured.prober.run([probe], seconds, ids, files, stranger=True)
         for outcome in run.outcomes.values():
             if not outcome.collected:
-                raise Uncollectable(self._explained(outcome.failure, files))
-        done = run.events_of(Effects)
-        usual = {what for each in done if name_in(each.id) == _CONTROL.name for what in each.left}
-        for each in done:
-            if each.refused:
-                reasons.setdefault(name_in(each.id), _acts_on(min(each.refused)))
-        self._note_failures(run, tests, files, reasons, "")
-        for each in done:
-            if left := each.left - usual:
-                reasons.setdefault(name_in(each.id), f"it leaves {min(left)} changed")
+                raise Uncollectable(outcome.failure.message if outcome.failure else "it is skipped")
+        endings = defaultdict(list)
+        for ending in run.events_of(Ending):
+            endings[name_in(ending.id)].append(ending)
+        usual = frozenset().union(*(ending.left for ending in endings[_CONTROL.name]))
+        reasons |= {test.name: why for test in tests if (why := _fault(endings[test.name], usual))}
         sound = []
         for test in _without(tests, reasons):
             rows = [row for row in run.events_of(ExistingTest) if name_in(row.id) == test.name]
@@ -110,38 +108,11 @@ class Vetting:
         if tests:
             files, ids = self._files(tests), [self._suite.id_of(test) for test in tests]
             seconds = budget.seconds_left / 2
-            where = "for another user, in another folder, time zone, order or hash seed, "
             for run in self._measured.prober.run_elsewhere(files, ids, RunElsewhere(), seconds):
-                self._note_failures(run, tests, files, reasons, where)
-
-    def _note_failures(
-        self,
-        run: Run,
-        tests: Sequence[WrittenTest],
-        files: Files,
-        reasons: dict[str, str],
-        where: str,
-    ) -> None:
-        failures: dict[str, list[str]] = {}
-        for id, outcome in run.outcomes.items():
-            faults = failures.setdefault(name_in(id), [])
-            if outcome.status is not Status.PASSED:
-                row = "".join(id.partition("[")[1:])
-                faults.append(f"{row} {self._explained(outcome.failure, files)}".strip())
-        for test in tests:
-            if faults := failures.get(test.name, ["it did not finish"]):
-                # A few rows of a table show whether they fail for one cause.
-                reasons.setdefault(test.name, where + "\n  ".join(faults[:4]))
-
-    def _explained(self, failure: Failure | None, files: Files) -> str:
-        if failure is None:
-            return "it is skipped"
-        message = f"{failure.kind}: {failure.message.strip()[:_LONGEST_MESSAGE]}"
-        for frame in reversed(failure.frames):
-            if frame.path in files:
-                line = files[frame.path].splitlines()[frame.line - 1].decode(errors="replace")
-                return f"`{line.strip()}` fails with {message}"
-        return f"it fails with {message}"
+                passed = {name_in(id) for id in run.having(Status.PASSED)}
+                passed -= {name_in(id) for id in run.having(Status.FAILED)}
+                # One of these runs is the user's own, so its messages may hold private values.
+                reasons |= {test.name: _UNSTEADY for test in tests if test.name not in passed}
 
     def _meet_mutants(
         self, kept: Sequence[WrittenTest], tests: Sequence[WrittenTest], budget: Budget
@@ -175,5 +146,14 @@ def _without(tests: Sequence[WrittenTest], reasons: Mapping[str, str]) -> list[W
     return [test for test in tests if test.name not in reasons]
 
 
-def _acts_on(what: str) -> str:
-    return "it writes outside tmp_path" if what == effects.FILES else f"it uses {what}"
+def _fault(rows: Sequence[Ending], usual: frozenset[str]) -> str:
+    """What is wrong with one test, if anything. It may leave the ``usual`` things changed."""
+    if not rows:
+        return "pytest did not run it"
+    failed = [row for row in rows if row.fault][:_MOST_ROWS]
+    if failed:
+        return "\n  ".join(
+            "".join(row.id.partition("[")[1:]) + f" {row.fault}" for row in failed
+        ).strip()
+    left = frozenset().union(*(row.left for row in rows)) - usual
+    return f"it leaves {min(left)} changed" if left else ""

@@ -1,4 +1,4 @@
-"""The probes that measure tests in a real pytest session: what they cover, and which mutants they kill."""
+"""The probes that measure tests in a real session: what they cover, and what they kill."""
 
 import contextlib
 import functools
@@ -145,6 +145,7 @@ class SessionLoop:
     def __init__(self, work: Callable[["SessionLoop", Sequence[pytest.Item]], None]) -> None:
         self._work = work
         self.failed = self.skipped = False
+        self.error: BaseException | None = None  # of the last test that failed under a limit
         self.limit: float | None = None  # on one test's processor time
 
     @pytest.hookimpl(tryfirst=True)
@@ -159,18 +160,29 @@ class SessionLoop:
             yield
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self) -> Generator[None, object, object]:
-        with cpu_limit(self.limit):
-            return (yield)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
+        try:
+            with cpu_limit(self.limit):
+                return (yield)
+        except BaseException as error:
+            if not self.limit or isinstance(error, pytest.skip.Exception):
+                raise
+            # pytest's report of a failure costs more than all the rest of a mutant's run.
+            self._fail(item, error)
+            return None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
-        self, item: pytest.Item
+        self, item: pytest.Item, call: pytest.CallInfo[object]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if report.failed and self.limit:
-            item.session.shouldfail = "killed"  # so that pytest tears every fixture down
+            self._fail(item, call.excinfo.value if call.excinfo else None)
         return report
+
+    def _fail(self, item: pytest.Item, error: BaseException | None) -> None:
+        self.failed, self.error = True, error
+        item.session.shouldfail = "killed"  # so that pytest tears every fixture down
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.failed |= report.failed

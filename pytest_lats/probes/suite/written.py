@@ -3,6 +3,7 @@
 import functools
 import os
 import tempfile
+import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,21 +22,22 @@ from pytest_lats.worker.protocol import Emit
 
 # Processor seconds for one test. It will be run for hundreds of mutants, so a slower one is no use.
 _PATIENCE = 3.0
+_LONGEST_MESSAGE = 500  # characters: enough for both sides of most failed comparisons
 _WAIT = 20.0  # seconds on the clock, for a test that sleeps or blocks
 
 
 @dataclass(frozen=True)
-class Effects:
-    """What one test did besides passing or failing."""
+class Ending:
+    """How one test ended. The defaults are for one that never did."""
 
     id: str
-    refused: frozenset[str]  # see `effects`
-    left: frozenset[str]  # what it left changed in the process
+    fault: str = "it hangs or ends the process"  # empty if it passed
+    left: frozenset[str] = frozenset()  # what it left changed in the process
 
 
 @dataclass(frozen=True)
 class CheckWritten:
-    """Emits an ExistingTest and the Effects of each test that comes to an end.
+    """Emits the Ending of each test, and an ExistingTest for each that came to an end.
 
     Each runs alone, in a process of its own, so none can lean on another or harm it.
     """
@@ -51,10 +53,9 @@ class CheckWritten:
             state = ProcessState(loaded_neighbours(self.address.name, root))
             loop.limit = _PATIENCE
             for item in items:
-                if deadline.has_passed:
-                    return
                 alone = functools.partial(_check, loop, meter, state, item)
-                for event in forked(alone, min(deadline.left, _WAIT))[0]:
+                events, finished = forked(alone, min(deadline.left, _WAIT))
+                for event in events if finished else [Ending(item.nodeid)]:
                     emit(event)
 
         return SessionLoop(work)
@@ -68,7 +69,23 @@ def _check(
         closely=False, may_read=True, folder=folder, variables=set(), below=str(item.path)
     ) as refused:
         measure(loop, meter, [item], emit)
-    emit(Effects(item.nodeid, frozenset(refused), frozenset(each.what for each in state.restore())))
+    fault = ""
+    if refused:
+        what = min(refused)
+        fault = "it writes outside tmp_path" if what == effects.FILES else f"it uses {what}"
+    elif loop.failed:
+        fault = _explained(loop.error, str(item.path))
+    elif loop.skipped:
+        fault = "it is skipped"
+    emit(Ending(item.nodeid, fault, frozenset(each.what for each in state.restore())))
+
+
+def _explained(error: BaseException | None, test_file: str) -> str:
+    if error is None:
+        return "it fails"
+    lines = [f.line for f in traceback.extract_tb(error.__traceback__) if f.filename == test_file]
+    place = f"`{lines[-1]}`" if lines else "it"
+    return f"{place} fails with {type(error).__name__}: {str(error)[:_LONGEST_MESSAGE]}"
 
 
 @dataclass(frozen=True)
