@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_lats.errors import LatsError, Stop, StopReason
+from pytest_lats.errors import LatsError, Stop, StopReason, explain_fault
 from pytest_lats.executors.executor import RunnerError
 from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
@@ -115,6 +115,9 @@ class _Job:
         except Stop as stop:
             bare = replace(bare, reason=_stopped(stop.reason, "a suite was ready"))
             self._was_cut_short = True
+        except Exception as error:  # a fault of ours must not cost the other modules their suites
+            bare = replace(bare, reason=f"No suite was made. {explain_fault(error)}")
+            self._was_cut_short = True
         tokens, seconds = self._budget.usage.tokens - tokens, self._budget.seconds - started
         self._results[title] = replace(bare, tokens=tokens, seconds=seconds)
 
@@ -203,7 +206,7 @@ def _result(
     if bugs:
         reason += f" Found {count(len(bugs), 'possible bug')}."
     is_cut = suite.stop in (StopReason.MAX_TIME, StopReason.INTERRUPTED)
-    details = summary.details(measured, cases) | {"possible_bugs": bugs, "cases": _count(suite)}
+    details = summary.details(measured, cases) | {"possible_bugs": bugs, "tests": _count(suite)}
     return replace(
         bare,
         verdict=verdict,

@@ -139,7 +139,7 @@ class Rounds:
             value=score.reward,
             reflection=gaps(self._measured.scope.file, score),
             origin=origin,
-            note=count(len(suite.scored), "case"),
+            note=count(len(suite.tests()), "test function"),
             tokens=tokens,
             diff=suite.diff() if suite.has_tests else "",
         )

@@ -147,6 +147,7 @@ def _what_is_left(measured: Measurements, score: SuiteScore) -> Iterator[str]:
 def details(measured: Measurements, cases: Sequence[Case | WrittenTest]) -> dict[str, object]:
     before, after = measured.score(()), measured.score(cases)
     return {
+        "cases": len(cases),
         "from_docstrings": sum(isinstance(case, Case) and case.documented for case in cases),
         "coverage": {"before": before.coverage, "after": after.coverage},
         "mutation_score": {"before": before.killed, "after": after.killed},

@@ -5,11 +5,14 @@ watch what it covers and touches. Then all run in two new interpreters, as other
 them. Last, they meet the mutants that are still alive.
 """
 
+import ast
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_lats.llm.budget import Budget
+from pytest_lats.patch.definitions import last_name
+from pytest_lats.patch.files import parse
 from pytest_lats.patch.patch import Files
 from pytest_lats.probes.suite.cases import snake_case
 from pytest_lats.probes.suite.existing import ExistingTest
@@ -127,9 +130,14 @@ class Vetting:
                 measured.kills[keys[name_in(killer)]].add(id)
 
     def _adds_to(self, earlier: Sequence[WrittenTest], test: WrittenTest) -> bool:
-        """Whether it is the first to kill some mutant, or takes a path that no one test takes."""
-        paths = [self._measured.covered, *(each.covers for each in earlier)]
-        return bool(self._measured.kills[test.key]) or not any(test.covers <= p for p in paths)
+        """Whether it is the first to kill some mutant, or does what no one other test does."""
+        if self._measured.kills[test.key]:
+            return True
+        if test.covers <= self._measured.covered:
+            return False
+        # Coverage does not see an option that is only passed on, such as an encoding.
+        calls = _calls(test)
+        return not any(test.covers <= each.covers and calls <= _calls(each) for each in earlier)
 
     def _subject(self, test: WrittenTest, covers: frozenset[str]) -> str:
         """The function that it is about, so that the tests of one function can stand together."""
@@ -140,6 +148,12 @@ class Vetting:
             return not covers.isdisjoint(measured.own_goals(subject)), sum(map(len, named))
 
         return max(measured.subjects, key=fit)
+
+
+def _calls(test: WrittenTest) -> set[str | None]:
+    """The functions that it calls, and the keywords that it gives them."""
+    calls = [node for node in ast.walk(parse(test.text)) if isinstance(node, ast.Call)]
+    return {last_name(call.func) for call in calls} | {k.arg for c in calls for k in c.keywords}
 
 
 def _without(tests: Sequence[WrittenTest], reasons: Mapping[str, str]) -> list[WrittenTest]:

@@ -238,14 +238,14 @@ LOCK = """
 """
 
 
-def test_the_model_hears_of_missed_lines_and_only_its_plain_inputs_are_used(tmp_path):
+def test_a_small_model_hears_of_missed_lines_and_only_its_plain_inputs_are_used(tmp_path):
     write(tmp_path, {"lock.py": LOCK})
     reply = """
         assert opens("sesame") is False
         assert opens(__import__("string").ascii_letters) is False
     """
     with ScriptedServer([fenced(reply)]) as server:
-        done = suite(tmp_path, "lock.py", "--lats-apply", server=server)
+        done = suite(tmp_path, "lock.py", "--lats-apply", "--lats-prompts=small", server=server)
     assert "never runs: `return True`" in server.prompts[0]
     text = (tmp_path / "test_lock.py").read_text()
     assert re.search(r'"sesame"(\) is|,) True', text, re.IGNORECASE)

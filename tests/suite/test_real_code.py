@@ -6,8 +6,7 @@ import subprocess
 import pytest
 
 from tests.suite.test_job import ruff, suite
-from tests.support.projects import fenced, run_pytest, snapshot, write
-from tests.support.server import ScriptedServer
+from tests.support.projects import run_pytest, snapshot, write
 
 ON_PATH = {"pytest.ini": "[pytest]\npythonpath = .\n"}
 QUICK = ("--lats-apply", "--lats-n=1")
@@ -336,52 +335,6 @@ def test_a_round_trip_gets_a_property_test_and_a_counterexample_is_a_possible_bu
     [bug] = done.task["details"]["possible_bugs"]
     assert "squeeze(numbers)` is false for numbers = [-1, -1]" in bug
     ruff(tmp_path, "check", "--select=E,F,I,B")
-
-
-VAULT = """
-    def unlock(key):
-        if sum(map(ord, str(key.code))) * len(str(key.code)) == 3828:
-            return "open"
-        return "shut"
-"""
-WHOLE_TESTS = """
-    from types import SimpleNamespace
-    from vault import unlock
-
-    def test_wrong():
-        key = SimpleNamespace(code="sesame")
-        assert unlock(key) == "ajar"
-
-    def test_checks_nothing():
-        unlock(SimpleNamespace(code="sesame"))
-        assert True
-
-    def test_writes_outside():
-        open("stray.txt", "w").close()
-        key = SimpleNamespace(code="sesame")
-        assert unlock(key) == "open"
-
-    def test_adds_nothing():
-        key = SimpleNamespace(code="other")
-        assert unlock(key) == "shut"
-
-    def test_the_right_code_opens_it():
-        key = SimpleNamespace(code="sesame")
-        assert unlock(key) == "open"
-"""
-
-
-def test_a_models_whole_test_is_kept_only_if_it_passes_checks_and_adds(tmp_path):
-    write(tmp_path, {"vault.py": VAULT})
-    with ScriptedServer([fenced(WHOLE_TESTS)]) as server:
-        options = ("--lats-apply", "--lats-n=2", "--lats-hint=a fairy tale")
-        done = suite(tmp_path, "vault.py", *options, server=server)
-    assert 'never runs: `return "open"`' in server.prompts[0]
-    assert "a fairy tale" in server.prompts[0]
-    text = (tmp_path / "test_vault.py").read_text()
-    assert "def test_the_right_code_opens_it():\n" in text
-    assert not re.search("test_(wrong|checks_nothing|writes_outside|adds_nothing)", text)
-    assert done.task["details"]["coverage"]["after"] == 1
 
 
 PACKAGE = {

@@ -138,7 +138,7 @@ class Options:
 
 
 def _place_among(test: str, wanted: Mapping[str, int]) -> int | None:
-    """The place of a test, or else of the nearest class, file or folder that holds it."""
-    holders = [test[:at] for at, character in enumerate(test) if character in ":/"]
+    """The place of a test, or else of the nearest function, class, file or folder that holds it."""
+    holders = [test[:at] for at, character in enumerate(test) if character in ":/["]
     names = (test, *reversed(holders), ".")
     return next((wanted[name] for name in names if name in wanted), None)

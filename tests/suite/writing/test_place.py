@@ -4,7 +4,8 @@ from pytest_lats.executors.command import Command
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.probes.suite.cases import Case, Provenance
-from pytest_lats.suite.writing.place import destinations, written
+from pytest_lats.suite.writing.appending import can_import, with_tests
+from pytest_lats.suite.writing.place import destinations, names_in
 from pytest_lats.suite.writing.render import WrittenTest
 from pytest_lats.suite.writing.style import Style, style_of
 from tests.support.projects import write
@@ -34,16 +35,16 @@ def test_the_file_goes_where_the_project_keeps_its_tests(tmp_path, files, path):
 
 def test_an_existing_file_keeps_its_bytes_and_its_line_ends():
     old = b"\xef\xbb\xbffrom shop.cart import g\r\n\r\n\r\ndef test_g():\r\n    assert g()"
-    assert written(SourceFile("t.py", old), TESTS, ["shop"], Style()).data == (
+    assert with_tests(SourceFile("t.py", old), TESTS, ["shop"], Style()).data == (
         b"\xef\xbb\xbfimport pytest\r\n\r\nfrom shop.cart import f, g\r\n\r\n\r\n"
         b"def test_g():\r\n    assert g()\r\n\r\n\r\n"
         b"def test_f():\r\n    assert f() == pytest.approx(1)\r\n"
     )
 
 
-@pytest.mark.parametrize("old", [b"def f(): ...\n", b"from other import f\n", b"def broken(\n"])
+@pytest.mark.parametrize("old", [b"def f(): ...\n", b"from other import f\n"])
 def test_a_file_that_would_give_the_tests_another_meaning_is_left_alone(old):
-    assert written(SourceFile("t.py", old), TESTS, ["shop"], Style()) is None
+    assert not can_import(CASE.imports, names_in(SourceFile("t.py", old)))
 
 
 @pytest.mark.parametrize(
@@ -65,7 +66,7 @@ def test_a_function_named_like_a_test_is_imported_under_another_name():
     case = Case("tested", "", provenance=Provenance.DOCSTRING, imports=("from shop import tested",))
     text = "def test_it():\n    assert 'é tested' == tested()\n"
     test = WrittenTest("test_it", text, "tested", case.imports, (case,))
-    assert written(SourceFile("t.py", b""), [test], ["shop"], Style()).text == (
+    assert with_tests(SourceFile("t.py", b""), [test], ["shop"], Style()).text == (
         "from shop import tested as _tested\n\n\n"
         "def test_it():\n    assert 'é tested' == _tested()\n"
     )
@@ -75,8 +76,8 @@ def test_tests_come_before_a_main_guard_with_the_files_own_tabs_and_quotes():
     head = "from shop.cart import f\n\n\ndef test_g():\n\tassert f('a')\n\n\n"
     guard = "# As a script.\nif __name__ == '__main__':\n\ttest_g()\n"
     old, text = (head + guard).encode(), 'def test_f():\n    assert f("b") == "it\'s"\n'
-    test = WrittenTest("test_f", text, "f", CASE.imports, (CASE,))
-    after = written(SourceFile("t.py", old), [test], ["shop"], style_of([old]))
+    test = WrittenTest("test_f", style_of([old]).applied(text), "f", CASE.imports, (CASE,))
+    after = with_tests(SourceFile("t.py", old), [test], ["shop"], style_of([old]))
     assert after.text == head + "def test_f():\n\tassert f('b') == \"it's\"\n\n\n" + guard
 
 
