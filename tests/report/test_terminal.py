@@ -343,7 +343,7 @@ def test_several_suites_share_one_table(summed_up):
     assert "No test for send: it opens a socket." in text
     assert "Possible bug at shop/cart.py:3" in text
     assert (
-        "Module        Verdict  Cases  Coverage    Mutants killed  Left out  Possible bugs\n"
+        "Module        Verdict  Tests  Coverage    Mutants killed  Left out  Possible bugs\n"
         "shop/cart.py  solved   12     25% -> 99%  0% -> 68%       1         1\n"
         "shop/x.py     skipped  -      -           -               -         -\n\n"
     ) in text
