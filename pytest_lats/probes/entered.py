@@ -1,0 +1,29 @@
+"""Which tests enter certain functions, at no cost to the other code.
+
+Tracing a whole suite would take two or three times as long as running it. So ``MARK`` is put at
+the start of each of those functions, and the probe looks after each test whether one has run.
+"""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_lats.worker.protocol import Emit
+
+MARK = '__import__("sys").lats_entered = True'
+
+
+@dataclass(frozen=True)
+class Entered:
+    test: str
+
+
+@dataclass(frozen=True)
+class WatchMarks:
+    def start(self, root: Path, emit: Emit) -> object:
+        class Plugin:
+            def pytest_runtest_logfinish(self, nodeid: str) -> None:
+                if vars(sys).pop("lats_entered", False):
+                    emit(Entered(nodeid))
+
+        return Plugin()
