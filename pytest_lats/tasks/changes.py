@@ -39,8 +39,19 @@ def branch_lines(root: Path) -> dict[str, set[int]]:
             f"git has no commit in {root}, so there is nothing to compare with: "
             "name a module or a folder instead of 'changed'."
         )
+    return _lines_since(root, branch_start(root) or "HEAD")
+
+
+def branch_start(root: Path) -> str | None:
+    """The commit at which this branch left the default one, where git can tell."""
     bases = (ask_git(root, "merge-base", "HEAD", branch).strip() for branch in _DEFAULT_BRANCHES)
-    return _lines_since(root, next(filter(None, bases), b"HEAD").decode())
+    return next((base.decode() for base in bases if base), None)
+
+
+def differing_files(root: Path, commit: str) -> set[str]:
+    """The files that may differ from a commit's, with those that are new or deleted."""
+    listed = _listed(root, *_DIFF, "--no-renames", "--name-only", "-z", commit, "--")
+    return listed | _untracked(root)
 
 
 def checkout(root: Path) -> Checkout | None:

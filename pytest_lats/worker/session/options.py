@@ -23,7 +23,7 @@ _ALWAYS: dict[str, object] = {
     "continue_on_collection_errors": True,
     # They would spread out, wait for a person, or search again.
     **dict.fromkeys(["usepdb", "trace", "looponfail", "distload"], False),
-    **dict.fromkeys(["lats_fill", "lats_apply", "lats_review"], False),
+    **dict.fromkeys(["lats_fill", "lats_check", "lats_apply", "lats_review"], False),
     "lats_suite": None,
     "lats_target": None,
     "numprocesses": 0,
