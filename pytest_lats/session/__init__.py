@@ -2,50 +2,22 @@
 
 `register` checks the settings before any test runs. pytest then runs as usual, while `Reports`
 notes how each test ends. When pytest has finished, `Session` opens a private copy of the project
-and runs one job in it. Whatever happens there, it ends in the same way: the patches and the report
-are saved, the result is shown, and the exit status describes the tree as it is left.
+and runs one job in it; each job has its subclass. Whatever happens there, it ends in the same way:
+the patches and the report are saved, the result is shown, and the exit status describes the tree as
+it is left.
 """
 
-import gc
-import json
-import signal
-import time
-from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from argparse import Namespace
+from collections.abc import Mapping
 
 import pytest
 
 from pytest_lats import settings as configuration
-from pytest_lats.compat import no_warnings
-from pytest_lats.errors import LatsError, SettingsError, Stop, explain_fault
-from pytest_lats.executors.cluster import check_cluster, open_cluster
+from pytest_lats.errors import LatsError, SettingsError
 from pytest_lats.executors.command import Command
-from pytest_lats.executors.executor import Executor
-from pytest_lats.executors.local import LocalExecutor
-from pytest_lats.executors.project import Project
-from pytest_lats.fill.combine import keep_only
-from pytest_lats.fill.job import Fill
-from pytest_lats.fill.survey import tests_to_trace
-from pytest_lats.job import Context
-from pytest_lats.llm.budget import Budget
-from pytest_lats.llm.model import open_model
-from pytest_lats.patch.apply import apply
-from pytest_lats.patch.diff import diff
-from pytest_lats.patch.patch import Files
-from pytest_lats.report import review
-from pytest_lats.report.document import to_json
-from pytest_lats.report.outputs import Outputs, check_outputs, rerun_order, with_error
-from pytest_lats.report.terminal import Display, plain
-from pytest_lats.report.wording import some
-from pytest_lats.result import Result
-from pytest_lats.session.interrupts import HangGuard, on_signals
-from pytest_lats.session.meanwhile import Snapshot
-from pytest_lats.session.reports import Reports
-from pytest_lats.tasks.changes import checkout
-from pytest_lats.tasks.named import named_targets
-from pytest_lats.worker.outcomes import Status
-from pytest_lats.worker.protocol import Selection
+from pytest_lats.report.terminal import plain
+from pytest_lats.session.base import Session
+from pytest_lats.session.interrupts import HangGuard
 from pytest_lats.worker.session.ids import RootedIds
 
 
@@ -57,265 +29,20 @@ def register(config: pytest.Config, environ: Mapping[str, str], sys_path: tuple[
         config.pluginmanager.register(RootedIds(config.rootpath))
         if not hasattr(config, "workerinput"):  # under xdist, only the controller searches
             command = Command.from_config(config, environ, sys_path)
-            config.pluginmanager.register(Session(config, settings, command), "lats-session")
+            session = _session_for(config.option)(config, settings, command)
+            config.pluginmanager.register(session, "lats-session")
     except LatsError as error:
         raise pytest.UsageError(plain(str(error))) from None
 
 
-@dataclass(frozen=True)
-class _Done:
-    result: Result
-    files: Files = field(default_factory=dict)  # to write
-    is_clean: bool = False  # they leave nothing to do
+def _session_for(option: Namespace) -> type[Session]:
+    """Each is imported only when it is asked for, as its job is slow to import."""
+    if option.lats_fill and option.lats_suite is not None:
+        raise SettingsError("--lats-fill and --lats-suite are two jobs: run one at a time.")
+    if option.lats_fill:
+        from pytest_lats.session.fill import FillSession
 
+        return FillSession
+    from pytest_lats.session.suite import SuiteSession
 
-class Session:
-    def __init__(
-        self, config: pytest.Config, settings: configuration.Settings, command: Command
-    ) -> None:
-        self._config, self._settings, self._command = config, settings, command
-        self._root = command.root
-        self._suite: str | None = config.option.lats_suite
-        self._display = Display(config.pluginmanager.get_plugin("terminalreporter"))
-        self._outputs = Outputs(self._root, settings)
-        self._interrupted = False
-        self._has_fault = False  # an exception of ours, or of a hook's
-        self._started = time.monotonic() - time.process_time()
-        if self._suite is not None:
-            from pytest_lats.suite.job import check_spec
-
-            if config.option.lats_fill:
-                raise SettingsError("--lats-fill and --lats-suite are two jobs: run one at a time.")
-            check_spec(self._suite, command.folder)
-        check_outputs(settings)
-        if settings.cluster:
-            check_cluster(settings.cluster)
-        self._named = named_targets(settings.target, command.folder, self._root)
-        own_proposer = config.hook.pytest_lats_propose.get_hookimpls() and not settings.model
-        self._model = None if own_proposer else open_model(settings, self._display.say)
-        with self._terminal():
-            if settings.review and not review.has_terminal():
-                raise SettingsError("--lats-review needs a terminal: drop it, or use --lats-apply.")
-        # The client takes a second to import, which the rest of the tests can hide.
-        self._reports = Reports(config, self._model.preload if self._model else lambda: None)
-        config.pluginmanager.register(self._reports)
-
-    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        # pytest reports errors in collection, and xdist a stop at -x, through subclasses.
-        self._interrupted = excinfo.type in (KeyboardInterrupt, pytest.exit.Exception)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self) -> bool | None:
-        return True if self._suite is not None else None  # the suite job runs them itself
-
-    @pytest.hookimpl(wrapper=True, specname="pytest_runtestloop")
-    def pytest_run_what_was_collected(
-        self, session: pytest.Session
-    ) -> Generator[None, object, object]:
-        """pytest would run no test after an error in collection, and we need their results."""
-        option = self._config.option
-        errors = 0 if option.continue_on_collection_errors else session.testsfailed
-        option.continue_on_collection_errors = True
-        result = yield
-        if errors and self._suite is None:
-            raise session.Interrupted(
-                f"{errors} error{'s' if errors > 1 else ''} during collection"
-            )
-        return result
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, object, object]:
-        """Outermost, so that pytest has said all it has to say before the search begins."""
-        finished = yield
-        broken = session.exitstatus in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR)
-        if not (self._interrupted or broken or self._config.option.collectonly):
-            with no_warnings(), _seldom_collecting():
-                session.exitstatus = self._finish(session)
-        return finished
-
-    def _finish(self, session: pytest.Session) -> int:
-        settings, model = self._settings, self._model
-        # The user's own test run is not ours to cap. A suite job has none, so all its time counts.
-        spent = 0.0 if self._suite is None else time.monotonic() - self._started
-        budget = Budget(settings.max_tokens, settings.max_time - spent, settings.max_cost)
-        done = self._work(session, budget)
-        result = replace(
-            done.result,
-            model=model.name if model else "none",
-            usage=budget.usage,
-            seconds=budget.seconds,
-            model_seconds=model.seconds if model else 0.0,
-            git=checkout(self._root),
-        )
-        result = self._outputs.save_reports(result)
-        # Each step may fail without the other, and the report then has to say so.
-        for step in (self._show, self._call_result_hook):
-            try:
-                step(result)
-            except BaseException as error:
-                problem = self._explain(error)
-                self._display.say(problem)
-                result = self._outputs.save_reports(with_error(result, problem))
-        return self._status(result, done.is_clean, session.exitstatus)
-
-    def _work(self, session: pytest.Session, budget: Budget) -> _Done:
-        """Run the job, and save or apply its patch. A fault keeps all that came before it."""
-        result = Result("none", strategy=self._settings.strategy)
-        try:
-            with ExitStack() as stack:
-                context = self._open_context(stack, session, budget)
-                start = Snapshot(context.project)
-                job = self._fill if self._suite is None else self._generate
-                done = job(context, result)
-                result = replace(
-                    done.result,
-                    confinement=context.local.confinement,
-                    diff=diff(context.project.sources, done.files, self._root),
-                )
-                writes = done.files and (self._settings.apply or self._settings.review)
-                end = Snapshot(self._read_project()) if writes else None  # before our own files
-                result = self._outputs.save_patches(result)
-                if end:
-                    self._refuse_if_saved_meanwhile(start, end, done)
-                    apply(self._root, context.project.sources, done.files)
-                    result = replace(result, applied=True)
-                return replace(done, result=result)
-        except BaseException as error:  # `sys.exit` and `pytest.fail` in a hook are no Exception
-            return _Done(with_error(result, self._explain(error)))
-
-    def _refuse_if_saved_meanwhile(self, start: Snapshot, end: Snapshot, done: _Done) -> None:
-        saved = start.changed_sources(end)
-        # Any other file may be a test's data, or only a log. A run tells which.
-        others = start.changed_files(end)
-        if others and not saved and done.is_clean and self._suite is None:
-            with LocalExecutor(end.project, self._settings) as local:
-                run = local.verify(done.files, Selection.USERS, timeout=self._settings.max_time)
-            if run.exit_status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
-                saved = others
-        if saved:
-            raise LatsError(
-                f"{some(saved, 3)} changed during the search, so nothing was written; "
-                "apply the saved patch yourself or search again."
-            )
-
-    def _explain(self, error: BaseException) -> str:
-        self._has_fault |= not isinstance(error, LatsError | Stop)
-        return explain_fault(error)
-
-    def _show(self, result: Result) -> None:
-        self._display.result(result, self._root, self._outputs.report)
-
-    def _call_result_hook(self, result: Result) -> None:
-        self._config.hook.pytest_lats_result(report=json.loads(to_json(result)))
-
-    def _read_project(self) -> Project:
-        return Project.read(self._command, [target.path for target in self._named])
-
-    def _open_context(self, stack: ExitStack, session: pytest.Session, budget: Budget) -> Context:
-        settings, display = self._settings, self._display
-        if self._model:
-            stack.callback(self._model.close)
-        to_cancel: list[Callable[[], None]] = [budget.cancel]
-        stack.enter_context(on_signals(to_cancel))
-        project = self._read_project()
-        local = stack.enter_context(LocalExecutor(project, settings))
-        to_cancel.append(local.cancel)
-        users = self._reports.run
-        failing = users.having(Status.FAILED)
-        if failing or self._suite is not None:
-            local.warm_up()
-        executor: Executor = local
-        if settings.cluster:
-            # These must end on a worker as they do here, before it is used.
-            tests = tests_to_trace(users, failing) or Selection.USERS
-            cluster = open_cluster(settings.cluster, project, settings, local, display.say, tests)
-            executor = stack.enter_context(cluster)
-        return Context(
-            settings=settings,
-            project=project,
-            local=local,
-            executor=executor,
-            model=self._model,
-            budget=budget,
-            say=display.say,
-            progress=display.progress,
-            hook=self._config.hook,
-            collected=tuple(item.nodeid for item in session.items),
-        )
-
-    def _generate(self, context: Context, result: Result) -> _Done:
-        from pytest_lats.suite.job import generate_suites
-
-        assert self._suite is not None
-        suites = generate_suites(context, self._suite, rerun_order(self._root, self._settings))
-        files = suites.files
-        if files and self._settings.review:
-            with self._terminal():
-                accepted = review.choose(self._display, suites.tasks)
-            files = suites.files_of(suites.tasks[at] for at in accepted)
-        result = replace(result, tasks=suites.tasks, notes=suites.notes)
-        return _Done(result, files, suites.is_clean)
-
-    def _fill(self, context: Context, result: Result) -> _Done:
-        order = rerun_order(self._root, self._settings)
-        fill = Fill(context, self._reports.first_run(context.project), self._named, order)
-        try:
-            fill.run()
-        except BaseException as error:  # the tasks that were finished still stand
-            fill.error = self._explain(error)
-        keeps_all = True
-        if self._settings.review and fill.files:
-            with self._terminal():
-                accepted = review.choose(self._display, fill.results)
-            keeps_all = keep_only(fill, accepted)
-        notes = list(fill.notes)
-        if fill.offered:
-            notes.append(self._outputs.offer(diff({}, fill.offered, self._root)))
-        result = replace(result, tasks=tuple(fill.results), notes=tuple(notes), error=fill.error)
-        return _Done(result, fill.files, keeps_all and fill.is_clean and not self._has_fault)
-
-    def _status(self, result: Result, is_clean: bool, status: int) -> int:
-        """It describes the tree as the command leaves it."""
-        if self._has_fault:
-            return 1
-        if self._suite is not None:
-            return 0 if is_clean and not result.error else 1
-        if is_clean and result.applied:
-            return 0
-        if result.applied and status == pytest.ExitCode.INTERRUPTED:
-            return 1  # the errors in collection were those of the tree before the patch
-        work_remains = result.tasks or result.error
-        return 1 if status == pytest.ExitCode.NO_TESTS_COLLECTED and work_remains else status
-
-    @contextmanager
-    def _terminal(self) -> Iterator[None]:
-        """Give the real stdin back for a while, and Ctrl-C its usual meaning."""
-        capture = self._config.pluginmanager.get_plugin("capturemanager")
-        if not self._settings.review:
-            yield
-            return
-        if capture:
-            capture.suspend_global_capture(in_=True)
-        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, handler)
-            if capture:
-                capture.resume_global_capture()
-                capture.suspend_global_capture()
-
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """The client's classes and our syntax trees live to the end, so scanning them is wasted.
-
-    It would cost a short run a fifth of its time, half of that as pytest exits.
-    """
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.set_threshold(*thresholds)
+    return SuiteSession
