@@ -1,11 +1,14 @@
 """Failures that are not the code's fault, beside real bugs that look like them."""
 
 import subprocess
+from dataclasses import replace
+from importlib.machinery import EXTENSION_SUFFIXES
 
 import pytest
 
 from pytest_lats.tasks.diagnosis.run import diagnose
-from tests.support.planning import outcome_of, project_in, surveyed
+from pytest_lats.worker.outcomes import Failure, Frame, Outcome
+from tests.support.planning import outcome_of, project_in, surveyed, task_of
 from tests.support.projects import write
 
 FILES = {
@@ -94,6 +97,19 @@ FILES = {
         def double(x):
             return clip(x**x)
 
+        def retired(function):
+            def go(x):
+                warnings.warn("going", FutureWarning, stacklevel=2)
+                return function(x)
+            return go
+
+        @retired
+        def older(x):
+            return x
+
+        def uses_older(x):
+            return older(x)
+
         def uses_library():
             return dated("DeprecationWarning")
     """,
@@ -153,6 +169,10 @@ FILES = {
         def test_data(): assert files.load("data.json") == {"size": 1}
 
         def test_deprecated(): assert warns.old(1) == 1
+        def test_decorated(): assert warns.older(1) == 1
+        def test_calls_decorated(): assert warns.uses_older(1) == 1
+        @pytest.mark.filterwarnings("error")
+        def test_marked(): assert warns.old(1) == 1
         def test_clipped(): assert warns.clip(20) == 9
         def test_caller(): assert warns.uses_old(1) == 1
         def test_warns_of_a_bug(): assert warns.double(4) == 8
@@ -205,6 +225,7 @@ def diagnosed(tmp_path_factory):
         ("test_folder", "reports is gone"),
         ("test_lock", "job.lock is gone"),
         ("test_deprecated", "DeprecationWarning: old() is deprecated"),
+        ("test_decorated", "FutureWarning: going"),
         ("test_clipped", "UserWarning: clipped"),
         ("test_not", "test_not fails on `assert not ages.is_adult(18)`"),
         ("test_variable", "half(8) is 4"),
@@ -230,6 +251,8 @@ def test_a_cause_outside_the_code_is_named(diagnosed, test, words):
         ("test_retries", "SHOP_RETRIES"),
         ("test_data", None),
         ("test_caller", "old() is deprecated"),
+        ("test_calls_decorated", "going"),
+        ("test_marked", None),
         ("test_library", "dated"),
         ("test_warns_of_a_bug", None),
         ("test_silence", None),
@@ -251,3 +274,90 @@ def test_the_other_tests_of_a_task_get_one_of_their_own(diagnosed):
         ("test_all.py::test_optional",),
     )
     assert "connect" not in [target.name for target in rest.targets]
+
+
+POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:ab12\nsize 2048\n"
+BUILT = f"shape{EXTENSION_SUFFIXES[0]}"
+LOADED = {
+    "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]',
+    ".gitattributes": "*.bin filter=lfs",
+    "sales.csv": POINTER.replace("\n", "\r\n"),
+    "table.bin": POINTER,
+    "unused.bin": POINTER,
+    "m.py": "def size(path):\n    return len(open(path).read())\ndef one():\n    return 2\n",
+    "shape.py": "def area(a, b):\n    return a + b\n",
+    BUILT: "not a library, but Python tries it first",
+    "test_early.py": "import m\nSIZE = m.size('table.bin')\ndef test_on_import(): assert SIZE == 1",
+    "test_m.py": """
+        import m
+        def test_pointer(): assert m.size("sales.csv") == 2048
+        def test_bug(): assert m.one() == 1
+        def test_stale():
+            from shape import area
+            assert area(2, 2) == 4
+        def test_compiled():
+            from shape import area
+            assert area(2, 3) == 6
+        def test_late():
+            from collections import Mapping
+        def test_name(): assert m.one() == TWO
+        def test_attribute(): assert m.one().size
+    """,
+    "test_own.py": "from collections import Mapping\nimport m",
+    "test_star.py": "from m import *\ndef test_star(): assert one() == two()",
+}
+
+
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    folder = write(tmp_path_factory.mktemp("loaded"), LOADED)
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    subprocess.run(["git", "add", "table.bin", "unused.bin"], cwd=folder, check=True)
+    with surveyed(project_in(folder, "--continue-on-collection-errors")) as found:
+        yield found
+
+
+@pytest.mark.parametrize(
+    ("test", "words"),
+    [
+        ("test_pointer", "reads sales.csv, which is only a Git LFS pointer"),
+        ("test_on_import", "reads table.bin, which is only a Git LFS pointer"),
+        ("test_stale", f"imports {BUILT} in place of shape.py, with which it passes"),
+        ("test_compiled", f"imports {BUILT} in place of shape.py, so no edit"),
+        ("test_bug", None),
+    ],
+)
+def test_a_file_is_blamed_only_where_the_test_loaded_it(loaded, test, words):
+    planner, executor = loaded
+    repair = replace(planner.repair([outcome_of(planner, test)]), skipped=None)
+    [task] = diagnose(repair, planner, executor, {}, 120)
+    assert words in task.skipped if words else task.skipped is None
+
+
+def test_a_slip_in_the_test_itself_is_not_searched(loaded):
+    planner, _ = loaded
+    own = task_of(planner, "test_own.py").skipped
+    assert "`from collections import Mapping` in test_own.py, line 1" in own
+    assert "cannot import name 'Mapping'" in task_of(planner, "test_late").skipped
+    assert "name 'TWO' is not defined" in task_of(planner, "test_name").skipped
+    assert not task_of(planner, "test_attribute").skipped
+    assert not task_of(planner, "::test_star").skipped
+
+
+@pytest.mark.parametrize(
+    ("message", "function", "is_obstacle"),
+    [
+        ("OperationalError: Verbindung fehlgeschlagen", "connect", True),
+        ("OperationalError: no such column: pages", "execute", False),
+        ("TypeError: unexpected keyword 'hots'", "connect", False),
+        ("redis.exceptions.ConnectionError: Error 111", "send", True),
+    ],
+)
+def test_a_server_that_is_down_is_known_by_the_kind_of_error(
+    loaded, message, function, is_obstacle
+):
+    planner, _ = loaded
+    frames = (Frame("m.py", 4, "one"), Frame("/lib/driver.py", 1, function))
+    failure = Failure(message.partition(":")[0].rpartition(".")[2], message, frames)
+    [task] = planner.tasks([Outcome("test_m.py::test_bug", "failed", failure=failure)])
+    assert ("cannot reach a server" in (task.skipped or "")) == is_obstacle

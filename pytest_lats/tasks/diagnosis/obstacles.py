@@ -1,7 +1,9 @@
 """Failures that no edit to the code under test can mend, as their errors alone show."""
 
 import re
-from pathlib import PurePath
+import sys
+from itertools import takewhile
+from pathlib import Path
 
 from pytest_lats.errors import LatsError
 from pytest_lats.executors.project import Project
@@ -12,13 +14,6 @@ from pytest_lats.tasks.unwritten.stubs import Stubs
 from pytest_lats.worker.outcomes import Failure, Outcome
 
 _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
-# The words of database drivers and other clients that report no errno.
-_NO_SERVICE = re.compile(
-    r"connection to server (at|on) .* failed|could not (connect to server|translate host name)"
-    r"|Can't connect to (local )?(MySQL )?server|Error -?\d+ connecting to \S+|NoBrokersAvailable"
-    r"|ServerSelectionTimeoutError|Cannot connect to the Docker daemon|Connect call failed"
-    r"|Error while fetching server API version"
-)
 
 
 def find_obstacle(outcome: Outcome, sources: Sources, stubs: Stubs, project: Project) -> str | None:
@@ -33,6 +28,8 @@ def find_obstacle(outcome: Outcome, sources: Sources, stubs: Stubs, project: Pro
         )
     return (
         why_not_importable(failure, sources, project)
+        or _tests_own_slip(failure, sources)
+        or _left_outside(outcome, failure)
         or _missing_service(failure, sources)
         or _missing_program(failure)
         or _unusable_file(outcome, failure, sources)
@@ -40,9 +37,46 @@ def find_obstacle(outcome: Outcome, sources: Sources, stubs: Stubs, project: Pro
     )
 
 
+def _tests_own_slip(failure: Failure, sources: Sources) -> str | None:
+    """The test asks for a name that neither it nor a library has, by no fault of the code."""
+    frames = [frame for frame in failure.frames if frame.path in sources]
+    if not failure.missing or not frames or any(sources.editable(each.path) for each in frames):
+        return None
+    (home, name), asker = failure.missing, frames[-1]
+    if "." in name or any(sources.is_project_code(frame.path) for frame in frames):
+        return None  # an object that lacks an attribute may have come from the code
+    if home in sources:
+        may_get_it = sources.is_project_code(home) or "*" in sources.outline(home).imports
+    else:
+        may_get_it = not Path(home).is_absolute() and home not in sys.stdlib_module_names
+    if may_get_it:
+        return None
+    return (
+        f"It fails in its own code, on `{sources.line(asker.path, asker.line).strip()}` in "
+        f"{asker.path}, line {asker.line} ({first_line(failure)}): correct that line."
+    )
+
+
+def _left_outside(outcome: Outcome, failure: Failure) -> str | None:
+    """No trial may remove a file outside the project, so only the error can tell."""
+    for path in outcome.files_seen if failure.kind == "FileExistsError" else ():
+        is_named = re.search(rf"{re.escape(path)}(?![\w./\\-])", failure.message)
+        if is_named and Path(path).is_absolute():
+            return (
+                f"It fails because {path} exists, which was there before it ran: delete that if "
+                "an earlier run left it, and have the test write under tmp_path."
+            )
+    return None
+
+
 def _missing_service(failure: Failure, sources: Sources) -> str | None:
-    raised_by_library = bool(failure.frames) and failure.frames[-1].path not in sources
-    if failure.found_no_server or (raised_by_library and _NO_SERVICE.search(failure.message)):
+    # Some clients report no errno. PEP 249 gives database drivers one error for this.
+    in_library = list(takewhile(lambda frame: frame.path not in sources, reversed(failure.frames)))
+    is_connecting = any(frame.function.lower() == "connect" for frame in in_library)
+    client_gave_up = (is_connecting and failure.kind == "OperationalError") or (
+        in_library and "ConnectionError:" in f"{failure.message} {failure.causes}"
+    )
+    if failure.found_no_server or client_gave_up:
         return (
             f"It cannot reach a server ({first_line(failure)}): start that, and pass "
             "--lats-allow-network if it runs outside the tests."
@@ -51,7 +85,7 @@ def _missing_service(failure: Failure, sources: Sources) -> str | None:
 
 
 def _missing_program(failure: Failure) -> str | None:
-    in_subprocess = any(PurePath(each.path).name == "subprocess.py" for each in failure.frames[-1:])
+    in_subprocess = any(Path(each.path).name == "subprocess.py" for each in failure.frames[-1:])
     program = re.fullmatch(r"FileNotFoundError: .*: '([\w+-]+)'", failure.message)
     if in_subprocess and program:
         return f"It starts {program[1]}, which was not found: install that, or put it on PATH."

@@ -2,57 +2,62 @@
 
 import ast
 import re
-from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from pytest_lats.patch import layout
-from pytest_lats.tasks.diagnosis.experiments import Experiments, Explanation
+from pytest_lats.tasks.diagnosis.trial import Explanation, Rerun, Trial, Trials
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.sources import Sources
-from pytest_lats.worker.outcomes import Outcome, Status
+from pytest_lats.worker.outcomes import Outcome
 
-_TRIAL_VALUE = "1"  # true, a number, and a name
-_MOST_VARIABLES = 8
-_MOST_ROUNDS = 3  # with one variable set, the code may go on to ask for another
+_MOST_VARIABLES = 8  # for one test, so that other trials get their turn
 
 
-def unset_variables(
-    failing: Sequence[Outcome], planner: Planner, experiments: Experiments
-) -> dict[str, Explanation]:
-    """Set the variables that each test found unset, and see what becomes of its failure."""
-    alike = defaultdict(list)
+def unset_variables(failing: Sequence[Outcome], planner: Planner) -> Trials:
     for outcome in failing:
         planner.check_clock()
-        if names := _suspected(outcome, planner):
-            alike[names].append(outcome)
-    findings: dict[str, Explanation] = {}
-    for names, outcomes in alike.items():
+        names = _suspected(outcome, planner)
         # Each alone first, since one that is beside the point may spoil the trial of them all.
-        for trial in dict.fromkeys([*((name,) for name in names), names]):
-            if left := [outcome for outcome in outcomes if outcome.id not in findings]:
-                findings |= _try_setting(trial, left, planner, experiments)
-    return findings
+        for name in names:
+            yield _WithVariables((name,)), outcome
+        if len(names) > 1:
+            yield _WithVariables(names), outcome
 
 
-def _try_setting(
-    names: Sequence[str], failing: Sequence[Outcome], planner: Planner, experiments: Experiments
-) -> dict[str, Explanation]:
-    findings = {}
-    for _ in range(_MOST_ROUNDS):
-        planner.check_clock()
-        results = experiments.run(failing, env=dict.fromkeys(names, _TRIAL_VALUE))
-        further = set()
-        for before in failing:
-            after = results[before.id]
-            if finding := _conclude(names, before, after, planner):
-                findings[before.id] = finding
-            else:
-                further |= set(_suspected(after, planner)) - {*before.unset_variables, *names}
-        failing = [outcome for outcome in failing if outcome.id not in findings]
-        if not further:
-            break
-        names = [*names, *sorted(further)]
-    return findings
+@dataclass(frozen=True)
+class _WithVariables(Trial):
+    def explain(self, rerun: Rerun, planner: Planner) -> Explanation | None:
+        names, before = self.variables, rerun.before
+        ends_the_error = _blames(before, names) and (
+            rerun.fails_elsewhere or not _blames(rerun.after, names)
+        )
+        ends_the_none = _trips_on_none(before, planner) and not _trips_on_none(rerun.after, planner)
+        if not (rerun.passes or ends_the_error or ends_the_none):
+            return None
+        listed, result = ", ".join(names), "passes" if rerun.passes else "gets past this error"
+        if not ends_the_error and _is_optional(names, rerun, planner):
+            return Explanation(
+                f"The test also {result} when the environment variable {listed} is set: check "
+                "that it is meant to run without it.",
+                clears_the_code=False,
+            )
+        found = f"It reads the environment variable {listed}, which is not set, and {result}"
+        if withheld := [name for name in names if name in planner.project.command.environ]:
+            return Explanation(
+                f"{found} once it is. The tests' private copy is never given "
+                f"{', '.join(withheld)}: set a dummy value in the test, with monkeypatch.setenv."
+            )
+        return Explanation(
+            f"{found} once it is: set it and run again. If the code should work without it, have "
+            "the test remove it with monkeypatch.delenv."
+        )
+
+    def next_trial(self, rerun: Rerun, planner: Planner) -> Trial | None:
+        """With one variable set, the code may go on to ask for another."""
+        known = {*rerun.before.unset_variables, *self.variables}
+        further = [name for name in _suspected(rerun.after, planner) if name not in known]
+        return _WithVariables((*self.variables, *further)) if further else None
 
 
 def _suspected(outcome: Outcome, planner: Planner) -> tuple[str, ...]:
@@ -66,43 +71,12 @@ def _suspected(outcome: Outcome, planner: Planner) -> tuple[str, ...]:
     return tuple(dict.fromkeys(blamed + named))[:_MOST_VARIABLES]
 
 
-def _conclude(
-    names: Sequence[str], before: Outcome, after: Outcome, planner: Planner
-) -> Explanation | None:
-    listed, passes = ", ".join(names), after.status == Status.PASSED
-    ends_the_error = _blames(before, names) and _error_of(before) != _error_of(after)
-    ends_the_none = _trips_on_none(before, planner) and not _trips_on_none(after, planner)
-    if not (passes or ends_the_error or ends_the_none):
-        return None
-    result = "passes" if passes else "gets past this error"
-    if not ends_the_error and _is_optional(names, before, after, planner):
-        return Explanation(
-            f"The test also {result} when the environment variable {listed} is set: check that "
-            "it is meant to run without it.",
-            clears_the_code=False,
-        )
-    found = f"It reads the environment variable {listed}, which is not set, and {result} once it is"
-    if withheld := [name for name in names if name in planner.project.command.environ]:
-        return Explanation(
-            f"{found}. The tests' private copy is never given {', '.join(withheld)}: set a dummy "
-            "value in the test, with monkeypatch.setenv."
-        )
-    return Explanation(
-        f"{found}: set it and run again. If the code should work without it, have the test "
-        "remove it with monkeypatch.delenv."
-    )
-
-
 def _blames(outcome: Outcome, names: Collection[str]) -> bool:
     """Whether an error names a variable. What a test merely compares does not count."""
     message = outcome.failure.message if outcome.failure else ""
     words = set(re.findall(r"\w+", re.split(r"(?m)(?:^|: )assert ", message)[0]))
     # A settings library names DATABASE_URL as database_url, but HOME is not any "home".
     return any(name in words or ("_" in name and name.lower() in words) for name in names)
-
-
-def _error_of(outcome: Outcome) -> tuple[str, str] | None:
-    return (outcome.failure.kind, outcome.failure.message) if outcome.failure else None
 
 
 def _trips_on_none(outcome: Outcome, planner: Planner) -> bool:
@@ -113,9 +87,10 @@ def _trips_on_none(outcome: Outcome, planner: Planner) -> bool:
     return any(planner.sources.is_project_code(frame.path) for frame in failure.frames)
 
 
-def _is_optional(names: Sequence[str], before: Outcome, after: Outcome, planner: Planner) -> bool:
+def _is_optional(names: Sequence[str], rerun: Rerun, planner: Planner) -> bool:
     """Whether the code is meant to work without the variables, so that they only hide a bug."""
-    statements = _only_run_before(before, after, planner.sources)
+    before = rerun.before
+    statements = _only_run_before(before, rerun.after, planner.sources)
     if not all(map(_gives_up, statements)):
         return True
     if any(isinstance(statement, ast.Raise) for statement in statements):
