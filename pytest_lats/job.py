@@ -42,6 +42,11 @@ class Context:
             return None
         return lambda targets, prompt: propose(targets=targets, prompt=prompt)
 
+    @property
+    def asks_small_model(self) -> bool:
+        """Whether the first to be asked is a model that can take only one place at a time."""
+        return self.model is not None and self.model.is_small and not self.own_proposer
+
     def can_propose(self, kind: TaskKind) -> bool:
         can_edit = kind == TaskKind.REPAIR and not self.settings.no_edits
         return bool(self.model or self.own_proposer or can_edit)
@@ -62,7 +67,7 @@ class Context:
     def policy(self) -> Policy:
         """Only a cluster is kept busy with candidates that may turn out not to be needed."""
         settings = self.settings
-        width = 1 if self.executor is self.local else self.executor.capacity
+        width = self.executor.lookahead
         return Policy(settings.strategy, settings.n, settings.iterations, settings.c, width)
 
 

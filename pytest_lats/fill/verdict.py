@@ -174,7 +174,7 @@ def _nodes(
             tokens=searched.tokens_at.get(bare.id, 0),
             diff=views.evaluator.diff(state.patch),
             checks=tuple(sorted(checks, key=lambda check: check.passed)[:most]),
-            traceback=reflections.full_traceback(state.run, views.sources(state)),
+            traceback=reflections.failures_by_cause(state.run, views.sources(state)),
             read=state.candidate.read,
         )
 

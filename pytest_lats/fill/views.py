@@ -1,7 +1,7 @@
 """Each node's program with its suspects, which are ranked again once a node has got further."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pytest_lats.fill.evaluation import Evaluation, Evaluator
 from pytest_lats.judge.progress import RunOf, gets_further
@@ -60,7 +60,10 @@ class Views:
         if node.parent is None:
             ranked = [Target.parse(suspect.target) for suspect in task.suspects]
             places = _places(task.targets) if task.kind == TaskKind.REPAIR else [task.targets]
-            return View(node.id, state.patch, sources, state.run, failing, places, ranked)
+            unwritten = [] if task.kind == TaskKind.REPAIR else list(task.targets)
+            return View(
+                node.id, state.patch, sources, state.run, failing, places, ranked, unwritten
+            )
         parent = self.of(node.parent)
         failing = failing or list(parent.failing)  # it passes, and was refused for another reason
         places, ranked = list(parent.places), list(parent.ranked)
@@ -75,8 +78,11 @@ class Views:
             # What it has changed is the likeliest cause of how it fails.
             touched = self.evaluator.touched(state.patch)
             places.sort(key=lambda place: not any(target in touched for target in place))
-        ranked = list(dict.fromkeys([*self.evaluator.touched(state.patch), *ranked]))
-        return View(node.id, state.patch, sources, state.run, failing, places, ranked, parent)
+        touched = self.evaluator.touched(state.patch)
+        ranked = list(dict.fromkeys([*touched, *ranked]))
+        unwritten = [target for target in parent.unwritten if target not in touched]
+        view = View(node.id, state.patch, sources, state.run, failing, places, ranked, unwritten)
+        return replace(view, turns=state.candidate.turns, parent=parent)
 
 
 def _places(suspects: Sequence[Target]) -> list[Place]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pytest_lats.llm.prompt import Turn
 from pytest_lats.patch.patch import Patch
 from pytest_lats.result import Origin
 
@@ -12,11 +13,12 @@ class Candidate:
 
     patch: Patch
     origin: Origin
-    note: str = ""  # what a small edit, a single line or a tail changed
-    read: tuple[str, ...] = ()  # the requests that the model made before it wrote this
-    novelty: float | None = None  # of a single line or a tail: how unlike the old code it is
+    note: str = ""  # what a small edit changed
+    read: tuple[str, ...] = ()  # the requests that were answered on the way from its parent
+    turns: tuple[Turn, ...] = ()  # the conversation that made it, where a large model did
+    intended: str = ""  # the model's reason for the change that its parent was objected to for
 
     @property
     def is_one_of_many(self) -> bool:
         """Whether it was made in bulk and kept for passing, and so is held to a higher standard."""
-        return self.origin == Origin.EDIT or self.novelty is not None
+        return self.origin == Origin.EDIT

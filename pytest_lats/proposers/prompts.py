@@ -1,10 +1,10 @@
 """Everything that is said to a model about a fill, and by ``run_lats``.
 
-A large model is shown the project and chooses where to edit. What stays the same from try to try
-comes first, so that a server can cache it.
+A large model is given facts and no orders, since our guess at the place to edit is often wrong.
 
-A small model is shown one place. Where the server continues a reply that we begin, the reply
-starts with that place's own header: the model then writes the body at once, and copies nothing.
+A small model is told to write one place. Where the server continues a reply that we begin, the
+reply starts with that place's own header: the model then writes the body at once, and copies
+nothing.
 """
 
 import re
@@ -16,46 +16,52 @@ from pytest_lats.errors import Rejected
 from pytest_lats.llm.model import Prompt, estimate_tokens
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.model.excerpts import Excerpt
-from pytest_lats.proposers.model.packing import Listing
+from pytest_lats.proposers.model.packing import Shown
+from pytest_lats.proposers.model.questions import Feedback
 from pytest_lats.proposers.model.reading import Reading
+from pytest_lats.proposers.reflections import listed
 
 _RULES = """\
-Edit a Python project so that its tests pass. Make the smallest change that solves the general \
-problem. Never special-case the tests. Tests and settings cannot be edited.
+Change this Python project so that its tests pass. Solve the general problem, as its maintainer \
+would, and never special-case the tests. {editable} The tests are run for you after each reply.
 
-Reply with edits to any files. A few words, and fences, may surround them. Put each block under \
-its path:
+Edit with blocks, each under its path (an empty SEARCH creates a file):
 
 pkg/module.py
 <<<<<<< SEARCH
-exact lines of the file, enough to be unique
+exact lines, enough to be unique
 =======
-the new lines
+new lines
 >>>>>>> REPLACE
 
-An empty SEARCH creates a file. Whole definitions in a Python code block under the path also \
-work, as does a unified diff. Marks like `# ... line 7:` are not in the files.
-
-To see more first, reply with requests alone, one a line, all at once:
+Or give whole definitions in a python fence under the path: each replaces the one of its name, and \
+keeps its docstring if you leave that out. Other lines that you can send, alone or beside edits:
 READ: PATH (or PATH::NAME, or PATH:FIRST-LAST)
 GREP: TEXT
-VALUE: PATH:LINE EXPRESSION (its values at that line in the failing tests; no calls)
-
-If the tests contradict each other or the documentation, or are out of date, reply with one \
-line: CONTRADICTION: and how."""
-_WRITE = "Write {names} in {path}."
-_SUSPECTS = "The fault is likeliest in {names}, but it may lie elsewhere."
-_NO_SUSPECTS = "It is not known where the fault lies: read the project to find it."
+VALUE: PATH:LINE EXPRESSION (its values there in the failing tests; no calls)
+DELETE: PATH, or MOVE: PATH NEW_PATH
+CONTRADICTION: how the tests disagree with each other or the docs, or are out of date"""
+_ANY_PYTHON = "Only Python files may be edited, and no tests or settings."
 _ONLY = "Only these may be edited: {targets}."
 _HINT = "The user says: {hint}"
-_OTHER_FILES = "Other files: {paths}"
-_CHANGED = "An earlier try made this change, which the code above already has:"
-_READ = "You asked, and were answered:"
-_STALE = " (before the change)"
-_NO_MORE_READING = "No more requests can be answered: reply with edits."
-_REFUSED = "An earlier reply could not be used, and changed nothing. {why}"
-_TRY = "This is try {number}."
+_UNWRITTEN = "Not written yet:"
+_LEFT_OUT = "The failing tests also run these, which are not shown:"
+_RECENT = "Changed recently, by git:"
+_OWN_CHANGE = "The code above includes your earlier change:"
+_INTENDED = (
+    "Mend that. Or, if a test, a docstring or the user's words ask for this very change, reply "
+    "with one line: INTENDED: and which of them does."
+)
+_REFUSED = "That reply could not be used, and changed nothing. {why}"
+_REFUSED_EARLIER = "An earlier reply could not be used, and changed nothing. {why}"
+_LONGEST_REFUSAL = 2000  # characters, since one may quote the reply
+NO_MORE_ANSWERS = "Its requests were answered above, or no more can be. Reply with edits."
+CONTRADICTION_HEARD = (
+    "If a change to the code can satisfy the tests after all, send it. If none can, say "
+    "CONTRADICTION again, and the user will be told."
+)
 
+_WRITE = "Write {names} in {path}."
 _FIX = "Fix the bug in {names} in {path}. Change as little as you can."
 _FILE = "From {path}:"
 _TESTS = "It must pass these tests:"
@@ -69,7 +75,6 @@ _FORMAT = (
     "If the tests contradict each other or the docstring, reply instead with one line that starts "
     "with CONTRADICTION: and says how."
 )
-STAND_IN_DOCSTRING = '"""The corrected version."""'
 
 _ASSERTS = (
     "Write six tests of this function, from its docstring alone: one `assert` line each, with "
@@ -87,37 +92,18 @@ _IMPROVE = "Write a better answer to the task. Reply with the answer alone."
 _END_OF_CODE = ("\n```", "\nprint(", "\nassert ", "\nif __name__", "\n# ", "\ndef test")
 _REPLY_TOKENS = 400  # for each definition, beyond the length that it has now
 _LEAST_ROOM = 200
-_TEMPERATURE = 0.8
 
 
 @dataclass(frozen=True)
-class Feedback:
-    """What earlier tries have shown, for either kind of model."""
+class Situation:
+    """What a large model's first message says."""
 
-    failure: str = ""  # of the code as it is shown
-    reflections: Sequence[str] = ()
-    refusal: str = ""  # why an earlier reply could not be used
-    number: int = 1  # of this try, within its task
-    numbered: bool = False  # the prompt says so, and thereby differs from every earlier one
-
-    @property
-    def temperature(self) -> float:
-        """The first try takes the model's likeliest answer."""
-        return 0.0 if self.number == 1 else _TEMPERATURE
-
-
-@dataclass(frozen=True)
-class WideRequest:
-    """What a large model is asked."""
-
-    to_write: Sequence[Target]  # empty for a repair
-    suspects: Sequence[Target]
     only: Sequence[Target]  # what --lats-target names
-    listings: Sequence[Listing]
-    other_files: Sequence[str]
-    change: str  # the diff that the listings already have
-    readings: Sequence[Reading]
-    may_read: bool
+    hint: str | None
+    failures: str
+    shown: Shown
+    recent_change: str
+    own_change: str  # that the code shown already has
 
 
 @dataclass(frozen=True)
@@ -132,61 +118,88 @@ class NarrowRequest:
     excerpts: Sequence[Excerpt]
     is_stub: bool
     retry: bool = False
+    hint: str | None = None
+    failure: str = ""  # of the code as it is shown
+    reflections: Sequence[str] = ()
+    refusal: str = ""  # why the last reply could not be used
 
 
-def for_patch(request: WideRequest, feedback: Feedback, hint: str | None, room: int) -> Prompt:
-    """``room`` is the most tokens that the reply may take."""
-    parts = [_RULES]
-    for listing in request.listings:
-        language = "python" if listing.path.endswith(".py") else ""
-        parts.append(f"{listing.path}\n{_fenced(listing.text, language)}")
-    if request.other_files:
-        parts.append(_OTHER_FILES.format(paths=", ".join(request.other_files)))
-    parts.append(_goal(request))
-    if hint:
-        parts.append(_HINT.format(hint=hint))
-    if request.change:
-        parts.append(f"{_CHANGED}\n{_fenced(request.change, 'diff')}")
-    if feedback.failure:
-        parts.append(f"{_FAILURE}\n{_fenced(feedback.failure, '')}")
-    if request.readings:
-        parts.append(_READ)
-    for reading in request.readings:
-        when = _STALE if reading.is_stale else ""
-        parts.append(f"{reading.request}{when}\n{_fenced(reading.answer, '')}")
-    parts += feedback.reflections
-    parts += _closing(feedback)
-    if not request.may_read:
-        parts.append(_NO_MORE_READING)
-    return Prompt("\n\n".join(parts), max_tokens=room, temperature=feedback.temperature)
-
-
-def _goal(request: WideRequest) -> str:
-    if request.to_write:
-        by_file = groupby(request.to_write, lambda target: target.path)
-        sentences = [
-            _WRITE.format(names=_quoted([target.qualname for target in group]), path=path)
-            for path, group in by_file
-        ]
-    elif request.suspects:
-        names = _quoted([target.qualname or target.path for target in request.suspects])
-        sentences = [_SUSPECTS.format(names=names)]
+def first_message(facts: Situation, feedback: Feedback) -> str:
+    editable = _ONLY.format(targets=", ".join(map(str, facts.only))) if facts.only else _ANY_PYTHON
+    parts = [_RULES.format(editable=editable)]
+    if facts.hint:
+        parts.append(_HINT.format(hint=facts.hint))
+    parts += _code(facts.shown)
+    if facts.shown.left_out:
+        parts.append(f"{_LEFT_OUT}\n{_by_file(facts.shown.left_out)}")
+    if facts.recent_change:
+        parts.append(f"{_RECENT}\n{_fenced(facts.recent_change, 'diff')}")
+    if facts.own_change:
+        parts.append(f"{_OWN_CHANGE}\n{_fenced(facts.own_change, 'diff')}")
+    if facts.failures:
+        parts.append(f"{_FAILURE}\n{_fenced(facts.failures, '')}")
+    if feedback.objection:
+        parts.append(objection(feedback))
     else:
-        sentences = [_NO_SUSPECTS]
-    if request.only:
-        sentences.append(_ONLY.format(targets=", ".join(map(str, request.only))))
-    return " ".join(sentences)
+        parts += feedback.reflections
+    return "\n\n".join(parts)
 
 
-def for_code(
-    request: NarrowRequest,
-    feedback: Feedback,
-    hint: str | None,
-    *,
-    prefills: bool,
-    allowance: int,
-    window: int,
-) -> Prompt:
+def outcome(
+    *, mended: Sequence[str], broken: Sequence[str], reflection: str, failures: str, shown: Shown
+) -> str:
+    """The message after a reply whose edits do not pass every test."""
+    lines = ["Your edits are applied, and further ones go on top of them."]
+    if mended:
+        lines.append(f"Now passing: {listed(mended)}")
+    if broken:
+        lines.append(f"Passed before them, and now failing: {listed(broken)}")
+    lines.append(reflection)
+    if failures:
+        lines.append(_fenced(failures, ""))
+    return "\n\n".join(["\n".join(lines), *_code(shown)])
+
+
+def objection(feedback: Feedback) -> str:
+    text = f"Your edits are applied and the tests pass, but: {feedback.objection}"
+    return f"{text}\n{_INTENDED}" if feedback.may_be_intended else text
+
+
+def refused(why: str) -> str:
+    return _REFUSED.format(why=why[:_LONGEST_REFUSAL])
+
+
+def refused_earlier(why: str) -> str:
+    return _REFUSED_EARLIER.format(why=why[:_LONGEST_REFUSAL])
+
+
+def with_answers(message: str, readings: Sequence[Reading], rounds_left: int) -> str:
+    parts = [f"{each.request}\n{_fenced(each.answer, '')}" for each in readings]
+    budget = "No more requests can be answered."
+    if rounds_left:
+        budget = f"Rounds of requests left: {rounds_left}."
+    return "\n\n".join(filter(None, [message, *parts, budget]))
+
+
+def _code(shown: Shown) -> list[str]:
+    parts = []
+    for listing in shown.listings:
+        language = "python" if listing.path.endswith(".py") else ""
+        closed = f" (not to be edited: {listing.closed})" if listing.closed else ""
+        parts.append(f"{listing.path}{closed}\n{_fenced(listing.text, language)}")
+    if shown.unwritten:
+        parts.append(f"{_UNWRITTEN}\n{_by_file(shown.unwritten)}")
+    return parts
+
+
+def _by_file(targets: Sequence[Target]) -> str:
+    names: dict[str, list[str]] = {}
+    for target in targets:
+        names.setdefault(target.path, []).append(target.qualname or "its top level")
+    return "\n".join(f"{path}: {_quoted(each)}" for path, each in names.items())
+
+
+def for_code(request: NarrowRequest, *, prefills: bool, allowance: int, window: int) -> Prompt:
     """Trims the least useful excerpts to fit ``allowance``, and then anything to fit ``window``."""
     wanted = _REPLY_TOKENS * len(request.names)
     if not request.is_stub:
@@ -196,22 +209,17 @@ def for_code(
     prefill = f"```python\n{request.opening}" if prefills else ""
     room = window - max(_LEAST_ROOM, min(wanted, window // 3)) - estimate_tokens(prefill)
     kept = list(request.excerpts)
-    size = estimate_tokens(_narrow_text(request, feedback, hint, kept, prefills))
+    size = estimate_tokens(_narrow_text(request, kept, prefills))
     for excerpt in sorted(kept, key=lambda excerpt: excerpt.rank)[::-1]:
         if size <= (min(allowance, room) if excerpt.rank else room):
             break
         kept.remove(excerpt)
         size -= estimate_tokens(excerpt.text)
-    text = _narrow_text(request, feedback, hint, kept, prefills)
+    text = _narrow_text(request, kept, prefills)
     if estimate_tokens(text) > room:
         raise too_long(", ".join(request.names), window)
     stop = _END_OF_CODE if request.opening else _END_OF_CODE[:1]
-    return Prompt(text, prefill, stop, wanted, feedback.temperature)
-
-
-def begun_line(indent: str) -> str:
-    """A line that is begun for a model, whose tokens take the last space with the next word."""
-    return indent[:-1]
+    return Prompt(text, prefill, stop, wanted)
 
 
 def too_long(what: str, window: int) -> Rejected:
@@ -221,17 +229,11 @@ def too_long(what: str, window: int) -> Rejected:
     )
 
 
-def _narrow_text(
-    request: NarrowRequest,
-    feedback: Feedback,
-    hint: str | None,
-    excerpts: Sequence[Excerpt],
-    prefills: bool,
-) -> str:
+def _narrow_text(request: NarrowRequest, excerpts: Sequence[Excerpt], prefills: bool) -> str:
     goal = _WRITE if request.is_stub else _FIX
     parts = [goal.format(names=_quoted(request.names), path=request.path)]
-    if hint:
-        parts.append(_HINT.format(hint=hint))
+    if request.hint:
+        parts.append(_HINT.format(hint=request.hint))
     for heading, group in groupby(excerpts, _heading):
         code = "\n".join(excerpt.text for excerpt in group)
         parts.append(f"{heading}\n{_fenced(code)}")
@@ -241,10 +243,11 @@ def _narrow_text(
         if is_begun:  # the docstring is read once, where the reply begins
             code = code.replace(request.opening.rstrip(), request.signature, 1)
         parts.append(f"{_STUB if request.is_stub else _CODE}\n{_fenced(code)}")
-    if feedback.failure:
-        parts.append(f"{_FAILURE}\n{_fenced(feedback.failure, '')}")
-    parts += feedback.reflections
-    parts += _closing(feedback)
+    if request.failure:
+        parts.append(f"{_FAILURE}\n{_fenced(request.failure, '')}")
+    parts += request.reflections
+    if request.refusal:
+        parts.append(refused_earlier(request.refusal))
     if request.retry:
         parts.append(_RETRY)
     if not prefills:
@@ -254,15 +257,6 @@ def _narrow_text(
 
 def _heading(excerpt: Excerpt) -> str:
     return _TESTS if excerpt.is_test else _FILE.format(path=excerpt.path)
-
-
-def _closing(feedback: Feedback) -> list[str]:
-    parts = []
-    if feedback.refusal:
-        parts.append(_REFUSED.format(why=feedback.refusal))
-    if feedback.numbered:
-        parts.append(_TRY.format(number=feedback.number))
-    return parts
 
 
 def for_asserts(header: str, opening: str, hint: str | None) -> Prompt:

@@ -1,7 +1,7 @@
-"""Language Agent Tree Search (Zhou et al., arXiv:2310.04406), with no simulation step."""
+"""The search's loop: select, reflect, expand, evaluate and backpropagate."""
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -19,9 +19,8 @@ class Child(Generic[T_co]):
 
     state: T_co | None  # None where the answer held no candidate
     key: Hashable = None  # equal for candidates that are the same; None where all differ
-    free: bool = False  # it cost nothing, so it does not use up an iteration
+    is_replayed: bool = False  # an earlier run has paid for it, so it does not use up a try
     further: bool = False  # it got past its parent's failure
-    tokens: int = 1  # that it took when it was first drawn; where none are counted, all are equal
 
 
 class Expansion(Protocol[T_co]):
@@ -48,117 +47,38 @@ class Problem(Protocol[T]):
         """Whether the search is over, now that this node has been scored."""
 
 
-class SmallChildren(Protocol[T]):
-    """A kind of child that differs from its parent in part of one function."""
-
-    @property
-    def tokens(self) -> int:
-        """Those that this kind has taken so far."""
-
-    def of(self, node: Node[T]) -> Iterable[Child[T]]:
-        """What one try gives."""
-
-
 @dataclass(frozen=True)
-class _Open(Generic[T]):
+class _OpenExpansion(Generic[T]):
     node: Node[T]
     n: int
     children: Expansion[T]
 
 
 class Search(Generic[T]):
-    def __init__(
-        self,
-        problem: Problem[T],
-        start: T,
-        reward: float,
-        policy: Policy,
-        free_children: Callable[[Node[T]], Iterable[Child[T]]] = lambda _: (),
-        small: Sequence[SmallChildren[T]] = (),
-    ) -> None:
-        """``free_children`` gives those of a node that cost nothing and are not yet given.
-
-        It is asked about each child that was paid for, about a node that is to be expanded, and
-        about the root at the start and after each expansion.
-        """
+    def __init__(self, problem: Problem[T], start: T, reward: float, policy: Policy) -> None:
         self.problem = problem
         self.policy = policy
         self.root = Node(0, start, reward)
         self.nodes = [self.root]
-        self._free_children = free_children
-        self._small = small
-        self._seen: dict[Hashable, Node[T]] = {}
-        self._open: deque[_Open[T]] = deque()
+        self._by_key: dict[Hashable, Node[T]] = {}
+        self._open: deque[_OpenExpansion[T]] = deque()
 
     def run(self) -> Stop:
         """Search until there is a reason to stop, and return that reason."""
         try:
-            self._add_free_children(self.root)
-            while self.policy.has_iterations():
+            while self.policy.has_tries_left():
                 self._open_expansions()
                 self._finish_oldest_expansion()
-                self._add_free_children(self.root)
-                self._add_small_children()
         except Stop as stop:
             return stop
         finally:
-            for expansion in self._open:
-                expansion.children.close()
+            while self._open:
+                self._close_oldest_expansion()
         return Stop(StopReason.ITERATIONS)
 
-    def run_for_free(self) -> Stop | None:
-        """Once nothing more can be paid for, give the root's free children a last turn."""
-        try:
-            self._add_free_children(self.root)
-        except Stop as stop:
-            return stop
-        return None
-
-    def _open_expansions(self) -> None:
-        """They are scored in the order of opening, so the search does not depend on timing."""
-        while self.policy.wants_more(self.root.awaited):
-            node, n = self.policy.choose(self.root, self.nodes[-1])
-            if node is not self.root:
-                if node.reflection is None:
-                    node.reflection = self.problem.reflect(node)
-                self._add_free_children(node)
-            self._open.append(_Open(node, n, self.problem.expand(node, n)))
-            await_children(node, n)
-
-    def _finish_oldest_expansion(self) -> None:
-        expansion = self._open[0]
-        node, answered = expansion.node, False
-        for child in expansion.children:
-            answered = True
-            new = self._add(node, child)
-            if child.free:
-                self.policy.allow_another_try()
-            goes_on = self.policy.record(node, new, child.tokens)
-            if new:
-                self._add_free_children(new)
-            if not goes_on:
-                break
-        self._open.popleft().children.close()
-        await_children(node, -expansion.n)
-        if not answered and not self.policy.give_up_on(node):
-            raise Stop(StopReason.EXHAUSTED)
-
-    def _add_small_children(self) -> None:
-        """For as long as they pay."""
-        while chosen := self.policy.choose_small(len(self._small), self.nodes):
-            kind, node = chosen
-            small = self._small[kind]
-            known, spent = len(self.nodes), small.tokens
-            for child in small.of(node):
-                self.policy.note(self._add(node, child))
-            self.policy.record_small(kind, node, self.nodes[known:], small.tokens - spent)
-
-    def _add_free_children(self, parent: Node[T]) -> None:
-        for child in self._free_children(parent):
-            self.policy.note(self._add(parent, child))
-
-    def _add(self, parent: Node[T], child: Child[T]) -> Node[T] | None:
-        twin = self._seen.get(child.key)
+    def add(self, parent: Node[T], child: Child[T]) -> Node[T] | None:
+        """Evaluate a child and backpropagate its reward. None if it is no new candidate."""
+        twin = self._by_key.get(child.key)
         if child.state is None or twin:
             # It counts as a visit, so that UCT grows less keen to ask here again.
             backpropagate(parent, twin.reward if twin else 0.0)
@@ -170,8 +90,38 @@ class Search(Generic[T]):
         parent.children.append(node)
         self.nodes.append(node)
         if child.key is not None:
-            self._seen[child.key] = node
+            self._by_key[child.key] = node
         backpropagate(node, reward)
         if self.problem.accept(node):
             raise Stop(StopReason.SOLVED)
         return node
+
+    def _open_expansions(self) -> None:
+        """One, or on a cluster several.
+
+        They are scored in the order of opening, so the search does not depend on timing.
+        """
+        while self.policy.wants_more(self.root.awaited):
+            node, n = self.policy.choose(self.nodes)
+            if node is not self.root and node.reflection is None:
+                node.reflection = self.problem.reflect(node)
+            self._open.append(_OpenExpansion(node, n, self.problem.expand(node, n)))
+            await_children(node, n)
+
+    def _finish_oldest_expansion(self) -> None:
+        node, was_answered = self._open[0].node, False
+        for child in self._open[0].children:
+            was_answered = True
+            self.policy.record(node, self.add(node, child), is_replayed=child.is_replayed)
+            if not self.policy.stays_at(node, self.nodes):
+                break
+        self._close_oldest_expansion()
+        if not was_answered:
+            if not node.is_open:  # only the root is chosen again, and only for want of another
+                raise Stop(StopReason.EXHAUSTED)
+            node.is_open = False
+
+    def _close_oldest_expansion(self) -> None:
+        expansion = self._open.popleft()
+        expansion.children.close()
+        await_children(expansion.node, -expansion.n)

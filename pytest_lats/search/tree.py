@@ -19,6 +19,7 @@ class Node(Generic[T]):
     value: float = 0.0  # q: the mean reward of this node and those below it
     reflection: str | None = None  # None until the node is about to be expanded
     further: bool = False  # it got past its parent's failure, whatever its reward says
+    is_open: bool = True  # it may be expanded
     awaited: int = 0  # children asked for, here or below, that have not been scored yet
 
     def lineage(self) -> "Iterator[Node[T]]":
@@ -39,16 +40,20 @@ def uct(node: Node[T], c: float) -> float:
 
 
 def select(root: Node[T], c: float) -> Node[T]:
-    """Walk down by UCT to a leaf, or to a node that is better than all its children.
+    """Walk down by UCT to a node that has no child as good as itself.
 
-    A node with the full reward has no failure to learn from, so it is passed over.
+    So the search backs out of a step that made things worse. Only where every first try did so is
+    one of them taken, since a mistake is often cheaper to mend than the try is to repeat.
     """
     node = root
-    while children := [child for child in node.children if child.reward < 1]:
-        if node is not root and all(child.reward < node.reward for child in children):
-            break
-        node = max(children, key=lambda child: (uct(child, c), child.further))
-    return node
+    while True:
+        children = [child for child in node.children if child.is_open]
+        promising = [child for child in children if child.reward >= node.reward]
+        if node is root and not promising:
+            promising = children
+        if not promising:
+            return node
+        node = max(promising, key=lambda child: (uct(child, c), child.further))
 
 
 def backpropagate(node: Node[T], reward: float) -> None:

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.fill.test_small_children import PROPS
 from tests.support.projects import fill, write
 from tests.support.server import ScriptedServer
 
+PROPS = {"default_generation_settings": {"n_ctx": 4096}, "model_alias": "small-1b"}
 FLAGS = ("--lats-prompts=small", "--lats-no-edits", "--lats-apply")
 HEADER = 'def mean(xs):\n    """The mean."""\n'
 TESTS = (
@@ -49,16 +49,3 @@ def test_a_refusal_is_told_and_then_the_tries_share_a_prompt_again(tmp_path):
     first, second, *later = messages_until_solved(tmp_path, f"{HEADER}    ...\n", replies)
     assert "could not be used" in second[0]["content"]
     assert len(later) >= 4 and all(messages == first for messages in later)
-
-
-def test_a_stub_is_shown_the_code_of_the_function_that_it_most_resembles(tmp_path):
-    source = (
-        'def size(xs):\n    """How many there are."""\n    return xs.__len__()\n\n\n'
-        'def root_mean(xs):\n    """The mean, rooted.\n\n    At length.\n    """\n'
-        "    return (sum(xs) / len(xs)) ** 0.5\n\n\n"
-        'def mean_of(a, b):\n    """The mean."""\n    return (a + b) / 2\n\n\n'
-        f"{HEADER}    ...\n"
-    )
-    [[asked, _]] = messages_until_solved(tmp_path, source, [f" {RIGHT}"])
-    marks = ("** 0.5", "At length", "__len__", "a + b")
-    assert [mark for mark in marks if mark in asked["content"]] == ["** 0.5"]

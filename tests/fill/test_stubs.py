@@ -239,7 +239,7 @@ def test_a_cheat_is_suspect_and_the_model_is_told_why(tmp_path):
     with ScriptedServer([fenced(f"def slug(text):\n    return {table}[text]")]) as server:
         done = fill(folder, server, "--lats-apply", "--lats-n=1", "--lats-iterations=3", *QUICK)
     assert (done.status, done.verdicts, done.report["applied"]) == (1, ["suspect"], False)
-    assert done.task["reason"] in server.prompts[-1]
+    assert done.task["reason"] in server.prompts[1]
     assert (folder / done.task["patch"]).read_text().startswith("SUSPECT")
 
 

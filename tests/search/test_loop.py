@@ -1,6 +1,5 @@
 import itertools
 import math
-from dataclasses import replace
 
 import pytest
 
@@ -52,11 +51,26 @@ def test_uct_and_the_running_mean():
     assert (select(root, 0.0), select(root, 5.0)) == (good, bad)
 
 
-def test_a_node_that_passes_is_not_selected():
+def test_a_closed_node_is_not_selected():
     root = Node(0, "", 0.0)
     miss = Node(1, "", 0.5, root)
-    root.children, miss.children = [miss], [Node(2, "", 1.0, miss)]
+    root.children, miss.children = [miss], [Node(2, "", 1.0, miss, is_open=False)]
     assert select(root, 1.0) is miss
+
+
+def test_the_search_backs_out_of_a_step_that_made_things_worse():
+    rewards = iter([0.5, 0.75, 0.25, 1.0])
+    problem = Numbers(lambda node: next(rewards))
+    assert run(problem)[1] is StopReason.SOLVED
+    assert problem.asked == [0, 1, 2, 2]
+
+
+def test_exploring_never_leads_back_into_such_a_step():
+    root = Node(0, "", 0.25)
+    better, worse = root.children = [Node(1, "", 0.5, root), Node(2, "", 0.0, root)]
+    for node in (better, better, better, worse):
+        backpropagate(node, node.reward)
+    assert select(root, 100.0) is better
 
 
 def test_the_first_try_goes_alone_and_a_winner_ends_the_search():
@@ -162,35 +176,3 @@ def test_a_wide_search_opens_several_expansions_and_pays_no_more():
     search = Search(problem, 0.0, 0.0, Policy("lats", 3, 7, width=4))
     assert search.run().reason is StopReason.ITERATIONS
     assert (awaited[0], max(awaited), len(problem.asked), search.root.awaited) == (1, 9, 21, 0)
-
-
-class Small:
-    """A kind of small child, each of which takes ``price`` tokens and adds ``gain``."""
-
-    def __init__(self, gain=0.0, price=1):
-        self.gain, self.price, self.tokens, self.parents = gain, price, 0, []
-
-    def of(self, node):
-        self.parents.append(node.reward)
-        self.tokens += self.price
-        yield Child(node.reward + self.gain)
-
-
-class Priced(Numbers):
-    def expand(self, node, n):
-        for child in super().expand(node, n):
-            yield replace(child, tokens=100)
-
-
-def test_small_children_follow_the_first_try_and_go_on_from_what_they_gain():
-    problem, small = Numbers(lambda node: 0.0), Small(gain=0.25)
-    search = Search(problem, 0.0, 0.0, Policy("lats", 3, 4), small=[small])
-    assert search.run().reason is StopReason.SOLVED
-    assert (problem.asked, small.parents) == ([0], [0, 0.25, 0.5, 0.75])
-
-
-def test_kinds_that_gain_nothing_get_equal_tokens_and_not_equal_tries():
-    problem, cheap, dear = Priced(lambda node: 0.0), Small(price=25), Small(price=100)
-    Search(problem, 0.0, 0.0, Policy("lats", 3, 20), small=[cheap, dear]).run()
-    assert len(problem.asked) + len(cheap.parents) + len(dear.parents) == 60
-    assert dear.tokens >= 400 and abs(cheap.tokens - dear.tokens) <= 100

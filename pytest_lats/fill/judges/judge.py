@@ -31,6 +31,7 @@ class SetAside:
     reason: str
     verdict: Verdict = Verdict.PARTIAL  # or SUSPECT
     finding: Finding = field(default_factory=Finding)
+    may_be_intended: bool = False  # a large model may answer it with INTENDED
 
 
 class Judge(Protocol):

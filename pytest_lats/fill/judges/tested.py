@@ -87,7 +87,7 @@ class TestedJudge:
     def _passing(self, nodes: Nodes) -> list[Node[Evaluation]]:
         passing = [node for node in nodes if node.reward == 1 and node not in self.set_aside]
         # What a model wrote whole was not picked from hundreds for passing, as an edit was.
-        passing.sort(key=lambda node: (_is_one_of_many(node), node.state.candidate.novelty or 0))
+        passing.sort(key=_is_one_of_many)
         return passing[:_MOST_COMPARED]
 
     def _choose(self, passing: list[Node[Evaluation]], nodes: Nodes) -> None:

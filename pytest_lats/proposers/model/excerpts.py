@@ -13,7 +13,6 @@ from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.model.failing_tests import failing_tests, helpers_of
-from pytest_lats.proposers.model.siblings import closest_sibling
 from pytest_lats.proposers.model.spans import top_level
 from pytest_lats.proposers.model.view import Place
 from pytest_lats.tasks.examples import examples
@@ -21,7 +20,7 @@ from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Outcome
 
 _SHORT = 12  # lines: a definition up to this long is shown whole
-_MAX_TEST_LINES = 40
+_MAX_TESTS, _MAX_TEST_LINES = 8, 40
 _MAX_CONSTANT = 600  # characters
 
 Rank = Callable[..., int | None]  # of whatever binds these names; None leaves it out
@@ -64,7 +63,6 @@ def excerpts(
 
 
 def _module(file: SourceFile, qualnames: Sequence[str], rank: Rank) -> Iterator[Excerpt]:
-    siblings = _siblings_of_stubs(file, qualnames)
     for node in file.tree.body:
         if isinstance(node, ast.Import | ast.ImportFrom):
             names = [alias.asname or alias.name.partition(".")[0] for alias in node.names]
@@ -82,17 +80,8 @@ def _module(file: SourceFile, qualnames: Sequence[str], rank: Rank) -> Iterator[
             continue
         if any(name.startswith(f"{definition.qualname}.") for name in qualnames):
             yield from _owner(file, definition, qualnames, rank)
-        elif definition.qualname in siblings:
-            yield Excerpt(file.path, _summarised(definition.node), 1)
         elif level := rank(definition.node.name):
             yield Excerpt(file.path, _outline(file, definition, whole=level < 5), level + 1)
-
-
-def _siblings_of_stubs(file: SourceFile, qualnames: Sequence[str]) -> set[str]:
-    targets = (each for each in defs.definitions(file) if each.qualname in qualnames)
-    stubs = (each for each in targets if each.parent is None and defs.is_empty(each.node))
-    siblings = (closest_sibling(file, each) for each in stubs)
-    return {each.qualname for each in siblings if each}
 
 
 def _owner(
@@ -146,16 +135,6 @@ def _signature(node: defs.Node) -> str:
     return ast.unparse(bare)
 
 
-def _summarised(node: defs.Node) -> str:
-    """Its code, under the first line of its docstring."""
-    summary = _summary(node)
-    short = copy.copy(node)
-    short.body = defs.code_of(node)
-    if summary:
-        short.body = [ast.Expr(ast.Constant(summary)), *short.body]
-    return ast.unparse(short)
-
-
 def _summary(node: defs.Node) -> str:
     return (ast.get_docstring(node) or "").partition("\n")[0].strip()
 
@@ -175,7 +154,7 @@ def _tests(
         if isinstance(node, defs.Function)
     ]
     shown = {e.call for name, doc, args in docs for e in examples(doc, name, args)}
-    tests = failing_tests(place, failing, sources, project)
+    tests = failing_tests(place, failing, sources, project)[:_MAX_TESTS]
     seen = set(tests)
     for number, (path, test) in enumerate(tests):
         if all(_repeats(statement, shown) for statement in test.node.body):

@@ -11,7 +11,7 @@ from pytest_lats.patch.target import Target
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Outcome
 
-_MOST_TESTS = 8
+_MOST_TESTS = 60  # more than any prompt has room for
 _SET_UP = {"setUp", "setup_method"}
 
 

@@ -1,35 +1,30 @@
-"""What a large model is shown: the failing tests, then the code that they run, by rank."""
+"""The code that a large model is shown: the failing tests, then what they run, by rank.
+
+Groups of lines are offered in the order of their worth, and each is taken whole if it fits the
+allowance. What ran and did not fit is listed by name, so that the model can ask for it.
+"""
 
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_lats.executors.project import Project
 from pytest_lats.llm.model import estimate_tokens
 from pytest_lats.patch.definitions import Definition, Function, has_docstring
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.model import spans
+from pytest_lats.proposers.model.constants import LONG_STATEMENT, NamedConstants
 from pytest_lats.proposers.model.failing_tests import failing_tests, helpers_of
-from pytest_lats.proposers.model.related import (
-    LONG_STATEMENT,
-    NamedConstants,
-    callers,
-    other_methods,
-)
 from pytest_lats.proposers.model.spans import Span
 from pytest_lats.proposers.model.view import View
 from pytest_lats.tasks.access import Access
 
-_MARK_TOKENS = 8  # for the mark before a span, and its share of the file's heading
-_TEST_LINES, _DECORATOR_LINES, _HELPER_LINES = 60, 15, 30
-_FIRST_TESTS = 3  # the others wait until the likeliest suspects are in
-_FIRST_SUSPECTS = 5  # shown with their docstrings
-_LIKELY_SUSPECTS = 25  # shown before the tables that their objects may have been set up from
-_MOST_SUSPECTS = 300
-_TABLE = 10  # lines
+_MARK_TOKENS = 10  # for the mark before a span, and its share of the file's heading
+_TEST_LINES, _DECORATOR_LINES, _HELPER_LINES = 60, 15, 30  # past these, only the start is shown
+_FIRST_TESTS = 2  # of a repair; its other tests wait until the suspects are in
+_SUSPECTS_SHOWN, _SUSPECTS_NAMED = 12, 30  # the fault is very seldom ranked lower
 _SMALL_FILE = 150  # lines of a file that is shown whole if there is room left
-_CRASH_MARGIN = 12
+_CRASH_MARGIN = 6  # lines on each side
 _GAP = 2  # lines between two spans that cost no more than the mark for leaving them out
 
 
@@ -37,43 +32,47 @@ _GAP = 2  # lines between two spans that cost no more than the mark for leaving 
 class Listing:
     path: str
     text: str
+    closed: str  # why the file may not be edited, where a model might think that it may
+
+
+@dataclass(frozen=True)
+class Shown:
+    listings: Sequence[Listing]
+    unwritten: Sequence[Target]
+    left_out: Sequence[Target]  # that the failing tests run or name, likeliest first
 
 
 def pack(
-    view: View,
-    needed: Sequence[Target],
-    allowance: int,
-    access: Access,
-    project: Project,
-    check_clock: Callable[[], None],
-) -> list[Listing]:
-    """``needed`` and the first failing test are shown even if they pass the allowance."""
-    packer = _Packer(view, access, allowance)
-    tests = failing_tests(needed or view.ranked[:1], view.failing, view.sources, project)
+    view: View, allowance: int, access: Access, check_clock: Callable[[], None], said: str = ""
+) -> Shown:
+    """``said`` is the conversation so far, and nothing in it is shown again.
+
+    The first failing test and the unwritten code are shown even if they pass the allowance.
+    """
+    packer = _Packer(view, access, allowance, said)
+    focus = view.unwritten or view.ranked[:1]
+    tests = failing_tests(focus, view.failing, view.sources, access.project)
     for path, test in tests[:1]:
         packer.add(_of_test(path, test), always=True)
-    for target in needed:
-        packer.add(spans.of_target(target, view.sources), always=True)
-    for group in _by_worth(view, needed, tests, access, project):
+    for target in view.unwritten:
+        packer.add_unwritten(target)
+    for group in _by_worth(view, tests, access):
         check_clock()
-        if packer.is_full:
-            break
         packer.add(group)
-    return packer.listings()
+    left_out = [each for each in view.ranked[:_SUSPECTS_NAMED] if not packer.shows(each)]
+    return Shown(packer.listings(), view.unwritten, left_out)
 
 
 class _Packer:
-    def __init__(self, view: View, access: Access, allowance: int) -> None:
-        self._view, self._access, self._left = view, access, allowance
+    def __init__(self, view: View, access: Access, allowance: int, said: str) -> None:
+        self._view, self._access, self._left, self._said = view, access, allowance, said
         self._shown: dict[str, set[int]] = defaultdict(set)
-
-    @property
-    def is_full(self) -> bool:
-        return self._left < 4 * _MARK_TOKENS
 
     def add(self, group: Sequence[Span], *, always: bool = False) -> None:
         """All of a group, or none of it."""
         group = [span for span in group if self._view.may_show(span.path, self._access)]
+        if all(self._was_said(span) for span in group):
+            return
         cost = 0
         for span in group:
             lines = self._view.sources[span.path].lines
@@ -85,59 +84,84 @@ class _Packer:
             for span in group:
                 self._shown[span.path].update(span.numbers)
 
+    def add_unwritten(self, target: Target) -> None:
+        """It adds its size to the allowance, since more code takes more tests to specify."""
+        left, sources = self._left, self._view.sources
+        group = spans.of_target(target, sources)
+        if definition := sources.find(target):
+            group += _headers(self._view, target.path, definition)
+        self.add(group, always=True)
+        self._left = left + (left - self._left) if left > 0 else left
+
+    def shows(self, target: Target) -> bool:
+        if not target.qualname:
+            return bool(self._shown.get(target.path))
+        last = spans.of_target(target, self._view.sources)[-1:]
+        shown = self._shown.get(target.path, ())
+        return all(span.last in shown or self._was_said(span) for span in last)
+
     def listings(self) -> list[Listing]:
         found = []
         for path, numbers in self._shown.items():
-            if numbers:
-                found.append(
-                    Listing(path, spans.listing(self._view.sources[path], _joined(numbers)))
-                )
-        return found
+            closed = self._access.closed(path)
+            why = closed.why if closed and closed.is_under_test and closed.can_be_opened else ""
+            found.append(
+                Listing(path, spans.listing(self._view.sources[path], _joined(numbers)), why)
+            )
+        return [listing for listing in found if listing.text]
+
+    def _was_said(self, span: Span) -> bool:
+        lines = self._view.sources[span.path].lines
+        return "".join(lines[span.first - 1 : span.last]).strip() in self._said
 
 
 def _by_worth(
-    view: View,
-    needed: Sequence[Target],
-    tests: Sequence[tuple[str, Definition]],
-    access: Access,
-    project: Project,
+    view: View, tests: Sequence[tuple[str, Definition]], access: Access
 ) -> Iterator[list[Span]]:
     """Groups of lines, the most useful first."""
     sources, names = view.sources, NamedConstants(view.sources)
-    targets = list(dict.fromkeys([*needed, *view.ranked[:_MOST_SUSPECTS]]))
-    for path, test in tests[:_FIRST_TESTS]:
+    suspects = [each for each in view.ranked if each not in view.unwritten][:_SUSPECTS_SHOWN]
+    suspects = [each for each in suspects if _is_text(view, each.path)]
+    homes = [target.path for target in view.unwritten if _is_text(view, target.path)]
+    for path in dict.fromkeys(homes):
+        yield from _around_unwritten(view, path)
+    first_tests = len(tests) if view.unwritten else _FIRST_TESTS * view.causes
+    for path, test in tests[:first_tests]:
         yield from _with_helpers(path, test, view, names)
-    for target in targets[:_FIRST_SUSPECTS]:
-        yield from _with_surroundings(target, view, names, docstring=True)
-    yield from _crashes(view, margin=_CRASH_MARGIN)
+    for rank, target in enumerate(suspects):
+        # A docstring says what was meant, but those of libraries are often longer than the code.
+        yield _of_suspect(target, view, docstring=rank < view.causes)
+    yield from _crashes(view)
     for path in sources.files:
         if path not in sources and _is_text(view, path):  # opened by --lats-target
             yield [spans.whole(sources[path])]
-    for path, test in tests[_FIRST_TESTS:]:
+    for target in [*view.unwritten, *suspects[: view.causes + 2]]:
+        yield from _surroundings(target, view, names)
+    for path, test in tests[first_tests:]:
         yield from _with_helpers(path, test, view, names)
-    for target in targets[_FIRST_SUSPECTS:_LIKELY_SUSPECTS]:
-        yield from _with_surroundings(target, view, names, docstring=False)
-    for path, method in other_methods(targets, sources):
-        for group in names.used_in(Span(path, method.first, method.last)):
-            if any(len(span.numbers) >= _TABLE for span in group):
-                yield [*group, Span(path, method.first, method.last), *_headers(view, path, method)]
-                break
-    called = [caller for target in targets[:_FIRST_SUSPECTS] for caller in callers(target, sources)]
-    for target in [*targets[_LIKELY_SUSPECTS:], *called]:
-        yield from _with_surroundings(target, view, names, docstring=False)
-    homes = [target.path for target in (*targets, *access.named)]
-    homes += [project.test_path(outcome.id) for outcome in view.failing if not outcome.place]
-    importers = [path for path, _ in tests] + homes[:_FIRST_SUSPECTS]
-    imported = [other for path in importers for other in sources.modules.imported_by(path)]
-    for path in dict.fromkeys([*homes, *imported]):
+    for path in dict.fromkeys(homes):
+        # What a body that is not written yet will call can only be guessed.
+        for other in sources.modules.imported_by(path):
+            yield [spans.of_signature(sources[other], each) for each in sources.definitions(other)]
+    homes += [target.path for target in (*suspects[:1], *access.named)]
+    homes += [access.project.test_path(each.id) for each in view.failing if not each.place]
+    for path, _ in tests[:1] if not suspects else ():
+        homes += sources.modules.imported_by(path)
+    for path in dict.fromkeys(homes):
         if path in sources and _is_text(view, path) and len(sources[path].lines) <= _SMALL_FILE:
             yield [spans.whole(sources[path])]
-    for path in dict.fromkeys(target.path for target in needed):
-        # What a body that is not written yet will use can only be guessed.
-        for statements in spans.bindings(spans.top_level(sources, path)).values():
-            yield [spans.of_statement(sources[path], each).head(3) for each in statements]
-        for definition in sources.definitions(path):
-            yield [spans.of_signature(sources[path], definition)]
+
+
+def _around_unwritten(view: View, path: str) -> Iterator[list[Span]]:
+    """All of a small file. Of any other: what is no function, and the functions' signatures."""
+    file = view.sources[path]
+    if len(file.lines) <= _SMALL_FILE:
+        yield [spans.whole(file)]
+    yield from ([span] for span in _outside_definitions(view, path))
+    for definition in view.sources.definitions(path):
+        yield [spans.of_signature(file, definition)]
+        if isinstance(definition.node, ast.ClassDef):
+            yield from _fields(view, path, definition)
 
 
 def _with_helpers(
@@ -145,12 +169,12 @@ def _with_helpers(
 ) -> Iterator[list[Span]]:
     own = _of_test(path, test)
     yield own + _headers(view, path, test)
-    for span in own:
-        yield from ([each.head(_HELPER_LINES) for each in group] for group in names.used_in(span))
     for home, helper in helpers_of(path, test, view.sources):
-        span = Span(home, helper.first, helper.last).head(_HELPER_LINES)
-        yield [span]
-        yield from ([each.head(_HELPER_LINES) for each in group] for group in names.used_in(span))
+        own.append(Span(home, helper.first, helper.last).head(_HELPER_LINES))
+        yield own[-1:]
+    for span in own:
+        for group in names.used_in(span):
+            yield [each.head(_HELPER_LINES) for each in group]
 
 
 def _of_test(path: str, test: Definition) -> list[Span]:
@@ -159,49 +183,44 @@ def _of_test(path: str, test: Definition) -> list[Span]:
     return [decorators.head(_DECORATOR_LINES), body.head(_TEST_LINES)]
 
 
-def _with_surroundings(
-    target: Target, view: View, names: NamedConstants, *, docstring: bool
-) -> Iterator[list[Span]]:
-    """A suspect, then its class's fields, then the constants and imports that it names."""
-    sources = view.sources
-    if not _is_text(view, target.path):
-        return
-    file, definition = sources[target.path], sources.find(target)
-    own = spans.of_target(target, sources)
+def _of_suspect(target: Target, view: View, *, docstring: bool) -> list[Span]:
+    path, sources = target.path, view.sources
+    file, definition = sources[path], sources.find(target)
     if not target.qualname:
-        own = _of_module(view, target.path)
-        yield from ([span] for span in own)
-    elif not definition:
-        owner = sources.find(Target(target.path, target.qualname.rpartition(".")[0]))
+        is_small = len(file.lines) <= _SMALL_FILE or sources.fault(path)
+        return [spans.whole(file)] if is_small else _outside_definitions(view, path)
+    if definition is None:  # a constant or a field
+        owner = sources.find(Target(path, target.qualname.rpartition(".")[0]))
         headers = [spans.of_signature(file, owner)] if owner else []
-        yield [*headers, *(span.head(LONG_STATEMENT) for span in own)]
-    elif isinstance(definition.node, ast.ClassDef):  # its methods are suspects of their own
-        own = [Span(target.path, definition.first, spans.of_signature(file, definition).last)]
-        yield own + _headers(view, target.path, definition)
-        yield from _fields(view, target.path, definition, with_init=docstring)
-    else:
-        if not docstring and has_docstring(definition.node):
-            text = spans.of_statement(file, definition.node.body[0])
-            if text.last > text.first:
-                own = [
-                    Span(target.path, definition.first, text.first - 1),
-                    Span(target.path, text.last + 1, definition.last),
-                ]
-        yield own + _headers(view, target.path, definition)
-        owner = definition.parent
-        if owner and isinstance(owner.node, ast.ClassDef):
-            yield from _fields(view, target.path, owner, with_init=docstring)
-    for span in own:
+        return headers + [span.head(LONG_STATEMENT) for span in spans.of_target(target, sources)]
+    own = [Span(path, definition.first, definition.last)]
+    if isinstance(definition.node, ast.ClassDef):  # its methods are suspects of their own
+        own = [Span(path, definition.first, spans.of_signature(file, definition).last)]
+        own += [span for group in _fields(view, path, definition) for span in group]
+    elif has_docstring(definition.node) and not docstring:
+        text = spans.of_statement(file, definition.node.body[0])
+        if text.last > text.first:
+            before = Span(path, definition.first, text.first - 1)
+            own = [before, Span(path, text.last + 1, definition.last)]
+    return own + _headers(view, path, definition)
+
+
+def _surroundings(target: Target, view: View, names: NamedConstants) -> Iterator[list[Span]]:
+    """The constants and imports that a definition names, and what its class's objects hold."""
+    for span in spans.of_target(target, view.sources):
         yield from names.used_in(span)
+    definition = view.sources.find(target)
+    owner = definition.parent if definition else None
+    if owner and isinstance(owner.node, ast.ClassDef):
+        yield from _fields(view, target.path, owner)
+        if init := view.sources.find(Target(target.path, f"{owner.qualname}.__init__")):
+            yield [Span(target.path, init.first, init.last).head(_HELPER_LINES)]
 
 
-def _of_module(view: View, path: str) -> list[Span]:
-    """What runs at import: all of a small file, and otherwise what is no definition."""
-    file, body = view.sources[path], spans.top_level(view.sources, path)
-    if not body or len(file.lines) <= _SMALL_FILE:
-        return [spans.whole(file)]
-    plain = (each for each in body if not isinstance(each, Function | ast.ClassDef))
-    return [spans.of_statement(file, each).head(LONG_STATEMENT) for each in plain]
+def _outside_definitions(view: View, path: str) -> list[Span]:
+    body = spans.top_level(view.sources, path)
+    plain = [each for each in body if not isinstance(each, Function | ast.ClassDef)]
+    return [spans.of_statement(view.sources[path], each).head(LONG_STATEMENT) for each in plain]
 
 
 def _headers(view: View, path: str, definition: Definition) -> list[Span]:
@@ -213,21 +232,19 @@ def _headers(view: View, path: str, definition: Definition) -> list[Span]:
     return found
 
 
-def _fields(view: View, path: str, owner: Definition, *, with_init: bool) -> Iterator[list[Span]]:
+def _fields(view: View, path: str, owner: Definition) -> Iterator[list[Span]]:
     for statements in spans.bindings(owner.node.body).values():
         found = (spans.of_statement(view.sources[path], each) for each in statements)
         yield [span.head(LONG_STATEMENT) for span in found]
-    if with_init and (init := view.sources.find(Target(path, f"{owner.qualname}.__init__"))):
-        yield [Span(path, init.first, init.last).head(_HELPER_LINES)]
 
 
-def _crashes(view: View, margin: int) -> Iterator[list[Span]]:
+def _crashes(view: View) -> Iterator[list[Span]]:
     """The lines around each failure's last frame in the project, which may be in no function."""
-    for outcome in view.failing[:_FIRST_TESTS]:
+    for outcome in view.failing[: view.causes]:
         frames = outcome.failure.frames if outcome.failure else ()
         ours = [each for each in frames if each.path in view.sources and _is_text(view, each.path)]
-        if ours:
-            yield [spans.around(view.sources[ours[-1].path], ours[-1].line, margin)]
+        if ours and ours[-1].path != (outcome.place and outcome.place.path):
+            yield [spans.around(view.sources[ours[-1].path], ours[-1].line, _CRASH_MARGIN)]
 
 
 def _is_text(view: View, path: str) -> bool:

@@ -33,7 +33,6 @@ _WORD = re.compile(r"[\w+/-]{6,}")
 class Reading:
     request: ReadRequest
     answer: str
-    is_stale: bool = False  # values that were seen in an ancestor of the node
 
 
 class Reader:

@@ -87,15 +87,24 @@ def words_in(file: SourceFile, span: Span) -> list[str]:
 
 def listing(file: SourceFile, numbers: Iterable[int]) -> str:
     """These lines as they stand, with a mark wherever some are left out."""
-    parts, previous = [], 0
+    parts: list[str] = []
+    previous = 0
     for number in sorted(numbers):
-        if number != previous + 1:
-            parts.append(f"# ... line {number}:")
+        parts += _mark(file, previous + 1, number - 1)
         parts.append(file.lines[number - 1].removesuffix("\n"))
         previous = number
-    if any(line.strip() for line in file.lines[previous:]):
-        parts.append("# ...")
+    if parts:
+        parts += _mark(file, previous + 1, len(file.lines))
     return "\n".join(parts)
+
+
+def _mark(file: SourceFile, first: int, last: int) -> list[str]:
+    """It is indented as the code that it stands for, so that no class looks empty."""
+    left_out = file.lines[first - 1 : last]
+    for line in left_out:
+        if line.strip():
+            return [f"{layout.indent_of(line)}# ... lines {first}-{last} not shown"]
+    return [line.removesuffix("\n") for line in left_out]
 
 
 def outline(file: SourceFile, definitions: Iterable[Definition]) -> str:

@@ -1,11 +1,13 @@
 """Several tries at one node, with later requests under way while an answer is being scored."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from pytest_lats.llm.budget import Budget
-from pytest_lats.proposers.model.proposer import Answer, ModelProposer, Question
+from pytest_lats.proposers.candidate import Candidate
+from pytest_lats.proposers.model.proposer import ModelProposer
+from pytest_lats.proposers.model.questions import Answer, Feedback, Question
 from pytest_lats.proposers.model.view import View
 
 
@@ -14,41 +16,36 @@ class Tries:
         self,
         proposer: ModelProposer,
         view: View,
-        reflections: Sequence[str],
+        feedback: Feedback,
         *,
         count: int,
         ahead: int,
         budget: Budget,
-        on_answer: Callable[[Answer], None],
+        on_candidate: Callable[[Candidate], None],
     ) -> None:
         """``ahead`` is how many requests may be under way beside the answer that is being used.
 
-        ``on_answer`` is called on the request's own thread, as soon as there is one.
+        ``on_candidate`` is called on the request's own thread, as soon as there is one.
         """
-        self._proposer, self._view, self._reflections = proposer, view, reflections
-        self._left, self._ahead, self._on_answer = count, ahead, on_answer
-        self._budget = budget.share(1)  # which can be cancelled alone
+        self._proposer, self._view, self._feedback = proposer, view, feedback
+        self._left, self._ahead, self._on_candidate = count, ahead, on_candidate
+        self._budget = budget.child()  # which can be cancelled alone
         self._threads = ThreadPoolExecutor(max(ahead, 1))
         self._asked: deque[Future[Answer]] = deque()
 
     def start(self) -> None:
         self._ask(max(self._ahead, 1))
 
-    def is_waiting(self, seconds: float) -> bool:
-        """Whether the next answer has still not come after this long."""
-        return bool(self._asked) and not wait([self._asked[0]], seconds).done
-
-    def answers(self, meanwhile: Callable[[], None]) -> Iterator[Answer]:
-        """In the order of asking. ``meanwhile`` is called before each is waited for."""
+    def answers(self) -> Iterator[Answer]:
+        """In the order of asking."""
         self.start()
         while self._asked:
-            meanwhile()
             answer = self._asked.popleft().result()
             self._proposer.take(answer)
-            if not answer.asked:
+            if not answer.was_asked:
                 self._left += 1
             else:
-                if not answer.cached:  # a stored answer may end the search at no cost
+                if not answer.is_replayed:  # a stored answer may end the search at no cost
                     self._ask(self._ahead)
                 yield answer
             self.start()
@@ -61,7 +58,7 @@ class Tries:
         if self._proposer.was_refused:  # each refusal is then told before the next request
             in_flight = min(in_flight, 1)
         while self._left and len(self._asked) < in_flight:
-            question = self._proposer.question(self._view, self._reflections)
+            question = self._proposer.question(self._view, self._feedback)
             if question is None:
                 return
             self._left -= 1
@@ -69,5 +66,6 @@ class Tries:
 
     def _answer(self, question: Question) -> Answer:
         answer = self._proposer.answer(question, self._budget)
-        self._on_answer(answer)
+        if answer.candidate:
+            self._on_candidate(answer.candidate)
         return answer

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.executors.project import Project
+from pytest_lats.llm.prompt import Turn
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.access import Access
@@ -22,6 +23,9 @@ class View:
     failing: Sequence[Outcome]  # the user's tests that fail here, or else in its parent
     places: Sequence[Place]  # likeliest first
     ranked: Sequence[Target]  # all that the failing tests run or name, likeliest first
+    unwritten: Sequence[Target] = ()  # the stubs and missing names that those tests need
+    causes: int = 1  # how many separate faults the failures seem to have
+    turns: tuple[Turn, ...] = ()  # the conversation that made the node
     parent: "View | None" = None
 
     def is_written(self, path: str, project: Project) -> bool:

@@ -1,43 +1,13 @@
-"""Code that bears on a suspect, though no failing test may have run it."""
+"""The constants and imports that a piece of code names, which coverage does not show."""
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
 
-from pytest_lats.patch.definitions import Definition, Function
-from pytest_lats.patch.target import Target
 from pytest_lats.proposers.model import spans
 from pytest_lats.proposers.model.spans import Span
 from pytest_lats.tasks.sources import Sources
 
 LONG_STATEMENT = 100  # lines of a table, past which only its start is shown
-_MOST_CALLERS = 8
-
-
-def callers(target: Target, sources: Sources) -> list[Target]:
-    """The functions that a new signature or result would have to suit. None if there are many."""
-    if not target.qualname or target.name.startswith("__") or target.path not in sources:
-        return []
-    call = re.compile(rf"(?<!def )\b{re.escape(target.name)}\(")
-    found = []
-    for path in filter(
-        sources.is_project_code, [target.path, *sources.modules.importers(target.path)]
-    ):
-        for each in sources.definitions(path):
-            text = "".join(sources[path].lines[each.first - 1 : each.last])
-            if isinstance(each.node, Function) and call.search(text):
-                found.append(Target(path, each.qualname))
-    return found if len(found) <= _MOST_CALLERS else []
-
-
-def other_methods(targets: Sequence[Target], sources: Sources) -> Iterator[tuple[str, Definition]]:
-    """Those of the targets' classes. One may have set an object up before the test began."""
-    classes = dict.fromkeys(Target(t.path, t.qualname.rpartition(".")[0]) for t in targets)
-    for owner in classes:
-        for each in sources.definitions(owner.path):
-            is_member = each.parent is not None and each.parent.qualname == owner.qualname
-            if is_member and Target(owner.path, each.qualname) not in targets:
-                yield owner.path, each
 
 
 class NamedConstants:

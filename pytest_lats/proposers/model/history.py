@@ -1,0 +1,44 @@
+"""What git knows of the likeliest suspects: their latest change, and what its author said of it."""
+
+from pytest_lats.executors.git import ask_git
+from pytest_lats.patch.unified import read_diff
+from pytest_lats.proposers.model import spans
+from pytest_lats.proposers.model.view import View
+from pytest_lats.tasks.access import Access
+
+_SUSPECTS = 3  # a change to a lower one is more often noise than the cause
+_COMMITS = 3  # how far back a change is recent, as in the ranking of suspects
+_LONGEST = 1200  # characters; a longer change is a rewrite, and its new side is shown anyway
+# The user's settings must not change the format, run a program or refresh the index.
+_DIFF = ("-c", "diff.autoRefreshIndex=false", "diff", "--no-ext-diff", "--no-textconv")
+
+
+def recent_change(view: View, access: Access) -> str:
+    """Hunks of a diff under the subjects of their commits. Empty if there is no such change."""
+    root = access.project.root
+    commits = ask_git(root, "rev-list", "--first-parent", f"-{_COMMITS + 1}", "HEAD", "--").split()
+    if not commits or view.unwritten:
+        return ""
+    base, suspects = commits[-1].decode(), view.ranked[:_SUSPECTS]
+    parts: list[str] = []
+    for path in dict.fromkeys(target.path for target in suspects):
+        # git's line numbers hold only for a file that no patch of ours has changed.
+        if view.is_written(path, access.project) or not access.can_read(path):
+            continue
+        lines: set[int] = set()
+        for target in suspects:
+            for span in spans.of_target(target, view.sources) if target.path == path else ():
+                lines.update(span.numbers)
+        only = ("--", f":(literal){path}")
+        text = ask_git(root, *_DIFF, "--no-color", "--unified=1", base, *only)
+        hunks = [
+            str(hunk)
+            for file in read_diff(text.decode(errors="replace"))
+            for hunk in file.hunks
+            if hunk.old and lines & {*range(hunk.new_start + 1, hunk.new_start + len(hunk.new) + 1)}
+        ]
+        if hunks and len("".join([*parts, *hunks])) <= _LONGEST:
+            log = ask_git(root, "log", "--no-show-signature", "--format=%s", f"{base}..", *only)
+            subjects = log.decode(errors="replace").splitlines() or ["(not committed yet)"]
+            parts += [f"{path}: {'; '.join(subjects[:_COMMITS])}\n", *hunks]
+    return "".join(parts)
