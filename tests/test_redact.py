@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_lats.redact import model_key_variables, redact
+from tests.support.executors import run
+from tests.support.projects import runner_for, write
 
 KEY = "sk-proj-Zq4f9A1c77B2e84D0a9C31xYw5Vu6Ts7Rp8On0Ml2Kj3Ih4Gf5Ed6Cb7Az8"
 
@@ -89,3 +91,55 @@ def test_model_keys_are_found_under_any_name():
         "PATH": "/opt/x/bin",
     }
     assert model_key_variables(environ) == {"OPENAI_API_KEY", "LATS_API_KEY", "HEADER"}
+
+
+def test_each_extra_header_is_a_secret():
+    environ = {"LATS_HEADERS": "X-Team: blue-falcon\nAuthorization: Bearer hunter2!"}
+    assert redacted("X-Team blue-falcon hunter2!", **environ) == "X-Team [redacted] [redacted]"
+    assert model_key_variables(environ | {"COPY": "hunter2!"}) == {"LATS_HEADERS", "COPY"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (".env", "A=1\nexport DB_PASSWORD=swordfish # ours\n"),
+        (".env", b"\xef\xbb\xbfDB_PASSWORD='swordfish'\r\nNAME=gr\xf6\xdfe\r\n"),
+        (".env", "DB_PASSWORD=swordfish\r\n".encode("utf-16")),
+        (".env.local", "DATABASE=postgres://app:swordfish@db/app"),
+        ("conf/app.yml", "db:\n\tapi-key: swordfish\n"),
+        ("app.json", '{"db": {"clientSecret": "swordfish", "port": 1}}'),
+        ("app.toml", '[db]\npassword = "swordfish"\n'),
+        ("mine.py", "DATABASES = {'default': {'PASSWORD': 'swordfish'}}"),
+        ("mine.py", "TOKEN: str = 'swordfish'"),
+        ("secrets/db_password", "swordfish\n"),
+    ],
+)
+def test_the_secrets_of_an_ignored_file_are_learned(tmp_path, name, content):
+    with runner_for(write(tmp_path, {".gitignore": name, name: content})):
+        assert redact("a swordfish b") == "a [redacted] b"
+
+
+def test_what_the_code_says_itself_stays_readable(tmp_path):
+    code = "order = 'created_at' if production else default_token"
+    files = {
+        ".gitignore": ".env\nmine.py",
+        ".env": "SORT_KEY=created_at\nPASSWORD=production-pw\nCITY=Amsterdam\nCODE=q7Zp2mXv91Lk",
+        "mine.py": "TOKEN = os.environ.get\n__commit__ = '1234567890abcdef'",
+        "app.py": code,
+    }
+    plain = f"{code} Amsterdam os.environ.get 1234567890abcdef"
+    with runner_for(write(tmp_path, files)):
+        assert redact(f"{plain} production-pw q7Zp2mXv91Lk") == f"{plain} [redacted] [redacted]"
+
+
+def test_a_secret_that_the_tests_load_is_learned(tmp_path, monkeypatch):
+    write(tmp_path, {"elsewhere/app.ini": "password = swordfish"})
+    monkeypatch.setenv("GREETING", "q7Zp2mXv91Lk")
+    test = f"""
+        import os
+        LOADED = open({str(tmp_path / "elsewhere/app.ini")!r}).read(), os.environ["GREETING"]
+        def test(): pass
+    """
+    with runner_for(write(tmp_path / "project", {"test_it.py": test})) as runner:
+        run(runner, coverage=True)
+    assert redact("swordfish q7Zp2mXv91Lk") == "[redacted] [redacted]"

@@ -4,9 +4,9 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from tempfile import NamedTemporaryFile
@@ -18,8 +18,8 @@ from pytest_lats.executors.copies.folder import explain_failure, is_full, make_f
 from pytest_lats.executors.copies.placement import fixed_hash_seed
 from pytest_lats.executors.copies.tree import Tree, read_tree
 from pytest_lats.executors.executor import RunnerError, end_alike
-from pytest_lats.executors.private_files import ignored, public_text
-from pytest_lats.executors.process import WorkerProcess
+from pytest_lats.executors.private_files import PrivateFiles
+from pytest_lats.executors.process import WorkerLost, WorkerProcess
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.patch import Files
 from pytest_lats.settings import Settings
@@ -47,6 +47,9 @@ class LocalExecutor:
         """``tree`` says what to copy, where that is not to be read from the project's root."""
         self.project = project
         self._given_tree = tree
+        self._private = None if tree else PrivateFiles(project)
+        if self._private:
+            self._private.learn_settings()
         self.capacity = settings.workers
         self._settings = settings
         self._first_request: float | None = None  # when the cap on time began, at the latest
@@ -104,18 +107,7 @@ class LocalExecutor:
         """
         request = RunRequest(files, tests, timeout, probe=probe, stranger=stranger)
         self._first_request = self._first_request or time.monotonic()
-        with self._slot(timeout) as slot:
-            start = self._start_message(slot.copy, request, instrument=False)
-            slot.copy.lay(files)
-            if env or not slot.spare:
-                worker = self._start_worker(slot, env or {}, warm=False)
-            else:
-                worker, slot.spare = slot.spare, None
-            try:
-                self._wait_until_ready(worker, timeout)
-                return self._run(worker, start)
-            finally:
-                self._stop_worker(worker)
+        return _once_more_if_lost(lambda: self._run_cold(request, env or {}))
 
     def warm_up(self) -> None:
         """Make a copy and start its worker in the background. The first run meets any fault."""
@@ -185,10 +177,10 @@ class LocalExecutor:
 
     @cached_property
     def _stranger(self) -> Stranger:
-        private = ignored(self.project.root, self.project.entries)
-        with NamedTemporaryFile(dir=self._folder, delete=False) as file:
-            file.write(public_text(self.project, private))
-        return Stranger(tuple(private), file.name)
+        assert self._private, "only home knows which files are private"
+        with NamedTemporaryFile("w", encoding="utf-8", dir=self._folder, delete=False) as file:
+            file.write(self._private.public_text)
+        return Stranger(tuple(self._private.ignored), file.name)
 
     def _start_first_worker(self) -> None:
         with self._slot() as slot:
@@ -198,7 +190,7 @@ class LocalExecutor:
 
     def _settle(self, future: Future[Run], request: RunRequest) -> None:
         try:
-            run = self._run_request(request, future)
+            run = _once_more_if_lost(lambda: self._run_request(request, future))
         except Exception as error:
             if future.set_running_or_notify_cancel():
                 future.set_exception(error)
@@ -221,6 +213,20 @@ class LocalExecutor:
 
             future.add_done_callback(end_if_cancelled)
             return self._run(worker, self._start_message(slot.copy, request, instrument=True))
+
+    def _run_cold(self, request: RunRequest, env: Mapping[str, str]) -> Run:
+        with self._slot(request.timeout) as slot:
+            start = self._start_message(slot.copy, request, instrument=False)
+            slot.copy.lay(request.files)
+            if env or not slot.spare:
+                worker = self._start_worker(slot, env, warm=False)
+            else:
+                worker, slot.spare = slot.spare, None
+            try:
+                self._wait_until_ready(worker, request.timeout)
+                return self._run(worker, start)
+            finally:
+                self._stop_worker(worker)
 
     def _start_message(self, copy: Copy, request: RunRequest, *, instrument: bool) -> Start:
         return Start(
@@ -334,6 +340,8 @@ class LocalExecutor:
         run, modules = worker.run(start)
         self._raise_if_cancelled()
         self._modules.update(dict.fromkeys(modules))
+        if self._private:
+            self._private.learn_loaded(run.files_seen)
         return run
 
     def _start_worker(self, slot: _Slot, env: Mapping[str, str], *, warm: bool) -> WorkerProcess:
@@ -349,3 +357,15 @@ class LocalExecutor:
     def _raise_if_cancelled(self) -> None:
         if self.is_cancelled:
             raise Stop(StopReason.INTERRUPTED)
+
+
+def _once_more_if_lost(attempt: Callable[[], Run]) -> Run:
+    """Something else may have killed the worker, as the kernel does when memory runs short."""
+    with suppress(WorkerLost):
+        return attempt()
+    try:
+        return attempt()
+    except WorkerLost as lost:
+        if lost.run is None:
+            raise
+        return lost.run  # twice under one candidate, which must be what kills it

@@ -1,16 +1,18 @@
 """The files that a user would not want to leave the machine: ignored ones, and secrets."""
 
+import codecs
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
 from pytest_lats.executors.git import ask_git
 from pytest_lats.executors.project import Project
+from pytest_lats.redact import learn
 
 _SECRET_NAME = re.compile(
     r"""
@@ -47,6 +49,89 @@ _KEY_MATERIAL = re.compile(
 )
 
 
+_SETTINGS_SUFFIXES = (".py", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf")
+# A name and its value, as .env, INI, TOML, YAML, JSON and Python all write them.
+_SETTING = re.compile(
+    r"""([\w.-]+) ["']? \]? [ \t]* (?: :[ ]*str[ ]*= | = | :(?!//) ) [ \t]*
+    (?: [rb]?"([^"\n]*)" | [rb]?'([^'\n]*)' | ([^\s"'\[{][^\s"']*) (?=[ \t]*(?:\#|\r?$)) )""",
+    re.VERBOSE | re.MULTILINE,
+)
+# These describe the machine or the CI job, whose commit and host a report has to name.
+_NOT_A_SETTING = re.compile(r"(PATH|PWD|HOSTNAME|CI|GITHUB|RUNNER|PYTEST|PYTHON\w*|LATS)(_|$)")
+# Past these, files are data or a build's output, and not settings that a person keeps.
+_MAX_SETTINGS_BYTES = 64_000
+_MAX_SETTINGS_FILES = 200
+
+
+class PrivateFiles:
+    """A project's private files. It teaches the redactor the secrets that they hold."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._read: set[str] = set()
+        self.ignored = ignored(project.root, project.entries)
+
+    @cached_property
+    def public_text(self) -> str:
+        """The code, and the samples of settings, that anybody with the repository can read."""
+        texts = []
+        for path in self._project.entries:
+            if path in self.ignored:
+                continue
+            if path in self._project.sources:
+                texts.append(self._project.sources[path].decode(errors="replace"))
+            elif _SAMPLE_NAME.fullmatch(path):
+                texts.append(_small_text(self._project.root / path))
+        return "\n".join(texts)
+
+    def learn_settings(self) -> None:
+        """From ignored settings files, and from the variables that the code mentions."""
+        paths = [
+            path
+            for path in self._project.entries
+            if path.rpartition("/")[2] == ".env"
+            or (path in self.ignored and _may_hold_settings(path))
+        ]
+        paths.sort(key=lambda path: path.count("/"))
+        self._learn(paths[:_MAX_SETTINGS_FILES])
+        # pydantic-settings finds API_SIGNATURE for a field that is called api_signature.
+        code = self.public_text.lower()
+        variables = [each for each in os.environ.items() if each[0].lower() in code]
+        learn((each for each in variables if not _NOT_A_SETTING.match(each[0])), self.public_text)
+
+    def learn_loaded(self, paths: Iterable[str]) -> None:
+        """From the files that the tests opened, where those are ignored or outside the project."""
+        self._learn(path for path in paths if path in self.ignored or Path(path).is_absolute())
+
+    def _learn(self, paths: Iterable[str]) -> None:
+        for path in set(paths) - self._read:
+            self._read.add(path)
+            learn(_settings_in(path, _small_text(self._project.root / path)), self.public_text)
+
+
+def _may_hold_settings(path: str) -> bool:
+    return path.endswith(_SETTINGS_SUFFIXES) or looks_like_secret(path, b"")
+
+
+def _settings_in(path: str, text: str) -> Iterator[tuple[str, str]]:
+    if len(text.split()) == 1 and not _SETTING.match(text):  # the file's name is the setting's
+        yield PurePosixPath(path).stem, text.strip()
+    for name, double_quoted, single_quoted, bare in _SETTING.findall(text):
+        is_code = path.endswith(".py") and (bare or name.startswith("__"))
+        if not is_code:
+            yield re.sub(r"[.-]", "_", name), double_quoted or single_quoted or bare
+
+
+def _small_text(file: Path) -> str:
+    with suppress(OSError):
+        if file.is_file() and file.stat().st_size <= _MAX_SETTINGS_BYTES:
+            data = file.read_bytes()
+            if data.startswith(codecs.BOM_UTF16_LE):  # as PowerShell's `>` writes
+                return data.decode("utf-16", "replace")
+            return "" if b"\0" in data else data.decode("utf-8-sig", "replace")
+    return ""
+
+
 def looks_like_secret(path: str, data: bytes) -> bool:
     """Whether a file's name, or a key in its content, marks it as a secret."""
     file = PurePosixPath(path)
@@ -73,20 +158,6 @@ def ignored(root: Path, paths: Collection[str]) -> set[str]:
     unknown = b"".join(os.fsencode(f"./{path}\0") for path in paths if path not in known)
     found = ask_git(root, "check-ignore", "--no-index", "-z", "--stdin", stdin=unknown)
     return {path.removeprefix("./") for path in _paths(found)}
-
-
-def public_text(project: Project, private: Collection[str]) -> bytes:
-    """The code, and the samples of settings, that anybody with the repository can read."""
-    texts = []
-    for path in project.entries:
-        if path in private:
-            continue
-        if path in project.sources:
-            texts.append(project.sources[path])
-        elif _SAMPLE_NAME.fullmatch(PurePosixPath(path).name):
-            with suppress(OSError):
-                texts.append((project.root / path).read_bytes())
-    return b"\n".join(texts)
 
 
 def _paths(output: bytes) -> set[str]:

@@ -37,6 +37,14 @@ _ENDINGS = {
 }
 
 
+class WorkerLost(RunnerError):
+    """The worker itself has ended. ``run`` is what it had done by then, if it had begun."""
+
+    def __init__(self, message: str, run: Run | None = None) -> None:
+        super().__init__(message)
+        self.run = run
+
+
 class WorkerProcess:
     def __init__(
         self, copy: Copy, settings: Settings, *, warm: bool, env: Mapping[str, str]
@@ -72,7 +80,8 @@ class WorkerProcess:
         if self._ready is None:
             reply = self._reply(seconds)
             if not isinstance(reply, messages.Ready):
-                raise RunnerError(
+                self.close(patience=0)
+                raise WorkerLost(
                     f"pytest did not start in a copy of the project ({self._last_line()}). "
                     + _NEXT_STEP
                 )
@@ -100,11 +109,14 @@ class WorkerProcess:
         if crash := _last(events, messages.ProbeCrashed):
             raise RunnerError(f"The runner failed: {crash.traceback}")
         if not _last(events, messages.Began) and not broken_limit:
-            raise RunnerError(f"The runner failed ({self._last_line()}). {_NEXT_STEP}")
+            raise WorkerLost(f"The runner failed ({self._last_line()}). {_NEXT_STEP}")
         if not broken_limit and self._output.stat().st_size >= MAX_FILE_BYTES:
             broken_limit = Ending.OUTPUT
         imported = _last(events, messages.OutsideModules) or messages.OutsideModules(())
-        return _read_run(events, broken_limit, seconds, self._tail()), imported.modules
+        run = _read_run(events, broken_limit, seconds, self._tail())
+        if self._is_listening and not self.is_usable and run.ending is Ending.CRASHED:
+            raise WorkerLost("The worker ended in the middle of a run.", run)
+        return run, imported.modules
 
     def hang_up(self) -> None:
         """Tell the worker to end its candidate and itself. Safe from any thread."""
@@ -206,6 +218,7 @@ def _read_run(
     ending = Ending.FINISHED if exited and not crash else broken_limit or Ending.CRASHED
     covered = _last(events, messages.Covered) or messages.Covered()
     outcomes = {each.id: _traced(each, covered) for each in events if isinstance(each, Outcome)}
+    traces = (covered.at_import, *covered.by_test.values())
     shortfall = _last(events, messages.UnderThreshold)
     started = _last(events, messages.TestStarted)
     if started and started.id not in outcomes:
@@ -220,6 +233,7 @@ def _read_run(
         seconds=seconds,
         output=crash.message if crash else output,
         import_lines=covered.at_import.lines,
+        files_seen=frozenset(path for trace in traces for path in trace.files_seen),
         coverage_gap=covered.gap,
         coverage_shortfall=shortfall.message if shortfall else "",
     )

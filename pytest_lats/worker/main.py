@@ -79,6 +79,9 @@ class Worker:
                 break
             os.close(held)
             self._supervise(child, alive, message.timeout)
+        if self._forks and sys.platform == "darwin" and not _has_proxy_variables():
+            # Python would ask the system for its proxies, which can crash a fork (cpython#105912).
+            os.environ["no_proxy"] = "*"
         self._enter_run()
         return message
 
@@ -185,6 +188,10 @@ def main() -> None:
     status = pytest.main(list(setup.args), plugins=[Pause()])
     sys.stdout.flush()
     worker.finish(int(status))
+
+
+def _has_proxy_variables() -> bool:
+    return any(name.lower().endswith("_proxy") and value for name, value in os.environ.items())
 
 
 def _open_pipe(argument: str) -> int:

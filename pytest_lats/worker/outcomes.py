@@ -108,6 +108,7 @@ class Run:
     seconds: float = 0.0
     output: str = ""  # the end of what the process printed
     import_lines: Lines = field(default_factory=dict)  # executed outside any test
+    files_seen: frozenset[str] = frozenset()  # by any test or import, where coverage was asked for
     coverage_gap: str = ""  # a sentence, where some lines could not be recorded
     coverage_shortfall: str = ""  # a sentence, where pytest-cov's threshold failed a verification
 

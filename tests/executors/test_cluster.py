@@ -1,14 +1,18 @@
 """What is sent to a cluster, which workers are trusted, and what its faults cost."""
 
+import pickle
+import re
 import signal
 import socket
 import sys
 from contextlib import contextmanager
+from pathlib import PureWindowsPath
 
 import pytest
 
 from pytest_lats.errors import LatsError, Stop
 from pytest_lats.executors.cluster import check_cluster, open_cluster
+from pytest_lats.executors.cluster.shipment import pack, portable
 from pytest_lats.settings import Settings
 from pytest_lats.worker.protocol import RunRequest, Selection
 from tests.support.cluster import Cluster, wait_until
@@ -91,7 +95,8 @@ def test_keys_and_secrets_stay_at_home_unless_they_are_named(cluster, tmp_path, 
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("DB_PASSWORD", "from-the-environment")
     files = {
-        ".gitignore": "*.pem\n.env\ncache.txt",
+        ".gitignore": "*.pem\n.env\ncache.txt\nconfig.yml",
+        "config.yml": "db_password: in-the-yaml-file",
         ".env": "PASSWORD=in-the-env-file",
         "client.pem": "in-the-pem-file",
         "notes.txt": f"my key is {KEY}",
@@ -105,7 +110,10 @@ def test_keys_and_secrets_stay_at_home_unless_they_are_named(cluster, tmp_path, 
         assert "from-the-environment" not in repr(executor._shipment.manifest)
     assert executor.remote_runs == 0
     assert "test_needs.py::test passed here, and failed there with FileNotFound" in executor.said[0]
-    assert ".env, client.pem, notes.txt, which stayed at home, see --lats-send" in executor.said[0]
+    assert (
+        ".env, client.pem, config.yml, notes.txt, which stayed at home, see --lats-send"
+        in executor.said[0]
+    )
     assert executor.said[1:] == ["No worker can be used, so candidates run here."]
     wait_until(lambda: is_clean(cluster))
 
@@ -117,8 +125,33 @@ def test_keys_and_secrets_stay_at_home_unless_they_are_named(cluster, tmp_path, 
     assert executor.remote_runs == 1
     assert b"in-the-pem-file" in there
     assert KEY.encode() not in there and b"in-the-env-file" not in there
+    assert b"in-the-yaml-file" not in there
     wait_until(lambda: is_clean(cluster) and not list(cluster.folder.rglob("lats-secrets-*")))
     assert b"in-the-pem-file" not in stored(cluster)
+
+
+def test_a_worker_that_spills_to_disk_keeps_the_project(cluster, tmp_path):
+    from distributed import Client
+
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            assert dask_worker.data.evict() >= 0
+
+    with opened(cluster, write(tmp_path, FILES)) as executor:
+        wait_until(lambda: len(executor._admitted) == 2)
+        with Client(cluster.address, set_as_default=False) as client:
+            client.run(spill)
+        assert run(executor, GOOD).having("passed")
+    assert executor.remote_runs == 1
+    wait_until(lambda: is_clean(cluster))
+
+
+def test_a_manifest_has_no_path_that_another_platform_cannot_build(tmp_path):
+    with runner_for(write(tmp_path, FILES)) as local:
+        manifest = pack(local.project, Settings(allow_write=(tmp_path,))).manifest
+    kinds = set(re.findall(rb"\w*(?:Posix|Windows)Path", pickle.dumps(manifest, protocol=0)))
+    assert kinds == {b"PurePosixPath"}
+    assert str(portable(PureWindowsPath(r"C:\work\shop"))) == "/work/shop"
 
 
 def test_a_missing_package_is_named(cluster, tmp_path, monkeypatch):
@@ -193,5 +226,5 @@ def test_a_wrong_address_gets_one_sentence():
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(LatsError, match=r"pip install 'pytest-lats\[dask\]'"):
+    with pytest.raises(LatsError, match=r"pip install distributed"):
         check_cluster("tcp://127.0.0.1:1")

@@ -16,6 +16,7 @@ from pytest_lats.executors.copies import watch
 from pytest_lats.probes.watch_value import WatchValue
 from pytest_lats.worker.outcomes import Ending
 from pytest_lats.worker.protocol import RunRequest, Selection
+from tests.support.cluster import wait_until
 from tests.support.executors import run
 from tests.support.projects import processes_under, runner_for, snapshot, write
 
@@ -170,6 +171,23 @@ def test_workers_that_share_a_resource_are_noticed(tmp_path):
         assert alone.having("passed")
         assert not runner.check_side_by_side(RunRequest({}, Selection.WHOLE_SUITE, 60), alone)
         assert runner.capacity == 1
+
+
+@linux
+@pytest.mark.parametrize("when", ["starting", "running"])
+def test_a_worker_that_is_killed_starts_again(tmp_path, when):
+    folder, flag = write(tmp_path / "project", FILES), tmp_path / "killed"
+    waits = f"open('waiting', 'w').close()\nwhile not os.path.exists({str(flag)!r}): pass"
+    with runner_for(folder, workers=1) as runner:
+        future = runner.submit(RunRequest(candidate(f"{waits}\nreturn a + b"), TESTS, 120))
+        wait_until(lambda: runner._processes)
+        if when == "running":
+            wait_until(lambda: list(runner._folder.glob("*/*/waiting")))
+        [worker] = runner._processes
+        worker._process.kill()
+        wait_until(lambda: runner._processes - {worker} or future.done())
+        flag.touch()
+        assert future.result().having("passed") == TESTS
 
 
 def test_nothing_is_left_behind(tmp_path):

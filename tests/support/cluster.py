@@ -32,7 +32,7 @@ class Cluster:
 
     def add_workers(self, count=1, **environ):
         """Each has one thread and a temporary folder of its own. Returns once they have joined."""
-        options = ["--nthreads=1", "--no-nanny", "--no-dashboard", "--memory-limit=0"]
+        options = ["--nthreads=1", "--no-nanny", "--no-dashboard", "--memory-limit=8GB"]
         for _ in range(count):
             temp = self.temp(len(self.workers))
             temp.mkdir()

@@ -57,4 +57,4 @@ def open_cluster(
 
 def _require_dask() -> None:
     if find_spec("distributed") is None:
-        raise SettingsError("--lats-cluster needs Dask: pip install 'pytest-lats[dask]'.")
+        raise SettingsError("--lats-cluster needs Dask: pip install distributed.")

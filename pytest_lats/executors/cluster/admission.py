@@ -90,8 +90,10 @@ class Admission:
             lease.release()
 
     async def _try_out(self, address: str, threads: int) -> tuple[AdmittedWorker, list[Run]]:
-        def on_worker(function: Callable[..., object], *args: object) -> Any:
-            return self._client.submit(function, self.run_id, *args, workers=[address], pure=False)
+        def on_worker(function: Callable[..., object], *args: object, actor: bool = False) -> Any:
+            return self._client.submit(
+                function, self.run_id, *args, workers=[address], pure=False, actor=actor
+            )
 
         # Not a task: a worker that cannot import a task's function drops its connection.
         try:
@@ -100,7 +102,7 @@ class Admission:
             raise WorkerRefused("it lacks this version of pytest-lats; install it there") from None
         if reason := incompatibility(self._here, found[address]):
             raise WorkerRefused(reason)
-        lease = self._leases[address] = on_worker(remote.arrive)
+        lease = self._leases[address] = on_worker(remote.arrive, actor=True)
         await lease
         manifest = await self._upload((), address)
         for bundle in self._shipment.bundles(await on_worker(remote.find_missing, manifest)):

@@ -76,7 +76,7 @@ class ClusterExecutor:
         is_baseline = not request.files and request.probe is None
         texts = [*request.files.values(), *map(str.encode, request.env.values())]
         # Only home has the private files that a stranger gets decoys for.
-        if is_baseline or request.stranger or any(map(self._shipment.holds_key, texts)):
+        if is_baseline or request.stranger or any(map(self._shipment.holds_secret, texts)):
             return self._local.submit(request)
         return self._connection.start(self._run(request))
 

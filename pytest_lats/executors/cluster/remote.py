@@ -18,7 +18,7 @@ from pathlib import Path
 from distributed import Worker, get_worker
 
 from pytest_lats.errors import LatsError, Stop
-from pytest_lats.executors.cluster.shipment import Blob, Manifest
+from pytest_lats.executors.cluster.shipment import Blob, Manifest, with_paths
 from pytest_lats.executors.copies.copy import remove
 from pytest_lats.executors.copies.tree import Entry, File, Folder, Tree
 from pytest_lats.executors.local import LocalExecutor
@@ -36,7 +36,10 @@ class RemoteRun:
 
 
 class Lease:
-    """Dask keeps it for as long as home wants it, so the run is cleaned up even if home dies."""
+    """Dask keeps it for as long as home wants it, so the run is cleaned up even if home dies.
+
+    It is made as an actor. A plain result may be spilled to disk, which would finalise it early.
+    """
 
 
 class _Visit:
@@ -98,15 +101,20 @@ def open_project(run_id: str, manifest: Manifest) -> None:
             entries[f"{name}/{path}"] = entry
     # Dask's own variables may name its keys for TLS.
     ours = {name: value for name, value in os.environ.items() if not name.startswith("DASK_")}
+    theirs = dict(manifest.command.environ)
+    if "PYTHONPATH" in theirs:
+        theirs["PYTHONPATH"] = os.pathsep.join(
+            map(os.path.normpath, theirs["PYTHONPATH"].split(":"))
+        )
     command = replace(
-        manifest.command,
-        environ={**ours, **manifest.command.environ},
-        sys_path=(*manifest.command.sys_path, *filter(None, sys.path)),
+        with_paths(manifest.command, Path),
+        environ=ours | theirs,
+        sys_path=(*map(os.path.normpath, manifest.command.sys_path), *filter(None, sys.path)),
     )
-    project = Project(
-        manifest.root, command, tuple(manifest.entries), sources, installed=manifest.installation
-    )
-    settings = replace(manifest.settings, workers=worker.state.nthreads)
+    installed = with_paths(manifest.installation, Path)
+    paths = tuple(manifest.entries)
+    project = Project(Path(manifest.root), command, paths, sources, installed=installed)
+    settings = replace(with_paths(manifest.settings, Path), workers=worker.state.nthreads)
     executor = LocalExecutor(project, settings, Tree(name, entries))
     visit.executor = visit.cleanup.enter_context(executor)
 

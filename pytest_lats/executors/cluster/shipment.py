@@ -4,9 +4,10 @@ import hashlib
 import os
 import shlex
 import stat
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any, TypeVar
 
 from pytest_lats.errors import LatsError
 from pytest_lats.executors.command import Command
@@ -15,8 +16,10 @@ from pytest_lats.executors.copies.tree import File, Folder, Link, entry_of
 from pytest_lats.executors.imports import Installation
 from pytest_lats.executors.private_files import ignored, looks_like_secret
 from pytest_lats.executors.project import LINKED, Project
-from pytest_lats.redact import model_key_variables
+from pytest_lats.redact import known_secrets, model_key_variables
 from pytest_lats.settings import Settings
+
+_Record = TypeVar("_Record")
 
 MAX_BYTES = 10**9
 _BUNDLE_BYTES = 16 * 10**6
@@ -34,9 +37,12 @@ class Blob:
 
 @dataclass(frozen=True)
 class Manifest:
-    """All that a worker learns of the project, but for the content of its files."""
+    """All that a worker learns of the project, but for the content of its files.
 
-    root: Path  # at home
+    Its paths are all ``portable``, since a WindowsPath cannot be unpickled on Linux.
+    """
+
+    root: PurePath  # at home
     command: Command  # with only the variables and the sys.path that make sense elsewhere
     installation: Installation
     settings: Settings  # only the limits on a run
@@ -48,10 +54,10 @@ class Shipment:
     manifest: Manifest
     contents: Mapping[Blob, bytes]
     withheld: tuple[str, ...]  # the paths that stay at home
-    keys: tuple[bytes, ...]
+    secrets: tuple[bytes, ...]
 
-    def holds_key(self, data: bytes) -> bool:
-        return any(key in data for key in self.keys)
+    def holds_secret(self, data: bytes) -> bool:
+        return any(secret in data for secret in self.secrets)
 
     def bundles(self, blobs: Iterable[Blob]) -> Iterator[tuple[Blob, ...]]:
         """Groups that are each small enough for one message."""
@@ -69,6 +75,7 @@ class Shipment:
 
 def pack(project: Project, settings: Settings) -> Shipment:
     keys = (*_keys_in(project.command.environ), *_keys_in(os.environ))
+    secrets = (*keys, *map(os.fsencode, known_secrets()))
     ignored_paths = ignored(project.root, project.entries)
     entries: dict[str, Blob | Folder | Link] = {}
     contents: dict[Blob, bytes] = {}
@@ -93,6 +100,7 @@ def pack(project: Project, settings: Settings) -> Shipment:
         except FileNotFoundError:  # the user has deleted it since the start
             continue
         is_secret = (path in ignored_paths or file.name == ".env") and looks_like_secret(path, data)
+        is_secret = is_secret or any(secret in data for secret in secrets)
         is_named = any(file.is_relative_to(place.resolve()) for place in settings.send)
         if (is_secret and not is_named) or any(key in data for key in keys):
             withheld.append(path)
@@ -107,9 +115,29 @@ def pack(project: Project, settings: Settings) -> Shipment:
         allow_write=settings.allow_write,
     )
     manifest = Manifest(
-        project.root, _command(project, keys), project.installation, limits, entries
+        portable(project.root),
+        with_paths(_command(project, keys), portable),
+        with_paths(project.installation, portable),
+        with_paths(limits, portable),
+        entries,
     )
-    return Shipment(manifest, contents, tuple(withheld), keys)
+    return Shipment(manifest, contents, tuple(withheld), secrets)
+
+
+def portable(path: PurePath) -> PurePosixPath:
+    return PurePosixPath(path.as_posix().removeprefix(path.drive))
+
+
+def with_paths(record: _Record, convert: Callable[[PurePath], PurePath]) -> _Record:
+    """A dataclass with each of its paths converted, those in tuples too."""
+
+    def converted(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(converted, value))
+        return convert(value) if isinstance(value, PurePath) else value
+
+    changes = {each.name: converted(getattr(record, each.name)) for each in fields(record)}  # type: ignore[arg-type]
+    return replace(record, **changes)  # type: ignore[type-var]
 
 
 def _keys_in(environ: Mapping[str, str]) -> list[bytes]:
@@ -125,14 +153,23 @@ def _command(project: Project, keys: Sequence[bytes]) -> Command:
     environ["PYTEST_ADDOPTS"] = shlex.join(_without_private(added, keys))
     python_path = command.environ.get("PYTHONPATH", "").split(os.pathsep)
     folders = ((command.folder / each).resolve() for each in python_path if each)
-    if inside := [str(folder) for folder in folders if folder in copied]:
-        environ["PYTHONPATH"] = os.pathsep.join(inside)
+    if inside := [str(portable(folder)) for folder in folders if folder in copied]:
+        environ["PYTHONPATH"] = ":".join(inside)
+    args = command.args_from(project.root)
+    on_path = (folder for folder in map(Path, command.sys_path) if folder in copied)
     return replace(
         command,
-        args=tuple(_without_private(command.args_from(project.root), keys)),
+        args=tuple(_portable_argument(arg, command) for arg in _without_private(args, keys)),
         environ=environ | fixed_hash_seed(project),
-        sys_path=tuple(folder for folder in command.sys_path if Path(folder) in copied),
+        sys_path=tuple(str(portable(folder)) for folder in on_path),
     )
+
+
+def _portable_argument(arg: str, command: Command) -> str:
+    file, separator, test = arg.partition("::")
+    if "\\" in file and os.path.exists(command.folder / file):  # noqa: PTH110 - never raises
+        return f"{portable(Path(file))}{separator}{test}"
+    return arg
 
 
 def _without_private(args: Sequence[str], keys: Sequence[bytes]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import glob
 import os
 import shutil
 import stat
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -127,6 +128,8 @@ def remove(path: Path) -> None:
         path.rmdir()
     else:
         with suppress(FileNotFoundError, NotADirectoryError):
+            if sys.platform == "win32" and not path.is_symlink():
+                path.chmod(stat.S_IWRITE)  # it cannot delete a read-only file, as git's objects are
             path.unlink()
 
 
