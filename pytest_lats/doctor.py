@@ -21,11 +21,12 @@ from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.executors.project import Project
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model, Prompt, open_model
+from pytest_lats.llm.servers import ServedModel
 from pytest_lats.redact import redact
 from pytest_lats.report.escaping import visible
 from pytest_lats.report.outputs import check_outputs
 from pytest_lats.report.wording import count, some
-from pytest_lats.settings import Settings, given_settings, load
+from pytest_lats.settings import Settings, flags_of, given_settings, load
 from pytest_lats.worker.imported import ImportedFiles, ListImportedFiles
 from pytest_lats.worker.outcomes import Ending, Run, Status
 from pytest_lats.worker.protocol import RunRequest, Selection
@@ -66,8 +67,8 @@ class _Doctor:
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> int:
         self.has_started = True
-        flags = {f.name: getattr(config.option, f"lats_{f.name}", None) for f in fields(Settings)}
         try:
+            flags = flags_of(config, self._environ)
             settings = load(flags, config.rootpath)
             check_outputs(settings)
         except SettingsError as error:
@@ -263,7 +264,7 @@ def _check_answer(model: Model, settings: Settings) -> Diagnosis:
         reply = model.ask(prompt, budget)
     except Stop as stop:
         text = str(stop)
-        if stop.reason is StopReason.MAX_TIME:
+        if stop.reason is StopReason.MAX_TIME and isinstance(model, ServedModel):
             text = f"{model.name} gave no answer in {_PATIENCE:.0f} s; check its server's log."
         elif stop.reason in (StopReason.MAX_TOKENS, StopReason.MAX_COST):
             text = f"--lats-{stop.reason} does not pay for one tiny request; raise it."

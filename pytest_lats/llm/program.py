@@ -15,42 +15,41 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from pytest_lats.errors import SettingsError, Stop, StopReason
-from pytest_lats.llm.budget import POLL_SECONDS, Budget, Price, usage_of
+from pytest_lats.llm.base import Model
+from pytest_lats.llm.budget import POLL_SECONDS, Budget, usage_of
 from pytest_lats.llm.cache import StoredReply
-from pytest_lats.llm.chat.traits import Traits
-from pytest_lats.llm.prompt import SHORTEST_REPLY, USUAL_WINDOW, Prompt, TooLong
+from pytest_lats.llm.output import quoted, without_keys
+from pytest_lats.llm.prompt import SHORTEST_REPLY, Prompt, TooLong
 from pytest_lats.llm.tokens import estimate_tokens
-from pytest_lats.redact import HIDDEN, model_key_variables, redact
+from pytest_lats.redact import redact
+from pytest_lats.settings import Settings
 
 _LONGEST_REPLY = 32_768  # tokens, or some 3,000 lines of code; more than that is a flood
 _MOST_BYTES = 2**20  # that are read of a stream, and that stderr may hold
-_LAST_WORDS = 240  # characters
 
 
-class Program:
-    """Thread-safe. It answers for a ``Model`` as a ``Sampler`` does."""
+class ProgramModel(Model):
+    """It is asked one at a time: an agent is a heavy process, and a cancelled one is wasted."""
 
-    prefills = False
-    expected_thinking = 0
-    traits = Traits(slots=1)  # an agent is a heavy process, and a cancelled one is work wasted
-
-    def __init__(self, line: str, window: int | None, price: Price | None) -> None:
+    def __init__(self, line: str, settings: Settings, notify: Callable[[str], None]) -> None:
         self._command = _command_in(line)
-        self._price = price
         self._running: set[subprocess.Popen[bytes]] = set()
-        self.name = f"command:{Path(self._command[0]).name}"  # an argument may hold a key
-        self.identity = ["command", *self._command]
-        self.window = window or USUAL_WINDOW
+        # The name leaves out the arguments, which may hold a key.
+        super().__init__(f"command:{Path(self._command[0]).name}", settings, notify)
 
     def close(self) -> None:
         for process in list(self._running):
             _end_tree(process)
 
-    def draw(self, prompt: Prompt, budget: Budget) -> StoredReply:
-        """A new reply. No fault is tried again: the program has its own retries."""
+    def _identity(self, budget: Budget) -> list[str]:
+        return ["command", *self._command]
+
+    def _draw(self, prompt: Prompt, budget: Budget) -> StoredReply:
+        """No fault is tried again: the program has its own retries."""
         size = estimate_tokens(prompt.as_one_text)
         if size > self.window:
             raise TooLong(size, self.window)
@@ -81,7 +80,7 @@ class Program:
             elif not text.strip():
                 raise self._fault("ended with no reply on its stdout", folder)
         seconds = time.monotonic() - started
-        return StoredReply(_without_keys(text), is_cut, is_cut, size, written, seconds)
+        return StoredReply(without_keys(text), is_cut, is_cut, size, written, seconds)
 
     def _start(self, prompt: str, folder: Path) -> "subprocess.Popen[bytes]":
         empty = folder / "empty"
@@ -125,12 +124,9 @@ class Program:
     def _fault(
         self, problem: str, folder: Path, reason: StopReason = StopReason.MODEL_ERROR
     ) -> Stop:
-        said = _read(folder / "stderr").strip() or _read(folder / "stdout")
-        # Redacted before it is shortened, which could leave half of a secret.
-        said = redact(said[-10 * _LAST_WORDS :])
-        words = "".join(char if char.isprintable() else " " for char in said).split()
-        if words:
-            problem += f" (its last words: {' '.join(words)[-_LAST_WORDS:]})"
+        said = quoted(_read(folder / "stderr").strip() or _read(folder / "stdout"), last=True)
+        if said:
+            problem += f" (its last words: {said})"
         remedy = "try it by hand in an empty folder, with a prompt on its stdin"
         return Stop(reason, f"{self.name} {problem}; {remedy}.")
 
@@ -159,15 +155,6 @@ def _command_in(line: str) -> list[str]:
 def _read(file: Path) -> str:
     with file.open("rb") as stream:
         return stream.read(_MOST_BYTES).decode("utf-8-sig", "replace").replace("\r\n", "\n")
-
-
-def _without_keys(reply: str) -> str:
-    """The program has the user's keys, and its reply goes to the cache and the report."""
-    for variable in model_key_variables(os.environ):
-        key = os.environ[variable].strip()
-        if len(key) >= 12:  # a shorter one is a placeholder, which code may hold by chance
-            reply = reply.replace(key, HIDDEN)
-    return reply
 
 
 def _end_tree(process: "subprocess.Popen[bytes]") -> None:

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from pytest_lats.llm import model as model_module
+from pytest_lats.llm import servers
+from pytest_lats.llm.model import open_model
 from pytest_lats.redact import model_key_variables
 from pytest_lats.settings import Settings
 
@@ -11,7 +12,7 @@ from pytest_lats.settings import Settings
 def _no_keys_and_short_waits(monkeypatch):
     for name in {"OPENAI_BASE_URL", "LATS_HEADERS", *model_key_variables(os.environ)}:
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr(model_module, "_FIRST_WAIT", 0.001)
+    monkeypatch.setattr(servers, "_FIRST_WAIT", 0.001)
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def connect(tmp_path, notes):
 
     def connect(server=None, **settings):
         usual = {"model": "m", "base_url": server and server.url, "cache_dir": tmp_path / "cache"}
-        opened.append(model_module.open_model(Settings(**usual | settings), notes.append))
+        opened.append(open_model(Settings(**usual | settings), notes.append))
         return opened[-1]
 
     yield connect

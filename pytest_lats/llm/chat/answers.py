@@ -10,8 +10,8 @@ from typing import Any
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.llm.chat.endpoint import Endpoint
+from pytest_lats.llm.output import quoted, without_keys
 from pytest_lats.llm.tokens import estimate_tokens
-from pytest_lats.redact import HIDDEN, redact
 
 # Servers share no codes for these faults, so each is known by what they were seen to write.
 _NO_CREDIT = re.compile(
@@ -91,7 +91,7 @@ def read(status: int, headers: Mapping[str, str], body: bytes, endpoint: Endpoin
     errors = [dig(piece, "error") or dig(piece, "choices", 0, "error") for piece in pieces]
     error = next(filter(None, errors), None)
     if status == 200 and not error:
-        completion = _completion(pieces, endpoint)
+        completion = _completion(pieces)
         if events and not completion.finish and b"[DONE]" not in events[-1]:
             raise TransientFault("a reply that broke off", tries=3, billable=True)
         return completion
@@ -132,7 +132,7 @@ def count(value: object, below: int = 10**9) -> int | None:
     return value if type(value) is int and 0 < value < below else None
 
 
-def _completion(pieces: list[Any], endpoint: Endpoint) -> Completion:
+def _completion(pieces: list[Any]) -> Completion:
     """Join the pieces of a stream. A whole answer is read as a stream of one piece."""
     text = reasoning = finish = ""
     usage = None
@@ -154,7 +154,7 @@ def _completion(pieces: list[Any], endpoint: Endpoint) -> Completion:
     # the margin is for the end of a turn and a stop string.
     hides_thinking = (completion or 0) > 2 * estimate_tokens(text) + 32
     return Completion(
-        text=_without_key(text, endpoint).encode(errors="replace").decode(),
+        text=without_keys(text),
         finish=finish,
         reasoning=reasoning,
         reasoned=bool(
@@ -185,7 +185,7 @@ def _cost(usage: Any) -> float | None:
 def _fault(status: int, headers: Mapping[str, str], error: Any, endpoint: Endpoint) -> Exception:
     whole = json.dumps(error)
     message = error if isinstance(error, str) else dig(error, "message") or dig(error, "detail")
-    said = one_line(str(message or ""), endpoint)
+    said = quoted(str(message or ""))
     what = f"HTTP {status}: {said}" if said else f"HTTP {status}"
 
     def final(problem: str, remedy: str) -> Stop:
@@ -236,18 +236,3 @@ def _asked_wait(headers: Mapping[str, str], error: str) -> float | None:
         return max(0.0, mktime_tz(date) - time.time())
     in_body = re.search(rf'"(?:retryDelay|Retry-After)": "({number})s?"', error)
     return float(in_body[1]) if in_body else None
-
-
-def one_line(text: str, endpoint: Endpoint) -> str:
-    """A server's words, made short and safe for a terminal or a report."""
-    text = redact(_without_key(text[:10_000], endpoint))
-    words = "".join(char if char.isprintable() else " " for char in text).split()
-    return " ".join(words)[:240].rstrip(". ")
-
-
-def _without_key(text: str, endpoint: Endpoint) -> str:
-    for secret in (endpoint.key, *(value for _, value in endpoint.headers)):
-        # A shorter one is a placeholder, such as "none", which code may hold by chance.
-        if len(secret) >= 12:
-            text = text.replace(secret, HIDDEN)
-    return text

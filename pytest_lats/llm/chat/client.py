@@ -15,6 +15,7 @@ from pytest_lats.llm.chat.answers import Completion, TransientFault
 from pytest_lats.llm.chat.connection import Connection
 from pytest_lats.llm.chat.endpoint import Endpoint
 from pytest_lats.llm.chat.providers import OPENAI
+from pytest_lats.llm.output import quoted
 
 if TYPE_CHECKING:
     import httpx2 as http
@@ -59,7 +60,7 @@ class ChatClient:
         except (ImportError, OSError, ValueError, http.InvalidURL) as error:
             raise Stop(
                 StopReason.MODEL_ERROR,
-                f"No connection to {endpoint.address} can be set up ({self._describe(error)}); "
+                f"No connection to {endpoint.address} can be set up ({_describe(error)}); "
                 "check --lats-base-url and the proxy and certificate variables.",
             ) from None
 
@@ -132,10 +133,11 @@ class ChatClient:
 
     def _unanswered(self, error: BaseException) -> TransientFault:
         if isinstance(error, http.ConnectError | http.ConnectTimeout | http.ProxyError):
-            what = f"no connection ({self._describe(error)}; is it running at --lats-base-url?)"
+            what = f"no connection ({_describe(error)}; is it running at --lats-base-url?)"
             # A server that has answered may be restarting. Otherwise the address is likely wrong.
             return TransientFault(what, tries=6 if self._reached else 3)
-        return TransientFault(self._describe(error), tries=3, billable=True)
+        return TransientFault(_describe(error), tries=3, billable=True)
 
-    def _describe(self, error: BaseException) -> str:
-        return answers.one_line(str(error) or type(error).__name__, self.endpoint)
+
+def _describe(error: BaseException) -> str:
+    return quoted(str(error) or type(error).__name__)

@@ -15,7 +15,6 @@ from pytest_lats.llm.chat.answers import (
     ContextOverflow,
     TransientFault,
     dig,
-    one_line,
 )
 from pytest_lats.llm.chat.client import ChatClient
 from pytest_lats.llm.chat.delivery import Delivery
@@ -23,6 +22,7 @@ from pytest_lats.llm.chat.dialect import ChatRequest, Dialect
 from pytest_lats.llm.chat.endpoint import Endpoint
 from pytest_lats.llm.chat.thinking import MOST_ROOM, SOME_ROOM, Thinking
 from pytest_lats.llm.chat.traits import Software, ask_traits
+from pytest_lats.llm.output import quoted
 from pytest_lats.llm.prompt import SHORTEST_REPLY, USUAL_WINDOW, Prompt, TooLong
 from pytest_lats.llm.tokens import estimate_tokens
 
@@ -73,10 +73,6 @@ class Sampler:
     def prefills(self) -> bool:
         return "prefill" in self._dialect.options
 
-    @property
-    def expected_thinking(self) -> int:
-        return self.thinking.expected
-
     def close(self) -> None:
         self._delivery.close()
 
@@ -126,7 +122,7 @@ class Sampler:
         if answer.finish in ("error", "insufficient_system_resource"):
             raise TransientFault(f"a reply that ended in {answer.finish!r}")
         if answer.is_filtered:  # the same prompt would be again, so the search must try another
-            reason = one_line(answer.finish, self._endpoint)
+            reason = quoted(answer.finish)
             self._notify(f"The filter at {self._endpoint.address} stopped a reply ({reason}).")
         elif ran_out and limit == enough < most:  # from now on, a request waits for all its room
             self._enough = math.inf

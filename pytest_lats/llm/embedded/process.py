@@ -57,7 +57,7 @@ class EmbeddedServer:
     def __init__(
         self, source: str, window: int | None, cache: Path, notify: Callable[[str], None]
     ) -> None:
-        self.name = f"local:{source}" if source else "local"
+        self.model = f"local:{source}" if source else "local"
         self._command = [sys.executable, "-c", _SERVE, "--tethered"]
         self._command += [f"--window={window or WINDOW}", f"--cache-dir={cache}", "--", source]
         self._notify = notify

@@ -57,4 +57,4 @@ def test_the_embedded_model_is_sized_without_starting_it(connect):
     names = ["local", "local:a/SmolLM3-3B-GGUF", "local:a/Coder-14B-GGUF", "local:a/unsized"]
     models = [connect(model=name) for name in names]
     assert [model.is_small for model in models] == [True, True, False, False]
-    assert not any(model._source._process for model in models)
+    assert not any(model._server._process for model in models)

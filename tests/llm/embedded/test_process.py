@@ -78,8 +78,8 @@ def test_the_embedded_model_writes_code_within_its_caps(connect, converted):
     with pytest.raises(TooLong, match="window of 512"):
         model.ask(Prompt(" word" * 9000), budget)
 
-    model._source._process.kill()
-    model._source._process.wait()
+    model._server._process.kill()
+    model._server._process.wait()
     with pytest.raises(Stop, match="process ended"):
         model.ask(PROMPT, budget)
     model.close()
@@ -138,7 +138,7 @@ model = open_model(Settings(model=sys.argv[1], window=512, cache="off"), print)
 model.warm()
 os.killpg(0, signal.SIGINT)
 model.ask(Prompt("Hi", max_tokens=1), Budget(500, 120))
-print(model._source._process.pid, flush=True)
+print(model._server._process.pid, flush=True)
 sys.stdin.read()
 """
     command = [sys.executable, "-c", script, f"local:{converted}"]
