@@ -1,4 +1,8 @@
-"""``pytest-lats doctor``: check a set-up, and name the remedy for each fault."""
+"""``pytest-lats doctor``: check a set-up, and name the remedy for each fault.
+
+It starts pytest with the user's arguments and takes over before any test runs. Each check does a
+little of what a real run does, through the same code, and gives a ``Diagnosis``.
+"""
 
 import os
 import sys
@@ -32,7 +36,7 @@ from pytest_lats.worker.outcomes import Ending, Run, Status
 from pytest_lats.worker.protocol import RunRequest, Selection
 
 _PATIENCE = 60.0  # seconds for the model to answer, and for the tests to be collected
-_LEAST_WINDOW = 8192  # for a large model, whose prompt holds all the code that the tests run
+_LEAST_WINDOW = 8192  # tokens for a large model: a first prompt, a few turns, and a reply
 
 
 class Health(StrEnum):
@@ -265,13 +269,14 @@ def _check_answer(model: Model, settings: Settings) -> Diagnosis:
     except Stop as stop:
         text = str(stop)
         if stop.reason is StopReason.MAX_TIME and isinstance(model, ServedModel):
+            # A program's own sentence has its last words.
             text = f"{model.name} gave no answer in {_PATIENCE:.0f} s; check its server's log."
         elif stop.reason in (StopReason.MAX_TOKENS, StopReason.MAX_COST):
             text = f"--lats-{stop.reason} does not pay for one tiny request; raise it."
         return Diagnosis("model", Health.FAIL, text)
     words = " ".join(reply.text.rpartition("</think>")[2].split())
     if not words or words.startswith("<think>"):
-        text = f"{model.name} thought and gave no answer; lower --lats-effort."
+        text = f"{model.name} thought and gave no answer; try --lats-effort=none."
         return Diagnosis("model", Health.FAIL, text)
     text = (
         f"{model.name} answered {words[:40]!r} in {time.monotonic() - started:.1f} s, for "

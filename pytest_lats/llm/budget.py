@@ -1,4 +1,8 @@
-"""The caps on tokens, seconds and dollars, which hold with requests in flight."""
+"""The caps on tokens, seconds and dollars, which hold with requests in flight.
+
+A request first reserves the most that it can use, and is let through only if that fits beside what
+is spent and what others hold. It is then charged what it did use, and gives the rest back.
+"""
 
 import math
 import threading
@@ -45,7 +49,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 
 class _Clock:
-    """The seconds that count toward a cap. A budget and all its shares read the same clock."""
+    """The seconds that count toward a cap. A budget and all its children read the same clock."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -73,7 +77,7 @@ class _Clock:
 
 
 class Budget:
-    """What a run, or one share of it, may still spend. Thread-safe."""
+    """What a run, or one part of it, may still spend. Thread-safe."""
 
     def __init__(self, max_tokens: int, max_time: float, max_cost: float | None = None) -> None:
         self._max_tokens = max_tokens
@@ -142,7 +146,7 @@ class Budget:
         return max(0.0, min(budget._max_cost - (budget.usage.cost or 0) for budget in self._chain))
 
     def cancel(self) -> None:
-        """End the waits of this budget and of its shares. A signal handler may call it."""
+        """End the waits of this budget and of its children. A signal handler may call it."""
         self._cancelled = True
 
     def check(self) -> None:
@@ -208,12 +212,14 @@ class Budget:
             self.check_clock()
 
     def check_clock(self) -> None:
+        """Raise ``Stop`` on a cancel or at the cap on time. Spent tokens end only the asking."""
         if any(budget._cancelled for budget in self._chain):
             raise Stop(StopReason.INTERRUPTED, "The search was interrupted.")
         if not self.seconds_left:
             raise self._reached(StopReason.MAX_TIME)
 
     def _room(self, prompt: int, least: int, most: int, price: Price | None) -> int:
+        """The limit that a request could have with no other in flight."""
         limit = min(most, self.tokens_left - prompt)
         if limit < least:
             raise self._reached(StopReason.MAX_TOKENS)
@@ -226,6 +232,7 @@ class Budget:
         return limit
 
     def _admits(self, request: Usage) -> bool:
+        """Whether the caps hold even if it and every request in flight use all that they may."""
         for budget in self._chain:
             if not budget._held:  # `_room` has decided, and rounding must not make a request wait
                 continue
@@ -236,12 +243,9 @@ class Budget:
 
     def _reached(self, cap: StopReason) -> Stop:
         run, option = self._chain[-1], f"--lats-{cap.value}"
-        run_has_more = {
-            StopReason.MAX_TOKENS: run.tokens_left > self.tokens_left,
-            StopReason.MAX_COST: run._cost_left > self._cost_left,
-            StopReason.MAX_TIME: run.seconds_left > 0,
-        }
-        if run_has_more[cap]:
+        if (cap is StopReason.MAX_TOKENS and run.tokens_left > self.tokens_left) or (
+            cap is StopReason.MAX_TIME and run.seconds_left > 0
+        ):
             return Stop(cap, f"This task used up its share of {option}; raise that, or rerun.")
         return Stop(cap, f"The run reached its cap; raise {option}.")
 

@@ -83,7 +83,7 @@ def test_a_request_waits_for_room_that_others_hold():
     budget = Budget(1000, 60)
 
     def second():
-        with budget.share(1).reserve(100, 10, 500, None) as limit:
+        with budget.child().reserve(100, 10, 500, None) as limit:
             return limit
 
     with ThreadPoolExecutor(1) as pool:
@@ -95,25 +95,25 @@ def test_a_request_waits_for_room_that_others_hold():
         assert waiting.result() == 500
 
 
-def test_a_share_charges_its_parent_and_leaves_the_rest():
+def test_a_child_counts_its_own_usage_and_is_bound_by_every_cap_above_it():
     run = Budget(1000, 100, max_cost=1.0)
-    hard = run.share(4)
-    assert hard.seconds_left <= 25
-    hard.charge(Usage(1, 200, 50, cost=0.1))
-    assert reason(hard.check) == StopReason.MAX_TOKENS
+    capped = run.child(tokens=250, seconds=25)
+    assert capped.seconds_left <= 25
+    capped.charge(Usage(1, 200, 50, cost=0.1))
     with pytest.raises(Stop, match="its share of --lats-max-tokens"):
-        hard.check()
-    following = run.share(3)
-    assert (run.tokens_left, following.tokens_left, following.usage) == (750, 250, Usage())
-    following.charge(Usage(cost=0.31))
-    assert reason(following.check) == StopReason.MAX_COST
-    assert run.usage == Usage(1, 200, 50, cost=pytest.approx(0.41))
-    run.check()
+        capped.check()
+    following = run.child()
+    assert (run.tokens_left, following.tokens_left, following.usage) == (750, 750, Usage())
+    assert 25 < following.seconds_left <= 100
+    following.charge(Usage(cost=0.9))
+    with pytest.raises(Stop, match="The run reached its cap; raise --lats-max-cost"):
+        following.check()
+    assert run.usage == Usage(1, 200, 50, cost=pytest.approx(1.0))
 
 
-def test_a_cancel_reaches_shares_and_not_the_parent():
+def test_a_cancel_reaches_children_and_not_the_parent():
     run = Budget(1000, 60)
-    first, second = run.share(2), run.share(2)
+    first, second = run.child(), run.child()
     first.cancel()
     assert reason(first.check) == StopReason.INTERRUPTED
     second.check()
@@ -155,17 +155,17 @@ def test_a_cancelled_request_that_is_billed_costs_what_its_answer_says_or_else_t
     connect, is_answered, charged
 ):
     run, may_answer = Budget(1000, 60), threading.Event()
-    share = run.share(1)
+    child = run.child()
 
     def reply(_):
-        share.cancel()
+        child.cancel()
         may_answer.wait()
         return "fine"
 
     with ScriptedServer(reply) as server:
         model = connect(server, price=(1, 1))
         prompt = Prompt("hello", max_tokens=900)
-        assert reason(lambda: model.ask(prompt, share)) == StopReason.INTERRUPTED
+        assert reason(lambda: model.ask(prompt, child)) == StopReason.INTERRUPTED
         if is_answered:
             may_answer.set()
             with run.reserve(100, 10, 500, None):  # which waits for the room that it holds
@@ -198,21 +198,11 @@ model.close()
         assert process.communicate(timeout=50)[0] == "interrupted\n"
 
 
-def test_a_share_has_floors_within_what_is_left():
-    run = Budget(1000, 100, max_cost=1.0)
-    share = run.share(100, least_seconds=50, least_tokens=400)
-    assert share.tokens_left == 400 and 40 < share.seconds_left <= 50
-    share.charge(Usage(cost=0.39))
-    share.check()
-    greedy = run.share(100, least_seconds=500, least_tokens=4000)
-    assert greedy.tokens_left == 1000 and greedy.seconds_left <= 100
-
-
 def test_uncounted_time_is_outside_every_cap_and_can_be_cancelled(monkeypatch):
     now = [0.0]
     monkeypatch.setattr("time.monotonic", lambda: now[0])
     run = Budget(1000, 10)
-    first, second = run.share(2), run.share(2)
+    first, second = run.child(seconds=5), run.child(seconds=5)
     now[0] += 1
     with first.uncounted(), second.uncounted():
         now[0] += 3600

@@ -140,6 +140,7 @@ class Sampler:
         return StoredReply(text, is_cut, is_starved, read, written, seconds)
 
     def _count(self, prompt: Prompt, budget: Budget) -> int:
+        """The prompt's tokens: exactly where the server will say, and otherwise seldom too few."""
         exact = None
         if self.traits.software is Software.LLAMA_CPP and self._endpoint.is_local:
             exact = budget.wait_for(lambda: self._count_on_server(prompt))
@@ -176,6 +177,7 @@ class Sampler:
     ) -> bool:
         """Give thinking that was cut off more room, or turn it off. False if neither can be."""
         self.thinking.note_cut(thought)
+        # With under half of the largest room, another cut is likely and would spend the cap.
         is_affordable = _spare_tokens(size, budget) >= MOST_ROOM // 2
         if (can_grow and is_affordable) or not self._may_stop_thinking:
             return can_grow

@@ -42,6 +42,7 @@ def family_of(folder: Path) -> Family | None:
 
 def converted_size(size: int) -> int:
     """A little over the bytes that a checkpoint of 16 bits a weight comes to."""
+    # With their scales, Q4_0 takes 4.5 bits a weight and Q8_0 takes 8.5.
     return size // 3 if size > _LARGE_BYTES else size * 3 // 5
 
 
@@ -115,6 +116,7 @@ def _describe_tokenizer(
 
 
 def _tensors(file: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
+    """A safetensors file is eight bytes of length, a JSON header of that length, and the data."""
     data = np.memmap(file, mode="r")
     start = 8 + int.from_bytes(data[:8].tobytes(), "little")
     header = json.loads(data[8:start].tobytes())
