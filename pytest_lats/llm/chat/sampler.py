@@ -177,8 +177,8 @@ class Sampler:
     ) -> bool:
         """Give thinking that was cut off more room, or turn it off. False if neither can be."""
         self.thinking.note_cut(thought)
-        # With under half of the largest room, another cut is likely and would spend the cap.
-        is_affordable = _spare_tokens(size, budget) >= MOST_ROOM // 2
+        # With less room than this, another cut is likely, and would spend most of the cap.
+        is_affordable = _spare_tokens(size, budget) >= max(MOST_ROOM // 2, 2 * thought)
         if (can_grow and is_affordable) or not self._may_stop_thinking:
             return can_grow
         self._dialect.effort = "none"

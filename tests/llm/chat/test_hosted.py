@@ -134,6 +134,12 @@ def test_hidden_thinking_that_cuts_a_reply_gets_more_room(hosted):
     assert len(server.requests) == 2
 
 
+def test_thinking_that_fills_a_long_limit_is_paid_for_only_once(hosted):
+    with Hosted(10**6) as server:
+        replies = converse(hosted(server), Budget(Settings.max_tokens, 120), turns=3)
+    assert sum(reply.text == PATCH for reply in replies) == 7
+
+
 def test_claude_is_not_advised_an_effort_that_it_ignores(hosted, notes):
     with Hosted(10**6) as server:
         assert hosted(server).ask(Prompt("hello"), Budget(12_000, 60)).text == PATCH
