@@ -63,7 +63,7 @@ def checks(model):
     reply = model.ask(Prompt(question, max_tokens=16, temperature=0), budget)
     yield f"answers ({reply.text!r})", "Paris" in reply.text and not reply.cut
     yield f"knows the window ({model.window})", model.window == WINDOW
-    share = budget.share(1)
+    share = budget.child()
     story = Prompt("Tell a long story.", max_tokens=12, temperature=2)
     first, second = (model.ask(story, share) for _ in range(2))
     yield "cuts a reply at its limit", first.cut and share.usage.completion_tokens == 24
