@@ -12,6 +12,7 @@ import ast
 import copy
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pytest_lats.patch.definitions import Definition, Function, definitions, last_name
@@ -23,6 +24,7 @@ Values = dict[str, ast.expr]  # what each variable stands for
 # These keep both in bounds, far above what is written by hand.
 _MOST_ROWS = 500
 _MOST_NODES = 200
+_SHORT = 60  # characters of a value that still leave a sentence easy to read
 
 _UNITTEST = {
     "assertEqual": "a == b",
@@ -53,6 +55,7 @@ _CATCH_A_FAILED_ASSERT = {"AssertionError", "Exception", "BaseException"}
 class Assertion:
     claim: ast.expr  # in the one form
     text: str  # that form, as source
+    shown: str  # as the test has it, with the values of a row or a constant where they are short
     guards: int  # the conditions and handlers that may keep it from failing the test
 
 
@@ -71,13 +74,17 @@ def read_checkers(file: SourceFile) -> dict[str, Checker]:
         return {}
     functions = [each for each in definitions(file) if _is_function_or_method(each)]
     helpers = {each.node.name: each.node for each in functions if not _is_test(each)}
+    module = _Reader(Checker(is_test=False), {})
+    constants = module.read_top_level(file.tree.body, {})
     called: set[str] = set()
     checkers = {}
     for function in sorted(functions, key=_is_test, reverse=True):
         if function.node.name in called:
             continue
-        reader = _Reader(Checker(_is_test(function)), helpers)
-        reader.read_function(file.tree, function)
+        reader = _Reader(Checker(_is_test(function), skips={*module.checker.skips}), helpers)
+        # What `ast` cannot write back, such as a sum of a thousand terms, ends this test's list.
+        with suppress(RecursionError, ValueError):
+            reader.read_function(function, constants)
         called |= reader.called
         # Of two tests with one name, Python keeps the last.
         name = function.qualname.partition("#")[0].replace(".", "::")
@@ -109,13 +116,19 @@ class _Reader:
         self.checker, self._helpers = checker, helpers
         self.called: set[str] = set()
 
-    def read_function(self, module: ast.Module, function: Definition) -> None:
-        values: Values = {}
-        owners = _owners(function)
-        for statement in [*module.body, *(each for owner in owners for each in owner.body)]:
+    def read_top_level(self, body: Sequence[ast.stmt], outer: Values) -> Values:
+        """Of a module or a class. Returns its constants, with those around it."""
+        values = dict(outer)
+        for statement in body:
             if isinstance(statement, ast.Expr):
                 self._note_skips(statement.value)
-            _assign(statement, values)
+            with suppress(RecursionError):
+                _assign(statement, values)
+        return values
+
+    def read_function(self, function: Definition, constants: Values) -> None:
+        owners = _owners(function)
+        values = self.read_top_level([each for owner in owners for each in owner.body], constants)
         is_collected = values.get("__test__")
         if isinstance(is_collected, ast.Constant) and not is_collected.value:
             self.checker.skips.add("__test__ = False")
@@ -193,7 +206,13 @@ class _Reader:
                 self._add(left, values, guards)
             case _:
                 claim = _resolved(test, values)
-                self.checker.assertions.append(Assertion(claim, ast.unparse(claim), guards))
+                short = {
+                    node.id: values[node.id]
+                    for node in ast.walk(test)
+                    if isinstance(node, ast.Name) and _is_short_literal(values.get(node.id))
+                }
+                shown = ast.unparse(_resolved(test, short))
+                self.checker.assertions.append(Assertion(claim, ast.unparse(claim), shown, guards))
 
     def _note_skips(self, expression: ast.expr) -> None:
         """Each with its condition, and without its reason, which may be reworded."""
@@ -216,6 +235,14 @@ def _assign(statement: ast.stmt, values: Values) -> None:
             values.update(_bound(target, resolved if is_small else value))
 
 
+def is_literal(expression: ast.expr) -> bool:
+    return not any(isinstance(node, ast.Name) for node in ast.walk(expression))
+
+
+def _is_short_literal(value: ast.expr | None) -> bool:
+    return value is not None and is_literal(value) and len(ast.unparse(value)) <= _SHORT
+
+
 def _bound(target: ast.expr, value: ast.expr) -> Values:
     match target, value:
         case ast.Name(name), _:
@@ -230,6 +257,13 @@ def _resolved(expression: ast.expr, values: Values) -> ast.expr:
     class Substitute(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.expr:
             return values.get(node.id, node)
+
+        def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+            # Before Python 3.12, not every value can be written between an f-string's braces.
+            value = _resolved(node.value, values)
+            if isinstance(value, ast.Constant) and node.conversion == -1 and not node.format_spec:
+                return ast.Constant(str(value.value))
+            return node
 
     resolved: ast.expr = Substitute().visit(copy.deepcopy(expression))
     return resolved

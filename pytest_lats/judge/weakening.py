@@ -11,15 +11,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 
-from pytest_lats.judge.assertions import Assertion, Checker, read_checkers
+from pytest_lats.judge.assertions import Assertion, Checker, is_literal, read_checkers
 from pytest_lats.patch.definitions import last_name
-from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.patch import Files
 
 # Calls that give one result for many values, so that a check through them says less.
 _LOSSY = ("len", "set", "sorted", "round", "abs", "bool", "int", "type", "lower", "upper", "strip")
 _TOLERANCES = ("rel", "abs", "rtol", "atol", "rel_tol", "abs_tol", "delta")
 _DEFAULT_TOLERANCE = 1e-6  # pytest.approx's; those of unittest, math and numpy are tighter
+_CONTEXT = 30  # characters before the first difference in a long check, and twice that after
 
 
 class Effect(Enum):
@@ -127,14 +128,29 @@ def _rewritten(test: str, lost: list[Assertion], gained: list[Assertion]) -> Ite
             unpaired.append(was)
     pairs += zip(unpaired, gained, strict=False)
     for was in unpaired[len(gained) :]:
-        yield ChangedTest(test, Effect.CHECK_LOST, was.text)
+        yield ChangedTest(test, Effect.CHECK_LOST, was.shown)
     for was, now in pairs:
         effect = Effect.EXPECTATION
         if now.guards > was.guards:
             effect = Effect.CHECK_GUARDED
         elif _is_weaker(was.claim, now.claim):
             effect = Effect.CHECK_WEAKER
-        yield ChangedTest(test, effect, was.text, now.text)
+        if was.shown == now.shown:  # what differs lies in the lines before it
+            yield ChangedTest(test, effect, *_around_the_difference(was, now))
+        else:
+            yield ChangedTest(test, effect, was.shown, now.shown)
+
+
+def _around_the_difference(was: Assertion, now: Assertion) -> tuple[str, str]:
+    if was.text == now.text:
+        return was.shown, now.shown
+    start = max(changes(was.text, now.text)[0][0] - _CONTEXT, 0)
+
+    def excerpt(text: str) -> str:
+        end = start + 3 * _CONTEXT
+        return f"{'...' if start else ''}{text[start:end]}{'...' if text[end:] else ''}"
+
+    return excerpt(was.text), excerpt(now.text)
 
 
 def _subject(assertion: Assertion) -> str:
@@ -146,15 +162,11 @@ def _sides(claim: ast.expr) -> tuple[ast.expr, ast.expr | None]:
     if not isinstance(claim, ast.Compare):
         return claim, None
     left, right = claim.left, claim.comparators[-1]
-    return (right, left) if _is_literal(left) else (left, right)
-
-
-def _is_literal(expression: ast.expr) -> bool:
-    return not any(isinstance(node, ast.Name) for node in ast.walk(expression))
+    return (right, left) if is_literal(left) else (left, right)
 
 
 def _strength(claim: ast.expr) -> _Strength:
-    if _is_literal(claim) or isinstance(claim, ast.Tuple):
+    if is_literal(claim) or isinstance(claim, ast.Tuple):
         return _Strength.CANNOT_FAIL
     names = {last_name(node) for node in ast.walk(claim) if isinstance(node, ast.expr)}
     match claim:

@@ -151,3 +151,17 @@ def test_a_shared_helper_that_checks_less():
     helper = "def same(a, b):\n    assert a == b\n"
     before, after = files(helper, "helpers.py"), files(helper.replace("==", "or"), "helpers.py")
     assert effects(before, after) == [Effect.CHECK_WEAKER]
+
+
+def test_a_row_within_an_f_string():
+    test = ROWS.replace("== y", "== f'<{{y}}>{{y!r}}'")
+    (change,) = changed_tests(files(test.format(r"(1, 'a\n')")), files(test.format("(1, 'b')")))
+    assert change.after == "f(1) == f'<b>{y!r}'"
+
+
+def test_a_check_is_shown_as_it_is_written_or_else_by_what_differs():
+    test = "got = run(" + "'long', " * 30 + "n=1)\nassert got.code == 0"
+    (weaker,) = changed_tests(one_test(test), one_test(test.replace("==", ">=")))
+    assert (weaker.before, weaker.after) == ("got.code == 0", "got.code >= 0")
+    (other,) = changed_tests(one_test(test), one_test(test.replace("n=1", "n=2")))
+    assert other.after == "...g', 'long', 'long', 'long', n=2).code == 0"
