@@ -7,7 +7,7 @@ from pytest_lats.tasks.suspects.ranking import Ranker
 from pytest_lats.tasks.suspects.sampling import sample_passing
 from pytest_lats.tasks.suspects.spectrum import PassingTests
 from pytest_lats.worker.outcomes import Failure, Frame, Outcome
-from tests.support.planning import failures, planner_of, project_in, surveyed
+from tests.support.planning import failures, outcome_of, planner_of, project_in, surveyed
 from tests.support.projects import write
 
 SHOP = """\
@@ -161,3 +161,38 @@ def test_a_suspect_in_a_generated_file_is_ranked_apart(tmp_path):
     failing = [failed("test_it", 3)]
     assert [each.target for each in ranker.rank(failing)] == ["shop.py::room"]
     assert [each.target for each in ranker.rank_closed(failing)] == ["limits.py::MOST"]
+
+
+def test_nothing_is_a_suspect_for_its_name_alone(tmp_path):
+    files = {
+        "m.py": """
+            __version__ = "1.0"
+            class Kind:
+                ROUND = 1
+                SPARE = 2
+            class Grid:
+                def copy(self):
+                    return Grid()
+                def size(self):
+                    return 0
+            class Box:
+                def size(self):
+                    return scale(2)
+            def scale(n):
+                return n * len([Kind])
+        """,
+        "test_m.py": """
+            import copy, m
+            def test_scale(): assert m.scale(1) == 1 and m.__version__
+            def test_box():
+                assert copy.copy({}.copy()) or m.Box().size() == 3
+        """,
+        "test_new.py": "import m\nfrom m import Ball\ndef test(): assert m.__version__",
+    }
+    project = project_in(write(tmp_path, files), "--continue-on-collection-errors")
+    with surveyed(project) as (planner, _):
+        found = [each.target for each in planner.rank([outcome_of(planner, "test_box")])]
+        on_import = [each.target for each in planner.rank([outcome_of(planner, "test_new.py")])]
+    assert found[:3] == ["m.py::Box.size", "m.py::scale", "m.py::Kind"]
+    assert set(found[3:]) == {"m.py::Kind.ROUND", "m.py::Kind.SPARE"}
+    assert on_import == ["m.py"]

@@ -1,7 +1,7 @@
 """What the names on a line stand for. This is read from the source, so it is a likely guess."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from pytest_lats.patch.target import Target
@@ -10,6 +10,7 @@ from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.spectrum import FileLine
 
 _MOST_NAMESAKES = 3  # an attribute that more classes have says nothing about any of them
+_BUILT_IN_METHODS = {*dir(dict), *dir(list), *dir(set), *dir(str)}  # nor does x.copy()
 
 
 class References:
@@ -34,6 +35,14 @@ class References:
         """Everything in the code under test that has this last name."""
         return self._by_name.get(name, ())
 
+    def modules_behind(self, name: str, path: str) -> list[str]:
+        """The project's files that a name in a file was imported as, or from."""
+        found = []
+        for imported in self._sources.outline(path).imports.get(name, ()):
+            for module in (imported.dotted, imported.module):
+                found.append(self._sources.modules.find(module, path, imported.level))
+        return list(filter(None, found))
+
     @cached_property
     def _by_name(self) -> dict[str, list[Target]]:
         found = defaultdict(list)
@@ -49,15 +58,20 @@ class References:
         outline = self._sources.outline(path)
         if mention.owner is None:
             return self._global(mention.name, path)
-        if modules := list(self._modules_called(mention.owner, path)):
-            return [t for module in modules for t in self._exported(mention.name, module)]
+        for imported in outline.imports.get(mention.owner, ()):
+            if module := self._sources.modules.find(imported.dotted, path, imported.level):
+                return self._exported(mention.name, module)
+            if not self.modules_behind(mention.owner, path):
+                return []  # it is a library's, as in copy.copy
         members = [target for target in self.called(mention.name) if "." in target.qualname]
         owners = [mention.owner]
         if mention.owner in ("self", "cls"):
             owners = (outline.name_at(line) or "").split(".")
         if own := [target for target in members if target.qualname.split(".")[-2] in owners]:
             return own
-        return members if len(members) <= _MOST_NAMESAKES else []
+        if mention.name in _BUILT_IN_METHODS or len(members) > _MOST_NAMESAKES:
+            return []
+        return members
 
     def _global(self, name: str, path: str) -> list[Target]:
         outline = self._sources.outline(path)
@@ -76,8 +90,3 @@ class References:
             return [Target(module, name)]
         namesakes = [target for target in self.called(name) if target.qualname == name]
         return namesakes if len(namesakes) <= _MOST_NAMESAKES else []
-
-    def _modules_called(self, name: str, path: str) -> Iterator[str]:
-        for imported in self._sources.outline(path).imports.get(name, ()):
-            if module := self._sources.modules.find(imported.dotted, path, imported.level):
-                yield module

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from pytest_lats.patch.files import changes
 from pytest_lats.patch.target import Target
@@ -30,14 +30,24 @@ class PassingTests:
             for place in places_in(outcome.lines):
                 self._by_place[place].append(outcome.id)
 
-    def at(self, place: FileLine) -> Sequence[str]:
-        return self._by_place.get(place, ())
+    def at(self, place: FileLine, sources: Sources) -> list[str]:
+        """Those that ran a line of ``sources``, which may be a candidate's."""
+        return self._by_place.get((place[0], self.original(place, sources)), [])
+
+    def original(self, place: FileLine, sources: Sources) -> int:
+        """The number that a line of a candidate's file had in the survey."""
+        path, line = place
+        old, new = self.sources.files.get(path, b""), sources.files.get(path, b"")
+        if old is new:
+            return line
+        numbers = _old_numbers(old, new)
+        return numbers[min(line, len(numbers) - 1)]
 
     def naming(self, word: str) -> set[str]:
         """Those that ran a line which holds the word."""
         if word not in self._by_word:
             places = self._places_by_word.get(word, ())
-            self._by_word[word] = {test for place in places for test in self.at(place)}
+            self._by_word[word] = {test for place in places for test in self._by_place[place]}
         return self._by_word[word]
 
     def reaching(self, target: Target) -> set[str]:
@@ -48,7 +58,7 @@ class PassingTests:
             lines = range(definition.first, definition.last + 1)
         elif not target.qualname:
             lines = range(1, len(self.sources[target.path].data.splitlines()) + 1)
-        tests = {test for line in lines for test in self.at((target.path, line))}
+        tests = {test for line in lines for test in self.at((target.path, line), self.sources)}
         if target.qualname in self.sources.outline(target.path).functions:
             return tests
         return tests | self.naming(target.name)
@@ -63,31 +73,16 @@ class PassingTests:
         return found
 
 
-class LineMap:
-    """From the lines of a candidate's files to those of the files that it was made from."""
-
-    def __init__(self, before: Sources, after: Sources) -> None:
-        self._before, self._after = before, after
-        self._numbers: dict[str, list[int]] = {}
-
-    def original(self, place: FileLine) -> FileLine:
-        """A new line stands where the first line that it replaces did, or the one before it."""
-        path, line = place
-        if self._before.files.get(path) is self._after.files.get(path):
-            return place
-        if path not in self._numbers:
-            self._numbers[path] = self._match(path)
-        numbers = self._numbers[path]
-        return path, numbers[min(line, len(numbers) - 1)]
-
-    def _match(self, path: str) -> list[int]:
-        old, new = (each[path].data.splitlines() for each in (self._before, self._after))
-        numbers, done = [0], 0
-        for start, end, new_start, new_end in changes(old, new):
-            numbers += range(done + 1, start + 1)
-            numbers += [min(start + 1, end)] * (new_end - new_start)
-            done = end
-        return [*numbers, *range(done + 1, len(old) + 1)]
+@lru_cache(maxsize=32)  # more files than one candidate changes
+def _old_numbers(old: bytes, new: bytes) -> list[int]:
+    """A new line stands where the first line that it replaces did, or the one before it."""
+    old_lines = old.splitlines()
+    numbers, done = [0], 0
+    for start, end, new_start, new_end in changes(old_lines, new.splitlines()):
+        numbers += range(done + 1, start + 1)
+        numbers += [min(start + 1, end)] * (new_end - new_start)
+        done = end
+    return [*numbers, *range(done + 1, len(old_lines) + 1)]
 
 
 @dataclass(frozen=True)
@@ -96,7 +91,6 @@ class Spectrum:
 
     failing: dict[FileLine, frozenset[int]]  # indexes of the failing tests that ran the line
     passing: dict[FileLine, int]
-    failures: int
 
     @classmethod
     def of(
@@ -111,12 +105,8 @@ class Spectrum:
             check_clock()
             for place in places_in(outcome.lines, sources.code_paths(outcome.lines)):
                 tests[place].append(index)
-        line_map = LineMap(passing.sources, sources)
-        passed = {place: len(passing.at(line_map.original(place))) for place in tests}
-        return cls({place: frozenset(each) for place, each in tests.items()}, passed, len(failing))
-
-    def score(self, place: FileLine) -> float:
-        return ochiai(len(self.failing[place]), self.passing[place], self.failures)
+        passed = {place: len(passing.at(place, sources)) for place in tests}
+        return cls({place: frozenset(each) for place, each in tests.items()}, passed)
 
 
 def ochiai(failed: int, passed: int, failures: int) -> float:
