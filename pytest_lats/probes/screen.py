@@ -91,7 +91,7 @@ class _ScreenPlugin:
         swaps = [Swap(each, live[each.path]) for each in screen.functions]
         gc.freeze()
         reached = []
-        if hasattr(os, "fork") and not session.testsfailed:
+        if hasattr(os, "fork") and not session.testsfailed and not self._needs_threads(items):
             reached = self._reached(swaps, [item for item in items if item.nodeid in order])
         self._emit(Reachable(tuple(reached)))
         for index, replacement in enumerate(screen.replacements):
@@ -102,6 +102,18 @@ class _ScreenPlugin:
                     break
         sys.stdout.flush()
         os._exit(0)
+
+    def _needs_threads(self, items: Sequence[pytest.Item]) -> bool:
+        """A fork loses the threads that an import started, and a test may wait for one of them."""
+        if threading.active_count() == 1:
+            return False
+
+        def run_unchanged(_: Emit) -> None:
+            for item, following in zip(items, [*items[1:], None], strict=True):
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+
+        limit = 5 * self._screen.patience + 2  # as long as an edit may wait
+        return not apart(run_unchanged, limit, time.time() + limit)[1]
 
     def _reached(self, swaps: Sequence[Swap], failing: Sequence[pytest.Item]) -> list[int]:
         """The indexes of the swaps whose code the failing tests call."""

@@ -40,7 +40,7 @@ class Modules:
         return self._imports[path]
 
     def importers(self, path: str) -> list[str]:
-        mentioning = self._mentions.get(module_name(path).encode(), [])
+        mentioning = self._mentions.get(module_name(path).encode(errors="replace"), [])
         return [other for other in mentioning if path in self.imported_by(other)]
 
     def _names_in(self, path: str) -> Iterator[tuple[str, int]]:

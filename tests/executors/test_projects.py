@@ -1,5 +1,8 @@
 """A repair, from the command to the patch, in projects whose tests lean on their surroundings."""
 
+import os
+import sys
+
 import pytest
 
 from tests.executors.test_copy import commit
@@ -50,6 +53,38 @@ def test_the_fault_is_repaired(tmp_path, kind):
     done = fill(folder, None, "--lats-apply", "--lats-no-challenge", *args)
     assert (done.status, done.verdicts) == (0, ["solved"]), done.output
     assert "width * height" in (folder / "m.py").read_text()
+
+
+def test_a_thread_that_an_import_starts_does_not_stall_small_edits(tmp_path):
+    jobs = """
+        from concurrent.futures import ThreadPoolExecutor
+
+        POOL = ThreadPoolExecutor(max_workers=1)
+
+        def area(width, height):
+            return width + height
+
+        def areas(pairs):
+            return [POOL.submit(area, w, h).result() for w, h in pairs]
+
+        UNIT = areas([(2, 2)])[0]
+    """
+    test = "from jobs import *\ndef test(): assert areas([(3, 4), (5, 2), (1, 7)]) == [12, 10, 7]"
+    done = fill(write(tmp_path, {"jobs.py": jobs, "test_jobs.py": test}), None)
+    assert done.verdicts == ["solved"], done.output
+    assert "+    return width * height" in done.report["diff"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others refuse such a name")
+def test_a_file_whose_name_is_not_utf8_stops_nothing(tmp_path):
+    files = {
+        os.fsdecode(b"gr\xf6sse.py"): "from m import area\nX = area(1, 1)",
+        "m.py": "def area(w, h):\n    return w + h\n",
+        "test_m.py": "from m import area\ndef test(): assert (area(2, 3), area(4, 5)) == (6, 20)",
+    }
+    with ScriptedServer([fenced("def area(w, h):\n    return w * h")]) as server:
+        done = fill(write(tmp_path, files), server, "--lats-no-edits", "--lats-apply")
+    assert (done.status, done.verdicts) == (0, ["solved"]), done.output
 
 
 def test_a_test_that_calls_git_guards_the_patch(tmp_path):
