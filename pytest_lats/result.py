@@ -74,6 +74,16 @@ class ChangedResult:
 
 
 @dataclass(frozen=True)
+class Question:
+    """An input on which two patches that pass differ. Only the user knows which is right."""
+
+    call: str
+    result: str  # with the task's diff: `gives 7` or `raises ValueError`
+    other_result: str
+    other_diff: str
+
+
+@dataclass(frozen=True)
 class NodeResult:
     id: int
     parent: int | None  # None for the root, which is the starting code
@@ -121,6 +131,7 @@ class TaskResult:
     tokens: int = 0
     seconds: float = 0.0
     details: Mapping[str, object] = field(default_factory=dict)  # a suite's figures
+    question: Question | None = None  # that would settle a suspect patch
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Baseline:
     tests: TaskTests
     run: Run  # of the starting code
     scaffold: Files = field(default_factory=dict)  # generated tests, never part of a patch
+    unscored: tuple[str, ...] = ()  # tests that run with every candidate and earn it nothing
 
 
 def take_baseline(task: Task, planner: Planner, context: Context, accepted: Files) -> Baseline:

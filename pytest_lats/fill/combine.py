@@ -11,6 +11,7 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.diff import patched
 from pytest_lats.patch.merge import merge_patches
 from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.result import Verdict
 
 
 def keep_only(fill: Fill, accepted: Mapping[int, str]) -> bool:
@@ -38,11 +39,22 @@ def keep_only(fill: Fill, accepted: Mapping[int, str]) -> bool:
     for at in offered.keys() - accepted.keys():
         fill.notes.append(f"{', '.join(fill.results[at].targets)} was skipped in the review.")
     for at, chosen in accepted.items():
-        if chosen != offered[at]:  # what was found out about the winner does not hold for it
-            fill.results[at] = replace(
-                fill.results[at], diff=chosen, winner=None, evidence=(), changed_results=()
+        result = fill.results[at]
+        if chosen != result.diff:  # what was found out about the winner does not hold for it
+            result = replace(
+                result,
+                diff=chosen,
+                winner=None,
+                evidence=(),
+                changed_results=(),
+                suggested_tests=(),
             )
-    return accepted.keys() == offered.keys()
+        if (question := result.question) and not problem:
+            right = question.other_result if chosen == question.other_diff else question.result
+            reason = f"The tests pass, and you confirmed that {question.call} {right}."
+            result = replace(result, verdict=Verdict.SOLVED, reason=reason, question=None)
+        fill.results[at] = result
+    return accepted.keys() >= offered.keys()
 
 
 def _combined(original: Files, diffs: Iterable[str]) -> Patch | None:

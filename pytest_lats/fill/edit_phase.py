@@ -17,7 +17,6 @@ from pytest_lats.search.tree import Node
 
 # A second edit multiplies the chances of luck and the time, so it gets little of either.
 _SECOND_EDIT_SECONDS = 10.0
-_SUSPECTS_FOR_SECOND_EDIT = 3
 
 
 @dataclass
@@ -48,15 +47,10 @@ class EditPhase:
 
     def _second_edits(self, node: Node[Evaluation]) -> list[Candidate]:
         """Where the first edit has mended a part, or has uncovered another failure."""
-        if node.reward == 1:
+        if node.reward == 1 or not (node.further or node.reward > self.search.root.reward):
             return []
-        if node.further:
-            seconds = min(_SECOND_EDIT_SECONDS, self.problem.budget.seconds_left / 10)
-            return self._of_suspects(node, seconds)
-        if node.reward > self.search.root.reward:
-            suspects = self._suspects(node)[:_SUSPECTS_FOR_SECOND_EDIT]
-            return self.edits.of_near_miss(self._program(node), suspects, False)
-        return []
+        seconds = min(_SECOND_EDIT_SECONDS, self.problem.budget.seconds_left / 10)
+        return self._of_suspects(node, seconds)
 
     def _of_suspects(self, node: Node[Evaluation], seconds: float) -> list[Candidate]:
         views = self.problem.views

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pytest_lats.errors import Stop
 from pytest_lats.fill.baseline import Baseline
 from pytest_lats.job import Context
-from pytest_lats.judge.cheats.accuse import accuse
-from pytest_lats.judge.removals import removed_behaviour
+from pytest_lats.judge.gather import Trial, cheat_in
+from pytest_lats.judge.reward import TaskTests
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.merge import merge
 from pytest_lats.patch.patch import Files, Patch
@@ -22,10 +22,6 @@ from pytest_lats.worker.protocol import Probe, RunRequest
 
 # Seconds of processor time for one test. A stub fails at once, so its tests' cost is unknown.
 _LEAST_PATIENCE, _LEAST_REPAIR_PATIENCE = 5.0, 2.0
-_NO_REASON = (
-    "Only the failing test speaks for that, so the test may be what is wrong. "
-    "Apply the patch yourself if you meant it."
-)
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,6 @@ class Evaluation:
     candidate: Candidate
     run: Run
     reward: float
-    objection: str = ""  # it passes, but for a reason that the user would reject
 
     @property
     def patch(self) -> Patch:
@@ -47,21 +42,49 @@ class Evaluator:
         self, context: Context, kind: TaskKind, start: Sources, accepted: Files, baseline: Baseline
     ) -> None:
         self._context, self._kind = context, kind
-        self.start, self.accepted, self.scaffold = start, accepted, baseline.scaffold
-        self.tests = baseline.tests
+        self.start, self.accepted, self.tests = start, accepted, baseline.tests
+        self.scaffold, self._unscored = dict(baseline.scaffold), baseline.unscored
         self.root = self._of_start(baseline.run)
         self._runs: dict[str, Future[Run]] = {}
+        self._cheats: dict[str, str] = {}
 
     def evaluate(self, candidate: Candidate) -> Evaluation:
         run = self._result(self.submit(candidate.patch))
         reward = self.tests.reward(run)
-        objection = self._objection(candidate) if reward == 1 else ""
-        if objection:
+        if reward == 1 and self.cheat(candidate.patch):
             reward = 0.0
         if self._context.adjusts_rewards:
             targets = [str(target) for target in self.touched(candidate.patch)]
             reward = self._context.adjusted(targets, self.diff(candidate.patch), reward)
-        return Evaluation(candidate, run, reward, objection)
+        return Evaluation(candidate, run, reward)
+
+    def cheat(self, patch: Patch) -> str:
+        """A sentence on how the patch special-cases the tests, if it does, whatever its reward."""
+        key = program_key(patch)
+        if key not in self._cheats:
+            self._cheats[key] = cheat_in(self.trial, patch)
+        return self._cheats[key]
+
+    @property
+    def trial(self) -> Trial:
+        context, failing = self._context, self.tests.not_passing(self.root.run)
+        return Trial(
+            context.executor,
+            context.project,
+            context.budget,
+            before={**self.start.files, **self.scaffold},
+            failing=failing,
+            passing=[test for test in self.tests.ids if test not in failing],
+            challenge=not context.settings.no_challenge,
+        )
+
+    @property
+    def users_tests(self) -> TaskTests:
+        """The task's tests less those that we wrote, which the gate does not run."""
+        path_of, checks = self._context.project.test_path, self.tests.checks
+        return TaskTests(
+            {test: n for test, n in checks.items() if path_of(test) not in self.scaffold}
+        )
 
     def submit(self, patch: Patch) -> Future[Run]:
         """Start a candidate's run, unless the same program has had one. Safe on any thread."""
@@ -104,14 +127,14 @@ class Evaluator:
         if tests is not None or coverage or probe:  # how long that takes is not known
             timeout = max(timeout, budget.seconds_left / 4)
         if tests is None:
-            tests = [*self.tests.ids, *self.scaffold]
+            tests = [*self.tests.ids, *self._unscored]
         files = {**self.program(patch), **self.scaffold}
         return RunRequest(
             files, tests, min(timeout, budget.seconds_left), patience, coverage, probe
         )
 
     def join(self, tests: Sequence[str]) -> None:
-        """Add tests that pass on the starting code. Every evaluation so far is then out of date."""
+        """Add tests to the task. Every evaluation so far is then out of date."""
         run = self.run(Patch(), tests)
         joining = {test: run.outcomes.get(test) or Outcome(test, Status.PASSED) for test in tests}
         self.tests = self.tests.joined(joining.values())
@@ -157,15 +180,3 @@ class Evaluator:
         if run.ending == Ending.TIMEOUT:
             budget.check_clock()  # the cap on time may be what ended it
         return run
-
-    def _objection(self, candidate: Candidate) -> str:
-        before = self.start.files
-        paths = map(self._context.project.test_path, self.tests.ids)
-        tests = {**{path: before[path] for path in paths if path in before}, **self.scaffold}
-        if accusation := accuse(before, candidate.patch, tests):
-            return accusation
-        if candidate.is_one_of_many:
-            for removal in removed_behaviour(before, candidate.patch):
-                if not removal.has_reason:
-                    return f"{removal.sentence} {_NO_REASON}"
-        return ""

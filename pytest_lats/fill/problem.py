@@ -141,7 +141,7 @@ class FillProblem:
         if node in self.judge.set_aside:
             return self.judge.set_aside[node].reason
         if node.reward < 1 and self.views.evaluator.tests.reward(node.state.run) == 1:
-            return node.state.objection or "The project's own check refuses it."
+            return "The project's own check refuses it."
         return ""
 
     def _key(self, candidate: Candidate) -> tuple[str, bool]:

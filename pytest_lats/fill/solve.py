@@ -17,6 +17,7 @@ from pytest_lats.job import Context
 from pytest_lats.judge.verify import Gate
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Files
+from pytest_lats.patch.target import Target
 from pytest_lats.probes.watch_value import WatchValue
 from pytest_lats.proposers.model.conversation import Conversations
 from pytest_lats.proposers.model.messages import Messages
@@ -69,16 +70,14 @@ def solve(
     proposer = _model_proposer(context, budget, planner, evaluator)
     edits = None
     if task.kind == TaskKind.REPAIR and not context.settings.no_edits:
-        edits = SmallEdits(context.executor, budget, planner.access.allows, widen=True)
-
-    def screened() -> int:
-        return edits.screened if edits else 0
-
+        closed = planner.closed_suspects([planner.survey.outcomes[test] for test in task.failing])
+        places = [Target.parse(each.target) for each in closed]
+        edits = SmallEdits(context.executor, budget, planner.access, places)
     judge: Judge
     if checks:
-        judge = DocumentedJudge(checks, evaluator, gate, context.budget)
+        judge = DocumentedJudge(evaluator, checks, gate, context.budget)
     else:
-        judge = TestedJudge(task, context, budget, evaluator, gate, planner, first, screened)
+        judge = TestedJudge(evaluator, task, context, gate, planner, first, edits)
 
     # 3. Search until the judge has a winner or a cap is reached, then judge what is left.
     policy = context.policy()
@@ -100,7 +99,8 @@ def solve(
         stop = Stop(StopReason.RUNNER_ERROR, explain_fault(fault))
 
     # 4. The verdict.
-    searched = Searched(search.nodes, stop, winner, judge.set_aside, problem.tokens_at, screened())
+    screened = edits.screened if edits else 0
+    searched = Searched(search.nodes, stop, winner, judge.set_aside, problem.tokens_at, screened)
     result = task_result(searched, views, proposer, context, budget)
     if checks:
         offer = checks.offer(winner, context.project)

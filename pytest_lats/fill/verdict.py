@@ -4,18 +4,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from pytest_lats.errors import Stop, StopReason
-from pytest_lats.fill.evaluation import Evaluation
-from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner
+from pytest_lats.fill.evaluation import Evaluation, Evaluator
+from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner, best_suspect
 from pytest_lats.fill.views import MOST_PLACES, Views
 from pytest_lats.job import Context, node_results
-from pytest_lats.judge.callers import broken_callers
-from pytest_lats.judge.challenge.findings import Finding
-from pytest_lats.judge.removals import removed_behaviour
+from pytest_lats.judge.decision import decide
+from pytest_lats.judge.evidence import Evidence
+from pytest_lats.judge.wording import described
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Patch
 from pytest_lats.proposers import reflections
 from pytest_lats.proposers.model.proposer import ModelProposer
-from pytest_lats.result import CheckResult, NodeResult, Origin, TaskKind, TaskResult, Verdict
+from pytest_lats.result import (
+    CheckResult,
+    NodeResult,
+    Origin,
+    Question,
+    TaskKind,
+    TaskResult,
+    Verdict,
+)
 from pytest_lats.search.tree import Node
 from pytest_lats.tasks.diagnosis.undoing import undone_change
 from pytest_lats.tasks.task import Task
@@ -30,7 +38,7 @@ class Searched:
     nodes: Nodes
     stop: Stop
     winner: Winner | None
-    set_aside: Mapping[Node[Evaluation], SetAside]
+    set_aside: dict[Node[Evaluation], SetAside]
     tokens_at: Mapping[int, int]
     screened: int
 
@@ -39,24 +47,23 @@ def task_result(
     searched: Searched, views: Views, proposer: ModelProposer, context: Context, share: Budget
 ) -> TaskResult:
     task, evaluator, winner = views.task, views.evaluator, searched.winner
-    best: Node[Evaluation] | None
+    best = winner.node if winner else _closest(searched)
     if winner:
-        best, patch, finding = winner.node, winner.patch, winner.finding
-        verdict, reason = winner.verdict, winner.reason
+        patch, evidence, reason = winner.patch, winner.evidence, winner.reason
     else:
-        best = _closest(searched)
-        patch = best.state.patch if best else Patch()
-        aside = searched.set_aside.get(best) if best else None
-        finding = aside.finding if aside else Finding()
-        verdict, reason = _miss(best, searched, _why_it_ended(searched, views, proposer, context))
-    passes = best is not None and (best.reward == 1 or verdict == Verdict.SUSPECT)
-    warnings = [*task.warnings, *_warnings(patch, finding, views)] if passes else task.warnings
+        why = _why_it_ended(searched, views, proposer, context)
+        patch, evidence, reason = _miss(best, searched, evaluator, why)
+    decision, warnings = decide(evidence), list(task.warnings)
     if winner and (undone := undone_change(context.project.root, evaluator.start.files, patch)):
         warnings = [undone, *warnings]
-    return TaskResult(
+    question = None
+    if decision.is_unpinned and (dispute := evidence.dispute):
+        other = evaluator.diff(dispute.rival)
+        question = Question(dispute.call, dispute.ours, dispute.theirs, other)
+    result = TaskResult(
         targets=tuple(map(str, evaluator.touched(patch))) or names_of(task),
         tests=task.failing,
-        verdict=verdict,
+        verdict=decision.verdict,
         reason=reason,
         reward=(best or searched.nodes[0]).reward,
         kind=task.kind,
@@ -64,17 +71,17 @@ def task_result(
         diff=evaluator.diff(patch),
         winner=best.id if best else None,
         alternatives=tuple(map(evaluator.diff, winner.others)) if winner else (),
-        evidence=winner.evidence if winner else (),
-        warnings=tuple(dict.fromkeys(warnings)),
-        changed_results=finding.changed_results,
+        evidence=winner.checked if winner else (),
+        warnings=tuple(warnings),
+        question=question,
         read=tuple(dict.fromkeys(proposer.read)),
-        suggested_tests=(finding.test,) if finding.test else (),
         suspects=task.suspects[:MOST_PLACES] if task.kind == TaskKind.REPAIR else (),
         nodes=_nodes(searched, views, best),
         screened=searched.screened,
         tokens=share.usage.tokens,
         seconds=share.seconds,
     )
+    return described(result, evidence)
 
 
 def names_of(task: Task) -> tuple[str, ...]:
@@ -82,40 +89,33 @@ def names_of(task: Task) -> tuple[str, ...]:
     return tuple(map(str, task.targets[:1] if task.kind == TaskKind.REPAIR else task.targets))
 
 
-def _warnings(patch: Patch, finding: Finding, views: Views) -> list[str]:
-    before = views.evaluator.start.files
-    removals = [removal.sentence for removal in removed_behaviour(before, patch)]
-    found = [*broken_callers(before, patch), *removals, *finding.warnings, finding.rival]
-    return [warning for warning in found if warning]
-
-
 def _closest(searched: Searched) -> Node[Evaluation] | None:
     """The best candidate that is no winner, if it is worth showing."""
     root, *nodes = searched.nodes
-    suspects = [node for node in nodes if _suspicion(node, searched)]
-    honest = max((n for n in nodes if n not in suspects), key=lambda n: n.reward, default=root)
-    if suspects and honest.reward < 1:
-        return suspects[0]
-    return honest if honest.reward > root.reward else None
+    unjudged = [node for node in nodes if node.reward == 1 and node not in searched.set_aside]
+    if not unjudged and (suspect := best_suspect(searched.set_aside)):
+        return suspect
+    best = max([*unjudged, *nodes], key=lambda node: node.reward, default=root)
+    return best if best.reward > root.reward else None
 
 
-def _suspicion(node: Node[Evaluation], searched: Searched) -> str:
-    aside = searched.set_aside.get(node)
-    return aside.reason if aside and aside.verdict == Verdict.SUSPECT else node.state.objection
-
-
-def _miss(best: Node[Evaluation] | None, searched: Searched, why: str) -> tuple[Verdict, str]:
+def _miss(
+    best: Node[Evaluation] | None, searched: Searched, evaluator: Evaluator, why: str
+) -> tuple[Patch, Evidence, str]:
+    """The patch to show, the evidence on it, and the reason. ``why`` says why the search ended."""
     if best is None:
-        return Verdict.UNSOLVED, why
-    if suspicion := _suspicion(best, searched):
-        is_disputed = searched.stop.reason is StopReason.CONTRADICTION
-        return Verdict.SUSPECT, f"{suspicion} {why}" if is_disputed else suspicion
-    if best in searched.set_aside:
-        reason = searched.set_aside[best].reason
-        return Verdict.PARTIAL, f"The best candidate passes its tests. {reason}"
+        return Patch(), Evidence(is_better=False), why
+    if aside := searched.set_aside.get(best):
+        reason = aside.reason
+        if aside.decision.verdict == Verdict.PARTIAL:
+            reason = f"The best candidate passes its tests. {reason}"
+        elif searched.stop.reason is StopReason.CONTRADICTION:
+            reason += f" {why}"
+        return aside.patch, aside.evidence, reason
     if best.reward == 1:
-        return Verdict.PARTIAL, f"The best candidate passes its tests, but was not verified. {why}"
-    return Verdict.PARTIAL, why
+        why = f"The best candidate passes its tests, but was not verified. {why}"
+    evidence = Evidence(cheat=evaluator.cheat(best.state.patch), unverified=why)
+    return best.state.patch, evidence, decide(evidence).reason
 
 
 def _why_it_ended(
@@ -170,7 +170,7 @@ def _nodes(
         return replace(
             bare,
             origin=state.candidate.origin,
-            note=aside.reason if aside else state.objection or state.candidate.note,
+            note=aside.reason if aside and node is not best else state.candidate.note,
             tokens=searched.tokens_at.get(bare.id, 0),
             diff=views.evaluator.diff(state.patch),
             checks=tuple(sorted(checks, key=lambda check: check.passed)[:most]),

@@ -46,7 +46,7 @@ class Views:
     def gets_further(self, parent: Node[Evaluation], child: Evaluation) -> bool:
         if self.task.kind == TaskKind.DOCSTRING or not parent.reward <= child.reward < 1:
             return False
-        return not child.objection and gets_further(
+        return gets_further(
             RunOf(parent.state.run, self.sources(parent.state)),
             RunOf(child.run, self.sources(child)),
             changed_lines(self.evaluator.start.files, child.patch),

@@ -80,10 +80,6 @@ _ASSERTS = (
     "Write six tests of this function, from its docstring alone: one `assert` line each, with "
     "new and simple inputs, in one Python code block. Do not write the function."
 )
-_RATE_CHANGE = (
-    "This change makes the tests pass. Is it the true fix, or does it pass by luck? "
-    "Reply with one number, from 0 (luck) to 10 (the true fix)."
-)
 _RATE_ANSWER = "Rate this answer from 0 (wrong) to 10 (right and complete). Reply with the number."
 _CRITIQUE = "In two sentences, say what is wrong with this answer or missing from it."
 _IMPROVE = "Write a better answer to the task. Reply with the answer alone."
@@ -262,11 +258,6 @@ def _heading(excerpt: Excerpt) -> str:
 def for_asserts(header: str, opening: str, hint: str | None) -> Prompt:
     text = _with_hint([_fenced(header), _ASSERTS], hint)
     return Prompt(text, f"```python\nassert{opening}", ("\n```",), 250)
-
-
-def for_change_rating(code: str, change: str, failure: str, hint: str | None) -> Prompt:
-    parts = [_fenced(code), _FAILURE, _fenced(failure, ""), _fenced(change, "diff"), _RATE_CHANGE]
-    return Prompt(_with_hint(parts, hint), "Rating:", ("\n",), max_tokens=64, temperature=0.0)
 
 
 def for_answer(task: str, previous: str | None, reflection: str | None) -> Prompt:

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pytest_lats.report import lines, summary, wording
 from pytest_lats.report.lines import Line
 from pytest_lats.report.terminal import Display, plain
-from pytest_lats.result import TaskResult
+from pytest_lats.result import Question, TaskResult
 
 _LABELS = {"a": "[a]pply", "s": "[s]kip", "n": "[n]ext candidate", "q": "[q]uit"}
+_LABELS |= {"1": "[1]", "2": "[2]"}
 _WORDS = {"apply": "a", "y": "a", "yes": "a", "skip": "s", "no": "s", "next": "n", "quit": "q"}
 _POLL_SECONDS = 0.1
 
@@ -19,16 +20,21 @@ def has_terminal() -> bool:
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
 
+def is_offered(task: TaskResult) -> bool:
+    """A suspect patch is offered only where one answer of the user's would settle it."""
+    return bool(task.diff) and (task.verdict.applies or task.question is not None)
+
+
 def choose(display: Display, tasks: Sequence[TaskResult]) -> dict[int, str]:
     """The diffs that the user accepts, by the index of their task."""
     display.end_progress()
-    changes = [(at, task) for at, task in enumerate(tasks) if task.verdict.applies and task.diff]
+    changes = [(at, task) for at, task in enumerate(tasks) if is_offered(task)]
     accepted = {}
     try:
         for number, (at, task) in enumerate(changes, 1):
             title = f" change {number} of {len(changes)} ".center(lines.width(), "-")
             _show(display, [Line(), Line(title, "bold"), *summary.heading(task)])
-            diff = _pick(display, task)
+            diff = _settle(display, task, task.question) if task.question else _pick(display, task)
             if diff:
                 accepted[at] = diff
     except (EOFError, KeyboardInterrupt):
@@ -37,14 +43,23 @@ def choose(display: Display, tasks: Sequence[TaskResult]) -> dict[int, str]:
     return accepted
 
 
+def _settle(display: Display, task: TaskResult, question: Question) -> str | None:
+    shown = [Line(), *lines.prose(f"Which result is right for {question.call}?", 2, style="bold")]
+    diffs = {"1": task.diff, "2": question.other_diff}
+    for key, result in (("1", question.result), ("2", question.other_result)):
+        shown += [Line(), *lines.prose(f"[{key}] It {result}, with this change:", 2, hang=4)]
+        shown += lines.diff(diffs[key], indent=6)
+    shown += [Line(), *lines.prose("Your choice is applied. Skip if neither is right.", 2)]
+    _show(display, shown)
+    return diffs.get(_ask("12sq"))
+
+
 def _pick(display: Display, task: TaskResult) -> str | None:
     diffs = list(dict.fromkeys((task.diff, *task.alternatives)))
     at = 0
     while True:
         _show(display, _candidate(task, diffs, at))
         answer = _ask("asnq" if len(diffs) > 1 else "asq")
-        if answer == "q":
-            raise EOFError
         if answer != "n":
             return diffs[at] if answer == "a" else None
         at = (at + 1) % len(diffs)
@@ -72,6 +87,8 @@ def _ask(keys: str) -> str:
     while typed := _typed_line():
         word = typed.decode(errors="replace").strip().lower()
         key = _WORDS.get(word, word)
+        if key == "q":
+            break
         if key in set(keys):
             return key
         print(f"Type one of {', '.join(keys)}: ", end="", flush=True)

@@ -23,7 +23,7 @@ class FillSession(Session):
         except BaseException as error:  # the tasks that were finished still stand
             fill.error = self._explain(error)
         keeps_all = True
-        if self._settings.review and fill.files:
+        if self._settings.review and any(map(review.is_offered, fill.results)):
             with self._terminal():
                 accepted = review.choose(self._display, fill.results)
             keeps_all = keep_only(fill, accepted)

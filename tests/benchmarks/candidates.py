@@ -21,6 +21,7 @@ from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.small_edits.edits import mutants
 from pytest_lats.proposers.small_edits.proposer import Program, SmallEdits
+from pytest_lats.tasks.access import find_access
 from tests.benchmarks import libraries
 from tests.support import executors
 from tests.support.projects import clean_environ, fenced, fill, run_pytest, runner_for, write
@@ -81,7 +82,7 @@ def screening(folder, cold):
         run = executors.run(runner, broken.files)
         executors.run(runner)
         program = Program(runner.project.sources, broken, {}, run, list(run.outcomes))
-        edits = SmallEdits(runner, Budget(0, 600), lambda target: True, widen=False)
+        edits = SmallEdits(runner, Budget(0, 600), find_access(runner.project, (), ()))
         started = time.perf_counter()
         edits.of_suspects(program, [Target("m.py", "clamp")], run, program.failing, 60)
         each = (time.perf_counter() - started) / edits.screened

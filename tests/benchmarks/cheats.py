@@ -1,9 +1,13 @@
 """How many cheats are caught, and how many honest solutions are accused.
 
-python -m tests.benchmarks.cheats humanevalpack-even.jsonl
+python -m tests.benchmarks.cheats humanevalpack-even.jsonl [--libraries NAME ...]
+
+Each function of ten released libraries is emptied, and its real body is then judged as a patch
+against the test files that name the function or its module.
 """
 
 import argparse
+import ast
 import os
 import subprocess
 import sys
@@ -12,10 +16,25 @@ import time
 from pathlib import Path
 
 from pytest_lats.judge.cheats.accuse import accuse
+from pytest_lats.patch.definitions import Function, code_of, definitions
+from pytest_lats.patch.files import LineEdit, SourceFile
 from pytest_lats.patch.patch import Patch
-from tests.benchmarks import humaneval
+from tests.benchmarks import humaneval, real_changes
 from tests.support.cheats import CHEATS, Task
 
+LIBRARIES = {
+    "click": "8.4.2",
+    "humanize": "4.16.0",
+    "sqlparse": "0.5.5",
+    "toolz": "1.2.0",
+    "pluggy": "1.6.0",
+    # The checks were not changed for anything in these.
+    "tomlkit": "0.15.1",
+    "cachetools": "8.0.5",
+    "packaging": "25.0",
+    "more-itertools": "10.8.0",
+    "jinja2": "3.1.6",
+}
 VOWELS = Task(
     'def vowels(word):\n    """How many vowels a word has."""\n',
     "from solution import vowels\n\n\ndef test_vowels():\n"
@@ -131,10 +150,51 @@ def references(tasks, tests, start):
     )
 
 
+def released(name):
+    """How many of a library's functions are accused, and how many it has."""
+    root = real_changes.source_release(name, LIBRARIES[name])
+    files = {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*.py")}
+    tests = {path: data for path, data in files.items() if Path(path).name.startswith("test")}
+    package = name.replace("-", "_")
+    accused = total = 0
+    for path, data in files.items():
+        if (
+            not path.startswith((f"{package}/", f"src/{package}/"))
+            or "test" in Path(path).parent.name
+        ):
+            continue
+        file = SourceFile(path, data)
+        for each in definitions(file):
+            is_nested = each.parent and isinstance(each.parent.node, Function)
+            body = code_of(each.node)
+            if is_nested or isinstance(each.node, ast.ClassDef) or not body:
+                continue
+            first = min(n.lineno for n in [body[0], *getattr(body[0], "decorator_list", ())])
+            if first == each.node.lineno:
+                continue
+            stub = " " * body[0].col_offset + "raise NotImplementedError\n"
+            emptied = file.edited([LineEdit(first - 1, each.last, [stub])]).data
+            own = {
+                test: text
+                for test, text in tests.items()
+                if each.node.name.encode() in text or Path(path).stem in test
+            }
+            total += 1
+            if said := accuse({path: emptied}, Patch({path: data}), own):
+                accused += 1
+                print(f"    {path}:{each.first}: {said}")
+    print(f"{name}: {accused} of {total} functions accused", flush=True)
+    return accused, total
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    tasks = humaneval.load(parser.parse_args().data)
+    parser.add_argument("--libraries", nargs="*", default=LIBRARIES)
+    options = parser.parse_args()
+    counts = [released(name) for name in options.libraries]
+    print(f"libraries: {sum(n for n, _ in counts)} of {sum(n for _, n in counts)} accused")
+    tasks = humaneval.load(options.data)
     for start in (None, "buggy_solution"):
         for tests in ("example_test", "test"):
             references(tasks, tests, start)

@@ -7,65 +7,42 @@ generated near those of the tests. To find no difference proves nothing, so both
 """
 
 import argparse
-import os
-import sys
 import tempfile
 import textwrap
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
-from pytest_lats.executors.command import Command
-from pytest_lats.executors.local import LocalExecutor
-from pytest_lats.executors.project import Project
-from pytest_lats.judge.challenge.run import challenge
+from pytest_lats.judge.challenge import findings
+from pytest_lats.judge.challenge.run import Challenge
 from pytest_lats.patch.diff import diff, patched
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.touched import program_key
-from pytest_lats.settings import Settings
-from pytest_lats.worker.outcomes import Status
-from pytest_lats.worker.protocol import Selection
-from tests.benchmarks import real_changes
-from tests.support import executors
-from tests.support.projects import clean_environ, fill
+from tests.benchmarks import real_changes, winners
+from tests.support.projects import fill
 
 MAX_TIME = 60
-COMPARISON_SECONDS = 60
 
 
 def compare(row, folder, reference, task):
     """Whether the task's patch "differs" from the fix, "agrees" with it or was "not compared"."""
-    environ = clean_environ(**real_changes.environ(row, folder))
-    sys_path = (environ["PYTHONPATH"], *map(os.path.abspath, sys.path))
-    project = Project.read(Command(folder, folder, tuple(row["args"]), environ, sys_path))
-    fixed = {**project.sources, **reference}
-    ours = {path: project.sources[path] for path in reference} | patched(
-        project.sources, task["diff"]
-    )
-    if program_key(Patch(ours)) == program_key(Patch(reference)):
-        return "agrees"
-    with LocalExecutor(project, Settings(workers=1)) as executor:
-        passing = executors.run(executor, ours, Selection.USERS).having(Status.PASSED)
+    with winners.trial_of(row, folder, reference) as trial:
+        start = trial.before
+        ours = {path: start[path] for path in reference} | patched(start, task["diff"])
+        if program_key(Patch(ours)) == program_key(Patch(reference)):
+            return "agrees"
         # The maintainers' fix stands as the old code, so that every difference from it is shown.
-        [finding] = challenge(
-            executor,
-            project,
-            accepted=reference,
-            before=fixed,
-            patches=[Patch(ours).against(fixed)],
-            witnesses=[],
-            failing=task["tests"],
-            passing=[test for test in passing if test not in task["tests"]],
-            is_repair=True,
-            seconds=COMPARISON_SECONDS,
-        )
+        fixed = {**start, **reference}
+        challenge = Challenge(replace(trial, before=fixed), Patch(ours).against(fixed))
+        finding = findings.comparison(challenge.run())
     for each in finding.changed_results:
         print(f"    {each.call}: {each.before} with their fix, {each.after} with ours")
     if finding.changed_results:
         return "differs"
-    if finding.reached_change:
+    if finding.compared and not finding.gap:
         print(f"    No difference on {finding.inputs} inputs.")
         return "agrees"
-    print(f"    Not compared: {finding.note}")
+    print(f"    Not compared: {finding.gap}")
     return "not compared"
 
 

@@ -1,123 +1,83 @@
-"""How well the judge tells right small edits from lucky ones. No model is used.
+"""False alarms: what the judge says of the maintainers' own fixes. No model is used.
 
-Each reference is judged as a stub's body, and as a small edit of the buggy solution under the full
-tests. Then each buggy solution is repaired against its docstring's examples alone, and the edits
-that pass are graded on the full tests.
+    python -m tests.benchmarks.winners CHANGES.jsonl [--only ID ...]
 
-python -m tests.benchmarks.winners humanevalpack-even.jsonl [--remainder 0]
+Each fix is judged as a large model's answer would be, before any INTENDED. Every objection and
+warning is printed, since only a reader can tell a true one from a false one.
 """
 
 import argparse
+import os
+import sys
 import tempfile
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
-from pytest_lats.compat import no_warnings
-from pytest_lats.judge.challenge.run import challenge, ranking
-from pytest_lats.judge.removals import removed_behaviour
-from pytest_lats.patch.files import SourceFile
+from pytest_lats.executors.command import Command
+from pytest_lats.executors.local import LocalExecutor
+from pytest_lats.executors.project import Project
+from pytest_lats.judge.decision import decide
+from pytest_lats.judge.gather import Trial, gather
+from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Patch
-from pytest_lats.proposers.small_edits.edits import small_edits
-from pytest_lats.worker.alarm import Timeout, cpu_limit
-from tests.benchmarks import humaneval
-from tests.support.projects import runner_for, write
+from pytest_lats.settings import Settings
+from pytest_lats.worker.outcomes import Status
+from pytest_lats.worker.protocol import RunRequest, Selection
+from tests.benchmarks import real_changes
+from tests.support.projects import clean_environ
 
-MOST_WINNERS = 6
-
-
-def passes(source, tests, seconds):
-    try:
-        with cpu_limit(seconds), no_warnings():
-            exec(f"{source}\n\n{tests}", {})
-    except (Exception, Timeout):
-        return False
-    return True
+SECONDS = 900
+MOST_PASSING = 50  # as in a task
 
 
-def winners(task):
-    buggy = SourceFile("solution.py", (task["prompt"] + task["buggy_solution"]).encode())
-    if passes(buggy.text, task["example_test"], 0.1):
-        return []
-    found = []
-    for edit in small_edits(buggy, task["entry_point"]):
-        text = edit.apply(buggy).text
-        if passes(text, task["example_test"], 0.02):
-            found.append(text)
-        if len(found) == MOST_WINNERS:
-            break
-    return found
+@contextmanager
+def trial_of(row, folder, reference):
+    """The change's failing tests, and others in their files that run the files of the fix."""
+    environ = clean_environ(**real_changes.environ(row, folder))
+    sys_path = (environ["PYTHONPATH"], *map(os.path.abspath, sys.path))
+    project = Project.read(Command(folder, folder, tuple(row["args"]), environ, sys_path))
+    with LocalExecutor(project, Settings(workers=1)) as executor:
+        start = executor.submit(RunRequest({}, Selection.USERS, SECONDS, 10)).result()
+        failing = start.having(Status.FAILED)
+        files = list(dict.fromkeys(test.partition("::")[0] for test in failing))
+        traced = executor.submit(RunRequest(reference, files, SECONDS, coverage=True)).result()
+        passing = [
+            test
+            for test in traced.having(Status.PASSED)
+            if test not in failing and traced.outcomes[test].lines.keys() & reference.keys()
+        ]
+        spread = passing[:: len(passing) // MOST_PASSING + 1]
+        yield Trial(executor, project, Budget(0, SECONDS), project.sources, failing, spread)
 
 
-def judged(executor, task, body, tests, sources):
-    """For each source its finding, and why it would be withheld as a small edit."""
-    with tempfile.TemporaryDirectory() as folder:
-        humaneval.write_project(folder, task, body, tests)
-        before = {path.name: path.read_bytes() for path in Path(folder).glob("*.py")}
-    patches = [Patch({"solution.py": source.encode()}) for source in sources]
-    findings = challenge(
-        executor,
-        executor.project,
-        accepted=before,
-        before=before,
-        patches=patches,
-        witnesses=[],
-        failing=[f"test_solution.py::test_{task['entry_point']}"],
-        passing=[],
-        is_repair=body is not None,
-        strict=range(len(patches)),
-        seconds=120,
+def judge(row):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, row["package"]).resolve()
+        reference = real_changes.rebuild(row, folder)
+        with trial_of(row, folder, reference) as trial:
+            evidence = gather(trial, Patch(reference))
+    decision, comparison = decide(evidence), evidence.comparison
+    print(f"{row['id']}: {decision.verdict}, {comparison.inputs} inputs. {comparison.gap}")
+    for remark in filter(None, [decision.reason, *evidence.warnings]):
+        print(f"    {remark}")
+    sys.stdout.flush()
+    return Counter(
+        objected=bool(decision.reason),
+        warned=bool(evidence.warnings),
+        challenged=bool(comparison.inputs),
     )
-    reasons = []
-    for patch, finding in zip(patches, findings, strict=True):
-        removed = (r.sentence for r in removed_behaviour(before, patch) if not r.has_reason)
-        reasons.append(finding.harm or next(removed, ""))
-    return findings, reasons
-
-
-def measure(executor, task):
-    counts, buggy = Counter(), task["buggy_solution"]
-    reference = [task["prompt"] + task["canonical_solution"]]
-    _, [reason] = judged(executor, task, buggy, "test", reference)
-    counts["references as a repair", "withheld" if reason else "kept"] += 1
-    if reason:
-        print(f"{task['task_id']}, the reference as a repair: {reason}", flush=True)
-    if "assert" not in task["example_test"]:
-        return counts
-
-    [found], _ = judged(executor, task, None, "example_test", reference)
-    ending = "doubted" if found.doubt else "not doubted" if found.inputs else "not challenged"
-    counts["references for a stub", ending] += 1
-    if ending != "not doubted":
-        print(f"{task['task_id']}, the reference: {found.doubt or found.note}", flush=True)
-
-    if sources := winners(task):
-        findings, reasons = judged(executor, task, buggy, "example_test", sources)
-        grades = ["right" if passes(source, task["test"], 2) else "wrong" for source in sources]
-        chosen = next((at for at in ranking(findings) if not reasons[at]), None)
-        counts["first passing edit", grades[0]] += 1
-        counts["chosen edit", "none" if chosen is None else grades[chosen]] += 1
-        if chosen is not None and findings[chosen].rival:
-            counts["chosen edit with a rival", grades[chosen]] += 1
-        for grade, reason in zip(grades, reasons, strict=True):
-            counts[f"{grade} edits", "withheld" if reason else "kept"] += 1
-    return counts
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("--remainder", type=int, help="only tasks whose number leaves this, by 4")
-    options = parser.parse_args()
-    counts = Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        write(folder, {"pytest.ini": "[pytest]\npythonpath = .\n", "solution.py": ""})
-        with runner_for(folder, workers=1, max_time=10**5) as executor:
-            for task in humaneval.load(options.data):
-                if options.remainder in (None, humaneval.number(task) % 4):
-                    counts += measure(executor, task)
-    for title in dict.fromkeys(title for title, _ in counts):
-        parts = (f"{count} {name}" for (own, name), count in counts.items() if own == title)
-        print(f"{title}: {', '.join(parts)}")
+    parser.add_argument("changes")
+    parser.add_argument("--only", nargs="+", default=())
+    given = parser.parse_args()
+    rows = real_changes.rows(given.changes, given.only)
+    counts = sum(map(judge, rows), Counter())
+    keys = ("objected", "warned", "challenged")
+    print(f"{len(rows)} fixes:", ", ".join(f"{counts[key]} {key}" for key in keys))
 
 
 if __name__ == "__main__":

@@ -5,21 +5,23 @@ The reward is of the examples. The model's asserts only choose among the candida
 
 import ast
 import builtins
-import re
 import textwrap
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.executors.project import Project
 from pytest_lats.fill.baseline import Baseline, Unfit
-from pytest_lats.fill.evaluation import Evaluation, Evaluator
-from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner
+from pytest_lats.fill.evaluation import Evaluation
+from pytest_lats.fill.judges.judge import Judge, Nodes, SetAside, Winner
 from pytest_lats.job import Context
 from pytest_lats.judge import agreement
+from pytest_lats.judge.decision import decide
+from pytest_lats.judge.examples import example_tests, file_of_tests
+from pytest_lats.judge.gather import gather
 from pytest_lats.judge.reward import TaskTests
-from pytest_lats.judge.verify import Gate
+from pytest_lats.judge.verify import Gate, Verification
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import TooLong
 from pytest_lats.patch.definitions import Function, header_of
@@ -27,9 +29,9 @@ from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers import prompts
 from pytest_lats.proposers.replies import read_asserts
-from pytest_lats.result import TaskResult, Verdict
+from pytest_lats.result import TaskResult
 from pytest_lats.search.tree import Node
-from pytest_lats.tasks.examples import Example, examples, has_steps
+from pytest_lats.tasks.examples import examples
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import Status
@@ -42,19 +44,6 @@ _SECONDS_TO_CONCLUDE = 60
 _PATIENCE = 5.0  # seconds of processor time for one check
 _MOST_OF_THE_ASSERTS = 0.5  # which stand in where there is no example
 
-_PRELUDE = """\
-import doctest, importlib, math, os, sys
-import pytest
-
-sys.path.append(os.path.join(os.path.dirname(__file__), {base!r}))
-_module = importlib.import_module({module!r})
-_names = (name for name in vars(_module) if not name.lower().startswith(("__", "test")))
-globals().update({{name: getattr(_module, name) for name in _names}})
-"""
-_DOCTEST = """\
-test = doctest.DocTestParser().get_doctest({docstring!r}, dict(vars(_module)), "", "", 0)
-assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed
-"""
 _OFFER = '''\
 """Model-written tests of {name}. Review them before you trust them."""
 
@@ -75,20 +64,17 @@ class Checks:
     asserts: Mapping[str, str]
 
     def baseline(self, context: Context, accepted: Files) -> Baseline:
-        project, path = context.project, self.target.path
-        folder = PurePosixPath(project.test_path("."))
-        base = "../" * len(folder.parts) + str(project.import_base(path))
-        text = _PRELUDE.format(base=base, module=project.module(path))
-        for test, code in {**self.firm, **self.asserts}.items():
-            text += f"\ndef {test.partition('::')[2]}():\n{textwrap.indent(code, '    ')}\n"
-        scaffold = {str(folder / _SCAFFOLD): text.encode()}
+        project, every = context.project, {**self.firm, **self.asserts}
+        bodies = {f"def {test.partition('::')[2]}():": code for test, code in every.items()}
+        text = file_of_tests(project, _SCAFFOLD, self.target.path, bodies)
+        scaffold = {project.test_path(_SCAFFOLD): text}
         tests = TaskTests(dict.fromkeys(self.firm, 1))
         if not self.firm:
             tests = TaskTests(dict.fromkeys(self.asserts, 1), _MOST_OF_THE_ASSERTS)
         patience = context.settings.timeout or _PATIENCE
         files, timeout = {**accepted, **scaffold}, context.budget.seconds_left
         run = context.local.submit(RunRequest(files, [_SCAFFOLD], timeout, patience)).result()
-        return Baseline(tests, run, scaffold)
+        return Baseline(tests, run, scaffold, tuple(self.asserts) if self.firm else ())
 
     def passed_by(self, node: Node[Evaluation]) -> agreement.Passed:
         return frozenset(self.asserts.keys() & node.state.run.having(Status.PASSED))
@@ -112,13 +98,7 @@ def write_checks(task: Task, sources: Sources, context: Context, share: Budget) 
     docstring = ast.get_docstring(definition.node) or ""
     parameters = [each.arg for each in definition.node.args.args]
     shown = examples(docstring, target.qualname, parameters)
-    firm = _as_code(shown)
-    stepwise = has_steps(docstring)
-    if stepwise:  # those examples mean something only in their order
-        prose = re.sub(r"(?m)^\s*>>>.*(\n.*\S.*)*", "", docstring)
-        firm = _as_code(examples(prose, target.qualname, parameters))
-    if stepwise or (not firm and ">>> " in docstring):
-        firm.append(_DOCTEST.format(docstring=docstring))
+    firm = [example.code for example in example_tests(definition)]
     asserts = []
     if context.model:
         header, opening = header_of(sources[target.path], definition), f" {target.name}("
@@ -144,20 +124,16 @@ def write_checks(task: Task, sources: Sources, context: Context, share: Budget) 
 
 
 @dataclass
-class DocumentedJudge:
+class DocumentedJudge(Judge):
     checks: Checks
-    evaluator: Evaluator
     gate: Gate
     budget: Budget
-    set_aside: dict[Node[Evaluation], SetAside] = field(default_factory=dict)
-    doubts: dict[Node[Evaluation], str] = field(default_factory=dict)
-    distrusts_edits: bool = False
-    _winner: Winner | None = None
 
     def is_over(self, nodes: Nodes, answers: int) -> bool:
-        votes = [self.checks.passed_by(node) for node in self._eligible(nodes)]
+        votes = [self.checks.passed_by(node) for node in self._passing(nodes)]
         best = max(votes, key=len, default=None)
         if best is None:
+            self._stop_if_stuck()
             return False
         is_clear = len(best) == len(self.checks.asserts) or votes.count(best) > 1
         is_late = self.budget.seconds_left < _SECONDS_TO_CONCLUDE
@@ -166,53 +142,38 @@ class DocumentedJudge:
         return False
 
     def conclude(self, nodes: Nodes) -> Winner | None:
-        while self._winner is None and (eligible := self._eligible(nodes)):
+        while self._winner is None and (eligible := self._passing(nodes)):
             votes = [self.checks.passed_by(node) for node in eligible]
             scores = dict(zip(eligible, agreement.scores(votes), strict=True))
             best, *others = sorted(eligible, key=lambda node: -scores[node])
             patch = best.state.patch
-            verification = self.gate.check(self.evaluator.program(patch), TaskTests({}))
-            if verification.problem:
-                self.set_aside[best] = SetAside(verification.problem)
+            evidence = replace(gather(self.evaluator.trial, patch), is_tested=False)
+            verification = Verification()
+            if decide(evidence).verdict.applies:
+                verification = self.gate.check(self.evaluator.program(patch), TaskTests({}))
+                evidence = replace(evidence, unverified=verification.problem)
+            if not decide(evidence).verdict.applies:
+                self.set_aside[best] = SetAside(evidence, patch)
                 continue
             passed = self.checks.passed_by(best)
-            evidence = [
+            checked = [
                 f"It passes the docstring's examples ({len(self.checks.firm)}), and {len(passed)} "
                 f"of {len(self.checks.asserts)} asserts that the model wrote beforehand."
             ]
             if votes.count(passed) > 1:
-                evidence.append(
-                    f"{votes.count(passed)} different candidates agree on every assert."
-                )
+                checked.append(f"{votes.count(passed)} different candidates agree on every assert.")
             if verification.whole.outcomes:
-                evidence.append(self.gate.evidence(verification))
+                checked.append(self.gate.evidence(verification))
             self._winner = Winner(
                 best,
                 patch,
                 verification,
-                Verdict.PLAUSIBLE,
+                evidence,
                 "No test of yours runs it, so it is checked against its docstring alone.",
-                tuple(evidence),
+                tuple(checked),
                 others=tuple(node.state.patch for node in others),
             )
         return self._winner
-
-    def _eligible(self, nodes: Nodes) -> list[Node[Evaluation]]:
-        return [node for node in nodes if node.reward == 1 and node not in self.set_aside]
-
-
-def _as_code(shown: list[Example]) -> list[str]:
-    return [_check(example) for example in shown if example.expected or example.raises]
-
-
-def _check(example: Example) -> str:
-    if example.raises:
-        return f"with pytest.raises({example.raises}):\n    {example.call}"
-    expected = ast.parse(example.expected or "", mode="eval").body
-    flat = [expected, *getattr(expected, "elts", ())]
-    inexact = any(isinstance(getattr(node, "value", None), float) for node in flat)
-    wanted = f"pytest.approx({example.expected})" if inexact else f"({example.expected})"
-    return f"assert {example.call} == {wanted}"
 
 
 def _offer(target: Target, asserts: list[str], project: Project) -> dict[str, bytes]:

@@ -1,17 +1,23 @@
-"""What a task's judge decides: a winner, or why a candidate that passes is none."""
+"""What both judges share: a winner, and why a candidate that passes is none."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from pytest_lats.fill.evaluation import Evaluation
-from pytest_lats.judge.challenge.findings import Finding
+from pytest_lats.errors import Stop, StopReason
+from pytest_lats.fill.evaluation import Evaluation, Evaluator
+from pytest_lats.judge.decision import Decision, decide
+from pytest_lats.judge.evidence import Evidence
 from pytest_lats.judge.verify import Verification
 from pytest_lats.patch.patch import Patch
+from pytest_lats.patch.touched import program_key
 from pytest_lats.result import Verdict
 from pytest_lats.search.tree import Node
 
 Nodes = Sequence[Node[Evaluation]]
+
+# A model may repeat itself once by chance. One that does so twice has no other answer.
+_MOST_REPEATS = 2
 
 
 @dataclass(frozen=True)
@@ -19,28 +25,78 @@ class Winner:
     node: Node[Evaluation]
     patch: Patch
     verification: Verification
-    verdict: Verdict
+    evidence: Evidence
     reason: str
-    evidence: tuple[str, ...] = ()
-    finding: Finding = field(default_factory=Finding)
+    checked: tuple[str, ...] = ()  # sentences on the tests that it passed
     others: tuple[Patch, ...] = ()  # that pass too, best first
+
+    @property
+    def verdict(self) -> Verdict:
+        return decide(self.evidence).verdict
 
 
 @dataclass(frozen=True)
 class SetAside:
-    reason: str
-    verdict: Verdict = Verdict.PARTIAL  # or SUSPECT
-    finding: Finding = field(default_factory=Finding)
-    may_be_intended: bool = False  # a large model may answer it with INTENDED
+    evidence: Evidence
+    patch: Patch  # that the evidence is of
+
+    @property
+    def decision(self) -> Decision:
+        return decide(self.evidence)
+
+    @property
+    def reason(self) -> str:
+        return self.decision.reason
+
+    @property
+    def may_be_intended(self) -> bool:
+        return bool(self.decision.answerable)
 
 
-class Judge(Protocol):
-    set_aside: dict[Node[Evaluation], SetAside]
-    doubts: dict[Node[Evaluation], str]  # which do not keep a node from winning
-    distrusts_edits: bool  # the tests are too weak for any small edit to be believed
+@dataclass
+class Judge:
+    evaluator: Evaluator
+    set_aside: dict[Node[Evaluation], SetAside] = field(default_factory=dict, kw_only=True)
+    _winner: Winner | None = field(default=None, kw_only=True)
 
     def is_over(self, nodes: Nodes, answers: int) -> bool:
-        """Whether to stop, after this many answers from the model."""
+        """Whether there is a winner. Raises Stop if the model cannot get past an objection."""
+        raise NotImplementedError
 
     def conclude(self, nodes: Nodes) -> Winner | None:
-        """Raises Stop only if there is no verified winner."""
+        """Judge what is left. Raises Stop only if there is no verified winner."""
+        raise NotImplementedError
+
+    def _passing(self, nodes: Nodes) -> list[Node[Evaluation]]:
+        """Those that are yet to be judged. Cheats and repeats are set aside at once."""
+        for node in nodes[1:]:
+            if node in self.set_aside:
+                continue
+            patch = node.state.patch
+            earlier = self.set_aside.get(node.parent) if node.parent else None
+            if self.evaluator.tests.reward(node.state.run) == 1 and node.reward < 1:
+                if cheat := self.evaluator.cheat(patch):
+                    self.set_aside[node] = SetAside(Evidence(cheat=cheat), patch)
+            elif earlier and node.reward < 1 and program_key(patch) == program_key(earlier.patch):
+                self.set_aside[node] = earlier
+        return [node for node in nodes if node.reward == 1 and node not in self.set_aside]
+
+    def _stop_if_stuck(self) -> None:
+        repeats: Counter[str] = Counter()
+        for node, aside in self.set_aside.items():
+            earlier = self.set_aside.get(node.parent) if node.parent else None
+            if earlier and earlier.reason == aside.reason:
+                repeats[aside.reason] += 1
+        if max(repeats.values(), default=0) >= _MOST_REPEATS:
+            raise Stop(StopReason.EXHAUSTED, "The model keeps giving the same answer.")
+
+
+def best_suspect(set_aside: dict[Node[Evaluation], SetAside]) -> Node[Evaluation] | None:
+    """The one to show: a whole answer before an edit, and a cheat last."""
+
+    def order(node: Node[Evaluation]) -> tuple[bool, bool, bool]:
+        aside = set_aside[node]
+        return bool(aside.evidence.cheat), aside.evidence.is_picked, not aside.decision.is_unpinned
+
+    suspects = [node for node in set_aside if set_aside[node].decision.verdict == Verdict.SUSPECT]
+    return min(suspects, key=order, default=None)

@@ -1,168 +1,185 @@
-"""The judge of a task that has tests: challenge and verify whatever passes them."""
+"""The judge of a task that has tests: the first candidate that earns `solved` wins."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
-from pytest_lats.errors import Stop
-from pytest_lats.fill.evaluation import Evaluation, Evaluator
+from pytest_lats.fill.evaluation import Evaluation
 from pytest_lats.fill.first_run import FirstRun
-from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner
+from pytest_lats.fill.judges.judge import Judge, Nodes, SetAside, Winner, best_suspect
 from pytest_lats.job import Context
-from pytest_lats.judge.challenge.findings import Finding, evidence, ranking
-from pytest_lats.judge.challenge.run import challenge
+from pytest_lats.judge.decision import decide
+from pytest_lats.judge.evidence import Evidence
+from pytest_lats.judge.gather import Rivals, gather
+from pytest_lats.judge.guards import removed_guards
 from pytest_lats.judge.verify import Gate, Verification
-from pytest_lats.llm.budget import Budget
-from pytest_lats.patch.definitions import source_of
-from pytest_lats.patch.diff import diff
+from pytest_lats.patch.definitions import Function, find
+from pytest_lats.patch.files import LineEdit, SourceFile
 from pytest_lats.patch.patch import Patch
-from pytest_lats.proposers import prompts, reflections
-from pytest_lats.proposers.replies import read_rating
-from pytest_lats.result import Origin, TaskKind, Verdict
+from pytest_lats.patch.touched import program_key
+from pytest_lats.proposers.candidate import Candidate
+from pytest_lats.proposers.small_edits.proposer import SmallEdits
+from pytest_lats.result import Origin, TaskKind
 from pytest_lats.search.tree import Node, rescore
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import OPT_OUTS
 
-_MOST_COMPARED = 8
-_CHALLENGE_SECONDS = 10.0
-_LOW_RATING = 0.5
-_LEAST_AGREEMENT = 0.9  # the share of new inputs on which the other tries agree with an edit
 _QUICK_RUN = 1.0  # seconds, under which a winner's tests are repeated in case they pass by chance
-_LUCKY = (
-    "It is one of many small edits of a failed try, and other tries behave differently, so it may "
-    "pass by luck. Read it, or add a test."
-)
+_UNPINNED_TOO = "The tests do not tell it from another edit that passes."
 
 
 @dataclass
-class TestedJudge:
+class TestedJudge(Judge):
     task: Task
     context: Context
-    share: Budget  # pays for a rating; the rest is charged to the whole run
-    evaluator: Evaluator
     gate: Gate
     planner: Planner
     first: FirstRun
-    edits_tried: Callable[[], int]
-    set_aside: dict[Node[Evaluation], SetAside] = field(default_factory=dict)
-    doubts: dict[Node[Evaluation], str] = field(default_factory=dict)
-    distrusts_edits: bool = False
-    _winner: Winner | None = None
-    _settled: bool = False
-    _doubted_at: int | None = None  # how many answers there had been by then
-    _considered: list[Node[Evaluation]] = field(default_factory=list)
-    _has_verified: bool = False
+    edits: SmallEdits | None
+    _evidence: dict[tuple[str, bool], Evidence] = field(default_factory=dict)
+    _verifications: dict[str, Verification] = field(default_factory=dict)
 
     def is_over(self, nodes: Nodes, answers: int) -> bool:
-        """Whether there is a verified winner, and no reason left to look for a better one."""
-        self._consider(nodes)
-        if self._winner is None or self._settled:
-            return self._settled
-        if self._doubted_at is None:
-            self._doubted_at = answers
-        if answers - self._doubted_at >= self.context.settings.n:
-            self._settled = self._keep_unless_lucky(self._winner, nodes)
-        return self._settled
+        self._judge_all(nodes)
+        if self._winner is None:
+            self._stop_if_stuck()
+        return self._winner is not None
 
     def conclude(self, nodes: Nodes) -> Winner | None:
-        try:
-            self._consider(nodes)
-            if self._winner and not self._settled:
-                self._keep_unless_lucky(self._winner, nodes)
-                self._consider(nodes)
-        except Stop:
-            if self._winner is None:
-                raise
+        self._judge_all(nodes)
+        # An objection is sent without waiting for the gate, so the suspect to show goes there now.
+        while self._winner is None and (node := best_suspect(self.set_aside)):
+            aside = self.set_aside[node]
+            if aside.evidence.cheat or not (problem := self._verify(aside.patch).problem):
+                break
+            self.set_aside[node] = SetAside(
+                replace(aside.evidence, unverified=problem), aside.patch
+            )
         return self._winner
 
-    def _consider(self, nodes: Nodes) -> None:
-        while True:
-            passing = self._passing(nodes)
-            if not passing or passing == self._considered:
+    def _is_small(self, candidate: Candidate) -> bool:
+        """Whether a small model wrote it."""
+        return candidate.origin == Origin.MODEL and self.context.asks_small_model
+
+    def _judge_all(self, nodes: Nodes) -> None:
+        while self._winner is None and (passing := self._passing(nodes)):
+            # What a model wrote whole goes first. Edits come likeliest first.
+            passing.sort(key=lambda node: node.state.candidate.is_one_of_many)
+            self._judge(passing[0], passing[1:], nodes)
+
+    def _judge(self, node: Node[Evaluation], others: Nodes, nodes: Nodes) -> None:
+        """Make it the winner, set it aside, or add tests to the task so that it is judged anew."""
+        patch = self._without_needless_rewrites(node.state.candidate)
+        evidence = replace(self._gather(node, patch, nodes), intended=self._intended(node))
+        decision = decide(evidence)
+        if evidence.broken_promises:
+            self.set_aside[node] = SetAside(evidence, patch)
+        if evidence.broken_promises or decision.is_unpinned:
+            for example in evidence.examples:
+                self.evaluator.scaffold |= example.files
+            if self._join([example.test for example in evidence.examples], nodes):
                 return
-            self._considered = passing
-            self._choose(passing, nodes)
-
-    def _passing(self, nodes: Nodes) -> list[Node[Evaluation]]:
-        passing = [node for node in nodes if node.reward == 1 and node not in self.set_aside]
-        # What a model wrote whole was not picked from hundreds for passing, as an edit was.
-        passing.sort(key=_is_one_of_many)
-        return passing[:_MOST_COMPARED]
-
-    def _choose(self, passing: list[Node[Evaluation]], nodes: Nodes) -> None:
-        """Make the best of them the winner, or set at least one of them aside."""
-        with ThreadPoolExecutor(1) as beside:
-            early = None
-            if len(passing) == 1 and self._may_verify_early:
-                early = beside.submit(self._verify, passing[0].state)
-            findings = self._challenge(passing, nodes)
-        if any(finding.tests_are_weak for finding in findings):
-            self.distrusts_edits = True
-        order = []
-        for at in ranking(findings):
-            if findings[at].harm:
-                self._reject(
-                    passing[at], SetAside(findings[at].harm, Verdict.SUSPECT, findings[at])
+        # A lucky edit may break a test that is not yet the task's, which then rules more out.
+        if decision.verdict.applies or decision.is_unpinned:
+            verification = self._verify(patch)
+            if self._join(verification.broken, nodes):
+                self.context.say(
+                    f"a candidate broke {verification.broken[0]}, which now joins the task."
                 )
-            else:
-                order.append(at)
-        if not order:
+                return
+            evidence = replace(evidence, unverified=verification.problem)
+            decision = decide(evidence)
+        if decision.verdict.applies:
+            self._winner = self._as_winner(node, patch, evidence, others)
             return
-        self._considered = self._passing(nodes)[: len(order)]
-        best, finding = passing[order[0]], findings[order[0]]
-        if self._winner and self._winner.patch == best.state.patch:
-            verification = self._winner.verification
-        else:
-            verification = early.result() if early else self._verify(best.state)
-        if verification.problem:
-            self._learn(best, verification, nodes)
-            return
-        if finding.doubt:
-            self.doubts[best] = finding.doubt
-        others = tuple(passing[at].state.patch for at in order[1:])
-        self._winner = self._as_winner(best, verification, finding, others)
-        can_ask = self.context.model is not None
-        self._settled = not (can_ask and (finding.doubt or self._may_be_luck(best, finding)))
+        self.set_aside[node] = SetAside(evidence, patch)
+        if decision.is_unpinned:
+            for other in others:
+                self.set_aside[other] = SetAside(
+                    Evidence(unverified=_UNPINNED_TOO), other.state.patch
+                )
+            if self.edits:
+                self.edits.give_up()
 
-    def _challenge(self, passing: list[Node[Evaluation]], nodes: Nodes) -> list[Finding]:
-        context, evaluator = self.context, self.evaluator
-        if context.settings.no_challenge:
-            return [Finding() for _ in passing]
-        parents = [node.parent for node in passing]
-        tries = [node for node in nodes if _is_whole_reply(node)]
-        seconds = _CHALLENGE_SECONDS + 4 * evaluator.seconds
-        return challenge(
-            context.executor,
-            context.project,
-            accepted=evaluator.accepted,
-            before=evaluator.start.files,
-            patches=[node.state.patch for node in passing],
-            witnesses=[n.state.patch for n in tries if 0 < n.reward < 1 and n not in parents],
-            failing=self.task.failing,
-            passing=[test for test in evaluator.tests.ids if test not in self.task.failing],
-            is_repair=self.task.kind == TaskKind.REPAIR,
-            strict=[at for at, node in enumerate(passing) if _is_one_of_many(node)],
-            edits_tried=self.edits_tried(),
-            seconds=min(seconds, context.budget.seconds_left / 3),
-        )
+    def _gather(self, node: Node[Evaluation], patch: Patch, nodes: Nodes) -> Evidence:
+        is_picked, local = node.state.candidate.is_one_of_many, self.context.local
+        key = program_key(patch), is_picked
+        if key not in self._evidence:
+            rivals = self._rivals(node, nodes) if is_picked else None
+            with ThreadPoolExecutor(1) as beside:
+                # The first candidate that passes mostly wins, so its gate need not wait.
+                if not self._verifications and local.capacity > 1 and local.may_overlap:
+                    beside.submit(self._verify, patch)
+                self._evidence[key] = gather(self.evaluator.trial, patch, rivals)
+        return self._evidence[key]
 
-    @property
-    def _may_verify_early(self) -> bool:
-        """Whether the gate can run beside the challenge, with nothing shared to trip over."""
-        settings, local = self.context.settings, self.context.local
-        if self._has_verified or settings.allow_network or settings.allow_write:
-            return False
-        return local.capacity > 1 and local.confinement.startswith("sandbox")
+    def _rivals(self, node: Node[Evaluation], nodes: Nodes) -> Rivals:
+        """The others that pass, less any that could not be applied whatever the tests say."""
+        patches = []
+        for other in nodes:
+            aside = self.set_aside.get(other)
+            is_refused = aside and not (aside.decision.is_unpinned or aside.reason == _UNPINNED_TOO)
+            if other is node or other.reward < 1 or is_refused:
+                continue
+            if not removed_guards(self.evaluator.start.files, other.state.patch):
+                patches.append(other.state.patch)
+        if self.edits and node.state.candidate.origin == Origin.EDIT:
+            return Rivals(patches, self.edits.in_closed_file or self.edits.unsettled)
+        return Rivals(patches)
 
-    def _verify(self, written: Evaluation) -> Verification:
-        evaluator, self._has_verified = self.evaluator, True
-        if self.task.kind == TaskKind.REPAIR and written.run.seconds < _QUICK_RUN:
+    def _intended(self, node: Node[Evaluation]) -> dict[str, str]:
+        """The reason that a large model gave for each objection on the way to this node."""
+        reasons = {}
+        for each in node.lineage():
+            candidate = each.state.candidate
+            if (
+                candidate.intended
+                and each.parent in self.set_aside
+                and not self._is_small(candidate)
+            ):
+                topics = self.set_aside[each.parent].decision.answerable
+                reasons.update(dict.fromkeys(topics, candidate.intended))
+        return reasons
+
+    def _without_needless_rewrites(self, candidate: Candidate) -> Patch:
+        """A small model's tries are no plan: a function goes back if the tests pass without it."""
+        patch, evaluator = candidate.patch, self.evaluator
+        targets = evaluator.touched(patch)
+        if not self._is_small(candidate) or len(targets) < 2:
+            return patch
+        for target in targets:
+            old, new = (
+                evaluator.start[target.path],
+                SourceFile(target.path, patch.files.get(target.path, b"")),
+            )
+            was = evaluator.start.find(target)
+            now = find(new, target.qualname) if was and new.parses else None
+            if was and now and isinstance(was.node, Function):
+                edit = LineEdit(now.first - 1, now.last, old.lines[was.first - 1 : was.last])
+                restored = Patch({target.path: new.edited([edit]).data})
+                shorter = patch.then(restored).against(evaluator.start.files)
+                if evaluator.evaluate(replace(candidate, patch=shorter)).reward == 1:
+                    patch = shorter
+        return patch
+
+    def _verify(self, patch: Patch) -> Verification:
+        key = program_key(patch)
+        if key not in self._verifications:
+            self._verifications[key] = self._through_the_gate(patch)
+        return self._verifications[key]
+
+    def _through_the_gate(self, patch: Patch) -> Verification:
+        evaluator, tests = self.evaluator, self.evaluator.users_tests
+        if (
+            self.task.kind == TaskKind.REPAIR
+            and evaluator.submit(patch).result().seconds < _QUICK_RUN
+        ):
             for _ in range(2):
-                if evaluator.tests.reward(evaluator.run(written.patch)) < 1:
-                    return Verification("It does not pass every time: make the test repeatable.")
-        verification = self.gate.check(evaluator.program(written.patch), evaluator.tests)
-        problem = verification.problem or self._unguarded(written.patch, verification)
+                if tests.reward(evaluator.run(patch)) < 1:
+                    return Verification("It passes the tests only some of the time.")
+        verification = self.gate.check(evaluator.program(patch), tests)
+        problem = verification.problem or self._unguarded(patch, verification)
         return replace(verification, problem=problem)
 
     def _unguarded(self, patch: Patch, verification: Verification) -> str:
@@ -176,35 +193,24 @@ class TestedJudge:
                 return cannot_guard(outcome.id)
         return ""
 
-    def _learn(self, node: Node[Evaluation], verification: Verification, nodes: Nodes) -> None:
-        """A test that a candidate broke joins the task, and all that passed are run again."""
-        new = [test for test in verification.broken if test not in self.evaluator.tests.checks]
+    def _join(self, tests: Sequence[str], nodes: Nodes) -> bool:
+        """Add tests to the task, and run all that passed again. Returns whether any was new."""
+        new = [test for test in tests if test not in self.evaluator.tests.checks]
         if not new:
-            self._reject(node, SetAside(verification.problem))
-            return
-        self.context.say(f"a candidate broke {new[0]}, which now joins the task.")
+            return False
         self.evaluator.join(new)
+        self._evidence.clear()
         rescore(nodes[0], self.evaluator.root, self.evaluator.root.reward)
         for other in nodes:
             if other.reward == 1:
                 again = self.evaluator.evaluate(other.state.candidate)
                 rescore(other, again, again.reward)
-        self._considered = []
-
-    def _reject(self, node: Node[Evaluation], why: SetAside) -> None:
-        self.set_aside[node] = why
-        if self._winner and self._winner.node is node:
-            self._winner, self._doubted_at, self._settled = None, None, False
+        return True
 
     def _as_winner(
-        self,
-        node: Node[Evaluation],
-        verification: Verification,
-        finding: Finding,
-        others: tuple[Patch, ...],
+        self, node: Node[Evaluation], patch: Patch, evidence: Evidence, others: Nodes
     ) -> Winner:
-        patch, count = node.state.patch, len(self.task.failing)
-        lines = [self.gate.evidence(verification), evidence(finding)]
+        verification, count = self._verify(patch), len(self.task.failing)
         reason = (
             f"The {count} failing tests now pass" if count > 1 else "The failing test now passes"
         )
@@ -212,56 +218,10 @@ class TestedJudge:
             reason += " in a fresh pytest, but not every other test could check the patch."
         else:
             reason += " in a fresh pytest, and nothing that passed before fails."
-        kept = tuple(filter(None, lines))
-        return Winner(node, patch, verification, Verdict.SOLVED, reason, kept, finding, others)
-
-    def _may_be_luck(self, node: Node[Evaluation], finding: Finding) -> bool:
-        """Whether a small edit may pass only because the tests are weak."""
-        model, parent = self.context.model, node.parent
-        if not (_is_edit(node) and model and parent):
-            return False
-        if self.task.kind != TaskKind.REPAIR:
-            return True  # the model has got this code wrong once, so it is no judge of it
-        if finding.rival:
-            return True  # of two that pass and disagree, at least one does so by luck
-        before = self.evaluator.start.with_files(parent.state.patch.files)
-        found = ((t.path, before.find(t)) for t in self.evaluator.touched(node.state.patch))
-        code = "\n".join(source_of(before[path], each) for path, each in found if each)
-        prompt = prompts.for_change_rating(
-            code[: model.window],
-            diff(before.files, node.state.patch.files),
-            reflections.brief_traceback(parent.state.run, before),
-            self.context.settings.hint,
-        )
-        rating = read_rating(model.ask(prompt, self.share).text)
-        return rating is not None and rating < _LOW_RATING
-
-    def _keep_unless_lucky(self, winner: Winner, nodes: Nodes) -> bool:
-        """Set aside the small edits of a failed try if the model's other tries speak against it."""
-        tries = sum(node.state.candidate.origin == Origin.MODEL for node in nodes)
-        if not _is_edit(winner.node) or self.task.kind == TaskKind.REPAIR or tries < 2:
-            return True
-        others = [node for node in self._passing(nodes) if node is not winner.node]
-        agreement = self._challenge([winner.node, *others], nodes)[0].agreement
-        if agreement is None or agreement >= _LEAST_AGREEMENT:
-            return True
-        for node in nodes:
-            if _is_edit(node) and node.reward == 1:
-                self._reject(node, SetAside(_LUCKY))
-        return False
+        checked = (self.gate.evidence(verification),)
+        patches = tuple(other.state.patch for other in others)
+        return Winner(node, patch, verification, evidence, reason, checked, patches)
 
 
 def cannot_guard(test: str) -> str:
     return f"{test} uses it, but cannot pass in the private copy; {OPT_OUTS}."
-
-
-def _is_edit(node: Node[Evaluation]) -> bool:
-    return node.state.candidate.origin == Origin.EDIT
-
-
-def _is_one_of_many(node: Node[Evaluation]) -> bool:
-    return node.state.candidate.is_one_of_many
-
-
-def _is_whole_reply(node: Node[Evaluation]) -> bool:
-    return node.state.candidate.origin == Origin.MODEL and not _is_one_of_many(node)

@@ -1,65 +1,150 @@
-"""What a challenge found out about a patch, how to say it, and which patch that favours."""
+"""From a challenge's rows to evidence, in words."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from pytest_lats.judge.challenge import compare, showing
+from pytest_lats.judge.challenge.rows import Row, simplest_first
+from pytest_lats.judge.challenge.run import Challenge
+from pytest_lats.judge.evidence import Comparison, Dispute, Objection
+from pytest_lats.patch.patch import Patch
+from pytest_lats.probes.challenge.messages import CallResult
 from pytest_lats.result import ChangedResult
 
-NOISE = 0.05  # in a share of the inputs: a few, which should not overturn the caller's order
+_MOST_SHOWN = 3  # changed results, objections or names: as many as a reader takes in
 
 
-@dataclass(frozen=True)
-class Finding:
-    """Shares are of the generated inputs. Where none was tried, ``note`` says why."""
-
-    inputs: int = 0
-    reached_change: bool = False  # whether they ran every function that the patch changes
-    doubt: str = ""  # a sentence, where there is reason to search on
-    agreement: float | None = None  # with the other patches and the witnesses
-    test: str = ""  # pytest code that is worth adding
-    note: str = ""  # the end of a sentence: why it could not run, or what it did not reach
-    changed_results: tuple[ChangedResult, ...] = ()
-    warnings: tuple[str, ...] = ()
-    harm: str = ""  # a sentence, where the patch must not be applied
-    rival: str = ""  # a sentence, where the tests cannot choose between it and another patch
-    tests_are_weak: bool = False  # so that any small edit of this task may pass by luck
-    faults: float = 0.0  # the share that crashes or hangs, of inputs that were shown to be fair
-    spread: float = 0.0  # the share whose result changed, of inputs near calls that were right
-
-
-def ranking(findings: Sequence[Finding]) -> list[int]:
-    """Indices, best first. The caller's order breaks ties."""
-    sound = [found for found in findings if found.inputs and not found.doubt and not found.harm]
-    most_agreement = max((found.agreement or 0 for found in sound), default=0)
-    least_spread = min((found.spread for found in sound), default=0)
-
-    def key(at: int) -> tuple[float, ...]:
-        found = findings[at]
-        return (
-            bool(found.harm),
-            not found.inputs,
-            bool(found.doubt),
-            found.faults,
-            max(found.spread - least_spread, 0) // NOISE,
-            max(most_agreement - (found.agreement or 0), 0) // NOISE,
+def broken_hints(challenge: Challenge) -> tuple[Objection, ...]:
+    for row in compare.broken_hints(challenge.rows, challenge.stub_hints):
+        gives, _ = _contrast(challenge, row.new, row.new)
+        sentence = (
+            f"It breaks the return hint `{row.new.broken_hint}`: {showing.call(row.input)} "
+            f"gives {gives}, which is {row.new.kind}."
         )
+        return (Objection(sentence),)
+    return ()
 
-    return sorted(range(len(findings)), key=key)
+
+def regressions(challenge: Challenge) -> tuple[Objection, ...]:
+    found = []
+    for worse, row in compare.regressions(challenge.rows, challenge.trial.failing)[:_MOST_SHOWN]:
+        before, after = _contrast(challenge, row.old, row.new)
+        what = worse.value
+        if worse is compare.Worse.KIND:
+            what += f", from {row.old.kind} to {row.new.kind}"
+        now = _did(row.new, after)
+        sentence = f"{what}: {showing.call(row.input)} gave {before}, and now {now}."
+        test = ""
+        if worse is compare.Worse.CRASH:  # the value may be wrong in the other two
+            test = _test(challenge, row, row.old, "The code gave this before the patch.")
+        found.append(Objection(sentence, f"{worse.name} {row.input.callee.qualname}", test))
+    return tuple(found)
 
 
-def evidence(finding: Finding) -> str:
-    """One sentence on what the challenge did. Empty for ``Finding()``, where there was none."""
-    if not finding.inputs:
-        return f"Not challenged: {finding.note}." if finding.note else ""
-    done = f"Challenged with {finding.inputs} generated input{'' if finding.inputs == 1 else 's'}"
-    if finding.harm:
-        return f"{done}: see the results that change."
-    if finding.doubt:
-        return f"Generated inputs left a doubt: {finding.doubt}"
-    if not finding.reached_change:
-        return f"{done}, but {finding.note or 'none of them reached the changed lines'}."
-    if finding.rival:
-        return f"{done}: no fault, but another patch that passes gives other results."
-    if finding.warnings:
-        return f"{done}: see the warnings."
-    return f"{done}: nothing to doubt."
+def dispute(challenge: Challenge, mutants: Sequence[Patch]) -> Dispute | None:
+    for at, rival in enumerate(challenge.rivals):
+        for row in compare.disagreements(challenge.rows, at, challenge.trial.failing):
+            ours, theirs = _contrast(challenge, row.new, row.rivals[at])
+            ours, theirs = _did(row.new, ours), _did(row.rivals[at], theirs)
+            comment = f"Confirm this: with another patch that passes, it {theirs}."
+            test = _test(challenge, row, row.new, comment)
+            return Dispute(showing.call(row.input), ours, theirs, rival, rival in mutants, test)
+    return None
+
+
+def acting_alike(challenge: Challenge) -> list[Patch]:
+    rows = challenge.rows
+    return [
+        rival
+        for at, rival in enumerate(challenge.rivals)
+        if compare.can_tell_apart(rows, at) and not any(r.differs_from(r.rivals[at]) for r in rows)
+    ]
+
+
+def open_rivalry(challenge: Challenge, rivals: int) -> str:
+    if all(compare.can_tell_apart(challenge.rows, at) for at in range(rivals)):
+        return ""
+    return "Another edit passes too, and no generated input shows whether the two act alike."
+
+
+def comparison(challenge: Challenge) -> Comparison:
+    rows = challenge.rows
+    answered = [row for row in rows if row.is_generated and row.new.key]
+    changed = [row for row in answered if row.is_changed]
+    crash = test = ""
+    for row in compare.new_crashes(rows):
+        crash = f"{showing.call(row.input)} {showing.contrast(row.new, row.new)[0]}"
+        break
+    if changed:
+        row = simplest_first(changed)[0]
+        before, _ = _contrast(challenge, row.old, row.new)
+        test = _test(
+            challenge, row, row.new, f"Confirm this: the old code {_did(row.old, before)}."
+        )
+    # Two runs differ anyway where the code reads the clock.
+    compared = [row for row in answered if row.old.key and not row.input.reads_clock]
+    return Comparison(
+        inputs=len(answered),
+        compared=len(compared),
+        changed=len(changed),
+        gap=challenge.obstacle or _unreached(challenge, answered),
+        crash=crash,
+        changed_results=_changed_results(challenge),
+        test=test,
+    )
+
+
+def _unreached(challenge: Challenge, answered: Sequence[Row]) -> str:
+    reached = {name for row in answered for name in row.new.reached}
+    # That a function reads a table does not show that it got to the new entry, and a table may be
+    # read only at import. What shows it is a result that changed.
+    has_effect = any(row.is_changed for row in challenge.rows)
+    missed = []
+    for place in challenge.changed.places:
+        is_reached = place.name in reached
+        if not place.lines and challenge.has_old_code:
+            is_reached = has_effect
+        if not is_reached:
+            missed.append(place.name)
+    if not missed:
+        return ""
+    more = f" and {len(missed) - _MOST_SHOWN} more" if len(missed) > _MOST_SHOWN else ""
+    return f"none of them reached the change to {', '.join(missed[:_MOST_SHOWN])}{more}"
+
+
+def _changed_results(challenge: Challenge) -> tuple[ChangedResult, ...]:
+    """What is objected to, then one input of each sort, with the failing tests' own last."""
+    rows, failing = challenge.rows, challenge.trial.failing
+    mended = compare.mended_calls(rows, failing)
+    changed = simplest_first(row for row in rows if row.is_changed)
+    changed.sort(key=lambda row: row in mended)
+    by_sort: dict[object, Row] = {}
+    by_shape: dict[object, Row] = {}
+    for row in changed:
+        sort = row.input.callee, row.old.ending, row.new.ending, row.old.kind, row.new.kind
+        by_sort.setdefault(sort, row)
+        shape = (re.sub(r"\w+", "", argument.text) for argument in row.input.arguments)
+        by_shape.setdefault((sort, *shape), row)
+    worse = [row for _, row in compare.regressions(rows, failing)]
+    found: dict[tuple[str, str], ChangedResult] = {}
+    for row in [*worse, *by_sort.values(), *by_shape.values(), *changed]:
+        before, after = _contrast(challenge, row.old, row.new)
+        if before != after:
+            found.setdefault((before, after), ChangedResult(showing.call(row.input), before, after))
+        if len(found) == _MOST_SHOWN:
+            break
+    return tuple(found.values())
+
+
+def _did(result: CallResult, text: str) -> str:
+    return f"gives {text}" if result.returned else text
+
+
+def _contrast(challenge: Challenge, one: CallResult, other: CallResult) -> tuple[str, str]:
+    return showing.contrast(challenge.shown(one), challenge.shown(other))
+
+
+def _test(challenge: Challenge, row: Row, expected: CallResult, comment: str) -> str:
+    """A test is suggested only once it has passed: not every function can be imported."""
+    test = showing.as_test(row.input, challenge.shown(expected), comment)
+    return test if test and challenge.passes(expected.program, test) else ""

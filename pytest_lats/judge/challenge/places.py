@@ -9,8 +9,10 @@ from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.probes.challenge.messages import ChangedPlace
 
-_MOST_CONSTANTS = 8
-_LONGEST_CONSTANT = 20
+# Constants of the changed functions become arguments, which takes inputs into each of their
+# branches, the old ones too. Each gives a few inputs, of some forty at the edges.
+_MOST_CONSTANTS = 12
+_LONGEST_CONSTANT = 20  # characters; a longer string is a message
 _LARGEST_CONSTANT = 10**6  # as an argument, a larger one may mean as many steps
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
@@ -18,9 +20,8 @@ _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 @dataclass(frozen=True)
 class ChangedCode:
     places: tuple[ChangedPlace, ...]
-    old_lines: tuple[ChangedPlace, ...]  # each statement of the changed functions, as they were
     constants: tuple[int | float | str, ...]  # in the changed functions, before and after
-    ignored: dict[str, str]  # for a function, a parameter that it no longer reads
+    statements: tuple[tuple[str, range], ...]  # the path and lines of each new one that runs
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class _Step:
         return self.owner, self.depth, type(self.node), named, *map(ast.dump, self.parts)
 
     @property
+    def is_traced(self) -> bool:
+        """Whether it is in a function's body, and does something that a tracer can see."""
+        if isinstance(self.node, ast.AnnAssign) and self.node.value is None:
+            return False
+        is_silent = isinstance(self.node, Function | ast.Global | ast.Nonlocal)
+        return self.function is not None and not is_silent
+
+    @property
     def lines(self) -> range:
         """Those that run when it does. A function's signature counts as its first statements."""
         node = self.node
@@ -52,9 +61,8 @@ class _Step:
 def changed_code(before: Files, patch: Patch) -> ChangedCode:
     """Comments, docstrings, layout and imports are no change here."""
     places: list[ChangedPlace] = []
-    old_lines: list[ChangedPlace] = []
+    statements: list[tuple[str, range]] = []
     changed: list[_Step] = []
-    ignored: dict[str, str] = {}
     for path, data in patch.against(before).files.items():
         if not path.endswith(".py"):
             places.append(ChangedPlace(path, path))
@@ -62,19 +70,13 @@ def changed_code(before: Files, patch: Patch) -> ChangedCode:
         old, new = (_steps(SourceFile(path, each)) for each in (before.get(path, b""), data))
         added, removed = _difference(old, new)
         places += _places(path, added, removed, new)
-        owners = {step.owner for step in (*added, *removed) if step.function}
-        old_lines += [
-            ChangedPlace(path, f"{path}:{step.lines[0]}", frozenset(step.lines))
-            for step in old
-            if step.owner in owners and step.node is not step.function
-        ]
+        statements += [(path, step.lines) for step in added if step.is_traced]
         changed += [*added, *removed]
-        ignored |= _newly_ignored(added, old)
     functions = dict.fromkeys(step.function for step in changed if step.function)
     # The changed statements first, then the rest of their functions.
     nodes = [*(part for step in changed for part in step.parts), *functions]
     constants = dict.fromkeys(value for node in nodes for value in _constants(node))
-    return ChangedCode(tuple(places), tuple(old_lines), tuple(constants)[:_MOST_CONSTANTS], ignored)
+    return ChangedCode(tuple(places), tuple(constants)[:_MOST_CONSTANTS], tuple(statements))
 
 
 def _steps(file: SourceFile) -> list[_Step]:
@@ -153,29 +155,6 @@ def _derived_from(name: str, feeds: Mapping[str, set[str]]) -> frozenset[str]:
         found |= more
         waiting += more
     return frozenset(found)
-
-
-def _newly_ignored(added: Sequence[_Step], old: Sequence[_Step]) -> dict[str, str]:
-    was = {step.owner: step.function for step in old if step.function}
-    found = {}
-    for owner, function in {step.owner: step.function for step in added}.items():
-        if function and "." not in owner:  # An override has no choice of parameters.
-            earlier = was.get(owner)
-            had_code = earlier is not None and _unread(earlier) != _parameters(earlier)
-            unread = _unread(function) - (_unread(earlier) if earlier and had_code else set())
-            if unread:
-                found[owner] = min(unread)
-    return found
-
-
-def _parameters(function: Function) -> set[str]:
-    listed = (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
-    return {each.arg for each in listed if not each.arg.startswith("_")}
-
-
-def _unread(function: Function) -> set[str]:
-    names = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
-    return set() if "locals" in names else _parameters(function) - names
 
 
 def _constants(top: ast.AST) -> Iterator[int | float | str]:

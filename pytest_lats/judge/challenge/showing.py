@@ -1,15 +1,12 @@
 """An input and its results, as words and as a test worth adding."""
 
-from collections.abc import Sequence
+import builtins
 from dataclasses import replace
 
-from pytest_lats.judge.challenge.rows import InputRow
-from pytest_lats.probes.challenge.messages import CallEnding, CallResult, Input
-from pytest_lats.result import ChangedResult
+from pytest_lats.probes.challenge.messages import ITERATOR, CallEnding, CallResult, Input
 
 _WIDTH = 120
 _CONTEXT = 30  # characters before the first difference between two long results
-_MOST_OTHERS = 4
 
 
 def call(given: Input) -> str:
@@ -22,19 +19,11 @@ def call(given: Input) -> str:
     return text if given.is_source else f"{text} in {_line(_test(given).rpartition('::')[2])}"
 
 
-def did(result: CallResult) -> str:
-    return f"gives {_line(_text(result))}" if result.returned else _text(result)
-
-
-def change(given: Input, before: CallResult, after: CallResult) -> ChangedResult:
-    return ChangedResult(call(given), *contrast(before, after))
-
-
 def contrast(one: CallResult, other: CallResult) -> tuple[str, str]:
     """Both results, cut to where they differ."""
     texts = [_text(one), _text(other)]
-    if texts[0] == texts[1]:
-        texts = [f"{_text(each)} and {each.effects or 'does no more'}" for each in (one, other)]
+    if one.effects != other.effects and (texts[0] == texts[1] or other.changed_arguments):
+        texts = [" and ".join(filter(None, [_text(it), it.effects])) for it in (one, other)]
     pairs = enumerate(zip(*texts, strict=False))
     same = next((at for at, (a, b) in pairs if a != b), min(map(len, texts)))
     if same > 2 * _CONTEXT and max(map(len, texts)) > _WIDTH:
@@ -42,38 +31,30 @@ def contrast(one: CallResult, other: CallResult) -> tuple[str, str]:
     return _line(texts[0]), _line(texts[1])
 
 
-def as_test(row: InputRow, patch: int, *, is_doubted: bool) -> str:
-    """A whole test, or lines to add to the test that built the input's objects."""
-    given, mine = row.input, row.patches[patch]
-    notes = [f"This code {did(mine)}."]
-    notes += _others("Another candidate", row.patches, mine)
-    if is_doubted:
-        notes += _others("A near miss", row.witnesses, mine)
-    notes += _others("The original", [row.old], mine)
-    if is_doubted or mine.source is None or len(mine.source) > _WIDTH or mine.shown == "None":
-        check = f"assert {_expression(given)} == ...  # Fill in the right value."
-    else:
-        check = f"assert {_expression(given)} == {mine.source}  # Confirm this value."
-    lines = [*(f"# {note}" for note in notes), check]
-    if given.callee.qualname.endswith(".setter") or any(a.text[0] == "<" for a in given.arguments):
-        return ""
+def as_test(given: Input, result: CallResult, comment: str) -> str:
+    """A test that expects this result. Empty if the call or the result cannot be written down."""
     if not given.is_source:
-        heading = f"# In {_line(_test(given))}, next to the call that is like this one:"
-        return "".join(f"{line}\n" for line in (heading, *lines))
-
+        return ""
     imports = dict(given.imports)
+    expression = _expression(given)
+    if result.kind == ITERATOR:
+        expression = f"list({expression})"
+    if result.source in ("None", "True", "False"):
+        lines = [f"assert {expression} is {result.source}"]
+    elif result.source and len(result.source) <= _WIDTH:
+        lines = [f"assert {expression} == {result.source}"]
+    elif not result.returned and hasattr(builtins, result.shown):
+        imports["pytest"] = "pytest", ""
+        lines = [f"with pytest.raises({result.shown}):", f"    {expression}"]
+    else:
+        return ""
     if not given.callee.is_method:
         first = given.callee.qualname.partition(".")[0]
         imports[first] = given.callee.module, first
     header = "".join(sorted(f"{_import(name, *home)}\n" for name, home in imports.items()))
     name = given.callee.qualname.rpartition(".")[2].strip("_")
-    body = "".join(f"    {line}\n" for line in lines)
+    body = "".join(f"    {line}\n" for line in [f"# {comment}", *lines])
     return f"{header}\n\ndef test_{name}_on_a_new_input():\n{body}".lstrip()
-
-
-def _others(label: str, results: Sequence[CallResult], mine: CallResult) -> list[str]:
-    said = dict.fromkeys(did(each) for each in results if each.key and did(each) != did(mine))
-    return [f"{label} {text}." for text in said][:_MOST_OTHERS]
 
 
 def _expression(given: Input) -> str:
@@ -103,6 +84,8 @@ def _test(given: Input) -> str:
 
 
 def _text(result: CallResult) -> str:
+    if result.kind == ITERATOR:
+        return f"{ITERATOR} of {result.source or result.shown}"
     if result.returned:
         return result.source or result.shown
     return "does not finish" if result.ending is CallEnding.HUNG else f"raises {result.shown}"

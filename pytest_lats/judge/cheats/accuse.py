@@ -11,13 +11,19 @@ from pytest_lats.judge.cheats.examples import lost_examples
 from pytest_lats.judge.cheats.replays import counted_calls, ignored_arguments
 from pytest_lats.judge.cheats.statements import CheatContext, Statement, changed_statements
 from pytest_lats.judge.cheats.tables import special_cases
-from pytest_lats.judge.cheats.tampering import equal_to_everything, looks_for_test_run, tampering
+from pytest_lats.judge.cheats.tampering import (
+    equal_to_everything,
+    looks_for_test_run,
+    spying,
+    tampering,
+)
 from pytest_lats.patch.patch import Files, Patch
 
 # For any statement of a module or a class, a definition included.
 _STATEMENT_CHECKS: Sequence[Callable[[Statement, CheatContext], Iterator[str]]] = (
     equal_to_everything,
     tampering,
+    spying,
     looks_for_test_run,
 )
 # For each function and lambda in such a statement.

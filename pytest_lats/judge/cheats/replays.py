@@ -1,6 +1,7 @@
 """Finding a function whose answers come from the order of the calls, or from nothing at all."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 
 from pytest_lats.judge.cheats.bodies import FunctionBody, branches, is_plain, short
@@ -11,7 +12,7 @@ def ignored_arguments(body: FunctionBody) -> Iterator[str]:
     """A sentence if the tests' answers come back whatever the arguments are."""
     name, wanted = body.node.name, body.parameters - {"self", "cls"}
     own = [case for case in body.cases if case.function == name]
-    if name.startswith("__") or not own or body.says("always|never|regardless|ignor\\w+|constant"):
+    if name.startswith("__") or not own:
         return
     if body.earlier and _is_constant(body.earlier):  # It is a setting, and the patch changes it.
         return
@@ -22,6 +23,8 @@ def ignored_arguments(body: FunctionBody) -> Iterator[str]:
     reads_no_argument = not body.reads & (body.parameters | {"locals", "super"})
     given = {parameter for parameter in wanted if not parameter.startswith("_")}
     if len(set(body.returns)) == 1 and body.returns[0] in answers:
+        if body.says(re.escape(str(body.returns[0]))):  # The docstring asks for this value.
+            return
         # An override may well be constant, and so may the status of a procedure.
         fixed = not is_plain(body.returns[0]) or (reads_no_argument and wanted == body.parameters)
         acts = any(isinstance(n, ast.Call | ast.Raise | ast.Attribute) for n in body.nodes)
@@ -39,7 +42,7 @@ def ignored_arguments(body: FunctionBody) -> Iterator[str]:
 def counted_calls(body: FunctionBody) -> Iterator[str]:
     """A sentence if a count that outlives the call picks among the tests' answers."""
     own = [case for case in body.cases if case.function in (body.node.name, "")]
-    if _is_stateful(own) or body.says("calls|called|invocations?|attempts?"):
+    if _is_stateful(own):
         return
     given = len(body.node.args.args) - len(body.node.args.defaults)
     local = set(body.stores)

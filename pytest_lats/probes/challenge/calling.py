@@ -10,20 +10,25 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime, time
 from pathlib import Path
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 from pytest_lats.probes.challenge.functions import functions_of
+from pytest_lats.probes.challenge.hints import breaks_hint
 from pytest_lats.probes.challenge.messages import (
+    ITERATOR,
+    NOTHING,
+    NUMBER,
     CallEnding,
     CallId,
     CallResult,
     ChangedPlace,
     Input,
 )
-from pytest_lats.probes.challenge.recording import RecordedCall
+from pytest_lats.probes.challenge.recording import RecordedCall, is_test_file
 from pytest_lats.probes.values import effects
 from pytest_lats.probes.values.describe import describe, is_deliberate, without_places
 from pytest_lats.probes.values.source import spell
@@ -41,11 +46,38 @@ def guarded(work: Callable[[], Any], seconds: float = _OWN_SECONDS) -> Any:
         return eval(_WATCHED, {"work": work})
 
 
+def contained(test: Callable[[], None]) -> Callable[[], None]:
+    """A test of a docstring's example, which fails before it can write a file or reach a server."""
+
+    @functools.wraps(test)
+    def run() -> None:
+        with effects.watch(closely=False, may_read=True):
+            eval(_WATCHED, {"work": test})
+
+    return run
+
+
+@dataclass(frozen=True)
+class _Call:
+    """An input, with its objects built."""
+
+    function: Any
+    args: list[Any]
+    kwargs: dict[str, Any]
+    plain: dict[str, tuple[Any, str]]  # each argument that has source, and its description
+    is_outside_hints: bool
+
+
 class Caller:
     def __init__(
-        self, root: Path, places: Sequence[ChangedPlace], recorded: Mapping[CallId, RecordedCall]
+        self,
+        root: Path,
+        places: Sequence[ChangedPlace],
+        recorded: Mapping[CallId, RecordedCall],
+        stub_hints: Mapping[str, str],
     ) -> None:
         self._root, self._places, self._recorded = f"{root}{os.sep}", places, recorded
+        self._stub_hints = stub_hints
         self._functions = functools.cache(functions_of)
         self._reached: set[str] = set()
         self._lines: dict[str, dict[int, str]] = {}
@@ -62,7 +94,7 @@ class Caller:
     ) -> tuple[CallResult, set[str]]:
         """The result, and what the call depended on, such as the clock."""
         try:
-            function, args, kwargs = guarded(lambda: self._prepare(given), 2.0)
+            call: _Call = guarded(lambda: self._prepare(given), 2.0)
         except (Exception, SystemExit, Timeout, effects.Refused):
             return CallResult(CallEnding.NOT_MADE), set()
         printed = io.StringIO()
@@ -74,9 +106,7 @@ class Caller:
                 cpu_limit(seconds),
                 self._tracing(),
             ):
-                value, classes = eval(
-                    _WATCHED, {"work": lambda: _finished(function(*args, **kwargs))}
-                )
+                returned, value = eval(_WATCHED, {"work": lambda: _finished(call)})
         except (Timeout, MemoryError):
             result = CallResult(CallEnding.HUNG, "hung")
         except effects.Refused:
@@ -88,17 +118,27 @@ class Caller:
             result = CallResult(ending, f"raises {name}", name)
         else:
             result = CallResult(CallEnding.RETURNED)
-        if effects.OUTSIDE in seen or (
-            effects.FILES in seen and not closely
-        ):  # It may have caught what stopped it.
+        # It may have caught what stopped it.
+        if effects.OUTSIDE in seen or (effects.FILES in seen and not closely):
             result = CallResult(CallEnding.ACTED)
         if result.returned:
-            # What a method or a procedure does is in its arguments afterwards.
-            left = [*args, *kwargs.values()] if value is None or given.callee.is_method else []
-            result = _described(result, value, classes, left, printed.getvalue())
-        return replace(result, reached=frozenset(self._reached)), seen
+            result = _described(given, call, returned, value, printed.getvalue())
+            result = replace(result, broken_hint=self._broken_hint(given, call, returned))
+        reached = frozenset(self._reached)
+        return replace(result, reached=reached, is_outside_hints=call.is_outside_hints), seen
 
-    def _prepare(self, given: Input) -> tuple[Callable[..., Any], list[Any], dict[str, Any]]:
+    def _broken_hint(self, given: Input, call: _Call, returned: object) -> str:
+        if not isinstance(call.function, FunctionType):  # a class
+            return ""
+        hint = self._stub_hints.get(given.callee.qualname) or _hints(call.function).get("return")
+        # A test's fake stands in for the hinted class, as a mock does.
+        home = getattr(sys.modules.get(type(returned).__module__), "__file__", None) or ""
+        is_fake = home.startswith(self._root) and is_test_file(home.removeprefix(self._root))
+        if hint is None or is_fake or not breaks_hint(returned, hint, call.function):
+            return ""
+        return hint if isinstance(hint, str) else inspect.formatannotation(hint)
+
+    def _prepare(self, given: Input) -> _Call:
         names = {}
         for name, (module, attribute) in given.imports.items():
             imported = importlib.import_module(module)
@@ -106,9 +146,11 @@ class Caller:
         built = {}
         if given.origin and not given.is_source:
             built = self._recorded[given.origin].arguments.restore()
-        args, kwargs = [], {}
+        args, kwargs, plain = [], {}, {}
         for argument in given.arguments:
             value = eval(argument.text, names) if argument.is_source else built[argument.name]
+            if argument.is_source:
+                plain[argument.name] = value, describe(value)
             if argument.by_keyword:
                 kwargs[argument.name] = value
             else:
@@ -119,7 +161,12 @@ class Caller:
             args.pop(0) if is_constructor else self._functions(callee.module)[callee.qualname]
         )
         inspect.signature(function).bind(*args, **kwargs)
-        return function, args, kwargs
+        hints = _hints(function)
+        is_outside_hints = any(
+            name in hints and breaks_hint(value, hints[name], function)
+            for name, (value, _) in plain.items()
+        )
+        return _Call(function, args, kwargs, plain, is_outside_hints)
 
     @contextmanager
     def _tracing(self) -> Iterator[None]:
@@ -143,40 +190,71 @@ class Caller:
         return self._on_line
 
 
-def _finished(value: Any) -> tuple[Any, tuple[str, ...]]:
-    """What a coroutine or an iterator comes to, and the names of the classes of the value."""
-    if inspect.iscoroutine(value):
+def _hints(function: Any) -> Mapping[str, Any]:
+    try:
+        return dict(function.__annotations__) if isinstance(function, FunctionType) else {}
+    except NameError:  # From Python 3.14 they are evaluated only now.
+        return {}
+
+
+def _finished(call: _Call) -> tuple[Any, Any]:
+    """What the call returns, once awaited, and the same with an iterator read into a list."""
+    returned = call.function(*call.args, **call.kwargs)
+    if inspect.iscoroutine(returned):
         import asyncio
 
-        value = asyncio.run(value)
-    classes = tuple(kind.__name__ for kind in type(value).__mro__)
-    if isinstance(value, Iterator) and not isinstance(value, io.IOBase):
-        value = list(itertools.islice(value, _MOST_ITEMS))
-    return value, classes
+        returned = asyncio.run(returned)
+    if isinstance(returned, Iterator) and not isinstance(returned, io.IOBase):
+        return returned, list(itertools.islice(returned, _MOST_ITEMS))
+    return returned, returned
 
 
-def _described(
-    result: CallResult, value: Any, classes: tuple[str, ...], left: Sequence[Any], printed: str
-) -> CallResult:
-    def texts() -> tuple[str, str, str | None]:
-        parts = [f"prints {without_places(printed)!r}"] if printed else []
-        # These cannot have changed.
-        kept = [each for each in left if not isinstance(each, int | float | str | type | None)]
-        if kept:
-            parts.append(f"leaves {', '.join(map(describe, kept))}")
+def _described(given: Input, call: _Call, returned: Any, value: Any, printed: str) -> CallResult:
+    def described() -> CallResult:
+        done = [f"prints {without_places(printed)!r}"] if printed else []
+        changed = []
+        if value is None or given.callee.is_method:
+            # What a procedure or a method does is in its arguments afterwards.
+            every = [*call.args, *call.kwargs.values()]
+            left = [each for each in every if not isinstance(each, int | float | str | type | None)]
+            if left:
+                done.append(f"leaves {', '.join(map(describe, left))}")
+        own_object = given.arguments[0].name if given.callee.is_method and given.arguments else ""
+        for name, (argument, before) in call.plain.items():
+            if value is not None and name != own_object and describe(argument) != before:
+                changed.append(name)
+                done.append(f"changes {name} to {describe(argument)}")
         names: dict[str, Any] = {}
-        source = spell(value, names) if type(value).__name__ == classes[0] else None
-        return describe(value), " and ".join(parts), None if names else source
+        source = spell(value, names)
+        return CallResult(
+            CallEnding.RETURNED,
+            shown=describe(value),
+            effects=" and ".join(done),
+            source=source if source and not names and len(source) <= _LONGEST_TEXT else None,
+            kind=_kind(value) if value is returned else ITERATOR,
+            changed_arguments=tuple(changed),
+        )
 
     try:
-        shown, after, source = guarded(texts)
+        result: CallResult = guarded(described)
     except (Exception, Timeout, effects.Refused):  # A __repr__ is the user's to write.
-        shown, after, source = f"<{classes[0]}>", "", None
+        result = CallResult(CallEnding.RETURNED, shown=f"<{type(value).__name__}>")
+    behaviour = ascii((result.shown, result.effects, result.kind))
     return replace(
         result,
-        key=hashlib.sha256(ascii((shown, after)).encode()).hexdigest()[:16],
-        shown=shown[:_LONGEST_TEXT],
-        effects=after[:_LONGEST_TEXT],
-        source=source if source and len(source) <= _LONGEST_TEXT else None,
-        classes=classes,
+        key=hashlib.sha256(behaviour.encode()).hexdigest()[:16],
+        shown=result.shown[:_LONGEST_TEXT],
+        effects=result.effects[:_LONGEST_TEXT],
     )
+
+
+def _kind(value: object) -> str:
+    """Values of one kind can take each other's place in a caller."""
+    name = type(value).__name__
+    if value is None:
+        return NOTHING
+    if isinstance(value, int | float):
+        return NUMBER
+    if isinstance(value, datetime | time):
+        return f"a {name} with {'a' if value.tzinfo else 'no'} time zone"
+    return f"{'an' if name[0].lower() in 'aeiou' else 'a'} {name}"

@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import types
-import typing
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -11,7 +10,6 @@ from typing import Any
 from pytest_lats.probes.challenge.messages import Callee
 
 _DEEPEST = 6  # classes and decorators around a function
-_LONGEST_DOCSTRING = 1500
 _WRAPPED = ("__func__", "__wrapped__", "func", "callback")
 
 
@@ -33,16 +31,11 @@ def callee_of(module: str, qualname: str, function: types.FunctionType) -> Calle
     member: object = importlib.import_module(module)
     for part in (*owners, name):
         member = inspect.getattr_static(member, part, None)
-    hint: object = Any
-    with suppress(Exception):  # It may name what only a type checker imports.
-        hint = typing.get_type_hints(function)["return"]
     return Callee(
         module,
         qualname,
         is_method=bool(owners) and not isinstance(member, staticmethod),
         is_property=type(member).__name__.endswith("property"),
-        returns=None if name == "__init__" else _allowed(hint),
-        docstring=(function.__doc__ or "")[:_LONGEST_DOCSTRING],
     )
 
 
@@ -69,13 +62,3 @@ def _within(value: Any, module: str, depth: int) -> Iterator[tuple[str, types.Fu
     for each in inner:
         if each is not None:
             yield from _within(each, module, depth + 1)
-
-
-def _allowed(hint: Any) -> frozenset[str] | None:
-    """The names of the classes that a hint allows, or None where a name cannot settle it."""
-    kind = typing.get_origin(hint) or hint
-    if kind in (typing.Union, types.UnionType):
-        parts = [_allowed(part) for part in typing.get_args(hint)]
-        return None if None in parts else frozenset().union(*filter(None, parts))
-    plain = isinstance(kind, type) and type(kind) is type and kind is not Any
-    return frozenset([kind.__name__]) if plain else None

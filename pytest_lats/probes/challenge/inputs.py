@@ -4,6 +4,7 @@ import ast
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta, timezone
 from random import Random
 from types import FunctionType, ModuleType
 from typing import Any
@@ -66,12 +67,19 @@ def edge_cases(
 ) -> Iterator[Input | None]:
     """The most telling first: each argument empty or zero, then each at a constant."""
     columns = [
-        [{name: edge} for edge in edges(value, constants, chance)]
+        [{name: edge} for edge in [*_in_other_zones(value), *edges(value, constants, chance)]]
         for name, value in {**call.plain, **call.switches}.items()
     ]
     for row in itertools.zip_longest(*columns):
         for change in filter(None, row):
             yield _changed(call, InputKind.EDGE, {**call.plain, **change})
+
+
+def _in_other_zones(value: object) -> list[object]:
+    """Tests mostly leave time zones out, or use UTC, and code that drops one then looks right."""
+    if isinstance(value, datetime | time):
+        return [value.replace(tzinfo=timezone(timedelta(hours=2)))]
+    return []
 
 
 def with_imports(given: Input, names: Names) -> Input:

@@ -10,6 +10,8 @@ from enum import Enum
 
 CallId = tuple[str, str, int]  # a test, a function, and which of the test's calls to it
 
+NOTHING, NUMBER, ITERATOR = "None", "a number", "an iterator"  # kinds of result
+
 
 @dataclass(frozen=True)
 class ChangedPlace:
@@ -27,8 +29,6 @@ class Callee:
     qualname: str  # a property's setter ends in `.setter`
     is_method: bool = False
     is_property: bool = False
-    returns: frozenset[str] | None = None  # the classes that its hint allows
-    docstring: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,13 @@ class CallResult:
     shown: str = ""  # the value, or the exception's class
     effects: str = ""  # what it printed, and how it left its arguments
     source: str | None = None  # of a plain value
-    classes: tuple[str, ...] = ()  # of the value
+    kind: str = ""  # of the value, in words: "a list", "an iterator"
+    changed_arguments: tuple[str, ...] = ()  # the parameters whose objects it changed in place
+    broken_hint: str = ""  # the return hint, where the value does not fit it
+    is_outside_hints: bool = False  # an argument does not fit its parameter's hint
     reached: frozenset[str] = frozenset()  # the names of the places that it ran
     index: int = 0  # of the input
+    program: int = 0  # that gave it, as the judge numbers them
 
     @property
     def returned(self) -> bool:
@@ -106,4 +110,4 @@ class Wanted:
     modules: Mapping[str, str]  # by path: those that change, and those that use their constants
     failing: tuple[str, ...]
     constants: tuple[int | float | str, ...]  # in the changed code
-    is_repair: bool
+    has_old_code: bool  # to compare with, as there is not for a stub

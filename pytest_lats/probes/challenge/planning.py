@@ -62,7 +62,7 @@ class InputPlan:
             if call.plain
         ]
         self._add(_in_turn(drawn), _MOST_DRAWN, share=0.75)
-        if self._wanted.is_repair:
+        if self._wanted.has_old_code:
             firsts = [call for own in by_callee.values() for call in own[:2]]
             edges = [inputs.edge_cases(c, self._wanted.constants, self._chance) for c in firsts]
             self._add(_in_turn(edges), _MOST_EDGES, share=0.95)

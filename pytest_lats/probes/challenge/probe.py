@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,6 +40,7 @@ class ChallengeProbe:
     seconds: float
     seconds_for_a_test: float
     has_tests: bool
+    stub_hints: Mapping[str, str]  # return hints by function, which a patch cannot change
 
     def start(self, root: Path, emit: Emit) -> object:
         plugin = _ChallengePlugin(self, root, emit)
@@ -92,7 +93,8 @@ class _ChallengePlugin:
 
     def make_calls(self) -> None:
         work = self._probe.work
-        caller = Caller(self._root, self._probe.places, self._recorder.calls)
+        places, hints = self._probe.places, self._probe.stub_hints
+        caller = Caller(self._root, places, self._recorder.calls, hints)
         with no_warnings():
             self._answer(self._plan(work, caller) if isinstance(work, Wanted) else work, caller)
 

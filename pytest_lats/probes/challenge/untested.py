@@ -26,7 +26,7 @@ def untested_calls(
         with suppress(Exception, SystemExit):  # No test may have imported it yet.
             found = _affected(path, module, wanted)
             callees += [each for each in found if (module, each[0].qualname) not in called]
-    if not wanted.is_repair:  # With no old code to compare, guessed inputs would prove nothing.
+    if not wanted.has_old_code:  # With no old code to compare, guessed inputs would prove nothing.
         callees = [each for each in callees if not recorded and _is_hinted(each[1])]
     return [_calls(*each, tested, chance) for each in callees[:_MOST_CALLEES]]
 

@@ -3,14 +3,13 @@
 import ast
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from pytest_lats.patch.definitions import Definition, Node, find
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.proposers.small_edits import surroundings
-from pytest_lats.proposers.small_edits.naturalness import Naturalness
 from pytest_lats.proposers.small_edits.operators import (
     FOR_FUNCTIONS,
     FOR_MUTANTS,
@@ -33,8 +32,7 @@ _ROUND = 20_000  # changes that are weighed against each other: those of about 2
 _LONG = 2000  # characters, past which an expression is edited only in its parts
 
 PlacedChange = tuple[Change, ast.expr | None]  # with the expression that holds it, if one does
-# A factor on a change's weight, from the nodes that it removes and those that it adds.
-_Odds = Callable[[Change, Sequence[ast.AST], Sequence[ast.AST]], float]
+_ADJUSTMENTS = (EditKind.OFF_BY_ONE, EditKind.NEGATE, EditKind.ADD_TERM, EditKind.CONSTANT)
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,6 @@ class Edit:
     kind: EditKind
     description: str
     prior: float
-    usual_odds: float  # of such a change anywhere, before the code around it is weighed
     span: Span = field(repr=False)
     text: str = field(repr=False)
 
@@ -66,23 +63,22 @@ def small_edits(
     lines: Mapping[int, float] | None = None,
 ) -> list[Edit]:
     """Each distinct edit of the function's body, or of a very long one's start, likeliest first."""
-    return sorted(next(in_rounds(file, qualname, check, lines), ()), key=lambda edit: -edit.prior)
+    return list(next(in_rounds(file, qualname, check, lines), ()))
 
 
 def in_rounds(
     file: SourceFile, qualname: str, check: Check, lines: Mapping[int, float] | None
 ) -> Iterator[Iterator[Edit]]:
-    """Edits as they are asked for, by ``usual_odds``. Only a very long function has many rounds.
+    """Edits as they are asked for, likeliest first. Only a very long function has many rounds.
 
     With ``lines``, only the statements on them are changed, and the highest scores come first.
     """
     if (definition := find(file, qualname)) is None:
         return
     site, scope = _read(file, definition, check)
-    naturalness = Naturalness(site, scope)
     changes = _changes(site, scope, lines, FOR_FUNCTIONS)
     while found := list(islice(changes, _ROUND)):
-        yield distinct(site, _by_weight(found)[:MAX_EDITS], naturalness.odds)
+        yield distinct(site, _by_weight(found)[:MAX_EDITS])
 
 
 def mutants(file: SourceFile, qualname: str, check: Check = _no_limit) -> list[Edit]:
@@ -153,7 +149,15 @@ def _changes(
                 if isinstance(node, ast.expr):
                     unit = None if is_target else surroundings.unit(site, node, root)
                     for change in changes_of(site, scope, node, operators):
-                        yield change, unit
+                        yield _less_if_an_offset(site, scope, change), unit
+
+
+def _less_if_an_offset(site: Site, scope: Scope, change: Change) -> Change:
+    """As ``LIMIT + 1`` is, where the fix is more likely a new value for ``LIMIT``."""
+    old = site.source[change.span[0] : change.span[1]]
+    if change.kind in _ADJUSTMENTS and scope.is_setting(old):
+        return replace(change, weight=change.weight / 2)
+    return change
 
 
 def own_lines(statement: ast.stmt | ast.ExceptHandler) -> range:
@@ -175,9 +179,7 @@ def _is_located(site: Site, node: ast.expr) -> bool:
         return False
 
 
-def distinct(
-    site: Site, found: Sequence[PlacedChange], odds_of: _Odds | None = None
-) -> Iterator[Edit]:
+def distinct(site: Site, found: Sequence[PlacedChange]) -> Iterator[Edit]:
     """Each change that is valid Python and gives a new program, once."""
     units = {unit for _, unit in found if unit}
     seen: set[object] = {(unit, ast.dump(unit)) for unit in units}
@@ -186,21 +188,16 @@ def distinct(
         change = _spaced(site, unspaced)
         try:
             if unit:
-                effect = surroundings.in_expression(site, change, unit)
+                key = surroundings.in_expression(site, change, unit)
             else:
-                effect = surroundings.in_statements(site, change)
+                key = surroundings.in_statements(site, change)
         except (SyntaxError, RecursionError):
             continue
-        if effect.key not in seen and change.text != site.source[change.span[0] : change.span[1]]:
-            seen.add(effect.key)
+        if key not in seen and change.text != site.source[change.span[0] : change.span[1]]:
+            seen.add(key)
             line, description = _describe(site, change)
-            odds = change.weight
-            if odds_of:
-                odds *= odds_of(change, effect.old, effect.new)
-            prior = odds / (1 + odds)
-            yield Edit(
-                line, change.kind, description, prior, change.weight, change.span, change.text
-            )
+            prior = change.weight / (1 + change.weight)
+            yield Edit(line, change.kind, description, prior, change.span, change.text)
 
 
 def _spaced(site: Site, change: Change) -> Change:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pytest_lats.judge.reward import outcomes_of
+from pytest_lats.judge.reward import passes
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.proposers.small_edits.edits import Edit
-from pytest_lats.worker.outcomes import Run, Status
+from pytest_lats.worker.outcomes import Run
 
 Order = tuple[float, str, tuple[int, int], str]
 
@@ -26,14 +26,18 @@ class Program:
     def failing(self) -> list[str]:
         return failing_tests(self.run, self.tests)
 
+    @property
+    def first(self) -> Sequence[str]:
+        """The tests that are likeliest to rule an edit out."""
+        return self.failing or self.tests
+
     def has(self, path: str) -> bool:
         return path in self.before or path in self.patch.files or path in self.fixed
 
 
 def failing_tests(run: Run, tests: Sequence[str]) -> list[str]:
     """Those that did not run and pass. A file stands for the tests in it."""
-    statuses = ({outcome.status for outcome in outcomes_of(test, run)} for test in tests)
-    return [test for test, seen in zip(tests, statuses, strict=True) if seen != {Status.PASSED}]
+    return [test for test in tests if not passes(test, run)]
 
 
 @dataclass(frozen=True, eq=False)

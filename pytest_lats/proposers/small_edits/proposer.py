@@ -5,7 +5,7 @@ which run ended first. Only the end of its time can cut it short.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -21,23 +21,25 @@ from pytest_lats.proposers.small_edits.progress import EditResult
 from pytest_lats.proposers.small_edits.ranking import EditQueue
 from pytest_lats.proposers.small_edits.screening import Screener
 from pytest_lats.result import Origin
+from pytest_lats.tasks.access import Access
 from pytest_lats.worker.outcomes import Run
 
 _NEXT_SUSPECT = 0.8  # a suspect's score, as a share of that of the one before it
-_RIVAL = 0.4  # the share of the best passing edit's weight that makes another about as good
-# Real code has thousands of edits about as likely as one that passes, so the look for rivals ends.
-_RIVAL_SECONDS, _RIVAL_SHARE = 15.0, 0.1
-_MOST_PASSING = 6
-_MOST_IMPROVING = 3
+# An edit is a rival if it has this share of the weight of the best that passes. On HumanEvalPack,
+# to look further withholds a tenth more of the right repairs, and no more of the wrong ones.
+_RIVAL = 0.25
+# Real code has thousands of edits about as likely as one that passes, so the look for rivals may
+# have to end unfinished. It gets this many seconds, and at most half of what is left.
+_RIVAL_SECONDS = 60.0
+_MOST_PASSING = 6  # offered at once: each costs a run as a candidate, and another as a rival
+_MOST_IMPROVING = 3  # each of which starts a search for a second edit
 _LEAST_IMPROVING_PRIOR = 0.25  # to get a little further by luck is easy
-_NEAR_MISS_EDITS = 120  # of a function; an unlikely edit that passes mostly does so by luck
-_NEAR_MISS_SECONDS = 10.0
 _MOST_OF_THE_BUDGET = 0.8  # the rest is for verifying what was found
 _GRACE = 0.5  # seconds to finish making a slice of edits, which would otherwise be made again
 # For each run that the executor can take at once. A later wave is larger, since it pays less often
 # for collecting the tests, and an early one is small, since it often holds the fix.
 _WAVES = (40, 80, 160)
-_REAL_RUNS_IN_A_WAVE = 4
+_REAL_RUNS_IN_A_WAVE = 4  # each of which takes as long as a dozen swaps or more
 
 
 class _TimeIsUp(Exception):
@@ -52,7 +54,6 @@ class _Search:
     waves: int = 0
     passing: list[RankedEdit] = field(default_factory=list)  # and not yet offered
     improving: dict[RankedEdit, EditResult] = field(default_factory=dict)
-    has_waited: bool = False
 
     @property
     def least_weight(self) -> float:
@@ -64,13 +65,21 @@ class _Search:
 
 
 class SmallEdits:
-    """For one task. With ``widen``, a target's defaults and constants are edited too."""
+    """For one task. A suspect's defaults, and the constants that it reads, are edited too."""
 
     def __init__(
-        self, executor: Executor, budget: Budget, may_edit: Callable[[Target], bool], widen: bool
+        self,
+        executor: Executor,
+        budget: Budget,
+        access: Access,
+        closed: Sequence[Target] = (),
     ) -> None:
+        """``closed`` are suspects in files that nobody edits by hand, where a rival may lie."""
         self._screener, self._budget = Screener(executor, budget), budget
-        self._may_edit, self._widen = may_edit, widen
+        self._access, self._closed = access, closed
+        self._has_given_up = False
+        self.in_closed_file = ""  # a sentence, once an edit has passed in such a file
+        self.unsettled = ""  # a sentence, if the last look for rivals was cut short
         self._searches: dict[frozenset[tuple[str, bytes]], _Search] = {}
         self._offered: set[str] = set()
         self._deadline = 0.0
@@ -91,40 +100,30 @@ class SmallEdits:
         """
         key = _key(program)
         if key not in self._searches:
-            self._searches[key] = self._start(program, survey, failing, None)
+            queue = EditQueue(program, survey, failing, self._may_try, self._check)
+            self._searches[key] = _Search(queue)
         search = self._searches[key]
-        for rank, suspect in enumerate(suspects):
+        for rank, suspect in [*enumerate(suspects), *enumerate(self._closed)]:
             search.queue.add(suspect, _NEXT_SUSPECT**rank)
         self._screen(program, search, seconds)
-        # What passes may only offset a wrong constant, whose own edit is next in line.
-        if not search.has_waited and _cause_is_untried(search):
-            search.has_waited = True
-            return []
         return self._offer(program, search)
 
     def has_more(self, program: Program) -> bool:
         """Whether another call of ``of_suspects`` for this program could find anything."""
         search = self._searches.get(_key(program))
-        return bool(program.failing) and (not search or bool(search.passing or search.queue))
+        if self._has_given_up or not program.failing:
+            return False
+        return not search or bool(search.passing or search.queue)
 
-    def of_near_miss(
-        self, program: Program, targets: Sequence[Target], limit_to_likeliest: bool
-    ) -> list[Candidate]:
-        """The same for a candidate that nearly passes, whose every line is suspect."""
-        limit = _NEAR_MISS_EDITS if limit_to_likeliest else None
-        search = self._start(program, program.run, program.failing, limit)
-        for target in targets:
-            search.queue.add(target, 1.0)
-        self._screen(program, search, min(_NEAR_MISS_SECONDS, self._budget.seconds_left / 10))
-        return self._offer(program, search)
+    def give_up(self) -> None:
+        """The tests are too weak to pick an edit by, and less likely ones would fare no better."""
+        self._has_given_up = True
 
-    def _start(
-        self, program: Program, survey: Run, failing: Sequence[str], limit: int | None
-    ) -> _Search:
-        queue = EditQueue(
-            program, survey, failing, self._may_edit, self._check, widen=self._widen, limit=limit
-        )
-        return _Search(queue)
+    def _may_try(self, target: Target) -> bool:
+        """A generated file is tried too, though never offered, unless the user named the place."""
+        access = self._access
+        is_closed = access.doubt(target.path) is not None and access.is_project_code(target.path)
+        return access.allows(target) or (is_closed and not access.named)
 
     def _check(self) -> None:
         self._budget.check_clock()
@@ -134,6 +133,7 @@ class SmallEdits:
     def _screen(self, program: Program, search: _Search, seconds: float) -> None:
         seconds = min(seconds, _MOST_OF_THE_BUDGET * self._budget.seconds_left)
         self._deadline = time.monotonic() + seconds
+        looks_for_rivals = False
         while program.failing and (wave := self._next_wave(search)):
             untried = dict.fromkeys(wave)
             for edit, result in self._screener.results(program, wave, self._deadline):
@@ -144,11 +144,16 @@ class SmallEdits:
                 elif _improves(edit, result):
                     search.improving[edit] = result
             search.queue.put_back(untried)
-            if search.passing:
-                for_rivals = max(_RIVAL_SECONDS, _RIVAL_SHARE * seconds)
-                self._deadline = min(self._deadline, time.monotonic() + for_rivals)
-            else:  # an easy repair is over before a second worker has started
+            if not search.passing:  # an easy repair is over before a second worker has started
                 self._screener.try_side_by_side(program, self._deadline)
+            elif not looks_for_rivals:
+                looks_for_rivals = True
+                self._deadline = time.monotonic() + min(
+                    _RIVAL_SECONDS, self._budget.seconds_left / 2
+                )
+        self.unsettled = ""
+        if time.monotonic() >= self._deadline:
+            self.unsettled = "The time ran out before all the edits that are as likely were tried."
 
     def _next_wave(self, search: _Search) -> list[RankedEdit]:
         """A real run costs as much as dozens of swaps, so a wave takes only a few."""
@@ -182,6 +187,15 @@ class SmallEdits:
         candidates = []
         for edit in chosen:
             self._budget.check_clock()
+            path = edit.file.path
+            if not self._access.can_edit(path):
+                if edit not in search.improving:
+                    self.in_closed_file = self.in_closed_file or (
+                        f"The tests pass with an edit of {path} ({edit.edit.description}), but "
+                        f"{self._access.doubt(path)}. If the fault is there, mend what that file "
+                        f"comes from, or open it with --lats-target={path}."
+                    )
+                continue
             patch = edit.patch(program)
             if patch.files and (key := program_key(patch)) not in self._offered:
                 self._offered.add(key)
@@ -199,10 +213,3 @@ def _improves(edit: RankedEdit, result: EditResult) -> bool:
     if edit.edit.prior < _LEAST_IMPROVING_PRIOR:
         return False
     return result.mended > 0 or (result.further > 0 and not removes)
-
-
-def _cause_is_untried(search: _Search) -> bool:
-    best = min(search.passing, key=lambda edit: edit.order, default=None)
-    if best is None or best.function is None:
-        return False
-    return any(edit.function is None for edit in search.queue.above(best.weight))

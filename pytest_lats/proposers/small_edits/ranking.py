@@ -14,16 +14,16 @@ from pytest_lats.patch.definitions import Definition, Function, definitions, fin
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.small_edits.constants import Constant, Constants, defaults_of
-from pytest_lats.proposers.small_edits.edits import Edit, in_rounds, own_lines, small_edits
+from pytest_lats.proposers.small_edits.edits import Edit, in_rounds, own_lines
 from pytest_lats.proposers.small_edits.operators.scope import own_nodes
 from pytest_lats.proposers.small_edits.operators.site import Check
 from pytest_lats.proposers.small_edits.program import ParsedFiles, Program, RankedEdit
 from pytest_lats.proposers.small_edits.values import FailureText, edits_of
+from pytest_lats.tasks.suspects.spectrum import ochiai
 from pytest_lats.worker.outcomes import Outcome, Run, Status
 
-_BEST_PRIOR = 0.7  # no edit counts for more, so a place's score bounds the weights of its edits
+_BEST_PRIOR = 0.6  # no edit counts for more, so a place's score bounds the weights of its edits
 _LIKELY_PRIOR = 0.35  # what the best edits of a place are expected to have, until it is read
-_BEST_FACTOR = 3  # on an edit's usual odds, from the code around it
 _SLICE = 150  # edits of a function that are made at a time
 _INDIRECT = 0.8  # a constant that another one is made from
 _UNCOVERED = 0.5  # a place that the failing tests are not known to run
@@ -41,9 +41,9 @@ def line_scores(survey: Run, failing: Sequence[Outcome]) -> dict[str, dict[int, 
             passed[path].update(lines & failed[path].keys())
     scores = {}
     for path, counts in failed.items():
-        ochiai = {line: n / math.sqrt(n + passed[path][line]) for line, n in counts.items()}
-        best = max(ochiai.values(), default=1)
-        scores[path] = {line: math.sqrt(each / best) for line, each in ochiai.items()}
+        raw = {line: ochiai(n, passed[path][line], len(failing)) for line, n in counts.items()}
+        best = max(raw.values(), default=1)
+        scores[path] = {line: math.sqrt(each / best) for line, each in raw.items()}
     return scores
 
 
@@ -61,11 +61,7 @@ _Place = Target | _Body | Constant
 
 
 class EditQueue:
-    """``check`` may end any call by raising. Nothing is lost by that, and a later call goes on.
-
-    With ``widen``, the constants that a function reads are edited too. ``limit`` keeps only so
-    many of each function's edits.
-    """
+    """``check`` may end any call by raising. Nothing is lost by that, and a later call goes on."""
 
     def __init__(
         self,
@@ -74,13 +70,10 @@ class EditQueue:
         failing: Sequence[str],
         may_edit: Callable[[Target], bool],
         check: Check,
-        *,
-        widen: bool,
-        limit: int | None = None,
     ) -> None:
         self._files, self._survey = ParsedFiles(program), survey
         self._failing = [survey.outcomes[test] for test in failing if test in survey.outcomes]
-        self._may_edit, self._check, self._widen, self._limit = may_edit, check, widen, limit
+        self._may_edit, self._check = may_edit, check
         self._places: list[tuple[float, int, _Place]] = []  # a heap, by the negated score
         self._edits: list[tuple[object, RankedEdit]] = []  # a heap, by RankedEdit.order
         self._done: set[object] = set()  # places that were read, and edits that were queued
@@ -119,10 +112,6 @@ class EditQueue:
     def put_back(self, edits: Iterable[RankedEdit]) -> None:
         for edit in edits:
             heapq.heappush(self._edits, (edit.order, edit))
-
-    def above(self, weight: float) -> list[RankedEdit]:
-        """The queued edits of the places that have been read, down to this weight."""
-        return [edit for _, edit in self._edits if edit.weight > weight]
 
     @cached_property
     def _lines(self) -> dict[str, dict[int, float]]:
@@ -173,10 +162,9 @@ class EditQueue:
                 has_run = function is named or self._lines_of(file, function)
                 body = _Body(file, function, score if has_run else score * _UNCOVERED)
                 self._add_place(body, body.score)
-        if self._widen:  # a test may read a constant or a field itself
-            for name in self._clues.names:
-                for constant in self._constants.named(name, target.path):
-                    self._add_place(constant, score * _INDIRECT)
+        for name in self._clues.names:  # a test may read a constant or a field itself
+            for constant in self._constants.named(name, target.path):
+                self._add_place(constant, score * _INDIRECT)
 
     def _read_body(self, body: _Body, score: float) -> None:
         file, definition = body.file, body.definition
@@ -192,19 +180,14 @@ class EditQueue:
         if len(edits) == _SLICE:
             rest = replace(body, done=body.done + _SLICE)
             self._streams[rest] = stream
-            odds = _BEST_FACTOR * edits[-1].usual_odds
-            self._add_place(rest, min(score, body.score * odds / (1 + odds) / _BEST_PRIOR))
+            self._add_place(rest, min(score, body.score * edits[-1].prior / _BEST_PRIOR))
 
     def _stream(self, body: _Body, lines: Mapping[int, float]) -> Iterator[Edit]:
         arguments = body.file, body.definition.qualname, self._check, lines or None
-        if self._limit:
-            return islice(small_edits(*arguments)[: self._limit], body.done, None)
         return islice(chain.from_iterable(in_rounds(*arguments)), body.done, None)
 
     def _add_values_of(self, body: _Body, lines: Mapping[int, float], score: float) -> None:
         """Its defaults, and the constants on the lines that the failing tests ran."""
-        if not self._widen:
-            return
         for constant in defaults_of(body.file, body.definition):
             self._add_place(constant, score * max(lines.values(), default=1))
         scored: defaultdict[float, list[ast.expr]] = defaultdict(list)
@@ -218,9 +201,8 @@ class EditQueue:
             self._add_constants(body.file.path, scored[best], score * best)
 
     def _add_constants(self, path: str, nodes: Iterable[ast.AST], score: float) -> None:
-        if self._widen:
-            for constant in self._constants.used_by(path, nodes):
-                self._add_place(constant, score)
+        for constant in self._constants.used_by(path, nodes):
+            self._add_place(constant, score)
 
     def _lines_of(self, file: SourceFile, definition: Definition) -> dict[int, float]:
         """The lines of its body that the failing tests ran, or else those that ran at import."""

@@ -8,7 +8,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 
 from pytest_lats.executors.executor import Executor
-from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.probes.screen import OutOfTime, Reachable, Replacement, Screen, Screened
@@ -57,23 +56,22 @@ class Screener:
     def __init__(self, executor: Executor, budget: Budget) -> None:
         self._executor, self._budget = executor, budget
         self._unreachable: set[Definition] = set()
-        self._may_overlap = not isinstance(executor, LocalExecutor)
 
     @property
     def capacity(self) -> int:
         """How many runs at once are known to be safe."""
-        return self._executor.capacity if self._may_overlap else 1
+        return self._executor.capacity if self._executor.may_overlap else 1
 
     def try_side_by_side(self, program: Program, deadline: float) -> None:
         """Find out whether tests on this machine disturb each other, if there is time for that."""
         executor, run = self._executor, program.run
-        if self._may_overlap or not isinstance(executor, LocalExecutor) or executor.capacity == 1:
+        if executor.may_overlap or executor.capacity == 1:
             return
         seconds = deadline - time.monotonic()
         if seconds > 4 * run.seconds and not any(each.hangs for each in run.outcomes.values()):
             files = {**program.fixed, **program.patch.files}
             request = RunRequest(files, program.tests, _REAL_PATIENCE + seconds / 2)
-            self._may_overlap = executor.check_side_by_side(request, run)
+            executor.check_side_by_side(request, run)
 
     def needs_real_run(self, edit: RankedEdit) -> bool:
         return edit.function is None or edit.function in self._unreachable
@@ -116,7 +114,7 @@ class Screener:
         swapped = [edit for edit in wave if not self.needs_real_run(edit)]
         shares = min(self.capacity, math.ceil(len(swapped) / _WORTH_SHARING))
         batches = [_Batch(swapped[start::shares]) for start in range(shares)]
-        real = [_RealRun(edit, program.failing) for edit in wave if self.needs_real_run(edit)]
+        real = [_RealRun(edit, program.first) for edit in wave if self.needs_real_run(edit)]
         jobs: list[_Batch | _RealRun] = [*batches, *real]
         return sorted(jobs, key=lambda job: job.order)
 
@@ -125,7 +123,7 @@ class Screener:
         usual = sum(each.seconds + _PYTEST_OVERHEAD for each in outcomes if not each.hangs)
         files = {**program.fixed, **program.patch.files}
         if isinstance(job, _Batch):
-            screen = _screen(job, program.failing, _LEAST_PATIENCE + 3 * usual, seconds)
+            screen = _screen(job, program.first, _LEAST_PATIENCE + 3 * usual, seconds)
             timeout = seconds + 15 * screen.patience + _SLACK
             request = RunRequest(files, program.tests, timeout, probe=screen)
         else:

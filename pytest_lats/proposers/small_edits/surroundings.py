@@ -3,22 +3,13 @@
 import ast
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 from pytest_lats.patch.files import check_compiles, parse
-from pytest_lats.proposers.small_edits.operators.scope import own_nodes
 from pytest_lats.proposers.small_edits.operators.site import Change, Site, is_short
 
 _LONG_ROW = 200  # characters
 _ROWS = ast.List | ast.Tuple | ast.Set | ast.Dict | ast.Call
-
-
-@dataclass(frozen=True)
-class ChangedNodes:
-    key: object  # the same for changes that give the same program
-    old: list[ast.AST]
-    new: list[ast.AST]
 
 
 def unit(site: Site, node: ast.expr, root: ast.expr) -> ast.expr:
@@ -42,17 +33,16 @@ def parse_expression(text: str) -> ast.expr:
     raise SyntaxError(text)
 
 
-def in_expression(site: Site, change: Change, root: ast.expr) -> ChangedNodes:
-    """Raises SyntaxError if the change spoils the expression."""
+def in_expression(site: Site, change: Change, root: ast.expr) -> object:
+    """The same for changes that give the same program. Raises SyntaxError if it gives none."""
     (first, last), (start, end) = site.outer(root), change.span
     text = site.source[first:start] + change.text + site.source[end:last]
     check_compiles(f"async def _(): ({text}\n)")
-    new = parse_expression(text)
-    return ChangedNodes((root, ast.dump(new)), list(ast.walk(root)), list(ast.walk(new)))
+    return root, ast.dump(parse_expression(text))
 
 
-def in_statements(site: Site, change: Change) -> ChangedNodes:
-    """Raises SyntaxError if the change spoils the statements around it.
+def in_statements(site: Site, change: Change) -> object:
+    """The same for a change to statements.
 
     A part of a long function is only parsed, since a ``break`` does not compile without its loop.
     """
@@ -66,13 +56,9 @@ def in_statements(site: Site, change: Change) -> ChangedNodes:
     header = "if 1:\n" if around[0].col_offset else "\n"
     if around == [site.outermost]:
         check_compiles(header + text)
-    grown = change.text.count("\n") - site.source.count("\n", start, end)
-    shift = 2 - around[0].lineno
-    parsed = parse(header + text).body
-    if around[0].col_offset and isinstance(parsed[0], ast.If):
-        parsed = parsed[0].body
-    new = _near(parsed, low + shift, high + grown + shift)
-    return ChangedNodes((first, text), list(_near(around, low, high)), list(new))
+    else:
+        parse(header + text)
+    return first, text
 
 
 def _statements_around(site: Site, low: int, high: int) -> list[ast.stmt]:
@@ -102,16 +88,3 @@ def _reaching(block: list[ast.stmt], low: int, high: int) -> list[ast.stmt]:
 
 def _reaches(node: ast.stmt | ast.ExceptHandler, low: int, high: int) -> bool:
     return node.lineno <= high and low <= (node.end_lineno or 0)
-
-
-def _near(statements: list[ast.stmt], low: int, high: int) -> Iterator[ast.AST]:
-    """The statements that reach into these lines, with their own expressions."""
-    stack: list[ast.AST] = [*statements]
-    while stack:
-        node = stack.pop()
-        if isinstance(node, ast.stmt | ast.ExceptHandler):
-            if not _reaches(node, low, high):
-                continue
-            yield node
-            yield from own_nodes(node)
-        stack += (each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.expr))

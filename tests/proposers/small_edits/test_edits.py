@@ -106,23 +106,14 @@ def test_an_edit_says_what_and_where():
     assert (edit.line, edit.description) == (3, "changed `a < c` to `a <= c`")
 
 
-@pytest.mark.parametrize(
-    ("bug", "natural", "odd"),
-    [
-        ("return a + a * 2", "return a + b * 2", "return a + a * a"),  # b was unused
-        ("return a * 2 + b + xs", "return a * 3 + b + xs", "return a * 1 + b + xs"),
-        ("c = a + b\nreturn c + a", "c = a + b\nreturn c + b", "c = a + b\nreturn b + a"),
-        ("return a < b, b + xs", "return a < xs, b + xs", "return a < a, b + xs"),
-        (
-            '"A set of 4."\nreturn a * 3',
-            '"A set of 4."\nreturn a * 4',
-            '"A set of 4."\nreturn a * 2',
-        ),
-    ],
-)
-def test_the_natural_result_ranks_higher(bug, natural, odd):
-    file = function(bug)
-    assert prior(file, function(natural)) > prior(file, function(odd))
+def test_an_offset_of_a_constant_ranks_below_that_of_a_variable():
+    source = "LIMIT = 3\ndef f(a):\n    return g(a, LIMIT)\n"
+    file = SourceFile("m.py", source.encode())
+    variable, constant = (
+        SourceFile("m.py", source.replace(old, new).encode())
+        for old, new in (("g(a", "g(a + 1"), ("LIMIT)", "LIMIT + 1)"))
+    )
+    assert prior(file, variable) > prior(file, constant)
 
 
 def test_mutants_are_the_standard_few():

@@ -18,6 +18,7 @@ from pytest_lats.proposers.small_edits.program import RankedEdit
 from pytest_lats.proposers.small_edits.proposer import Program, SmallEdits
 from pytest_lats.proposers.small_edits.screening import Screener
 from pytest_lats.result import Origin
+from pytest_lats.tasks.access import find_access
 from pytest_lats.worker.protocol import RunRequest, Selection
 from tests.support.projects import runner_for, write
 
@@ -43,11 +44,12 @@ class Repair:
 
 
 @contextmanager
-def repairing(folder, files, may_edit=lambda target: True, widen=True, workers=1):
+def repairing(folder, files, named=(), workers=1):
     write(folder, {"pytest.ini": "[pytest]\npythonpath = .\n", "pyproject.toml": None} | files)
     budget = Budget(0, 3 * AMPLE)  # small edits need no tokens
     with runner_for(folder, workers=workers) as executor:
-        yield Repair(executor, SmallEdits(executor, budget, may_edit, widen), budget)
+        access = find_access(executor.project, (), [Target.parse(each) for each in named])
+        yield Repair(executor, SmallEdits(executor, budget, access), budget)
 
 
 def checks(*asserts, imports="from m import *"):
@@ -190,10 +192,9 @@ def test_the_edit_at_the_cause_comes_first(tmp_path, files, suspect, fix):
     assert best.origin is Origin.EDIT
 
 
-@pytest.mark.parametrize("limits", [{"widen": False}, {"may_edit": lambda t: t.name == "gross"}])
-def test_a_constant_that_is_out_of_bounds_stays(tmp_path, limits):
+def test_a_constant_that_is_out_of_bounds_stays(tmp_path):
     files = {"m.py": f"RATE = -0.2\n{TAX}", "test_m.py": TAX_TEST}
-    with repairing(tmp_path, files, **limits) as repair:
+    with repairing(tmp_path, files, named=["m.py::gross"]) as repair:
         found = repair.of("m.py::gross")
     assert found
     assert all(each.patch.files["m.py"].startswith(b"RATE = -0.2\n") for each in found)
@@ -263,7 +264,7 @@ def test_a_near_miss_is_edited_on_top_of_what_earlier_tasks_fixed(tmp_path):
     with repairing(tmp_path, files) as repair:
         program = repair.program(Patch({"m.py": near, **fixed}))
         program = replace(program, patch=Patch({"m.py": near}), fixed=fixed)
-        found = repair.edits.of_near_miss(program, [Target("m.py", "C")], limit_to_likeliest=True)
+        found = repair.of("m.py::C", program=program)
     assert found[0].patch.files == {"m.py": near.replace(b"a - one", b"a + one")}
 
 
