@@ -6,7 +6,7 @@ by what it does and by who uses it.
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cached_property
@@ -24,17 +24,10 @@ PYTEST_SETTINGS += ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"]
 _TEST_FOLDERS = {"test", "tests", "testdata", "test_data", "__snapshots__"}
 _TEST_NAMES = ("test_*.py", "*_test.py", "tests.py", "conftest.py", "*.snap", "*.ambr")
 _DEFINES_TESTS = re.compile(rb"^\s*(async +)?def +test|^class +Test", re.MULTILINE)
-_TESTING_PLACE = re.compile(
-    r"_*(testing(_\w+)?|\w+_testing|(unit|integration|functional)_?tests?|e2e"
-    r"|tests?_?(utils?|lib|kit|tools|support|helpers?|fixtures))"
-)
-_HELPING_PLACE = re.compile(
-    r"_*((\w+_)?helpers?|support|fixtures|factories|mocks|fakes|matchers|assert(ion)?s)"
-)
-_SUITE_FOLDER = re.compile(r"specs?|t|qa|checks|unit|integration|functional|acceptance|regression")
+# Where projects keep test data by convention. Nothing in such a module's code sets it apart.
+_HELPER_PLACES = {"testing", "testutils", "helpers", "fixtures", "factories"}
 _TEST_TOOLS = {"pytest", "_pytest", "pytest_asyncio", "unittest", "mock", "hypothesis"}
 _MAY_CHECK = re.compile(rb"[aA]ssert|pytest|unittest|mock|hypothesis")
-_CHECKING_NAME = re.compile(r"_*(assert|check|verify|expect|should)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,26 +61,30 @@ class Testware:
 
     def helper_evidence(self, path: str) -> str | None:
         """Why a file is taken for a helper of the tests, if it is."""
-        if not self._may_be_helper(path):
+        users = self._modules.importers(path) if self._may_be_helper(path) else []
+        if not users or not all(map(self._serves_tests, users)) or self._is_under_test(path, users):
             return None
-        users = self._modules.importers(path)
-        if self._is_under_test(path, users):
-            return None
-        tool, checkers = self._tool(path), _checkers(self._modules.tree(path))
-        in_testing = _lies_in(path, _TESTING_PLACE)
-        if in_testing and (tool or checkers):
-            return "it makes the tests' checks"
-        if not all(map(self._serves_tests, users)):
-            return None
-        if in_testing:
-            return "it lies among testing code, and only tests use it"
-        if not users:
-            return None
-        if tool:
+        if tool := self._tool(path):
             return f"it imports {tool}, and only tests use it"
-        if used := sorted(checkers & self._words(users)):
-            return f"{used[0]} asserts, and only tests use it"
-        return self._evidence_of_use(path, users)
+        functions = [
+            node for node in ast.walk(self._modules.tree(path)) if isinstance(node, Function)
+        ]
+        for function in filter(_only_asserts, functions):
+            if any(function.name.encode() in self.project.sources[user] for user in users):
+                return f"{function.name} asserts, and only tests use it"
+        others = [set(self._modules.imported_by(user)) - {path} for user in users]
+        if not all(others):
+            return None  # some test has nothing else to test
+        if _HELPER_PLACES.intersection(import_stem(path).parts):
+            return "only tests use it, beside the code that they test"
+        folder = PurePosixPath(path).parent
+        if self._is_suite(folder) and not any(
+            PurePosixPath(other).is_relative_to(folder) for each in others for other in each
+        ):
+            return "it lies beside the tests, and they test code from elsewhere"
+        if _only_compare({each.name for each in functions}, map(self._modules.tree, users)):
+            return "the tests use it only to compare their results"
+        return None
 
     def _may_be_helper(self, path: str) -> bool:
         """This spares parsing most of a package."""
@@ -95,62 +92,36 @@ class Testware:
         return bool(
             f"{folder}/__init__.py" not in self.project.sources
             or self.holds_tests(folder)
-            or _lies_in(path, _TESTING_PLACE)
-            or _lies_in(path, _HELPING_PLACE)
+            or _HELPER_PLACES.intersection(import_stem(path).parts)
             or _MAY_CHECK.search(self.project.sources.get(path, b""))
         )
 
-    def _evidence_of_use(self, path: str, users: Collection[str]) -> str | None:
-        """For a module that only tests use, and that has no mark of testing in its own text."""
-        folder = PurePosixPath(path).parent
-        others = [set(self._modules.imported_by(user)) - {path} for user in users]
-        if not all(others):
-            return None  # some test has nothing else to test
-        if _lies_in(path, _HELPING_PLACE):
-            return "only tests use it, beside the code that they test"
-        is_suite = str(folder) in self.project.command.testpaths or _lies_in(path, _SUITE_FOLDER)
-        all_beside = all(PurePosixPath(user).is_relative_to(folder) for user in users)
-        if is_suite and all_beside and not any(_any_in(folder, imported) for imported in others):
-            return "it lies beside the tests that use it, and they test code from elsewhere"
-        names = {node.name for node in self._modules.tree(path).body if isinstance(node, Function)}
-        if _only_compare(names, [self._modules.tree(user) for user in users]):
-            return "the tests use it only to compare their results"
-        return None
+    def _is_suite(self, folder: PurePosixPath) -> bool:
+        """A package may hold its own tests, and so may a folder above them, such as ``src``."""
+        if str(folder) in self.project.command.testpaths:
+            return True
+        is_package = f"{folder}/__init__.py" in self.project.sources
+        return not is_package and any(test.parent == folder for test in self._tests)
 
     def _is_under_test(self, path: str, users: Collection[str]) -> bool:
-        """Whether a module has tests of its own, and is shipped or serves no other test."""
+        """Whether a module has tests of its own, and is in a package or serves no other test."""
         name = module_name(path).strip("_")
         own = [user for user in users if module_name(user) in (f"test_{name}", f"{name}_test")]
         top = self.project.module(path).partition(".")[0]
-        shipped = top != module_name(path) and not (
-            _TESTING_PLACE.fullmatch(top) or _HELPING_PLACE.fullmatch(top)
-        )
-        return bool(own) and (shipped or len(own) == len(users))
+        is_shipped = top != module_name(path) and top not in _HELPER_PLACES
+        return bool(own) and (is_shipped or len(own) == len(users))
 
     def _serves_tests(self, path: str) -> bool:
-        return (
-            self.is_test(path)
-            or self.is_plugin(path)
-            or _lies_in(path, _TESTING_PLACE)
-            or self._tool(path) is not None
-        )
+        return self.is_test(path) or self.is_plugin(path) or self._tool(path) is not None
 
     def _tool(self, path: str) -> str | None:
         """A testing library that a module needs in order to be imported."""
         for node in self._modules.tree(path).body:
-            names = []
-            if isinstance(node, ast.Import):
-                names = [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                names = [node.module or ""]
-            for name in names:
-                if name.partition(".")[0] in _TEST_TOOLS:
-                    return name
+            match node:
+                case ast.Import([ast.alias(name), *_]) | ast.ImportFrom(str(name), level=0):
+                    if name.partition(".")[0] in _TEST_TOOLS:
+                        return name
         return None
-
-    def _words(self, paths: Collection[str]) -> set[str]:
-        text = b" ".join(self.project.sources[path] for path in paths).decode(errors="replace")
-        return set(re.findall(r"\w+", text))
 
     @cached_property
     def _modules(self) -> Modules:
@@ -158,9 +129,12 @@ class Testware:
         return Modules({file.path: Outline(file) for file in files if file.is_python})
 
     @cached_property
+    def _tests(self) -> list[PurePosixPath]:
+        return [PurePosixPath(path) for path in self.project.sources if self.is_test(path)]
+
+    @cached_property
     def _test_folders(self) -> set[PurePosixPath]:
-        tests = filter(self.is_test, self.project.sources)
-        return {folder for test in tests for folder in PurePosixPath(test).parents}
+        return {folder for test in self._tests for folder in test.parents}
 
     @cached_property
     def _plugins(self) -> set[str]:
@@ -193,15 +167,7 @@ def _is_among(path: str, modules: Collection[str]) -> bool:
     return any(dotted.endswith(f".{module}") for module in modules if module)
 
 
-def _lies_in(path: str, place: re.Pattern[str]) -> bool:
-    return any(place.fullmatch(part.replace("-", "_")) for part in import_stem(path).parts)
-
-
-def _any_in(folder: PurePosixPath, paths: Collection[str]) -> bool:
-    return any(PurePosixPath(path).is_relative_to(folder) for path in paths)
-
-
-def _only_compare(functions: Collection[str], tests: Collection[ast.Module]) -> bool:
+def _only_compare(functions: Collection[str], tests: Iterable[ast.Module]) -> bool:
     """Whether each call is like ``assert close(f(1), 2)``: the verdict on another call's result."""
     nodes = [node for test in tests for node in ast.walk(test)]
     calls = [node for node in nodes if isinstance(node, ast.Call) and last_name(node) in functions]
@@ -227,25 +193,15 @@ def _declared_plugins(tree: ast.Module) -> set[str]:
     return names
 
 
-def _checkers(tree: ast.Module) -> set[str]:
-    """The functions whose job is to assert, and not those that assert on the way to a result."""
-    found = set()
-    for function in ast.walk(tree):
-        if not isinstance(function, Function):
-            continue
-        nodes = list(ast.walk(function))
-        if not any(map(_asserts, nodes)):
-            continue
-        has_effect = any(
-            (isinstance(node, ast.Return | ast.Yield) and node.value)
-            or (isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store))
-            for node in nodes
-        )
-        ends_so = any(map(_asserts, ast.walk(function.body[-1])))
-        only_checks = not has_effect and (ends_so or _CHECKING_NAME.match(function.name))
-        if only_checks or function.name.startswith(("assert", "_assert")):
-            found.add(function.name)
-    return found - {"__init__", "__post_init__", "main"}
+def _only_asserts(function: Function) -> bool:
+    """Whether a function's job is to assert, rather than to give or store a result."""
+    for node in ast.walk(function):
+        if isinstance(node, ast.Return | ast.Yield) and node.value:
+            return False
+        if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
+            return False
+    is_entry = function.name in ("__init__", "__post_init__", "main")
+    return not is_entry and any(map(_asserts, ast.walk(function.body[-1])))
 
 
 def _asserts(node: ast.AST) -> bool:
