@@ -9,8 +9,8 @@ import re
 import site
 import sys
 import sysconfig
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -64,10 +64,13 @@ class Access:
     project: Project
     testware: Testware
     named: tuple[Target, ...]  # by --lats-target; empty where the whole project may be edited
+    open_tests: frozenset[str] = frozenset()  # the test files that --lats-update-tests opens
     _closed: dict[str, Closed | None] = field(default_factory=dict, repr=False, compare=False)
 
     def closed(self, path: str) -> Closed | None:
         """Why a file may not be changed or created. None if it may."""
+        if path in self.open_tests:
+            return None
         if closed := self._closed_by_kind(path):
             return closed
         if self.named and not self._is_under_target(path):
@@ -109,7 +112,17 @@ class Access:
     def allows(self, target: Target) -> bool:
         """Whether a definition, a constant or a file's top level may be edited."""
         within = not self.named or any(map(target.within, self.named))
-        return within and self.can_edit(target.path)
+        return target.path in self.open_tests or (within and self.can_edit(target.path))
+
+    def with_open_tests(self, paths: Iterable[str]) -> "Access":
+        """Open those of these files that are test modules, written by hand and fit to be shown."""
+        opened = set()
+        for path in filter(self.testware.is_test, paths):
+            data = self.project.sources.get(path)
+            has_hooks = PurePosixPath(path).name == "conftest.py" or self.testware.is_plugin(path)
+            if data and self.can_read(path) and not has_hooks and not has_generated_header(data):
+                opened.add(path)
+        return replace(self, open_tests=frozenset(opened))
 
     def readable(self) -> Sequence[str]:
         """The files that ``read`` gives."""

@@ -25,8 +25,14 @@ def recent_lines(root: Path) -> dict[str, set[int]]:
     What the first commit holds is not a change: it would put every line under suspicion. Without
     git, or outside a repository, nothing is recent.
     """
+    start = recent_start(root)
+    return _lines_since(root, start) if start else {}
+
+
+def recent_start(root: Path) -> str | None:
+    """The last commit that is not recent, or else the first of all."""
     commits = ask_git(root, "rev-list", "--first-parent", f"-{_COMMITS + 1}", "HEAD", "--").split()
-    return _lines_since(root, commits[-1].decode()) if commits else {}
+    return commits[-1].decode() if commits else None
 
 
 def branch_lines(root: Path) -> dict[str, set[int]]:

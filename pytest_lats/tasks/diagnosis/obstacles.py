@@ -110,11 +110,11 @@ def _unusable_file(outcome: Outcome, failure: Failure, sources: Sources) -> str 
 def _calls_withdrawn(
     outcome: Outcome, failure: Failure, sources: Sources, stubs: Stubs
 ) -> str | None:
-    """Where the project's own code is the caller, that caller is there to be repaired."""
+    """Where the caller may be edited, it is there to be repaired."""
     target = stubs.stopped_at(outcome)
     if target is None or stubs.intent(target) is not Intent.WITHDRAWN:
         return None
-    if any(sources.is_project_code(frame.path) for frame in failure.frames[:-1]):
+    if any(sources.editable(frame.path) for frame in failure.frames[:-1]):
         return None
     message = message_of(stubs.all[target])
     quoted = f" ({message!r})" if message else ""

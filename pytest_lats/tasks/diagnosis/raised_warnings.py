@@ -14,7 +14,9 @@ from pytest_lats.worker.outcomes import Outcome
 
 def raised_warnings(failing: Sequence[Outcome], planner: Planner) -> Trials:
     for outcome in failing:
-        if outcome.failure and outcome.failure.is_warning:
+        # A test that may be updated can be made to do as the warning says.
+        is_open = planner.project.test_path(outcome.id) in planner.access.open_tests
+        if outcome.failure and outcome.failure.is_warning and not is_open:
             yield _WithWarningsAllowed(probe=AllowWarnings()), outcome
 
 
