@@ -2,7 +2,6 @@
 
 import ast
 import importlib
-import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -67,6 +66,12 @@ class Import:
         ranks = (top == "__future__", self.is_standard, bool(top), True)
         return ranks.index(True), bool(self.member), self.module.lower()
 
+    def __str__(self) -> str:
+        alias = f" as {self.alias}" if self.alias else ""
+        if self.member:
+            return f"from {self.module} import {self.member}{alias}"
+        return f"import {self.module}{alias}"
+
 
 def imports_in(statement: ast.AST) -> list[Import]:
     match statement:
@@ -91,13 +96,6 @@ def starred(name: str, offered: Iterable[Import]) -> Import | None:
     return next((Import(m, name) for m in known if hasattr(importlib.import_module(m), name)), None)
 
 
-def is_missing(wanted: Import) -> bool:
-    """Whether this asks a well-known standard module for a name that it does not have."""
-    if wanted.module not in _MODULES.split() or wanted.member in (None, "*"):
-        return False
-    return not hasattr(importlib.import_module(wanted.module), str(wanted.member))
-
-
 def absolute(path: str, module: str) -> tuple[str, ...]:
     """The parts of a module's name, as imported by the file at ``path``."""
     dots = len(module) - len(module.lstrip("."))
@@ -118,23 +116,27 @@ def is_of_itself(file: SourceFile, wanted: Import) -> bool:
     )
 
 
-def with_imports(file: SourceFile, wanted: set[Import]) -> SourceFile:
-    groups: dict[tuple[tuple[int, bool, str], str], list[str]] = {}
-    for each in wanted:
-        text = (each.member or each.module) + (f" as {each.alias}" if each.alias else "")
-        start = f"from {each.module} import" if each.member else f"import {text}"
-        names = groups.setdefault((each.order, start), [])
-        if each.member:
-            names.append(text)
-    for (_, start), names in sorted(groups.items()):
-        row = f"{start} {', '.join(sorted(names))}".rstrip() + "\n"
+def rows_of(wanted: Iterable[Import]) -> list[str]:
+    """Import statements in the usual order, with one for all the members of a module."""
+    rows: list[str] = []
+    for each in sorted(wanted, key=lambda each: (each.order, str(each))):
+        opening, _, name = str(each).partition(" import ")
+        if each.member and rows and rows[-1].startswith(f"{opening} import "):
+            rows[-1] += f", {name}"
+        else:
+            rows.append(str(each))
+    return [f"{row}\n" for row in rows]
+
+
+def with_imports(file: SourceFile, wanted: Iterable[Import]) -> SourceFile:
+    for row in rows_of(wanted):
         file = _inserted(file, row)
     return file
 
 
 def _rank(statement: ast.stmt) -> tuple[int, bool, str, str]:
     first = imports_in(statement)[0]
-    return (*first.order, first.member or "")
+    return (*first.order, (first.member or "").lower())
 
 
 def _inserted(file: SourceFile, row: str) -> SourceFile:
@@ -159,7 +161,7 @@ def _inserted(file: SourceFile, row: str) -> SourceFile:
 
 def _first_import(file: SourceFile, row: str) -> tuple[int, list[str]]:
     body = code_of(file.tree)
-    start = end = above(file, body[0]) if body else len(file.lines)
+    start = end = layout.above(file.lines, body[0]) if body else len(file.lines)
     while start and not file.lines[start - 1].strip():
         start -= 1
     rows = ["\n", row] if start else [row]
@@ -167,17 +169,3 @@ def _first_import(file: SourceFile, row: str) -> tuple[int, list[str]]:
         gap = 2 if isinstance(body[0], Node) else 1
         rows += ["\n"] * (gap - (end - start))
     return start, rows
-
-
-def above(file: SourceFile, statement: ast.stmt) -> int:
-    """The index of the line where a statement starts, with the comments that belong to it."""
-    index = layout.first_line(file.lines, statement) - 1
-    floor = max(
-        (layout.last_line(s) for s in file.tree.body if layout.last_line(s) <= index), default=0
-    )
-    while index > floor and file.lines[index - 1].startswith("#"):
-        # A shebang and a coding line work only at the very top.
-        if index <= 2 and re.match(r"#!|#.*coding[:=]", file.lines[index - 1]):
-            break
-        index -= 1
-    return index

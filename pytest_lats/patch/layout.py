@@ -14,6 +14,7 @@ SPACES = "    "
 _OPENS = {kind for kind, name in tokenize.tok_name.items() if name.endswith("STRING_START")}
 _CLOSES = {kind for kind, name in tokenize.tok_name.items() if name.endswith("STRING_END")}
 _STRING = re.compile(r"""#.*|("{3}|'{3})|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
+_CLOSING = {quote: re.compile(rf"(?<!\\){quote}") for quote in ('"""', "'''")}
 _SILENT = {tokenize.COMMENT, tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}
 
 
@@ -129,17 +130,24 @@ def inside_strings(lines: Sequence[str], docstrings: bool = False) -> set[int]:
 
 def inside_triple_quotes(lines: Sequence[str]) -> set[int]:
     """Indexes of the lines that start within triple quotes, in text that need not be Python."""
-    text = "".join(lines)
     inside: set[int] = set()
-    position = counted = row = 0
-    while found := _STRING.search(text, position):
-        position = found.end()
-        if found[1] and (end := re.compile(rf"(?<!\\){found[1]}").search(text, position)):
-            row += text.count("\n", counted, position)
-            rows = text.count("\n", position, end.end())
-            inside.update(range(row + 1, row + rows + 1))
-            row, counted, position = row + rows, end.end(), end.end()
+    at = 0
+    while at < len(lines):
+        start, at = at, string_end(lines, at)
+        inside.update(range(start + 1, at))
     return inside
+
+
+def string_end(lines: Sequence[str], start: int) -> int:
+    """The index of the next line, or of the one after any triple quotes that open in this line."""
+    quote = ""
+    for at in range(start, len(lines)):
+        position = 0
+        while found := (_CLOSING[quote] if quote else _STRING).search(lines[at], position):
+            position, quote = found.end(), "" if quote else found[1] or ""
+        if not quote:
+            return at + 1
+    return start + 1  # They never close, so they are no string's.
 
 
 def tokens(lines: Sequence[str]) -> Iterator[tokenize.TokenInfo]:
@@ -185,6 +193,32 @@ def first_line(lines: Sequence[str], node: ast.stmt) -> int:
     while line > 1 and not lines[line - 1].lstrip().startswith("@"):
         line -= 1
     return line
+
+
+def above(lines: Sequence[str], node: ast.stmt) -> int:
+    """The index of the line where a statement starts, with the comments right above it."""
+    index = first_line(lines, node) - 1
+    opening = indent_of(lines[index]) + "#"
+    while index and lines[index - 1].startswith(opening):
+        # A shebang and a coding line work only at the very top.
+        if index <= 2 and re.match(r"#!|#.*coding[:=]", lines[index - 1]):
+            break
+        if lines[index - 1].rstrip().endswith(('"""', "'''")):
+            break  # It is the end of a string.
+        index -= 1
+    return index
+
+
+def comments_after(lines: Sequence[str], node: ast.stmt) -> Sequence[str]:
+    """The comments that follow a block's last statement and are indented into it."""
+    margin = len(indent_of(lines[node.lineno - 1]))
+    start = end = last_line(node)
+    for index in range(start, len(lines)):
+        if lines[index].lstrip().startswith("#") and len(indent_of(lines[index])) > margin:
+            end = index + 1
+        elif lines[index].strip():
+            break
+    return lines[start:end]
 
 
 def last_line(node: ast.stmt | ast.expr) -> int:

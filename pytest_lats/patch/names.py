@@ -2,7 +2,7 @@
 
 import ast
 import symtable
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_lats.patch.definitions import Function, Node, last_name
 from pytest_lats.patch.files import quietly
@@ -25,6 +25,22 @@ def bound(statement: ast.AST) -> set[str]:
             names.update(each.name for each in imports_in(node))
             stack += ast.iter_child_nodes(node)
     return names
+
+
+def names_within(*statements: ast.stmt) -> set[str]:
+    """What statements define, even under ``if TYPE_CHECKING``."""
+    return {name for member in members(statements) for name in bound(member)}
+
+
+def members(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements of a scope, with those in its blocks, less those that run only as a script."""
+    stack: list[ast.AST] = list(reversed(body))
+    while stack:
+        node = stack.pop()
+        if isinstance(node, ast.stmt):
+            yield node
+        if not isinstance(node, Node | ast.expr) and not is_main_guard(node):
+            stack += reversed(list(ast.iter_child_nodes(node)))
 
 
 def is_main_guard(statement: ast.AST) -> bool:

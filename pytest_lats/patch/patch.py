@@ -6,9 +6,41 @@ from dataclasses import dataclass, field
 Files = Mapping[str, bytes]  # by posix path from the project's root
 
 
+class Deleted(bytes):
+    """In ``Files``, the value of a path that is to be deleted, like a whiteout in an overlay.
+
+    It reads as an empty file, which is right for whatever compares code before and after. So only
+    what lists, writes or diffs files need know of it. It is never equal to an empty file.
+    """
+
+    moved_to: str  # the path that takes over the file's mode, if any
+
+    def __new__(cls, moved_to: str = "") -> "Deleted":
+        self = super().__new__(cls)
+        self.moved_to = moved_to
+        return self
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Deleted, (self.moved_to,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Deleted)
+
+    def __ne__(self, other: object) -> bool:
+        return not isinstance(other, Deleted)
+
+    def __hash__(self) -> int:
+        return hash(Deleted)
+
+
+def existing(files: Files) -> dict[str, bytes]:
+    """``files``, less those that are deleted."""
+    return {path: data for path, data in files.items() if not isinstance(data, Deleted)}
+
+
 @dataclass(frozen=True)
 class Patch:
-    """The new bytes of each file that is changed or created."""
+    """The new bytes of each file that is changed or created, and ``Deleted`` for any that goes."""
 
     files: Files = field(default_factory=dict)
 
@@ -18,4 +50,5 @@ class Patch:
 
     def against(self, before: Files) -> "Patch":
         """This patch, less the files that it leaves as they are in ``before``."""
-        return Patch({path: data for path, data in self.files.items() if before.get(path) != data})
+        files = self.files.items()
+        return Patch({path: data for path, data in files if before.get(path, Deleted()) != data})

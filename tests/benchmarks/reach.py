@@ -2,9 +2,11 @@
 
     python -m tests.benchmarks.reach CHANGES.jsonl [--forms fence blocks diff] [--only ID ...]
     python -m tests.benchmarks.reach CHANGES.jsonl --read [--only ID ...]
+    python -m tests.benchmarks.reach CHANGES.jsonl --bytes
 
 A scripted model gives the maintainers' fix in each form, and the first prompt is searched for the
 lines to change. With --read it makes up to two READ requests for any that are missing.
+With --bytes nothing is run: each reply is read, and compared with the maintainers' files.
 """
 
 import argparse
@@ -16,6 +18,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from pytest_lats.errors import Rejected
+from pytest_lats.patch.diff import diff
 from pytest_lats.proposers.replies import read_patch
 from tests.benchmarks import real_changes, reply_forms
 from tests.support.projects import fill
@@ -70,14 +74,21 @@ def answer(row, form, flags):
     )
 
 
-def reads_back(row, form):
-    """Whether a form gives the maintainers' very bytes, and so the same search as any other."""
+def read_back(row, form):
+    """What the reader makes of a form: "exact" gives the maintainers' very bytes."""
     with tempfile.TemporaryDirectory() as folder:
         reference = real_changes.rebuild(row, folder)
         before = {path: Path(folder, path).read_bytes() for path in reference}
     reply = FORMS[form](before, reference) or ""
-    patch = read_patch(reply, cut=False, files=before, start=before, focus=(), check_path=str)
-    return patch.files == reference
+    try:
+        patch = read_patch(reply, cut=False, files=before, start=before, focus=(), check_path=str)
+    except Rejected as refusal:
+        print(f"{row['id']} {form}: {refusal}")
+        return "refused"
+    if patch.files == reference:
+        return "exact"
+    print(f"{row['id']} {form} differs:\n{diff(reference, {**before, **patch.files})}")
+    return "differs"
 
 
 def places_to_change(before, after):
@@ -139,10 +150,15 @@ def main():
     parser.add_argument("--forms", nargs="+", choices=FORMS, default=list(FORMS))
     parser.add_argument("--only", nargs="+", default=())
     parser.add_argument("--read", action="store_true")
+    parser.add_argument("--bytes", action="store_true")
     parser.add_argument("--unlike", action="store_true", help="skip what reads back exactly")
     parser.add_argument("--jobs", type=int, default=2)
     given, flags = parser.parse_known_args()
     rows = real_changes.rows(given.changes, given.only)
+    if given.bytes:
+        for form in given.forms:
+            print(f"{form}: {dict(Counter(read_back(row, form) for row in rows))}")
+        return
     with ThreadPoolExecutor(given.jobs) as threads:
         if given.read:
             shown, reached, tokens = zip(*threads.map(read, rows), strict=True)
@@ -151,7 +167,7 @@ def main():
             print(f"With two requests: {sum(reached)}.")
             return
         for form in given.forms:
-            chosen = [row for row in rows if not (given.unlike and reads_back(row, form))]
+            chosen = [row for row in rows if not (given.unlike and read_back(row, form) == "exact")]
             print(f"{form}: {len(rows) - len(chosen)} left out as exact", flush=True)
             futures = [threads.submit(answer, row, form, flags) for row in chosen]
             print(

@@ -1,4 +1,7 @@
-"""Mending a file that does not parse, by its indentation, with a reply's versions of its parts."""
+"""Making a file parse, with a reply's versions of its broken parts.
+
+With no syntax tree, a part is known by how its first line starts, and ends with its indentation.
+"""
 
 import ast
 import re
@@ -6,93 +9,54 @@ from collections.abc import Iterator, Sequence
 
 from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
-from pytest_lats.patch.definitions import Function, signature_end
 from pytest_lats.patch.files import LineEdit, SourceFile, explain, parse
-from pytest_lats.patch.names import bound
-from pytest_lats.patch.splicing.code import own_lines
-from pytest_lats.patch.splicing.matching import members
+from pytest_lats.patch.splicing.code import USE_A_BLOCK
 
-_DEFINES = re.compile(r"^[ \t]*(?:async +)?(?:def|class) +(\w+)|^(\w+) *(?::.*)?=(?!=)", re.M)
-_IMPORTS = re.compile(r"^(?:import|from) +([\w.]+)", re.M)
+_OPENING = re.compile(r"\s*((?:async )?def \w+|class \w+|from \S+|import \w+|\w+(?= *=))")
 _GOES_ON = re.compile(r"\s*(?:[)\]}#]|(?:return|raise|yield|else|elif|except|finally)\b|$)")
 
 
 def mended(file: SourceFile, reply: SourceFile) -> SourceFile:
     """``file``, which parses once its broken parts are the reply's. Raises Rejected if not."""
-    result = file
     for new in _parts(reply.tree.body):
-        for edit in _replacements(result, reply, new):
-            result = result.edited([edit])
-            break
-        if result.parses:
-            return result
-    if _outline(file.text) <= _outline(reply.text):
-        return file.with_text(reply.text.lstrip("\n"))  # The reply is the whole file.
+        if edit := _replacement(file, reply.lines[new.lineno - 1 : layout.last_line(new)]):
+            file = file.edited([edit])
     try:
-        parse(result.text)
+        parse(file.text)
     except SyntaxError as error:
         raise Rejected(
             f"{file.path} would still not be valid Python ({explain(error)}). "
-            "Correct that line too, with a SEARCH/REPLACE block."
+            f"That line needs a change too. {USE_A_BLOCK}"
         ) from None
-    return result
+    return file
 
 
 def _parts(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
-    for statement in members(body):
-        yield statement
+    for statement in body:
         if isinstance(statement, ast.ClassDef):
             yield from _parts(statement.body)
+        yield statement
 
 
-def _outline(text: str) -> set[str]:
-    return {a or b for a, b in _DEFINES.findall(text)} | set(_IMPORTS.findall(text))
-
-
-def _replacements(file: SourceFile, reply: SourceFile, new: ast.stmt) -> Iterator[LineEdit]:
-    """The edits that put ``new`` over a namesake which does not parse."""
-    opening = _opening(new)
-    if not opening:
-        return
-    rows = own_lines(reply, new)
-    if isinstance(new, Function):
-        rows = reply.lines[new.lineno - 1 : layout.last_line(new)]
+def _replacement(file: SourceFile, rows: Sequence[str]) -> LineEdit | None:
+    """The edit that puts ``rows`` over a namesake which does not parse."""
+    opening = _opening(rows[0])
     for start, line in enumerate(file.lines):
-        indent = layout.indent_of(line)
-        if not re.match(opening, line.lstrip()) or (indent and not _may_be_indented(new)):
+        if not opening or _opening(line) != opening:
             continue
-        end = _end(file.lines, start)
-        if isinstance(new, ast.ClassDef):
-            # Its members have their own turns.
-            header = reply.lines[new.lineno - 1 : signature_end(reply, new)]
-            if not layout.parses([line, f"{indent} pass\n"]) and not line.rstrip().endswith(
-                ("(", ",")
-            ):
-                yield LineEdit(start, start + 1, layout.placed(header, indent, layout.SPACES))
-        elif not layout.parses(file.lines[start:end]):
-            inner = layout.indent_of(file.lines[min(start + 1, end - 1)]).removeprefix(indent)
-            unit = inner if inner in ("\t", "  ") else layout.SPACES
-            yield LineEdit(start, end, layout.placed(rows, indent, unit))
+        indent, end = layout.indent_of(line), _end(file.lines, start)
+        if layout.parses(file.lines[start:end]):
+            continue
+        if opening.startswith("class "):  # Its members have had their own turns.
+            return LineEdit(start, start + 1, [indent + rows[0].lstrip()])
+        inner = layout.indent_of(file.lines[min(start + 1, end - 1)]).removeprefix(indent)
+        return LineEdit(start, end, layout.placed(rows, indent, inner or layout.SPACES))
+    return None
 
 
-def _may_be_indented(new: ast.stmt) -> bool:
-    return new.col_offset > 0 or isinstance(new, Function)
-
-
-def _opening(new: ast.stmt) -> str:
-    """A pattern for the first line of any version of a statement."""
-    match new:
-        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
-            return rf"(?:async +)?def +{name}\b"
-        case ast.ClassDef(name):
-            return rf"class +{name}\b"
-        case ast.Assign() | ast.AnnAssign() if bound(new):
-            return rf"{min(bound(new))} *[:=]"
-        case ast.ImportFrom(module, _, level):
-            return rf"from +{re.escape('.' * level + (module or ''))}\s"
-        case ast.Import([first, *_]):
-            return rf"import +{re.escape(first.name)}\b"
-    return ""
+def _opening(line: str) -> str:
+    found = _OPENING.match(line)
+    return found[1] if found else ""
 
 
 def _end(lines: Sequence[str], start: int) -> int:

@@ -1,63 +1,53 @@
-"""Marks such as ``...`` and ``# rest unchanged``, which stand in for code that was not written."""
+"""Refusing a fence that has a comment, or ``...``, in the place of code.
+
+A model that means "the rest stays" may say so in any words, so the words are not read. What tells
+is that a new comment stands just where old code is gone. An honest rewrite with a comment on top
+can look the same, and it costs the model one short turn to send that as a block.
+"""
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from pytest_lats.errors import Rejected
-from pytest_lats.patch import layout
-from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.files import changes
 from pytest_lats.patch.names import walk
 
-_CODE = (
-    r"(?:code|functions?|methods?|class|implementation|logic|body|file|loop|lines|cases|checks"
-    r"|entries|items|keys|values|fields|members|imports|table|list|dict|dictionary)"
-)
-_SAME = r"(?:unchanged|(?:the )?same(?: as \w+)?|as (?:before|above|is)|omitted.*|(?:goes )?here)"
-_STAYS = rf"(?: (?:is|are|remains?|stays?))? {_SAME}"
-_ELISION = re.compile(
-    rf"(?:keep )?(?:all )?(?:the |your )?"
-    rf"(?:(?:rest|remainder)(?: of(?: the| your)?(?: \w+)? {_CODE})?"
-    rf"|(?:existing|previous|original|other|remaining)(?: \w+)? {_CODE}|everything else)"
-    rf"(?:{_STAYS})?|{_CODE}{_STAYS}|unchanged(?: {_CODE})?|same as (?:before|above)|and so on|etc"
-)
+DOTS = re.compile(r"\s*(?:#\s*)?(?:\.\.\.|…)")
+PYTHON_MARK = re.compile(r"(?:pass\s*)?#|\.\.\.,?\s*(?:#|$)")
+TEXT_MARK = re.compile(r"#|--\s|//|/\*|<!--|\{#|\.\.\.$")
+
+# Mending a line drops a word or two. Less than this is no sign that a statement went missing.
+_WORDS_OF_A_STATEMENT = 3
+_LINES_QUOTED = 8
 
 
-def elides(row: str) -> bool:
-    code, _, comment = (part.strip() for part in row.partition("#"))
-    if code not in ("", "pass"):
-        return code == "..."
-    return comment.startswith(("...", "…")) or says(comment, _ELISION)
-
-
-def says(comment: str, phrase: re.Pattern[str]) -> bool:
-    words = " ".join(re.findall(r"\w+", comment[:200].lower()))
-    return bool(words and phrase.fullmatch(words))
-
-
-def marks(rows: Sequence[str], known: Iterable[str]) -> list[str]:
-    """The marks among rows of code, less those that the user's own rows hold."""
-    own = {row.strip() for row in known}
-    data = layout.inside_strings(rows, docstrings=True)
-    code = (row.strip() for index, row in enumerate(rows) if index not in data)
-    return [row for row in code if row not in own and elides(row)]
-
-
-def stands_in(mark: str, name: str) -> Rejected:
-    return Rejected(
-        f"`{mark[:80]}` stands in for code. Write all of `{name}`, or use a SEARCH/REPLACE block."
-    )
-
-
-def refuse_partial_table(
-    file: SourceFile, old: ast.stmt, reply: SourceFile, new: ast.stmt, name: str
+def refuse_elision(
+    name: str,
+    old: Sequence[str],
+    new: Sequence[str],
+    mark: re.Pattern[str] = PYTHON_MARK,
+    is_users: Callable[[str], bool] = bool,
 ) -> None:
-    """Raise Rejected if a statement shows only some of the entries of the one that it replaces."""
-    found = marks(layout.lines_of(reply.lines, new), layout.lines_of(file.lines, old))
+    """Raise Rejected if the ``new`` lines have a ``mark`` where some of the ``old`` ones were."""
+    had, has = ([row.strip() for row in rows if row.strip()] for rows in (old, new))
+    words = _words([row for row in has if not mark.match(row)])
+    for a, b, c, d in changes(had, has):
+        marks = [row for row in has[c:d] if mark.match(row) and row not in had]
+        gone = [row for row in had[a:b] if not mark.match(row) and row not in has]
+        if not marks or not gone:
+            continue
+        is_plain = len(marks) == d - c or any(map(DOTS.match, marks))
+        # An earlier candidate's code is there to be rewritten.
+        lost = _words(list(filter(is_users, gone))) - words
+        if is_plain or len(lost) >= _WORDS_OF_A_STATEMENT:
+            raise _refusal(name, marks[0], gone)
+
+
+def refuse_dots(name: str, old: ast.stmt, new: ast.stmt) -> None:
+    """Raise Rejected if a list, a tuple or a set has gained ``...`` as an entry."""
     if _has_dots(new) and not _has_dots(old):
-        found.append("...")
-    if found:
-        raise stands_in(found[0], name)
+        raise _refusal(name, "...", ast.unparse(old).splitlines())
 
 
 def _has_dots(statement: ast.stmt) -> bool:
@@ -68,4 +58,17 @@ def _has_dots(statement: ast.stmt) -> bool:
         for node in ast.walk(statement)
         if isinstance(node, ast.List | ast.Tuple | ast.Set) and node not in indexes
         for entry in node.elts
+    )
+
+
+def _words(rows: Sequence[str]) -> set[str]:
+    return {word for row in rows for word in re.findall(r"\w+", row.partition("  #")[0])}
+
+
+def _refusal(name: str, mark: str, gone: Sequence[str]) -> Rejected:
+    quoted = "".join(f"    {row[:120]}\n" for row in gone[:_LINES_QUOTED])
+    more = f"    and {len(gone) - _LINES_QUOTED} more lines\n" if len(gone) > _LINES_QUOTED else ""
+    return Rejected(
+        f"`{mark[:80]}` would take the place of this code, and delete it:\n{quoted}{more}"
+        f"Write all of `{name}`, or send the change as a SEARCH/REPLACE block."
     )

@@ -2,233 +2,245 @@
 
 import ast
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from pytest_lats.errors import Rejected
-from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import (
     ACCESSORS,
     Function,
     Node,
     definitions,
+    find,
     is_empty,
     last_name,
+    parameters_of,
 )
-from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.names import bound, is_main_guard, mentioned, read_on_import
-from pytest_lats.patch.splicing.code import Splice, headline
+from pytest_lats.patch.imports import imports_in
+from pytest_lats.patch.names import (
+    bound,
+    is_main_guard,
+    members,
+    mentioned,
+    names_within,
+    read_on_import,
+    takes_self,
+    walk,
+)
+from pytest_lats.patch.splicing.code import USE_A_BLOCK, Splice, headline, is_same
 
-PRINT = "print()"
+Scope = ast.Module | Node | ast.If
+Pair = tuple[ast.stmt, ast.stmt | None]  # the reply's statement, and the file's if it has one
 
-Match = tuple[ast.stmt, ast.stmt | None]  # the reply's statement, and the file's if it has one
+DOCSTRING = "the docstring"
 
 
-def matched(splice: Splice, ours: Sequence[ast.stmt], theirs: Sequence[ast.stmt]) -> list[Match]:
-    """The reply's statements for one scope, in order, less drafts and quotations of old code."""
-    own, offered = _grouped(members(ours)), _grouped(theirs)
-    blocks = [statement for statement in ours if branches(statement)]
+def owner_of(splice: Splice, new: ast.stmt) -> Scope:
+    """The module, or the class or function that a statement belongs in although it came bare."""
+    module, name = splice.file.tree, key_of(new).partition("@")[0]
+    is_method = takes_self(new)
+    if not name or (not is_method and (name in splice.defined or name in splice.focus)):
+        return module
+    if not isinstance(new, Node) and name in _names_read(splice):
+        return module
+    classes = [each.node for each in definitions(splice.file) if type(each.node) is ast.ClassDef]
+    rivals = _owners_in_focus(splice, name)
+    if not rivals and (is_method or not isinstance(new, Node) or _is_static(new)):
+        rivals = [each for each in classes if name in names_within(*each.body)]
+    is_new = not rivals and name not in splice.defined and name not in splice.focus
+    if is_new and (is_method or _is_field(splice, new)):
+        # A new member goes with the members beside it.
+        beside = names_within(*splice.reply.tree.body)
+        rivals = [node for other in beside for node in _owners_in_focus(splice, other)]
+        rivals = rivals or [each for each in classes if beside & names_within(*each.body)]
+        if not rivals and is_method and not _may_decorate_class(new):
+            raise _needs_class(name)
+    if len(set(rivals)) > 1:
+        raise _needs_class(name)
+    return rivals[0] if rivals else module
+
+
+def pairs(splice: Splice, scope: Scope, theirs: Sequence[ast.stmt]) -> list[Pair]:
+    """The reply's statements for one scope, in order, each with the statement that it replaces."""
+    own = _by_key(members(scope.body))
     found: dict[ast.stmt, ast.stmt | None] = {}
-    for key, versions in offered.items():
-        rivals = own.get(key, [])
-        if branches(versions[0]):
-            found |= {new: _same_block(splice, blocks, new) for new in versions}
-        elif key.endswith("@overload"):
-            found |= _same_overloads(rivals, versions)
-        elif len(versions) == len(rivals):
-            found |= zip(versions, rivals, strict=True)
+    for key, versions in _by_key(theirs).items():
+        if not key:
+            found |= {new: _unnamed_pair(splice, scope, new) for new in versions}
+        elif len(versions) == len(own[key]):
+            found |= zip(versions, own[key], strict=True)
         else:
-            found |= {new: _likeliest(splice, rivals, new) for new in versions}
-        for new in versions:
-            # Without its decorator, a setter is known by its parameters.
-            if isinstance(new, Function) and not new.decorator_list:
-                accessors = [old for name in ACCESSORS for old in own.get(f"{key}@{name}", [])]
-                if accessors:
-                    found[new] = _likeliest(splice, [*rivals, *accessors], new)
-    found = _final_versions(found)
-    return [(new, found[new]) for new in theirs if new in found]
-
-
-def members(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
-    """The statements of a scope, with those under its ``if`` and ``try``."""
-    stack = list(reversed(body))
-    while stack:
-        statement = stack.pop()
-        yield statement
-        if not is_main_guard(statement):
-            stack += reversed([inner for branch in branches(statement) for inner in branch])
-
-
-def branches(statement: ast.stmt) -> list[list[ast.stmt]]:
-    """The blocks of a compound statement that is no definition."""
-    if isinstance(statement, Node):
-        return []
-    clauses = [*getattr(statement, "handlers", []), *getattr(statement, "cases", [])]
-    blocks = [getattr(statement, "body", []), *(clause.body for clause in clauses)]
-    blocks += [getattr(statement, "orelse", []), getattr(statement, "finalbody", [])]
-    return [block for block in blocks if block]
-
-
-def names_within(statement: ast.stmt) -> set[str]:
-    """What a statement defines, even under ``if TYPE_CHECKING``."""
-    return {name for member in members([statement]) for name in bound(member)}
+            found |= _named_pairs(splice, key, versions, own[key])
+    kept = [(new, found[new]) for new in theirs if new in found]
+    return [(new, old) for new, old in kept if _counts(splice, scope, new, old)]
 
 
 def key_of(statement: ast.stmt) -> str:
-    """Equal for two statements of which one may replace the other."""
+    """Equal for two statements of which one may replace the other. Empty if it has no name."""
     match statement:
         case ast.FunctionDef() | ast.AsyncFunctionDef():
             return _function_key(statement)
-        case ast.ClassDef():
-            return statement.name
+        case ast.ClassDef(name):
+            return name
         case ast.Assign(targets, value):
             name = " = ".join(map(ast.unparse, targets))
-            return f"{name} again" if name in read_on_import(value) else name
+            return f"{name}@again" if name in read_on_import(value) else name
         case ast.AnnAssign(target):
             return ast.unparse(target)
         case ast.Expr(ast.Constant(str())):
-            return "a docstring"
-        case ast.Expr(ast.Call(ast.Name("print"))):
-            return PRINT
-        case ast.Expr(ast.Call(callee, arguments)):
-            return f"{ast.unparse(callee)}({ast.unparse(arguments[0]) if arguments else ''})"
-    if type(statement).__name__ == "TypeAlias":  # from Python 3.12
-        return min(bound(statement))
-    return "a block" if branches(statement) else ast.dump(statement)
-
-
-def is_docstring(statement: ast.stmt) -> bool:
-    return key_of(statement) == "a docstring"
-
-
-def is_overload(statement: ast.stmt) -> bool:
-    return isinstance(statement, Function) and key_of(statement).endswith("@overload")
-
-
-def is_same(one: ast.AST, other: ast.AST) -> bool:
-    return ast.dump(one) == ast.dump(other)
-
-
-def resemblance(file: SourceFile, old: ast.stmt, reply: SourceFile, new: ast.stmt) -> float:
-    """The share of words that two statements have in common."""
-    ours = Counter(re.findall(r"\w+", "".join(layout.lines_of(file.lines, old))))
-    theirs = Counter(re.findall(r"\w+", "".join(layout.lines_of(reply.lines, new))))
-    return 2 * (ours & theirs).total() / max(ours.total() + theirs.total(), 1)
+            return DOCSTRING
+    # `type X = ...` is new in Python 3.12.
+    return min(bound(statement)) if type(statement).__name__ == "TypeAlias" else ""
 
 
 def _function_key(function: Function) -> str:
-    decorators = [last_name(each) for each in function.decorator_list]
-    for role in ("overload", *ACCESSORS):
-        if role in decorators:
-            return f"{function.name}@{role}"
+    for decorator in function.decorator_list:
+        if last_name(decorator) in ("overload", *ACCESSORS):
+            return f"{function.name}@{last_name(decorator)}"
     if function.name != "_":
         return function.name
     # As with `@f.register`, which goes by the first type hint.
     hints = [arg.annotation for arg in function.args.args if arg.annotation]
-    return "_ " + " ".join(map(ast.unparse, [*function.decorator_list, *hints[:1]]))
+    return "_@" + " ".join(map(ast.unparse, [*function.decorator_list, *hints[:1]]))
 
 
-def _grouped(statements: Iterator[ast.stmt] | Sequence[ast.stmt]) -> dict[str, list[ast.stmt]]:
+def _by_key(statements: Iterable[ast.stmt]) -> dict[str, list[ast.stmt]]:
     groups = defaultdict(list)
     for statement in statements:
         groups[key_of(statement)].append(statement)
     return groups
 
 
-def _likeliest(splice: Splice, rivals: Sequence[ast.stmt], new: ast.stmt) -> ast.stmt | None:
+def _named_pairs(
+    splice: Splice, key: str, versions: Sequence[ast.stmt], rivals: Sequence[ast.stmt]
+) -> dict[ast.stmt, ast.stmt | None]:
+    """The pairs for a name that the reply and the file do not define equally often."""
+    if key == DOCSTRING:  # Any further string is a remark.
+        return {versions[0]: rivals[0] if rivals else None}
+    if len(rivals) == 1 and all(isinstance(each, ast.ClassDef) for each in (*rivals, *versions)):
+        return dict.fromkeys(versions, rivals[0])  # A class may come a few members at a time.
+    # An explanation may quote the old code, and a summary may repeat the new.
+    distinct = {ast.dump(new): new for new in reversed(versions)}
+    changed = [new for new in distinct.values() if not any(is_same(new, old) for old in rivals)]
+    if key.endswith("@overload"):
+        # Unless the reply has all of the file's overloads, a new one looks like a changed one.
+        if changed and len(distinct) - len(changed) < len(rivals):
+            raise _ambiguous(splice, changed[0], rivals)
+        return dict.fromkeys(changed)
+    if len(changed) > 1:
+        raise Rejected(
+            f"`{_full_name(splice, changed[0], key)}` is given twice, with different bodies. "
+            "Send only the version to apply."
+        )
     if len(rivals) < 2:
-        return rivals[0] if rivals else None
-    for old in rivals:
+        return dict.fromkeys(changed, rivals[0] if rivals else None)
+    shown = [each.node for name in splice.focus if (each := find(splice.file, name))]
+    meant = [old for old in rivals if old in shown]
+    if changed and len(meant) != 1:
+        raise _ambiguous(splice, changed[0], rivals)
+    return dict.fromkeys(changed, meant[0])
+
+
+def _unnamed_pair(splice: Splice, scope: Scope, new: ast.stmt) -> ast.stmt | None:
+    """The pair for a block, an import within one, a call and the like."""
+    for old in scope.body:
         if is_same(old, new):
             return old
-    shown = {each.node for each in definitions(splice.file) if each.qualname in splice.focus}
+    names = names_within(new)
+    if isinstance(new, ast.If | ast.Try) or imports_in(new):
+        rivals = [old for old in scope.body if names & names_within(old) or _same_test(old, new)]
+        if not rivals and (names or is_main_guard(new)):
+            return None
+        # Whatever it replaces, no name may be lost.
+        is_whole = len(rivals) == 1 and names and names_within(rivals[0]) <= names
+        is_part = len(rivals) == 1 and names and _same_test(rivals[0], new)
+        if is_whole or (is_part and not getattr(new, "orelse", None)):
+            return rivals[0]
+    elif mentioned([new]) & {*map(key_of, splice.reply.tree.body)} - splice.defined:
+        return None  # It sets up something that the reply adds, as a loop fills a table.
+    if not splice.file.text.strip():
+        return None
+    raise Rejected(
+        f"`{headline(splice.reply, new)}` has no name to give it a place in {splice.file.path}. "
+        + USE_A_BLOCK
+    )
 
-    def fit(old: ast.stmt) -> tuple[bool, bool, bool, float]:
-        same_count = same_decorators = False
-        if isinstance(old, Function) and isinstance(new, Function):
-            same_count = len(old.args.args) == len(new.args.args)
-            same_decorators = bool(new.decorator_list) and _decorators(old) == _decorators(new)
-        likeness = resemblance(splice.file, old, splice.reply, new)
-        return same_decorators, same_count, old in shown, likeness
 
-    best, second, *_ = sorted(rivals, key=fit, reverse=True)
-    if fit(best)[:3] == fit(second)[:3] and fit(best)[3] - fit(second)[3] < 0.03:
+def _counts(splice: Splice, scope: Scope, new: ast.stmt, old: ast.stmt | None) -> bool:
+    """Whether a statement is an edit, and not a remark or a stand-in."""
+    if key_of(new) == DOCSTRING:
+        bodies = [splice.reply.tree.body, *(each.node.body for each in definitions(splice.reply))]
+        return not splice.small and any(new is body[0] for body in bodies)
+    if isinstance(new, ast.Assign | ast.AnnAssign) and isinstance(new.value, ast.Constant):
+        return not (old and new.value.value is Ellipsis)  # `TABLE = ...` only names it
+    imported = {each.name for other in scope.body for each in imports_in(other)}
+    if not old and key_of(new) in imported:
+        if splice.small:
+            return False
         raise Rejected(
-            f"`{headline(splice.reply, new)}` could replace line {best.lineno} or line "
-            f"{second.lineno} of {splice.file.path}. Use a SEARCH/REPLACE block."
+            f"{splice.file.path} imports `{key_of(new)}`. Put its own file's path above it, "
+            "or remove the import with a SEARCH/REPLACE block."
         )
-    return best
+    if not splice.small or not isinstance(new, Node) or splice.asked & {new.name, ""}:
+        return True
+    # A small model makes up its own versions of what it was not shown.
+    if getattr(scope, "name", None) in splice.focus or not splice.focus:
+        return True
+    if old:
+        return not splice.is_users(splice.file.lines[old.lineno - 1])
+    if isinstance(scope, ast.ClassDef) and not is_empty(scope):
+        used = walk([splice.reply.tree, scope])
+        return any(isinstance(node, ast.Attribute) and node.attr == new.name for node in used)
+    return True
 
 
-def _same_overloads(
-    ours: Sequence[ast.stmt], theirs: Sequence[ast.stmt]
-) -> dict[ast.stmt, ast.stmt | None]:
-    def parameters(overload: ast.stmt) -> str:
-        return ast.dump(overload.args) if isinstance(overload, Function) else ""
-
-    own = {parameters(old): old for old in ours}
-    found = {new: own.pop(parameters(new), None) for new in theirs}
-    if len(theirs) >= len(ours):
-        # The reply has the whole set, so those that are left over were changed.
-        found |= zip([new for new in theirs if not found[new]], own.values(), strict=False)
-    return found
+def _owners_in_focus(splice: Splice, name: str) -> list[Node]:
+    """What the prompt showed, or asked for, a member of this name in."""
+    owners = []
+    for qualname in splice.focus:
+        outer, found, _ = f"{qualname.partition('#')[0]}.".partition(f".{name}.")
+        if found and (owner := find(splice.file, outer)):
+            owners.append(owner.node)
+    return owners
 
 
-def _same_block(splice: Splice, blocks: Sequence[ast.stmt], new: ast.stmt) -> ast.stmt | None:
-    def fit(old: ast.stmt) -> tuple[bool, bool, bool, float]:
-        is_loop = isinstance(old, ast.For | ast.While) or isinstance(new, ast.For | ast.While)
-        same_names = not is_loop and bool(names_within(old) & names_within(new))
-        likeness = resemblance(splice.file, old, splice.reply, new)
-        same_header = _header(old) == _header(new) != ""
-        if is_loop:
-            inputs = [mentioned([each]) - bound(each) for each in (old, new)]
-            is_alike = likeness >= (0.4 if inputs[0] == inputs[1] else 0.7)
-            return is_same(old, new), False, is_alike and type(old) is type(new), likeness
-        return is_same(old, new), same_names, same_header, likeness
-
-    rivals = [old for old in blocks if is_main_guard(old) == is_main_guard(new)]
-    return max((old for old in rivals if any(fit(old)[:3])), key=fit, default=None)
+def _names_read(splice: Splice) -> set[str]:
+    names = (node for node in ast.walk(splice.reply.tree) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Load)}
 
 
-def _header(block: ast.stmt) -> str:
-    match block:
-        case ast.If(test):
-            return ast.dump(test)
-        case ast.With(items):
-            return "".join(map(ast.dump, items))
-    return ""
+def _is_field(splice: Splice, new: ast.stmt) -> bool:
+    if isinstance(new, ast.AnnAssign) and not new.value:
+        return True
+    return not isinstance(new, Node) and f"self.{key_of(new)}" in splice.reply.text
 
 
-def _decorators(node: ast.stmt) -> list[str]:
-    return [ast.dump(each) for each in getattr(node, "decorator_list", [])]
+def _may_decorate_class(new: ast.stmt) -> bool:
+    if not isinstance(new, Function) or new.decorator_list:
+        return False
+    return parameters_of(new)[0].arg == "cls"
 
 
-def _final_versions(found: dict[ast.stmt, ast.stmt | None]) -> dict[ast.stmt, ast.stmt | None]:
-    """Of several versions of one thing, the last that is written out and changes it."""
-    versions: dict[object, list[ast.stmt]] = defaultdict(list)
-    for new, old in found.items():
-        is_named = isinstance(new, Node) and not is_overload(new)
-        versions[old or (key_of(new) if is_named else new)].append(new)
-    final: dict[ast.stmt, ast.stmt | None] = {}
-    for group in versions.values():
-        old = found[group[0]]
-        if len(group) == 1 or (old and all(isinstance(new, ast.ClassDef) for new in group)):
-            final |= dict.fromkeys(group, old)  # A class may come a few members at a time.
-        elif _are_separate_handlers(group):
-            twin = next(
-                (new for new in group if old and _decorators(new) == _decorators(old)), None
-            )
-            final |= {new: old if new is (twin or group[0]) else None for new in group}
-        else:
-            written = [new for new in group if not (isinstance(new, Node) and is_empty(new))]
-            changed = [new for new in written if not (old and is_same(old, new))]
-            final[(changed or written or group)[-1]] = old
-    return final
+def _is_static(new: Node) -> bool:
+    return "staticmethod" in map(last_name, new.decorator_list)
 
 
-def _are_separate_handlers(group: Sequence[ast.stmt]) -> bool:
-    """Routes may share a name, since it is their decorators that register them."""
-    functions = [each for each in group if isinstance(each, Function) and each.decorator_list]
-    decorators = {tuple(_decorators(each)) for each in functions}
-    bodies = {tuple(map(ast.dump, each.body)) for each in functions}
-    return len(decorators) == len(bodies) == len(group)
+def _same_test(old: ast.stmt, new: ast.stmt) -> bool:
+    return isinstance(old, ast.If) and isinstance(new, ast.If) and is_same(old.test, new.test)
+
+
+def _full_name(splice: Splice, new: ast.stmt, key: str) -> str:
+    names = (each.qualname for each in definitions(splice.reply) if each.node is new)
+    return re.sub(r"#\d+", "", next(names, key))
+
+
+def _needs_class(name: str) -> Rejected:
+    return Rejected(f"It is not clear which class `{name}` is for. Write it inside its class.")
+
+
+def _ambiguous(splice: Splice, new: ast.stmt, rivals: Sequence[ast.stmt]) -> Rejected:
+    lines = " or ".join(str(old.lineno) for old in rivals[:5])
+    return Rejected(
+        f"`{headline(splice.reply, new)}` could replace line {lines} of {splice.file.path}. "
+        + USE_A_BLOCK
+    )

@@ -2,30 +2,22 @@
 
 import ast
 import builtins
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
-from pytest_lats.patch.definitions import Node, definitions
-from pytest_lats.patch.files import LineEdit, SourceFile, check_compiles
+from pytest_lats.patch.definitions import Node, is_empty, is_placeholder
+from pytest_lats.patch.files import LineEdit, SourceFile, check_compiles, parse, split_lines
 from pytest_lats.patch.imports import imports_in
-from pytest_lats.patch.names import bound, globals_read, is_main_guard, read_on_import
-from pytest_lats.patch.splicing import importing
+from pytest_lats.patch.names import globals_read, mentioned, names_within, read_on_import
+from pytest_lats.patch.splicing import rewriting
 from pytest_lats.patch.splicing.broken import mended
-from pytest_lats.patch.splicing.code import (
-    Splice,
-    as_file,
-    comments_above,
-    headline,
-    invalid,
-    with_bare_blank_lines,
-)
-from pytest_lats.patch.splicing.matching import branches, members
-from pytest_lats.patch.splicing.owners import by_owner
-from pytest_lats.patch.splicing.rewriting.statements import unfolded
-from pytest_lats.patch.splicing.scopes import scope_edits
+from pytest_lats.patch.splicing.code import USE_A_BLOCK, Splice, headline, invalid
+from pytest_lats.patch.splicing.demos import without_demos
+from pytest_lats.patch.splicing.importing import with_imports
+from pytest_lats.patch.splicing.matching import Scope, owner_of, pairs
+from pytest_lats.patch.splicing.placing import additions, rows_to_add
 
 
 def spliced(
@@ -39,16 +31,13 @@ def spliced(
 ) -> SourceFile:
     """``file`` after the edit that ``code`` stands for. What the code leaves out stays.
 
-    ``start`` is the file before any earlier candidate changed it; see ``Splice`` for the rest.
-    Raises Rejected, with a sentence for the model, unless that gives a file that compiles.
-    Raises LatsError if the file is oversized or cannot be decoded.
+    See ``Splice`` for the arguments. Raises Rejected unless the result compiles, and LatsError if
+    the file is oversized or cannot be decoded.
     """
     try:
-        reply = with_bare_blank_lines(as_file(code), file)
+        reply = _as_file(code)
         whole = file if file.parses else mended(file, reply)
-        result = _spliced(
-            Splice(whole, reply, focus, is_imported, small, start or file, not file.parses)
-        )
+        result = _spliced(Splice(whole, reply, focus, is_imported, small, start or file))
         check_compiles(result.text)
     except SyntaxError as error:
         raise invalid(error) from None
@@ -57,112 +46,99 @@ def spliced(
     return result
 
 
-def _spliced(splice: Splice) -> SourceFile:
-    offered = by_owner(splice)
-    if unfolding := _unfolding(splice, offered):
-        edited = _spliced(replace(splice, file=splice.file.edited(unfolding)))
-        is_unchanged = ast.dump(edited.tree) == ast.dump(splice.file.tree)
-        return splice.file if is_unchanged else edited
+def _as_file(code: str) -> SourceFile:
+    """A reply's code at the left margin. Raises SyntaxError."""
+    lines = split_lines(layout.at_margin(split_lines(code)))
+    parse("".join(lines))
+    # Models indent blank lines, which git and linters flag. In a string, those spaces are data.
+    data = layout.inside_strings(lines)
+    rows = [row if row.strip() or at in data else "\n" for at, row in enumerate(lines)]
+    # Past the second line, a coding line copied from the user's file has no effect.
+    return SourceFile("reply.py", "".join(["\n\n", *rows]).encode())
 
+
+def _spliced(splice: Splice) -> SourceFile:
     module = splice.file.tree
-    imports = _opening_imports(splice, offered[module])
-    offered[module] = [new for new in offered[module] if new not in imports]
-    code = [new for statements in offered.values() for new in statements]
-    _refuse_fragments(splice, offered[module])
-    if splice.file.text.strip() or splice.small:
-        file = _edited(splice, scope_edits(splice, offered))
+    owners = {new: owner_of(splice, new) for new in splice.reply.tree.body}
+    kept = without_demos(splice, owners)
+    imports = [new for new in kept if imports_in(new)]
+    code = [new for new in kept if new not in imports]
+    if splice.file.text.strip():
+        offered: dict[Scope, list[ast.stmt]] = {}
+        for new in code:
+            offered.setdefault(owners[new], []).append(new)
+        file = _edited(splice, offered)
     else:
-        scope_edits(splice, offered)  # which refuses what is not written out
-        is_only_demo = not code and len(imports) < len(splice.reply.tree.body)
-        file = splice.file if is_only_demo else _created(splice, {*code, *imports})
+        pairs(splice, module, code)  # which refuses what is given twice
+        file = _created(splice, kept)
     if not file.parses:
         check_compiles(file.text)
-    names = list(dict.fromkeys(each for statement in imports for each in imports_in(statement)))
-    file = importing.with_imports(splice, importing.SplicedCode(file, names, code, offered[module]))
-    _refuse_undefined(splice, file, offered[module])
+    file = with_imports(splice, file, imports, code)
+    _refuse_fragments(splice, file, [new for new in code if owners[new] is module])
     return file
 
 
-def _unfolding(splice: Splice, offered: dict[ast.Module | Node, list[ast.stmt]]) -> list[LineEdit]:
-    """A class on one line gets a body of its own before anything in it changes."""
-    versions = {
-        each.node.name: each.node
-        for each in definitions(splice.reply)
-        if isinstance(each.node, ast.ClassDef)
-    }
-    edits = []
-    for old in (each.node for each in definitions(splice.file)):
-        if isinstance(old, ast.ClassDef) and layout.before(splice.file.lines, old.body[0]).strip():
-            new = versions.get(old.name)
-            if old in offered or (new and ast.dump(new) != ast.dump(old)):
-                edits.append(unfolded(splice.file, old))
-    return edits
-
-
-def _opening_imports(splice: Splice, statements: Sequence[ast.stmt]) -> list[ast.stmt]:
-    """The imports that go with the file's own. One that follows a call may depend on that call."""
-    found = []
-    follows_call = False
-    for new in statements:
-        names = imports_in(new)
-        if names and (splice.small or not follows_call or names[0].is_standard):
-            found.append(new)
-        elif isinstance(new, ast.Expr) and isinstance(new.value, ast.Call):
-            follows_call = True
-    return found
-
-
-def _edited(splice: Splice, edits: Sequence[LineEdit]) -> SourceFile:
-    ordered = sorted(edits, key=lambda edit: (edit.start, edit.end))
-    for edit, later in pairwise(ordered):
+def _edited(splice: Splice, offered: dict[Scope, list[ast.stmt]]) -> SourceFile:
+    edits: list[LineEdit] = []
+    while offered:
+        # Outer scopes come first, since they hand members on to their classes.
+        scope = min(offered, key=lambda scope: getattr(scope, "lineno", 0))
+        # Where a class ends, what is added to it must come before what is added after it.
+        edits[:0] = _scope_edits(splice, scope, offered.pop(scope), offered)
+    edits.sort(key=lambda edit: (edit.start, edit.end))
+    for edit, later in pairwise(edits):
         if later.start < edit.end:
             raise Rejected(
                 f"The code changes line {later.start + 1} of {splice.file.path} twice. "
-                "Write it once, or use a SEARCH/REPLACE block."
+                "Give each definition once."
             )
-    # Where a class ends, what is added to it comes before what is added after it.
-    ordered.sort(key=lambda edit: -len(layout.indent_of(next(filter(str.strip, edit.lines), ""))))
-    return splice.file.edited(ordered)
+    return splice.file.edited(edits)
 
 
-def _created(splice: Splice, kept: set[ast.stmt]) -> SourceFile:
+def _scope_edits(
+    splice: Splice, scope: Scope, theirs: Sequence[ast.stmt], offered: dict[Scope, list[ast.stmt]]
+) -> Iterator[LineEdit]:
+    """The edits to one scope. What is meant for a scope within it joins ``offered``."""
+    found = pairs(splice, scope, [new for new in theirs if not is_placeholder(new)])
+    for new, old in found:
+        if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef) and not is_empty(old):
+            yield from rewriting.class_header(splice, old, new)
+            offered.setdefault(old, []).extend(new.body)
+        elif isinstance(old, ast.If) and isinstance(new, ast.If) and _is_part(old, new):
+            offered.setdefault(old, []).extend(new.body)
+        elif old:
+            yield from rewriting.statement(splice, old, new)
+    if isinstance(scope, ast.ClassDef) and is_empty(scope) and found:
+        yield rewriting.filled_class(splice, scope, rows_to_add(splice, theirs, ""))
+    else:
+        yield from additions(splice, scope, found)
+
+
+def _is_part(old: ast.If, new: ast.If) -> bool:
+    """Whether the ``if`` only says where its statements go, as ``if TYPE_CHECKING:`` does."""
+    return not new.orelse and ast.dump(old.test) == ast.dump(new.test)
+
+
+def _created(splice: Splice, kept: Sequence[ast.stmt]) -> SourceFile:
     """A new file is the reply's code as it stands, less what only demonstrates it."""
     lines, dropped = splice.reply.lines, set[int]()
     for new in splice.reply.tree.body:
         if new not in kept:
-            start = layout.first_line(lines, new) - 1 - len(comments_above(splice.reply, new))
-            dropped.update(range(start, layout.last_line(new)))
+            dropped.update(range(layout.above(lines, new), layout.last_line(new)))
     text = "".join(line for index, line in enumerate(lines) if index not in dropped).strip("\n")
-    return splice.file.with_text(f"{text}\n") if kept else splice.file
+    is_only_demo = dropped and not kept
+    return splice.file.with_text(f"{text}\n") if text and not is_only_demo else splice.file
 
 
-def _refuse_fragments(splice: Splice, statements: Sequence[ast.stmt]) -> None:
+def _refuse_fragments(splice: Splice, file: SourceFile, statements: Sequence[ast.stmt]) -> None:
+    """An assignment that reads a name which the module lacks was meant for some function."""
+    defined = names_within(*file.tree.body) | vars(builtins).keys() | mentioned([splice.file.tree])
     for new in statements:
-        if any(isinstance(each, ast.Return | ast.Nonlocal) for each in members([new])):
-            raise _fragment(splice, new, "is a part of a function")
-
-
-def _refuse_undefined(splice: Splice, file: SourceFile, statements: Sequence[ast.stmt]) -> None:
-    """A statement that reads a name which the module lacks was meant for some function."""
-    ours = list(members(splice.file.tree.body))
-    quoted = {ast.dump(old) for old in ours if not isinstance(old, Node)}
-    defined = {name for each in members(file.tree.body) for name in bound(each)}
-    if "*" in defined:
-        return
-    for new in statements:
-        may_catch = isinstance(new, ast.Try) or is_main_guard(new)
-        if isinstance(new, Node) or may_catch or ast.dump(new) in quoted:
+        if isinstance(new, Node | ast.Try | ast.If) or "*" in defined:
             continue
-        if any(isinstance(each, Node) for each in members([new])) and branches(new):
-            continue
-        names = read_on_import(new) & globals_read(ast.unparse(new))
-        for name in sorted(names - defined - vars(builtins).keys()):
-            if not name.startswith("__"):
-                raise _fragment(splice, new, f"reads `{name}`, which {file.path} does not define")
-
-
-def _fragment(splice: Splice, new: ast.stmt, fault: str) -> Rejected:
-    return Rejected(
-        f"`{headline(splice.reply, new)}` {fault}. To change a part of a function, "
-        "write the whole function or use a SEARCH/REPLACE block."
-    )
+        unknown = read_on_import(new) & globals_read(ast.unparse(new)) - defined
+        if name := min((name for name in unknown if not name.startswith("__")), default=""):
+            raise Rejected(
+                f"`{headline(splice.reply, new)}` reads `{name}`, which {file.path} does not "
+                f"define. Is it a part of a function? {USE_A_BLOCK}"
+            )

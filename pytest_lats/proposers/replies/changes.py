@@ -1,218 +1,263 @@
-"""The SEARCH/REPLACE blocks and the hunks of diffs in a reply."""
+"""Applying a block or a diff, at the one place where the file has its old lines."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
-from pytest_lats.errors import Rejected
+from pytest_lats.errors import LatsError, Rejected
 from pytest_lats.patch import layout
-from pytest_lats.patch.files import split_lines
-from pytest_lats.patch.patch import Files
-from pytest_lats.patch.unified import FileDiff, Hunk, loose_diff_end, read_diff
-from pytest_lats.proposers.replies.paths import normal, path_in, path_line, path_mentioned
-from pytest_lats.proposers.replies.text import MAX_PARTS
+from pytest_lats.patch.files import LineEdit, SourceFile, changes
+from pytest_lats.patch.unified import Hunk, LineKind, read_diff
+from pytest_lats.proposers.replies.draft import Draft
+from pytest_lats.proposers.replies.markdown import REPLACE, SEARCH, Change
+from pytest_lats.proposers.replies.paths import normal, path_in
 
-TAKEN = "\0taken\n"  # stands in the rest of the reply where a block or a diff was
-
-_SEARCH = re.compile(r"([ \t]*)<{4,9} ?(?:SEARCH|ORIGINAL)\b.{0,200}\s*$", re.I)
 _DIVIDER = re.compile(r"[ \t]*={4,9}\s*$")
-_REPLACE = re.compile(r"[ \t]*>{4,9} ?(?:REPLACE|UPDATED)\b", re.I)
-_FENCE = re.compile(r"[ \t]*(?:`{3,}|~{3,})([^`]*)$")
-_GIT_HEADER = re.compile(r"diff --git \S+ b/(\S+)$|index \w+\.\.\w+|new file mode \d+$")
-_UNSUPPORTED = re.compile(
-    r"(?:rename|copy) from \S+$|deleted file mode \d+$|old mode \d+$|GIT binary patch$"
-    r"|Binary files .* differ$|\*\*\* (?:Add File|Delete File|Move to): "
-)
-_ANY_MARK = re.compile(r"<<<<|>>>>|@@|diff|patch|\+\+\+ |\*\*\* ")
-_CODE = re.compile(r"^[ \t]*(?:def \w+\(|\w+ = )", re.M)
+_UNSUPPORTED = re.compile(r"^(?:copy from|old mode|GIT binary patch|Binary files).*", re.M)
+_QUOTED_LINES = 12  # enough for the model to know which edit is meant
+
+
+class NoMatch(Rejected):
+    """The file does not have an edit's old lines."""
 
 
 @dataclass(frozen=True)
-class Block:
-    """A SEARCH/REPLACE block. Its ``lines`` lie between the outer markers."""
-
-    path: str  # empty if the reply gives none
-    lines: tuple[str, ...]
-    dividers: tuple[int, ...]  # a heading's underline looks like one too
-    mention: str = ""  # a file that the sentence above it names
-
-    def __str__(self) -> str:
-        return "".join(["<<<<<<< SEARCH\n", *self.lines, ">>>>>>> REPLACE\n"])
+class _Place:
+    start: int
+    theirs: str = ""  # an indentation in the reply
+    ours: str = ""  # and what the file has in its stead
+    units: tuple[str, str] = ("", "")  # likewise for each level, between tabs and spaces
 
 
-@dataclass(frozen=True)
-class Diff:
-    """The hunks of a unified diff for one file."""
+def apply_block(draft: Draft, block: Change) -> None:
+    """Raises Rejected unless the block is well formed, and fits in just one place."""
+    readings = _readings(block.lines)
+    path = block.path or path_in(block.lines[0], draft.files)
+    search, replacement = readings[-1]
+    if not "".join(search).strip():
+        file = draft.new_file(path)
+        draft.write(file.edited([LineEdit(0, 0, replacement)], last_newline=True))
+        return
+    file = _destination(draft, path, [old for old, _ in readings])
+    for old, new in readings:
+        places = _places(file, old)
+        if len(places) > 1:
+            raise _ambiguous(file, places, old)
+        if places:
+            draft.write(file.edited(_edits(places[0], changes(old, new), new)))
+            return
+    raise _missing(file, search)
 
-    path: str
-    hunks: tuple[Hunk, ...]
-    creates: bool = False
-    mention: str = ""
 
-
-def take_changes(text: str, files: Files) -> tuple[list[Block | Diff], str]:
-    """A reply's blocks and diffs, and the rest of it. Raises Rejected if one is malformed."""
-    if not _ANY_MARK.search(text):
-        return [], text
-    lines = _with_hunk_headers(split_lines(text))
-    found: list[Block | Diff] = []
-    rest: list[str] = []
-    at = since = marks = 0
-    while at < len(lines):
-        line = lines[at]
-        end = loose_diff_end(lines, at)
-        is_mark = end > at or _SEARCH.match(line) or _REPLACE.match(line)
-        if is_mark or _UNSUPPORTED.match(line) or line.startswith("diff --git "):
-            marks += 1
-            if marks > MAX_PARTS:
-                raise Rejected(f"The reply has over {MAX_PARTS} edits. Send fewer, larger ones.")
-            if not _ends_in_string(rest[since:]):
-                changes, at = _read(lines, at, rest, files)
-                found += changes
-                rest.append(TAKEN)
-                since = len(rest)
+def apply_diff(draft: Draft, diff: Change) -> None:
+    """Raises Rejected unless each hunk fits in just one place."""
+    for text in re.split(r"^(?=diff --git )", "".join(diff.lines), flags=re.M):
+        header = re.split(r"^(?:--- |@@)", text, maxsplit=1, flags=re.M)[0]
+        if found := _UNSUPPORTED.search(header):
+            raise Rejected(f"`{found[0][:120]}` cannot be applied. Send only changes to text.")
+        if renamed := re.search(r"^rename from (.+)\nrename to (.+)", header, re.M):
+            draft.move(normal(renamed[1]), normal(renamed[2]))
+        # Git writes an empty file with no names and no hunk.
+        empty = re.match(r"diff --git \S+ b/(\S+)\n(new|deleted) file", header)
+        if empty and empty[1] not in text.removeprefix(header):
+            if empty[2] == "new":
+                draft.write(draft.new_file(normal(empty[1])))
+            else:
+                draft.delete(normal(empty[1]))
+        for each in read_diff(text, loose=True):
+            old, new = (_path(name, draft) for name in (each.old_name, each.new_name))
+            if each.new_name is None:
+                draft.delete(old)
                 continue
-        elif _FENCE.match(line) and not _ends_in_string(rest[since:]):
-            since = len(rest)
-        rest.append(line)
-        at += 1
-    return found, "".join(rest)
+            if old != new and old in draft.files:
+                raise Rejected(f"The diff names two files. To rename, send `MOVE: {old} {new}`.")
+            olds = [hunk.old for hunk in each.hunks if hunk.old]
+            path = new or diff.path
+            if each.old_name is None or not (olds or path in draft.files):
+                file = draft.new_file(path)
+            else:
+                file = _destination(draft, path, olds)
+            draft.write(_with_hunks(file, each.hunks))
 
 
-def _with_hunk_headers(lines: Sequence[str]) -> list[str]:
-    """A fence marked ``diff`` may have lines with signs and no ``@@``."""
-    result: list[str] = []
-    is_due = False
-    for at, line in enumerate(lines):
-        if fence := _FENCE.match(line):
-            is_due = fence[1].strip() in ("diff", "patch", "udiff")
-        elif line.startswith("@@") or _SEARCH.match(line):
-            is_due = False
-        elif is_due and line[0] in "+- " and line[:4] not in ("--- ", "+++ ") and line.strip():
-            start = at
-            while not _FENCE.match(lines[start - 1]) and not _is_header(lines[start - 1]):
-                start -= 1
-            result.insert(len(result) - (at - start), "@@\n")
-            is_due = False
-        result.append(line)
-    return result
+def _path(name: str | None, draft: Draft) -> str:
+    """The path in a diff's header. Unless a tab ends it, a date or a remark may follow it."""
+    if not name or not name.strip():
+        return ""
+    name = normal(name if name[2:] in draft.files or name in draft.files else name.split()[0])
+    is_side = name[:2] in ("a/", "b/") and (name[2:] in draft.files or name not in draft.files)
+    return name[2:] if is_side else name
 
 
-def _is_header(line: str) -> bool:
-    return line.startswith("+++ ") or bool(path_line(line, {}))
-
-
-def _ends_in_string(lines: Sequence[str]) -> bool:
-    """Whether Python code breaks off within triple quotes, so that what follows is its data."""
-    text = "".join(lines)
-    if ('"""' not in text and "'''" not in text) or not _CODE.search(text):
-        return False
-    return len(lines) in layout.inside_triple_quotes([*lines, "\"\"\" '''\n"])
-
-
-def _read(
-    lines: Sequence[str], at: int, above: Sequence[str], files: Files
-) -> tuple[Sequence[Block | Diff], int]:
-    line = lines[at].strip()
-    if _REPLACE.match(line):
-        raise _malformed(f"`{line[:80]}` has no `<<<<<<< SEARCH` before it")
-    path, mention = _label(above, files)
-    if _SEARCH.match(lines[at]):
-        block, end = _block(lines, at, path or path_in(line, files), mention)
-        return [block], end
-    return _diffs(lines, at, path, mention, files)
-
-
-def _label(above: Sequence[str], files: Files) -> tuple[str, str]:
-    """The path line above an edit, or else a file that the sentence above it names."""
-    for line in reversed(above[-6:]):
-        if line == TAKEN:
-            break
-        if fence := _FENCE.match(line):
-            if path := path_in(fence[1], files):
-                return path, ""
-        elif line.strip():
-            if path := path_line(line, files):
-                return path, ""
-            if re.fullmatch(r"\S*\w\.\w+|\.\w+|\S+/\w+", line.strip()):
-                return normal(line.strip()), ""
-            path, creates = path_mentioned(line, files)
-            return (path, "") if creates else ("", path)
-    return "", ""
-
-
-def _block(lines: Sequence[str], start: int, path: str, mention: str) -> tuple[Block, int]:
-    margin = layout.indent_of(lines[start])
-    end = start + 1
-    while end < len(lines) and not (_REPLACE.match(lines[end]) or _SEARCH.match(lines[end])):
-        end += 1
-    body = lines[start + 1 : end]
-    quote = "".join(lines[start : min(end, start + 6)])[:500]
-    if end == len(lines) or _SEARCH.match(lines[end]):
-        raise _malformed(f"This block has no `>>>>>>> REPLACE`:\n{quote}\n")
-    dividers = [index for index, line in enumerate(body) if _DIVIDER.match(line)]
-    exact = [index for index in dividers if body[index].rstrip() == f"{margin}======="]
-    if not dividers:
-        raise _malformed(f"This block has no `=======`:\n{quote}\n")
+def _readings(block: Sequence[str]) -> list[tuple[Sequence[str], Sequence[str]]]:
+    """A block's old and new lines. A heading's underline looks like the divider, so there may be
+    several readings. The one with the most old lines comes first."""
+    margin, body = layout.indent_of(block[0]), list(block[1:-1])
     if all(line.startswith(margin) or not line.strip() for line in body):
         body = [line.removeprefix(margin) for line in body]
-    return Block(path, tuple(body), tuple(exact or dividers), mention), end + 1
+    dividers = [at for at, line in enumerate(body) if _DIVIDER.match(line)]
+    dividers = [at for at in dividers if body[at].rstrip() == "======="] or dividers
+    if not (SEARCH.match(block[0]) and REPLACE.match(block[-1]) and dividers):
+        raise Rejected(
+            f"This block lacks a marker:\n{_quoted(block)}A block is a path, `<<<<<<< SEARCH`, the "
+            "old lines, `=======`, the new lines and `>>>>>>> REPLACE`, each on lines of its own."
+        )
+    return [(body[:at], body[at + 1 :]) for at in reversed(dividers[:10])]
 
 
-def _diffs(
-    lines: Sequence[str], start: int, path: str, mention: str, files: Files
-) -> tuple[list[Diff], int]:
-    end, created = start, []
-    while end < len(lines):
-        line = lines[end]
-        if _UNSUPPORTED.match(line):
-            raise _unsupported(line)
-        if header := _GIT_HEADER.match(line):
-            # Git writes a new file that is empty with no names and no hunk.
-            if header[1] and "".join(lines[end + 1 : end + 2]).startswith("new file"):
-                created.append(normal(header[1]))
-            end += 1
-        elif (after := loose_diff_end(lines, end)) > end:
-            end = after
-        elif not line.strip() or end == start:
-            end += 1
-        else:
-            break
-    diffs = [
-        Diff(_path(each, files) or path, each.hunks, each.old_name is None, mention)
-        for each in read_diff("".join(lines[start:end]), loose=True)
-    ]
-    named = {diff.path for diff in diffs}
-    return [*diffs, *(Diff(each, (), True) for each in created if each not in named)], end
+def _destination(draft: Draft, path: str, olds: Sequence[Sequence[str]]) -> SourceFile:
+    """The file at ``path``. With no path, the one file that has any of these old lines."""
+
+    def fits(path: str) -> bool:
+        try:
+            return any(_places(draft[path], old) for old in olds)
+        except LatsError:
+            return False
+
+    path = path or draft.only_file(fits) or draft.likeliest()
+    return draft.old_file(path)
 
 
-def _path(diff: FileDiff, files: Files) -> str:
-    if diff.new_name is None:
-        raise _unsupported("+++ /dev/null")
-    if not diff.new_name:
-        return ""
-    names = []
-    for name in (diff.old_name or diff.new_name, diff.new_name):
-        # Unless a tab ends it, a name may be followed by a date or a remark.
-        name = normal(name if name[2:] in files or name in files else name.split()[0])
-        is_side = name[:2] in ("a/", "b/") and (name[2:] in files or name not in files)
-        names.append(name[2:] if is_side else name)
-    old, new = names
-    if old != new and old in files:
-        raise _unsupported(f"+++ {diff.new_name}")
-    return new
+def _with_hunks(file: SourceFile, hunks: Sequence[Hunk]) -> SourceFile:
+    edits: list[LineEdit] = []
+    last_newline, done = None, 0
+    for hunk in hunks:
+        if hunk.old == hunk.new:
+            continue
+        place = _place_of(file, hunk, done)
+        done = place.start + len(hunk.old)
+        for edit in _edits(place, list(_signed_runs(hunk)), hunk.new):
+            if any(edit.start < other.end and other.start < edit.end for other in edits):
+                raise Rejected(f"Two hunks change these lines. Send one:\n{_quoted(hunk.old)}")
+            edits.append(edit)
+        is_marked = not all(text.endswith("\n") for _, text in hunk.lines)
+        if is_marked and done == len(file.lines):
+            last_newline = not hunk.new or hunk.new[-1].endswith("\n")
+    return file.edited(edits, last_newline)
 
 
-def _unsupported(line: str) -> Rejected:
-    return Rejected(
-        f"`{line.strip()[:120]}` cannot be applied. A diff may only change or create text files, "
-        "each under its `--- a/PATH` and `+++ b/PATH` lines; none is deleted or renamed."
+def _place_of(file: SourceFile, hunk: Hunk, done: int) -> _Place:
+    if not hunk.old:
+        if not file.lines:
+            return _Place(0)
+        raise Rejected(
+            f"This hunk has no context, so it has no place in {file.path}:\n{_quoted(hunk.new)}"
+            "Give it a few unchanged lines on each side."
+        )
+    places = _places(file, hunk.old)
+    if not places:
+        raise _missing(file, hunk.old)
+    # Where the context is not enough, the header may be: by its exact line, or by its heading.
+    headings = [at for at, line in enumerate(file.lines) if hunk.heading and hunk.heading in line]
+    for chosen in (
+        places,
+        [place for place in places if place.start == hunk.old_start],
+        [place for place in places if len(headings) == 1 and place.start >= headings[0]],
+        [place for place in places if place.start >= done],
+    ):
+        if len(chosen) == 1:
+            return chosen[0]
+    raise _ambiguous(file, places, hunk.old)
+
+
+def _signed_runs(hunk: Hunk) -> Iterator[tuple[int, int, int, int]]:
+    """What ``changes`` would give for a hunk's old and new lines, but as its signs say."""
+    old = new = 0
+    for is_same, group in groupby(hunk.lines, lambda line: line[0] == LineKind.SAME):
+        kinds = [kind for kind, _ in group]
+        old_end = old + len(kinds) - kinds.count(LineKind.ADD)
+        new_end = new + len(kinds) - kinds.count(LineKind.DROP)
+        if not is_same:
+            yield old, old_end, new, new_end
+        old, new = old_end, new_end
+
+
+def _places(file: SourceFile, old: Sequence[str]) -> list[_Place]:
+    """Where the file has these lines: exactly, or else but for trailing space, or else shifted."""
+    if not old:
+        return []
+    wanted = [line.removesuffix("\n") for line in old]
+    for strip in (_without_end, str.rstrip):
+        if starts := _starts(file.lines, wanted, strip):
+            return [_Place(start) for start in starts]
+    shifts = (_shift(file.lines, start, wanted) for start in _starts(file.lines, wanted, str.strip))
+    return [place for place in shifts if place]
+
+
+def _without_end(line: str) -> str:
+    return line.removesuffix("\n")
+
+
+def _starts(lines: Sequence[str], wanted: Sequence[str], strip: Callable[[str], str]) -> list[int]:
+    text = "".join(f"\n{strip(line)}" for line in lines) + "\n"
+    needle = "".join(f"\n{strip(line)}" for line in wanted).replace("\n\ufeff", "\n", 1) + "\n"
+    starts, row, counted = [], 0, 0
+    position = text.find(needle)
+    while position >= 0:
+        row += text.count("\n", counted, position)
+        starts.append(row)
+        counted, position = position, text.find(needle, position + 1)
+    return starts
+
+
+def _shift(lines: Sequence[str], start: int, wanted: Sequence[str]) -> _Place | None:
+    found = lines[start : start + len(wanted)]
+    for units in (("", ""), (layout.SPACES, "\t"), ("\t", layout.SPACES)):
+        pairs = [
+            (layout.indent_of(theirs).replace(*units), layout.indent_of(ours))
+            for theirs, ours in zip(wanted, found, strict=True)
+            if theirs.strip()
+        ]
+        theirs, ours = min(pairs, key=lambda pair: len(pair[0]), default=("", ""))
+        mixes = {*theirs} and {*ours} and {*theirs} != {*ours}
+        if not mixes and all(a.removeprefix(theirs) == b.removeprefix(ours) for a, b in pairs):
+            return _Place(start, theirs, ours, units)
+    return None
+
+
+def _edits(
+    place: _Place, runs: Sequence[tuple[int, int, int, int]], new: Sequence[str]
+) -> list[LineEdit]:
+    rows = [_moved(line, place) for line in new]
+    if place.start == 0 and rows:
+        rows[0] = rows[0].removeprefix("\ufeff")
+    return [LineEdit(place.start + a, place.start + b, rows[c:d]) for a, b, c, d in runs]
+
+
+def _moved(line: str, place: _Place) -> str:
+    if not line.strip():
+        return line
+    line = layout.indent_of(line).replace(*place.units) + line.lstrip(" \t")
+    if line.startswith(place.theirs):
+        return place.ours + line.removeprefix(place.theirs)
+    # A new line that lies to the left of all the old ones.
+    outdent = len(place.theirs) - len(layout.indent_of(line))
+    return place.ours[: max(len(place.ours) - outdent, 0)] + line.lstrip(" \t")
+
+
+def _quoted(lines: Sequence[str]) -> str:
+    rows = [line.rstrip("\n")[:200] for line in lines]
+    if len(rows) > _QUOTED_LINES:
+        rows[_QUOTED_LINES - 3 : -2] = ["[...]"]
+    return "".join(f"{row}\n" for row in rows)
+
+
+def _missing(file: SourceFile, old: Sequence[str]) -> NoMatch:
+    own = {line.strip() for line in file.lines}
+    absent = next((line.strip() for line in old if line.strip() not in own), "")
+    fault = "It has each line, but in another order or indentation, or with others between."
+    if absent:
+        fault = f"It has no line `{absent[:200]}`."
+    return NoMatch(
+        f"These lines are nowhere in {file.path}:\n{_quoted(old)}"
+        f"{fault} Copy whole lines exactly as they are now."
     )
 
 
-def _malformed(fault: str) -> Rejected:
-    end = "" if fault.endswith("\n") else ". "
+def _ambiguous(file: SourceFile, places: Sequence[_Place], old: Sequence[str]) -> Rejected:
+    numbers = ", ".join(str(place.start + 1) for place in places[:5])
     return Rejected(
-        f"{fault}{end}A block is a path, `<<<<<<< SEARCH`, the old lines, `=======`, "
-        "the new lines and `>>>>>>> REPLACE`, each on lines of its own."
+        f"These lines are in {len(places)} places in {file.path}, from lines {numbers}:\n"
+        f"{_quoted(old)}Add lines around them until they are in only one."
     )

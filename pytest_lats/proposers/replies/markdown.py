@@ -1,4 +1,4 @@
-"""The Python in a chat message: its fenced blocks, and the statements in them that parse."""
+"""A reply, cut into its parts: edits, listings of code, prose and command lines."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,52 +6,212 @@ from dataclasses import dataclass, field
 
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import parse, split_lines
+from pytest_lats.patch.patch import Files
+from pytest_lats.patch.unified import loose_diff_end
+from pytest_lats.proposers.replies.paths import path_in, path_line
 
-_FENCE = re.compile(r"(?P<before>[^`]*?)(?P<mark>`{3,}|(?<![^ \t])~{3,})(?P<info>.*)")
-_INFO = re.compile(r"\s*(?:[\w+#-]*(?:[:\s]\s*\S+)?|\{.*\})\s*")
+SEARCH = re.compile(r"[ \t]*<{4,9} ?SEARCH\b.{0,200}$", re.M)
+REPLACE = re.compile(r"[ \t]*>{4,9} ?REPLACE\b")
+DEFINITION = re.compile(r"^[ \t]*(?:async def|def|class) (\w+)[ \t]*[(:\[]", re.M)
+
+_FENCE = re.compile(r"([^`#]*?)(`{3,}|(?<![^ \t])~{3,})(?![\"'])([^`]{0,100})$")
+_GIT_HEADER = re.compile(
+    r"diff --git |index \w+\.\.\w+|(?:new|deleted) file mode |similarity index |rename (?:from|to) "
+    r"|copy (?:from|to) |(?:old|new) mode \d|GIT binary patch|Binary files "
+)
+_COMMAND = re.compile(
+    r"(?:[\s>#+-]|\* |\d+[.)] )*(?P<open>[*_`]*)"
+    r"(?P<kind>READ|GREP|VALUE|DELETE|MOVE|INTENDED|CONTRADICTION)(?P<close>[*_`]*):(?P<rest>.*)"
+)
+_CODE = re.compile(r"\s*(?:(?:async def|def|class) \w+[(:]|import \w|from [\w.]+ import |\w+ = )")
 _CONTINUES = re.compile(r"\s*(?:[)\]}]|(?:else|elif|except|finally)\b.*:)")
-_COMPOUND = re.compile(r"\s*(?:@|(?:async|def|class|if|for|while|try|with)\b)")
-# How many unindented lines an open bracket may hold together in a block that has an error.
-_MAX_JOINED = 20
 
 
 @dataclass
 class Passage:
-    """A fenced block, or the text between two. ``info`` follows the opening fence."""
+    """A fenced listing, or the text between two parts, which may be prose or bare code."""
 
+    path: str = ""  # from the path line above it
     fence: str = ""
-    info: str = ""
+    language: str = ""
     lines: list[str] = field(default_factory=list)
     closed: bool = False
+    has_code: bool = False  # a line of it is plainly Python
+
+    @property
+    def text(self) -> str:
+        return "".join(self.lines)
+
+    @property
+    def is_text_file(self) -> bool:
+        return bool(self.fence and self.path) and not self.path.endswith((".py", ".pyi"))
+
+
+@dataclass(frozen=True)
+class Change:
+    """A SEARCH/REPLACE block or a unified diff, with its markers. It may be malformed."""
+
+    path: str
+    lines: tuple[str, ...]
+    is_block: bool
+
+
+@dataclass(frozen=True)
+class Command:
+    """A line such as ``READ: a.py``, less its markup."""
+
+    kind: str
+    argument: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.argument}".strip()[:200]
+
+
+Part = Passage | Change | Command
+
+
+def parts(text: str, files: Files) -> list[Part]:
+    """The parts of any text, in order. Any of the ``files`` is known for a path by its name."""
+    return _Scanner(text, files).scan()
 
 
 def passages(text: str) -> list[Passage]:
-    lines = split_lines(re.sub(r"\r\n?", "\n", text))
-    quoted = layout.inside_triple_quotes(lines)
-    found, margin = [Passage()], ""
-    for index, line in enumerate(lines):
-        passage = found[-1]
-        fence = None if index in quoted else _FENCE.match(line)
-        if fence and not passage.fence and (inline := re.match(r"\w*\s+(.+?)`{3,}", fence["info"])):
-            found += [Passage(fence["mark"], "", [f"{inline[1]}\n"], closed=True), Passage()]
-        elif fence and _is_fence(fence, passage):
-            passage.closed = True
-            if fence["before"].strip():
-                passage.lines.append(fence["before"].removeprefix(margin) + "\n")
-            # A fence that names a language opens a block, even if the last was never closed.
-            names_language = fence["info"].strip() and _INFO.fullmatch(fence["info"])
-            opens = not passage.fence or (names_language and not fence["before"].strip())
-            found.append(Passage(fence["mark"], fence["info"].strip()) if opens else Passage())
-            margin = layout.indent_of(line) if opens else ""
+    return [part for part in parts(text, {}) if isinstance(part, Passage)]
+
+
+class _Scanner:
+    def __init__(self, text: str, files: Files) -> None:
+        self._lines = split_lines(re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff"))
+        self._files = files
+        self._found: list[Part] = []
+        self._open = Passage()
+        self._margin = ""  # of the fence, as in a list
+
+    def scan(self) -> list[Part]:
+        at = 0
+        while at < len(self._lines):
+            at = self._change(at) or self._fence(at) or self._label(at) or self._plain(at)
+        self._next(Passage(), closed=False)
+        return self._found
+
+    # Each of these four gives the index of the line after what it has read, or 0 for nothing.
+
+    def _change(self, at: int) -> int:
+        lines, passage = self._lines, self._open
+        if passage.is_text_file and passage.text.strip():
+            return 0  # A document may show a diff.
+        is_block = bool(SEARCH.match(lines[at]) or REPLACE.match(lines[at]))
+        if passage.language == "diff" and not is_block and _lacks_header(lines, at):
+            lines.insert(at, "@@\n")
+        end = _block_end(lines, at) if is_block else _diff_end(lines, at)
+        if end == at:
+            return 0
+        path = "" if passage.text.strip() else passage.path
+        self._next(Passage("", passage.fence, passage.language), is_label=True)
+        self._found.append(Change(path, tuple(lines[at:end]), is_block))
+        return end
+
+    def _fence(self, at: int) -> int:
+        passage, found = self._open, _FENCE.match(self._lines[at])
+        if not found or not found[2].startswith(passage.fence):
+            return 0
+        before, mark, info = found[1], found[2], found[3].strip()
+        if passage.fence and info and (before.strip() or passage.is_text_file):
+            return 0
+        if before.strip():
+            passage.lines.append(f"{before.removeprefix(self._margin)}\n")
+        # A fence that names a language opens a listing, even if the last was never closed.
+        if passage.fence and not info:
+            self._next(Passage())
+            self._margin = ""
         else:
-            if not passage.lines and line.strip() and not line.startswith(margin):
-                margin = ""
-            passage.lines.append(line.removeprefix(margin))
-    return found
+            path = "" if passage.fence or passage.text.strip() else passage.path
+            language = re.split(r"[^\w+#-]", info.lstrip("{."))[0].lower()
+            self._next(Passage(path_in(info, self._files) or path, mark, language), is_label=True)
+            self._margin = layout.indent_of(self._lines[at])
+        return at + 1
+
+    def _label(self, at: int) -> int:
+        """A command, or a path line."""
+        passage, line = self._open, self._lines[at].removeprefix(self._margin)
+        is_indented = line.startswith((" ", "\t"))
+        if passage.is_text_file and (passage.lines or path_line(line, self._files) != passage.path):
+            return 0
+        # In code, `VALUE: int` is a field.
+        is_code = bool(passage.fence and passage.path) or passage.has_code
+        if (found := _COMMAND.match(line)) and not (is_code and (passage.fence or is_indented)):
+            self._next(Passage("", passage.fence, passage.language), is_label=True)
+            self._found.append(_command(found))
+            return at + 1
+        if (is_indented and (passage.fence or is_code)) or line.startswith(("'", '"')):
+            return 0
+        if path := path_line(line, self._files):
+            self._next(Passage(path, passage.fence, passage.language), is_label=True)
+            return at + 1
+        return 0
+
+    def _plain(self, at: int) -> int:
+        passage, end = self._open, at + 1
+        if not passage.text.strip() and self._lines[at].strip():
+            self._margin = self._margin if self._lines[at].startswith(self._margin) else ""
+        passage.has_code = passage.has_code or bool(_CODE.match(self._lines[at]))
+        if (passage.has_code or passage.fence) and not passage.is_text_file:
+            end = layout.string_end(self._lines, at)  # Whatever a string holds is data.
+        passage.lines += [line.removeprefix(self._margin) for line in self._lines[at:end]]
+        return end
+
+    def _next(self, following: Passage, closed: bool = True, is_label: bool = False) -> None:
+        passage, self._open = self._open, following
+        passage.closed = closed
+        # An empty fence under a path is an empty file, such as `__init__.py`.
+        if passage.text.strip() or (
+            passage.fence and not is_label and (passage.path or not closed)
+        ):
+            self._found.append(passage)
+
+
+def _block_end(lines: Sequence[str], start: int) -> int:
+    for at in range(start, len(lines)):
+        if REPLACE.match(lines[at]):
+            return at + 1
+        if at > start and SEARCH.match(lines[at]):
+            return at
+    return len(lines)
+
+
+def _diff_end(lines: Sequence[str], start: int) -> int:
+    """Where the diff ends that starts at a line. Blank lines may part its hunks."""
+    end = at = start
+    while at < len(lines):
+        is_header = _GIT_HEADER.match(lines[at]) and (at > start or lines[at].startswith("diff"))
+        after = at + 1 if is_header else loose_diff_end(lines, at)
+        if after > at:
+            end = at = after
+        elif at > start and not lines[at].strip():
+            at += 1
+        else:
+            break
+    return end
+
+
+def _lacks_header(lines: Sequence[str], at: int) -> bool:
+    """A fence marked ``diff`` may have lines with signs and no ``@@``."""
+    return lines[at][0] in "+- " and bool(lines[at].strip()) and loose_diff_end(lines, at) == at
+
+
+def _command(found: re.Match[str]) -> Command:
+    """What follows the colon, less the markup that closes there and any remark after that."""
+    kind, rest = found["kind"], found["rest"]
+    mark = "" if found["close"] else found["open"][::-1]
+    if mark and rest.startswith(mark):
+        rest = rest.removeprefix(mark)
+    elif mark:
+        rest = rest.partition(mark)[0]
+    return Command(kind, rest.strip())
 
 
 def pieces(lines: Sequence[str]) -> Iterator[tuple[str, SyntaxError | None]]:
-    """A block's code at the left margin: whole if it parses, or else statement by statement."""
+    """A passage's code at the left margin: whole if it parses, or else statement by statement."""
     text, error = _parsed(lines)
     if not error:
         yield text, None
@@ -60,30 +220,11 @@ def pieces(lines: Sequence[str]) -> Iterator[tuple[str, SyntaxError | None]]:
     while chunks:
         chunk = chunks.pop()
         text, error = _parsed(chunk)
-        if error and "never closed" in error.msg:
-            joined = list(chunk)
-            for count, following in enumerate(reversed(chunks[-_MAX_JOINED:]), 1):
-                joined += following
-                if layout.parses(joined):
-                    text, error = _parsed(joined)
-                    del chunks[-count:]
-                    break
-        if error and len(chunk) > 1 and not _COMPOUND.match(chunk[0]):
-            # Prose, or an import, above indented code.
+        is_prose = not _CODE.match(chunk[0]) and not chunk[0].lstrip().startswith("@")
+        if error and is_prose and DEFINITION.search(text):  # above indented code
             chunks += [*_chunks(chunk[1:])[::-1], chunk[:1]]
         else:
             yield text, error
-
-
-def _is_fence(fence: re.Match[str], passage: Passage) -> bool:
-    before, info = fence["before"].strip(), fence["info"].strip()
-    if not passage.fence:
-        return (
-            len(info) < 100 and bool(_INFO.fullmatch(info)) and not (before and "#" in before[1:])
-        )
-    if not fence["mark"].startswith(passage.fence):
-        return False
-    return not before or not (info or "#" in before)
 
 
 def _chunks(lines: Sequence[str]) -> list[list[str]]:

@@ -1,35 +1,27 @@
-"""A reply as a patch: applied as it is written, less its demonstration code, or refused whole."""
+"""A reply as a patch: applied as it is written, or refused whole."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Sequence
 
 from pytest_lats.errors import LatsError, Rejected
-from pytest_lats.patch.files import LineEdit, SourceFile, check_compiles
+from pytest_lats.patch.files import check_compiles
 from pytest_lats.patch.patch import Files, Patch
-from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.code import invalid
-from pytest_lats.patch.splicing.splice import spliced
 from pytest_lats.patch.target import Target
-from pytest_lats.proposers.replies import context
-from pytest_lats.proposers.replies.changes import TAKEN, take_changes
-from pytest_lats.proposers.replies.destinations import code_by_path, with_checked_path
-from pytest_lats.proposers.replies.leftovers import is_imported, without_leftovers
-from pytest_lats.proposers.replies.listings import (
-    CodeListing,
-    defines,
-    listings,
-    python_in,
-    without_quotations,
-)
-from pytest_lats.proposers.replies.markdown import passages
-from pytest_lats.proposers.replies.paths import Shown
-from pytest_lats.proposers.replies.text import MAX_CHARACTERS, without_thinking
+from pytest_lats.proposers.replies.changes import NoMatch, apply_block, apply_diff
+from pytest_lats.proposers.replies.draft import Draft
+from pytest_lats.proposers.replies.fences import Fences
+from pytest_lats.proposers.replies.markdown import DEFINITION, Change, Command, Part, Passage, parts
+from pytest_lats.proposers.replies.paths import normal
+from pytest_lats.proposers.replies.text import MAX_CHARACTERS, MAX_PARTS, without_thinking
 
 _CONTRADICTION = re.compile(r"^[ \t*_#>`-]*(?:CONTRADICTION|Contradiction)[*_`]*:[*_`]*", re.M)
-_TEST_CHANGE = re.compile(
-    r"def (?:test|pytest)_|@pytest\.|\[(?:tool[.:])?pytest|addopts|^[ \t]*assert\b", re.M
-)
+_PATH = r"""(?:`([^`]+)`|"([^"]+)"|([^\s`"]+))"""
+_REMARK = r"(?:\s+[#(\u2014-].*)?"
+_FORMS = {
+    "DELETE": (re.compile(_PATH + _REMARK), "`DELETE: PATH`"),
+    "MOVE": (re.compile(rf"{_PATH}\s+(?:-> |\u2192 )?{_PATH}{_REMARK}"), "`MOVE: PATH NEW_PATH`"),
+}
 _CUT = "The reply was cut off at the token limit, so none of it was applied. Send less text."
 
 
@@ -59,9 +51,10 @@ def read_patch(
     """
     if len(text) > MAX_CHARACTERS:
         raise Rejected(f"The reply is over {MAX_CHARACTERS:,} characters. Send only the edit.")
-    text = without_thinking(re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff"))
+    text = without_thinking(re.sub(r"\r\n?", "\n", text))
     try:
-        return _patch(text, cut, Shown(files, focus, check_path, small), start)
+        found = _finished(parts(text, files), small) if cut else parts(text, files)
+        return _patch(found, Draft(files, start, focus, check_path, small))
     except (Rejected, LatsError) as refusal:
         if claim := _CONTRADICTION.search(text):
             explanation = text[claim.end() :].strip().partition("```")[0].split("\n\n")[0]
@@ -76,107 +69,77 @@ def read_patch(
         raise Rejected("The code is nested too deeply.") from None
 
 
-def _patch(text: str, cut: bool, shown: Shown, start: Files) -> Patch:
-    changes, rest = take_changes(text, shown.files)
-    found = list(listings(rest, shown))
-    if cut:
-        found = _finished(found, rest, shown.small)
-    found = [
-        with_checked_path(each, shown) for each in without_quotations(found, shown.files, shown)
-    ]
+def _finished(found: list[Part], small: bool) -> list[Part]:
+    """What counts of a reply that was cut off. A small model rambles on after its one answer, but
+    any other may have had more edits to come."""
+    if not small or not found or not isinstance(found[-1], Passage):
+        raise Rejected(_CUT)
+    return found if found[-1].closed else found[:-1]
 
-    # Blocks and diffs go first, since a listing may only show their result.
-    edited = context.with_changes(changes, shown, start)
-    found = without_quotations(found, edited, shown)
-    edited |= _text_files(found, shown, edited)
-    code = code_by_path(python_in(found, shown, bare=not edited), shown)
-    edited |= _python_files(code, shown, start, edited)
 
-    now = {**shown.files, **edited}
-    for path in edited:
-        file = SourceFile(path, now[path])
-        if file.is_python and (path in code or file.data != shown.files.get(path)):
-            if path not in code:
-                _check_valid(file)
-            edited[path] = without_leftovers(file, shown.files, start, now, path in code).data
-    patch = Patch(edited).against(shown.files)
+def _patch(found: Sequence[Part], draft: Draft) -> Patch:
+    edits = [part for part in found if _is_plainly_edit(part)]
+    if len(edits) > MAX_PARTS and not draft.small:
+        raise Rejected(f"The reply has over {MAX_PARTS} edits. Send fewer, larger ones.")
+    fences, done = Fences(draft), set[Change | Command]()
+    for part in found:
+        if isinstance(part, Passage):
+            fences.add(part, bare=not edits)
+        elif isinstance(part, Change):
+            try:
+                (apply_block if part.is_block else apply_diff)(draft, part)
+            except NoMatch:
+                if part not in done:  # A summary may repeat an edit.
+                    raise
+            done.add(part)
+        elif part.kind in _FORMS and part not in done:
+            fences.splice()
+            _apply_command(draft, part)
+            done.add(part)
+    fences.splice()
+    patch = Patch(draft.written).against(draft.shown)
+    for path in patch.files:
+        try:
+            check_compiles(draft[path].text if draft[path].is_python else "")
+        except SyntaxError as error:
+            raise invalid(error, f"After the edit, {path}") from None
     if not patch.files:
-        raise _no_edit(text, bool(code or edited), shown)
+        raise _no_edit(found, draft)
     return patch
 
 
-def _finished(found: Sequence[CodeListing], rest: str, small: bool) -> list[CodeListing]:
-    """A cut reply counts only where the cut fell in prose, after its edits."""
-    tail = passages(rest)[-1]
-    is_in_edit = tail.fence or rest.endswith(TAKEN) or defines("".join(tail.lines))
-    if is_in_edit and (not small or TAKEN in rest):
-        raise Rejected(_CUT)
-    return [listing for listing in found if listing.is_closed]
+def _is_plainly_edit(part: Part) -> bool:
+    if isinstance(part, Passage):
+        return bool(part.fence and (part.path or DEFINITION.search(part.text)))
+    return isinstance(part, Change) or part.kind in _FORMS
 
 
-def _text_files(found: Sequence[CodeListing], shown: Shown, edited: Files) -> dict[str, bytes]:
-    """A listing in any language but Python is a whole file."""
-    written = {}
-    for listing in found:
-        if listing.is_python or not listing.is_fenced:
-            continue
-        if not listing.path:
-            paths = [listing.mention, *shown.focus_paths]
-            meant = [path for path in paths if path.endswith(f".{listing.language}")]
-            if meant and not edited:
-                raise Rejected(f"To write {meant[0]} whole, put its path above the code block.")
-            continue
-        file = SourceFile(listing.path, shown.files.get(listing.path, b""))
-        for line in listing.lines:
-            comment = re.sub(r"^(?:--|//|/\*|<!--|\{#)", "#", line.strip())
-            if elisions.elides(comment) and line not in file.lines:
-                raise elisions.stands_in(line.strip(), listing.path)
-        written[listing.path] = file.edited([LineEdit(0, len(file.lines), listing.lines)]).data
-    return written
+def _apply_command(draft: Draft, command: Command) -> None:
+    pattern, form = _FORMS[command.kind]
+    found = pattern.fullmatch(command.argument)
+    if not found:
+        raise Rejected(f"`{command}` cannot be applied. Write {form}, one file a line.")
+    paths = [normal(path) for path in found.groups() if path]
+    if command.kind == "DELETE":
+        draft.delete(paths[0])
+    else:
+        draft.move(paths[0], paths[1])
 
 
-def _python_files(
-    code: Mapping[str, str], shown: Shown, start: Files, edited: Files
-) -> dict[str, bytes]:
-    now = {**shown.files, **edited}
-    written = {}
-    for path, own in code.items():
-        others = [data for other, data in now.items() if other != path]
-        others += [each.encode(errors="replace") for other, each in code.items() if other != path]
-        file = spliced(
-            SourceFile(shown.checked(path), now.get(path, b"")),
-            own,
-            [target.qualname for target in shown.focus if target.path == path],
-            start=SourceFile(path, start.get(path, b"")),
-            is_imported=cache(partial(is_imported, path=path, others=others)),
-            small=shown.small,
-        )
-        # A listing that only demonstrates creates no file, but an empty one does.
-        if file.data or not own:
-            written[path] = file.data
-    return written
-
-
-def _check_valid(file: SourceFile) -> None:
-    try:
-        check_compiles(file.text)
-    except SyntaxError as error:
-        raise invalid(error, f"After the edit, {file.path}") from None
-
-
-def _no_edit(text: str, has_code: bool, shown: Shown) -> NoEdit:
-    asked = [target for target in shown.focus if target.qualname]
-    has_asked = bool(defines(text) & {target.name for target in asked})
-    if _TEST_CHANGE.search(text) and not has_asked:
+def _no_edit(found: Sequence[Part], draft: Draft) -> NoEdit:
+    passages = [part for part in found if isinstance(part, Passage)]
+    names = {name for passage in passages for name in DEFINITION.findall(passage.text)}
+    asked = [target for target in draft.focus if target.qualname]
+    if names and all(name.startswith("test") for name in names):
         return NoEdit("Tests, conftest.py and the settings may not be changed. Change the code.")
-    if shown.small and asked and not has_asked:
+    if draft.small and asked and names.isdisjoint(target.name for target in asked):
         wanted = " or ".join(f"`{target.qualname.partition('#')[0]}`" for target in asked)
         return NoEdit(f"The reply does not define {wanted}. Send all of it in a code block.")
-    if shown.small and has_code:
+    if draft.small and draft.written:
         return NoEdit("The reply leaves the code unchanged or unwritten. Write all of it anew.")
-    if has_code or defines(text):
+    if names or draft.written:
         return NoEdit(
             "The reply leaves the code unchanged. What a code block leaves out or leaves unwritten "
             "stays as it is; to delete or move code, use a SEARCH/REPLACE block."
         )
-    return NoEdit("The reply holds no edit. Send the changed definitions in a Python code block.")
+    return NoEdit("The reply holds no edit. Send a SEARCH/REPLACE block under the file's path.")

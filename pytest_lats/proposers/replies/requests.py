@@ -1,20 +1,12 @@
-"""A reply's requests to see more: READ, GREP and VALUE, one a line."""
+"""A reply's requests to see more: READ, GREP and VALUE, one a line. And its INTENDED."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_lats.errors import Rejected
-from pytest_lats.proposers.replies.changes import take_changes
-from pytest_lats.proposers.replies.markdown import passages
+from pytest_lats.proposers.replies.markdown import Command, parts
 from pytest_lats.proposers.replies.text import MAX_CHARACTERS, without_thinking
 
-_REQUEST = re.compile(
-    r"(?:[\s>+-]|\* |\d+[.)] )*(?P<open>[*_`]*)"
-    r"(?P<kind>READ|GREP|VALUE)(?P<close>[*_`]*):(?P<rest>.*)"
-)
-_INTENDED = re.compile(r"^[*_`]*INTENDED[*_`]*:[*_`]*(.*)", re.M)
-_CODE = re.compile(r"\s*(?:(?:async def|def|class) \w+[(:]|import \w|from [\w.]+ import |\w+ = )")
 _RANGE = re.compile(r"(.+?)(?::|#|,? lines? )L?(\d{1,9})(?: ?[-\u2013:] ?L?(\d{1,9}))?")
 _AT_LINE = re.compile(r"(.+?):(\d{1,9})[:,`]*\s+(\S.*)")
 _FORMS = {
@@ -59,62 +51,40 @@ class Value:
 
 def read_requests(text: str) -> list[Read | Grep | Value]:
     """The distinct requests of a reply, in order. Raises Rejected if one is malformed."""
-    _, rest = take_changes(without_thinking(re.sub(r"\r\n?", "\n", text[:MAX_CHARACTERS])), {})
-    requests = []
-    for passage in passages(rest):
-        has_code = is_code(passage.lines)
-        if passage.fence and has_code:
-            continue
-        for line in passage.lines:
-            found = _REQUEST.match(line)
-            if found and not (has_code and line.startswith((" ", "\t"))):
-                requests.append(_request(found))
-    return list(dict.fromkeys(requests))
+    return list(dict.fromkeys(_request(each) for each in _commands(text) if each.kind in _FORMS))
 
 
 def read_intent(text: str) -> str:
-    """The reason on a reply's `INTENDED:` line, or "" if it has none."""
-    found = _INTENDED.search(without_thinking(text[:MAX_CHARACTERS]))
-    return found[1].strip() if found else ""
+    """The reason on a reply's ``INTENDED:`` line. Empty if it has none."""
+    return " ".join(each.argument for each in _commands(text) if each.kind == "INTENDED")
 
 
-def is_request(line: str) -> bool:
-    return bool(_REQUEST.match(line) or _INTENDED.match(line))
+def _commands(text: str) -> list[Command]:
+    found = parts(without_thinking(text[:MAX_CHARACTERS]), {})
+    return [part for part in found if isinstance(part, Command)]
 
 
-def is_code(lines: Sequence[str]) -> bool:
-    """Whether these lines are Python, in which ``VALUE: int`` would be no request."""
-    return any(map(_CODE.match, lines))
-
-
-def _request(found: re.Match[str]) -> Read | Grep | Value:
-    kind, argument = found["kind"], _argument(found)
+def _request(command: Command) -> Read | Grep | Value:
+    argument = command.argument
     request: Read | Grep | Value | None = None
-    if kind == "GREP" and argument:
-        request = Grep(argument)
-    elif kind == "READ" and argument:
-        request = _read(re.split(r" +(?:#|\(|--? |\u2014)", argument)[0].rstrip(".,;"))
-    elif at := _AT_LINE.fullmatch(argument):
-        expression = at[3].partition("  #")[0].strip("` ")
-        request = Value(_path(at[1]), int(at[2]), expression) if int(at[2]) else None
+    if command.kind == "VALUE":
+        if (at := _AT_LINE.fullmatch(argument)) and int(at[2]):
+            request = Value(_path(at[1]), int(at[2]), at[3].partition("  #")[0].strip("` "))
+    elif argument := _unquoted(argument):
+        if command.kind == "GREP":
+            request = Grep(argument)
+        else:
+            request = _read(re.split(r" +(?:#|\(|--? |\u2014)", argument)[0].rstrip(".,;"))
     if not request:
-        raise Rejected(f"`{found[0].strip()[:200]}` is no request. Write {_FORMS[kind]}.")
+        raise Rejected(f"`{command}` is no request. Write {_FORMS[command.kind]}.")
     return request
 
 
-def _argument(found: re.Match[str]) -> str:
-    """What follows the colon, less the Markdown around it and any remark after that."""
-    rest = found["rest"]
-    mark = "" if found["close"] else found["open"][::-1]
-    if mark and rest.startswith(mark):
-        rest = rest.removeprefix(mark)
-    elif mark:
-        rest = rest.partition(mark)[0]
-    rest = rest.strip()
-    if rest.startswith("`") and found["kind"] != "VALUE":
-        return rest.lstrip("`").partition("`")[0]
-    quoted = re.fullmatch(r"\"([^\"]+)\"|'([^']+)'", rest)
-    return (quoted[1] or quoted[2]) if quoted else rest.strip("`")
+def _unquoted(argument: str) -> str:
+    if argument.startswith("`"):
+        return argument.lstrip("`").partition("`")[0]
+    quoted = re.fullmatch(r"\"([^\"]+)\"|'([^']+)'", argument)
+    return (quoted[1] or quoted[2]) if quoted else argument
 
 
 def _read(argument: str) -> Read | None:

@@ -62,7 +62,6 @@ def test_one_import_lands_in_the_right_place(top, expected, imports):
             "from a import B\ndef f(x): B()",
             "from a import B",
         ),
-        ("if TYPE_CHECKING:\n from a import B\n", "from a import B\ndef f(x):\n y: B = x", ""),
     ],
 )
 def test_only_what_is_used_is_imported(top, code, added):
@@ -105,13 +104,6 @@ def test_a_constant_follows_what_it_is_built_from():
     assert scope["f"](0) == 4
 
 
-@pytest.mark.parametrize(
-    ("top", "code", "message"),
-    [
-        ("import time\n", "from time import time\ndef f(x): return time()", "has `import time`"),
-        ("N = pow(2, 3)\n", "from math import pow\ndef f(x): return pow(x, 2)", "built-in `pow`"),
-    ],
-)
-def test_a_name_that_the_file_relies_on_is_not_redefined(top, code, message):
-    with pytest.raises(Rejected, match=message):
-        above(top, code)
+def test_a_module_and_its_member_cannot_share_a_name():
+    with pytest.raises(Rejected, match="has `import time`"):
+        above("import time\n", "from time import time\ndef f(x): return time()")

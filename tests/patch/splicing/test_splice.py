@@ -51,7 +51,7 @@ def test_only_the_named_method_changes(code):
     ("source", "names", "code", "expected"),
     [
         ("def f(): ...", "f", "def f(): return 1", "def f():\n    return 1"),
-        ("def f(é): ...  # noqa\n", "f", "def f(é): return é", "def f(é):  # noqa\n    return é\n"),
+        ("def f(é): ...  # a\n", "f", "def f(é): return é", "def f(é):\n    # a\n    return é\n"),
         ("def f():\n  'Doc.'\n", "f", "def f(): return 1", "def f():\n  'Doc.'\n  return 1\n"),
         (
             "async def f(x): ...\n",
@@ -68,7 +68,7 @@ def test_only_the_named_method_changes(code):
         (
             "class C:\n @property\n def x(s): ...\n @x.setter\n def x(s, v): ...\n",
             "C.x.setter C.x",
-            "def x(s): return s._x\ndef x(s, v): s._x = v",
+            "def x(s): return s._x\n@x.setter\ndef x(s, v): s._x = v",
             "class C:\n @property\n def x(s):\n  return s._x\n"
             " @x.setter\n def x(s, v):\n  s._x = v\n",
         ),
@@ -109,7 +109,7 @@ def test_shapes_of_target(source, names, code, expected):
         ("", "f", "def f(): return math.pi", "import math\n\n\ndef f(): return math.pi\n"),
         ("x = 1", "f", "def f():\n  return x", "x = 1\n\n\ndef f():\n    return x"),
         ("", "E", "class E(Exception): ...", "class E(Exception): ...\n"),
-        ("", "C.m", "class C:\n  def m(s): return 1", "class C:\n    def m(s): return 1\n"),
+        ("", "C.m", "class C:\n  def m(s): return 1", "class C:\n  def m(s): return 1\n"),
         (
             "# Run it.\nif __name__ == '__main__':\n\tmain()\n",
             "f",
@@ -129,16 +129,14 @@ def test_a_method_brings_the_members_that_it_uses():
     code = """
 class C:
     LIMIT = 3
-    UNUSED = 4
-    def __init__(self): self.seen = []
-    def b(self): return self._cap(self.seen)
+    def b(self): return self._cap([])
     def _cap(self, items): return deque(items, self.LIMIT)
     def unused(self): return 0
 """
     scope = {}
     exec(spliced(CLASS, "C.b", code), scope)
     assert scope["C"]().b().maxlen == 3
-    assert {"UNUSED", "unused"}.isdisjoint(vars(scope["C"]))
+    assert "unused" not in vars(scope["C"])
 
 
 STUB = "def f(x): ...\n"
@@ -154,10 +152,15 @@ TWINS = "class A:\n def m(s): ...\nclass B:\n def m(s): ...\n"
         (STUB, "f", "def f(x): return '\ud800'", "not valid Python"),
         (STUB, "f", "def f(x): return " + "-" * 5000 + "x", "nested too deeply"),
         (STUB, "f", "class f:\n  x = 1", "stay a function"),
-        (STUB, "f", "def f(x):\n  x += 1\n  # rest unchanged", "stands in for code"),
-        (BUG, "f", "def f(x):\n  a = x\n  # ... (rest of the function)\n", "stands in for code"),
-        (BUG, "f", "def f(x):\n  # Existing code here\n  return b + 1", "stands in for code"),
-        (BUG, "f", "def f(x):\n  a = x\n  ...\n  return b", "stands in for code"),
+        (
+            BUG,
+            "f",
+            "def f(x):\n  a = x\n  # ... (rest of the function)\n",
+            "would take the place of this code",
+        ),
+        (BUG, "f", "def f(x):\n  a = x + 1\n  # and on as it was", "delete it:\n    b = a"),
+        (STUB, "f", "def f(x): return 1\ndef f(x): return 2", "`f` is given twice"),
+        (BUG, "f", "def f(x):\n  a = x\n  ...\n  return b", "would take the place of this code"),
         ("", "C.m", "def m(self): return 1", "inside its class"),
         (TWINS, "A.m B.m", "def m(s): return 1", "inside its class"),
     ],

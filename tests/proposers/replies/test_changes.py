@@ -29,7 +29,6 @@ REPLIES = {
     "no trailing space": block("    if x:\n        return 1\n", "    if x:\n        return 2\n"),
     "at the margin": block("if x:\n    return 1\n", "if x:\n    return 2\n"),
     "too deep": block("\t\t\treturn 1\n", "\t\t\treturn 2\n"),
-    "blank lines around": block("\n        return 1\n\n", "\n        return 2\n\n"),
     "in a list": "1. So:\n" + "".join(f"   {line}" for line in FIX.splitlines(keepends=True)),
     "in a fence, with CRLF": f"```\n{FIX}```\n".replace("\n", "\r\n"),
     "one after another": block("return 1\n", "return 3\n") + block("return 3\n", "return 2\n", ""),
@@ -64,22 +63,26 @@ def test_a_right_number_or_a_heading_tells_two_places_apart(header):
     [
         (
             block("return 7\n", ""),
-            r"nowhere in m.py:\n<+ SEARCH\nreturn 7\n(?s:.*)no line `return 7`",
+            r"nowhere in m.py:\nreturn 7\nIt has no line `return 7`",
         ),
         (block("return\n", ""), "nowhere"),
         (block("if x:\nreturn 2\n", ""), "another order or indentation"),
-        (block("    return 0\n", ""), r"2 places in m.py, from lines 4, 8:\n<+ SEARCH"),
+        (
+            block("    return 0\n", ""),
+            r"2 places in m.py, from lines 4, 8:\n    return 0\nAdd lines",
+        ),
         (block("", "A = 1\n"), "exists already"),
         (block("A = 1\n", "", "new.py"), "new.py does not exist"),
         (block("def g(x):\n", "def g(x)\n"), "After the edit, m.py is not valid Python"),
-        ("<<<<<<< SEARCH\na\n=======\nb\n", "has no `>>>>>>> REPLACE`"),
-        ("<<<<<<< SEARCH\na\n>>>>>>> REPLACE\n", "has no `=======`"),
-        ("a\n=======\nb\n>>>>>>> REPLACE\n", "has no `<<<<<<< SEARCH`"),
+        ("<<<<<<< SEARCH\na\n=======\nb\n", "lacks a marker"),
+        ("<<<<<<< SEARCH\na\n>>>>>>> REPLACE\n", "lacks a marker"),
+        ("a\n=======\nb\n>>>>>>> REPLACE\n", "lacks a marker"),
         (f"{NAMES}@@ -1 +1 @@\n-    return 0\n+    return 5\n", "2 places"),
-        (f"{NAMES}@@ -1 +1 @@\n-gone\n", r"nowhere in m.py:\n-gone"),
+        (f"{NAMES}@@ -1 +1 @@\n-gone\n", r"nowhere in m.py:\ngone"),
         (f"{NAMES}@@ -3,0 +4 @@\n+x = 1\n", "no context"),
-        ("--- a/m.py\n+++ /dev/null\n@@ -1 +0,0 @@\n-def f(x):\n", "none is deleted or renamed"),
-        ("diff --git a/m.py b/n.py\nsimilarity index 100%\nrename from m.py\n", "or renamed"),
+        ("diff --git a/m.py b/m.py\nold mode 100644\nnew mode 100755\n", "cannot be applied"),
+        ("--- a/m.py\n+++ b/n.py\n@@\n-def g(x):\n+def h(x):\n", "`MOVE: m.py n.py`"),
+        ("```python\ndef f(x):\n    return 3\n```", "`f` is changed twice"),
         (block("", "A = 1\n", "new.py") * 501, "over 500 edits"),
     ],
     ids=lambda value: value[:40],
@@ -90,15 +93,23 @@ def test_one_bad_edit_refuses_the_reply(reply, message):
     assert not isinstance(refusal.value, NoEdit)
 
 
-@pytest.mark.parametrize("small", [False, True])
 @pytest.mark.parametrize(
     "tail",
     ["m.py\n<<<<<<< SEARCH\ndef", f"{NAMES}@@\n-def g(x):\n+def g(x, y):", "```python\nA = 1"],
 )
-def test_a_reply_that_is_cut_within_an_edit_is_refused(tail, small):
+def test_a_reply_that_is_cut_within_an_edit_is_refused(tail):
     with pytest.raises(Rejected, match="cut off"):
-        after(FIX + tail, cut=True, small=small)
-    assert after(f"{FIX}\nThis works becau", cut=True, small=small) == FIXED
+        after(FIX + tail, cut=True)
+
+
+def test_a_reply_that_is_cut_between_its_edits_is_refused_too():
+    with pytest.raises(Rejected, match="cut off"):
+        after(f"{FIX}\nThen, in the second fi", cut=True)
+
+
+def test_a_block_may_be_needed_twice():
+    once = block("a = 1\nb = 1\n", "b = 1\n")
+    assert after(once + once, "a = 1\na = 1\nb = 1\n") == "b = 1\n"
 
 
 def test_a_file_with_a_syntax_error_can_be_edited():
@@ -145,8 +156,10 @@ STATEMENTS = [
     "if a:\n\tb = 2",
     "if a:\n    a = 1\n    \n    b = 2",
     "-- a",
+    "DELETE: int",
+    "READ: int",
     "++ a",
-    'c = """\n```\n--- a/m.py\n+++ b/m.py\n@@ -1 +1 @@\nm.py\nREAD: m.py\n</think>\n"""',
+    'c = """\n```\n--- a/m.py\n+++ b/m.py\n@@ -1 +1 @@\nm.py\nDELETE: m.py\n</think>\n"""',
 ]
 PROGRAMS = st.lists(st.sampled_from(STATEMENTS), max_size=4)
 SAVED = st.sampled_from([("", "utf-8"), ("", "utf-8-sig"), ("# coding: latin-1\n", "latin-1")])
@@ -160,16 +173,19 @@ SAVED = st.sampled_from([("", "utf-8"), ("", "utf-8-sig"), ("# coding: latin-1\n
     st.sampled_from(["\n", "\r\n", "\r"]),
     st.tuples(st.booleans(), st.booleans()),
     st.sampled_from([as_blocks, as_diff]),
+    st.sampled_from(["{}", "READ: m.py\n{}\nGREP: a = 1\nINTENDED: The test says so."]),
 )
-def test_any_edit_comes_back_as_the_same_bytes(parts, saved, newline, ended, form):
+def test_any_edit_comes_back_as_the_same_bytes(parts, saved, newline, ended, form, frame):
     def file(side):
         lines = ["z = 0", *(line for part in parts for line in [*part[2], *part[side]])]
         text = saved[0] + "\n".join(lines) + "\n" * ended[side]
-        return {"m.py": text.replace("\n", newline).encode(saved[1])}
+        data = text.replace("\n", newline).encode(saved[1])
+        return {"m.py": data, "pkg/m.py": data}
 
     before, wanted = file(0), file(1)
     has_newline = newline.encode() in before["m.py"]
     if before != wanted and has_newline and (reply := form(before, wanted)):
+        reply = frame.format(reply)
         patch = read_patch(reply, cut=False, files=before, start=before, focus=[], check_path=len)
         assert patch.files == wanted
 

@@ -44,13 +44,21 @@ def test_a_bare_constant_may_stand_among_prose():
     assert edited(FILES, "Raise it:\n\nVAT = 2\n\nThat is all.", "shop/rates.py::VAT") == RATES
 
 
-def test_one_listing_may_hold_two_files():
-    code = "import math\ndef total(n):\n    return helper(n)\ndef helper(n):\n    return vat(n)\n"
-    code += "def vat(n):\n    return math.ceil(n * VAT)\n"
-    patch = edited(FILES, code, FOCUS)
-    assert patch.keys() == {"shop/cart.py", "shop/rates.py"}
-    assert "def helper" in patch["shop/cart.py"] and "math" not in patch["shop/cart.py"]
-    assert patch["shop/rates.py"].startswith("import math\n")
+def test_one_listing_with_no_path_is_not_spread_over_two_files():
+    code = "def total(n):\n    return vat(n)\ndef vat(n):\n    return n\n"
+    with pytest.raises(Rejected, match=r"shop/cart.py imports `vat`. Put its own file's path"):
+        edited(FILES, code, FOCUS)
+
+
+def test_new_code_with_no_path_is_refused_where_several_files_were_shown():
+    with pytest.raises(Rejected, match="Put its path on the line above it"):
+        edited(FILES, "```python\ndef fee():\n    return 1\n```", f"{FOCUS} shop/rates.py::vat")
+
+
+def test_a_text_file_is_not_written_with_a_comment_in_place_of_its_lines():
+    files = {"query.sql": "select a\nfrom t\nwhere b\n"}
+    with pytest.raises(Rejected, match=r"delete it:\n.*\n    from t\n    where b"):
+        edited(files, "query.sql\n```sql\nselect c\n-- as before\n```")
 
 
 def test_forms_may_be_mixed_and_a_text_file_is_written_whole():

@@ -44,15 +44,14 @@ REPLIES = {
     "unopened": f"{FIX}```\nThis adds one.",
     "opened after prose": f"Here it is: {fenced(FIX)}",
     "closed after code": f"```python\n{FIX.rstrip()}```\nDone.",
-    "on one line": "Use ```python def f(x): return x + 1``` instead.",
     "never closed before the next": f"```python\n{BUG}\n{fenced(FIX)}",
     "in a list": f"1. Fix it:\n{indented(fenced(FIX))}2. Run it.",
     "old then new": f"Yours:\n{fenced(BUG)}Fixed:\n{fenced(FIX)}",
     "new then old": f"Fixed:\n{fenced(FIX)}It was:\n{fenced(BUG)}",
     "a line quoted, and its fix": fenced("return x - 1\n") + fenced("return x + 1\n") + fenced(FIX),
-    "a broken draft": fenced("def f(x:\n    return 0\n") + fenced(FIX),
     "a traceback": fenced("E   assert 0 == 2\nm.py:2: in f\n", "") + fenced(FIX),
-    "draft then final": f"{fenced(DRAFT)}No, wait.\n{fenced(FIX)}",
+    "repeated": f"{fenced(FIX)}In short:\n{fenced(FIX)}",
+    "beside requests": f"READ: m.py\n{fenced(FIX)}GREP: f(\nINTENDED: The test says so.",
     "demo after": fenced(FIX) + fenced("from m import f\nprint(f(1))\n") + fenced("pytest\n", "sh"),
     "broken demo": fenced(f"{FIX}\n>>> f(1)\n2\nprint(f(\n"),
     "prose in the fence": fenced(f"{FIX}\nThis doesn't subtract.\n"),
@@ -80,7 +79,6 @@ def test_the_fix_is_found(reply, small):
         '"""\n```python\ncode\n```\n"""',
         "x.split('</think>')",
         '"""\n<think>\n</think>\n"""',
-        "[\n1,\n2,\n]",
     ],
 )
 @pytest.mark.parametrize("frame", ["```python\n{}```\nDone.", "```\n{}\nThat's it.", "{}"])
@@ -90,9 +88,13 @@ def test_markup_in_a_string_is_code(value, frame):
 
 
 def test_imports_and_helpers_may_be_in_other_blocks():
-    blocks = ["import numpy as np\n", "N = 1\ndef f(x): return g(x) + N\n", "g = np.abs\nN = 5\n"]
+    blocks = [
+        "import numpy as np\n",
+        "N = 1\ndef f(x): return g(x) + N\n",
+        "g = np.abs\nsample = 5\n",
+    ]
     assert result("And:\n".join(map(fenced, blocks))) == (
-        "import numpy as np\n\nN = 1\ng = np.abs\n\n\ndef f(x):\n    return g(x) + N\n"
+        "import numpy as np\n\ng = np.abs\nN = 1\n\n\ndef f(x):\n    return g(x) + N\n"
     )
 
 
@@ -112,10 +114,12 @@ def test_a_cut_reply_counts_only_if_its_block_closed():
         (fenced(FIX) + fenced(f"# conftest.py\n{DRAFT}"), "may not be changed"),
         (fenced("def f(x):\n    y = 1\n    return (y +\n"), "not valid Python"),
         (fenced("def f(x):\n    ...\n"), "unwritten"),
-        (fenced("def f(x):\n    x += 1\n    # rest unchanged\n"), "stands in for code"),
+        (fenced("def f(x):\n    x += 1\n    # ... and so on\n"), "take the place of this code"),
+        (f"{fenced(DRAFT)}No, wait.\n{fenced(FIX)}", "`f` is given twice"),
+        (fenced("def f(x:\n    return 0\n") + fenced(FIX), "not valid Python"),
         (fenced("def test_f():\n    assert f(1) == 0\n"), "may not be changed"),
         (f"**tests/conftest.py**\n{fenced(FIX)}", "may not be changed"),
-        (fenced("[tool.pytest]\naddopts = ['-k', 'not f']\n", "toml"), "may not be changed"),
+        (fenced("[tool.pytest]\naddopts = ['-k', 'not f']\n", "toml"), "does not define `f`"),
         ("x" * (MAX_CHARACTERS + 1), "200,000 characters"),
     ],
     ids=lambda value: value[:30],

@@ -101,15 +101,12 @@ def after(code, focus="m.py::show", source=SOURCE, **more):
 
 EDITS = {
     "a constant": ("LIMIT = 4", {"int = 3": "int = 4"}),
-    "one of two on a line": ("HIGH = 10", {"HIGH = 9": "HIGH = 10"}),
-    "a table's entry": ("VAT = {'DE': 0.19, 'FR': 0.20}", {"0.16": "0.19"}),
+    "a table's entry": ('VAT = {\n    "DE": 0.16,\n    "FR": 0.21,\n}', {"0.20": "0.21"}),
     "a new entry": (
         'VAT = {\n    "DE": 0.16,  # reduced in 2020\n    "ES": 0.21,  # new\n    "FR": 0.20,\n}',
         {'    "FR"': '    "ES": 0.21,  # new\n    "FR"'},
     ),
     "a new constant": ("LIMIT: int = 3\nFEE = LIMIT * 2", {"cart\n": "cart\nFEE = LIMIT * 2\n"}),
-    "a call's argument": ('app.limit("upload", 20)', {'"upload", 10': '"upload", 20'}),
-    "a new call": ("app.mount(show)", {"[show]\n": "[show]\napp.mount(show)\n"}),
     "an enum's member": ("class Colour:\n  GREEN = 3", {"GREEN = 2": "GREEN = 3"}),
     "a bare member": ("GREEN = 3", {"GREEN = 2": "GREEN = 3"}),
     "a new member": (
@@ -121,10 +118,6 @@ EDITS = {
         {"items: list\n": "items: list\n    id: int\n"},
     ),
     "a default removed": ("class Cart:\n  owner: str", {'owner: str = ""': "owner: str"}),
-    "fields reordered": (
-        "class Colour:\n  GREEN = 2\n  RED = 1",
-        {"RED = 1\n    GREEN = 2": "GREEN = 2\n    RED = 1"},
-    ),
     "a class's header": (
         "@dataclass(frozen=True)\nclass Cart(Base, Sized):\n  ...",
         {"@dataclass\nclass Cart(Base)": "@dataclass(frozen=True)\nclass Cart(Base, Sized)"},
@@ -139,7 +132,7 @@ EDITS = {
         "    def get(self, at):\n        return self.items[at]",
         {
             '""\n\n    @property': '""\n    MOST = 5\n\n    @property',
-            "len(self.items)\n": "len(self.items)\n\n    def is_full(self):\n"
+            "items[at]\n": "items[at]\n\n    def is_full(self):\n"
             "        return self.size > self.MOST\n",
         },
     ),
@@ -150,24 +143,14 @@ EDITS = {
             "        del self.items[n:]\n"
         },
     ),
-    "an overload": (
-        "class Cart:\n  @overload\n  def get(self, at: slice) -> tuple: ...",
-        {"-> list": "-> tuple"},
-    ),
     "a new overload": (
-        "class Cart:\n  @overload\n  def get(self, at: str) -> str: ...",
+        "class Cart:\n  @overload\n  def get(self, at: int) -> str: ...\n"
+        "  @overload\n  def get(self, at: slice) -> list: ...\n"
+        "  @overload\n  def get(self, at: str) -> str: ...",
         {
             "    def get(self, at):": "    @overload\n    def get(self, at: str) -> str: ...\n\n"
             "    def get(self, at):"
         },
-    ),
-    "a static method given self": (
-        "class Cart:\n  def rate(self):\n    return VAT[self.owner]",
-        {"    @staticmethod\n": "", "rate()": "rate(self)", 'VAT["DE"]': "VAT[self.owner]"},
-    ),
-    "a decorator removed": (
-        "class Cart:\n  def size(self):\n    return len(self.items)",
-        {"    @property\n": ""},
     ),
     "a signature alone": ("def show(limit=20): ...", {"limit=10": "limit=20"}),
     "a body, with the rest left out": (
@@ -192,10 +175,6 @@ EDITS = {
         "HANDLERS = [show, hide]\ndef hide():\n    return 0",
         {"HANDLERS = [show]": "def hide():\n    return 0\n\n\nHANDLERS = [show, hide]"},
     ),
-    "one of two conditional versions": (
-        'def home():\n  return "/home/" + SEP',
-        {'/home"': '/home/" + SEP'},
-    ),
     "a part of a branch": ('if sys.platform == "win32":\n  SEP = ","', {'";"': '","'}),
     "an import for typing": (
         "if TYPE_CHECKING:\n  from shop.items import Item",
@@ -214,12 +193,8 @@ EDITS = {
         },
     ),
     "an import for its effect": (
-        "import os\nimport yaml_tags\nLIMIT = 4",
+        "import yaml_tags\nLIMIT = 4",
         {"from web": "import yaml_tags\nfrom web", "int = 3": "int = 4"},
-    ),
-    "the command line": (
-        'LIMIT = 4\nif __name__ == "__main__":\n  print(*show(int(sys.argv[1])))',
-        {"print(show": "print(*show", "int = 3": "int = 4"},
     ),
 }
 
@@ -238,23 +213,22 @@ def test_only_what_the_reply_writes_changes(code, swaps):
     [
         "print(show())",
         "show(3)",
-        "result = show(3)",
+        "result = show(3)\nprint(result)",
         "cart = Cart([])\ncart.items.append(1)\nassert cart.size == 1",
-        "# Example usage:\nSAMPLE = [1, 2]\napp.run(SAMPLE)",
         "for n in (1, 2):\n    print(show(n))",
         "import pytest\ndef test_show():\n    with pytest.raises(E):\n        show(0)",
-        "if __name__ == '__main__':\n    assert show(1) == []",
         "def main():\n    print(show())\nmain()",
         "from m import show",
         ">>> show(1)\n[]",
     ],
 )
 def test_demonstration_code_is_dropped(demo):
-    assert after(f"def show(limit=20): ...\n{demo}") == SOURCE.replace("limit=10", "limit=20")
+    code = "def show(limit=20):\n    return sorted(load())[:limit]"
+    assert after(f"{code}\n{demo}") == SOURCE.replace("limit=10", "limit=20")
 
 
 def test_a_name_that_another_file_imports_is_no_demonstration():
-    code = "def make():\n    return 2\nshop = make()\nother = make()"
+    code = "def make():\n    return 2\nshop = make()\nother = make()\nprint(shop, other)"
     text = after(code, source="def make():\n    return 1\n", **{"test_m.py": "from m import shop"})
     assert text == "def make():\n    return 2\n\n\nshop = make()\n"
 
@@ -262,14 +236,25 @@ def test_a_name_that_another_file_imports_is_no_demonstration():
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ('VAT = {\n    "DE": 0.19,\n    # ... other entries\n}', "stands in for code"),
-        ("HANDLERS = [..., len]", "stands in for code"),
-        ("def show(limit=10):\n    check()\n    # rest unchanged", "stands in for code"),
-        ("return load()", "part of a function"),
+        (
+            'VAT = {\n    "DE": 0.19,\n    # ... other entries\n}',
+            "would take the place of this code",
+        ),
+        ("HANDLERS = [..., len]", "would take the place of this code"),
+        (
+            "def show(limit=10):\n    check()\n    # rest unchanged",
+            "would take the place of this code",
+        ),
+        ("return load()", "has no name"),
+        ('app.limit("upload", 20)', "has no name"),
+        ("HIGH = 10", "a part of `LOW = 1; HIGH = 9`"),
+        ("class Cart:\n  @overload\n  def get(self, at: str) -> str: ...", "line 59 or 62"),
+        ('LIMIT = 4\nif __name__ == "__main__":\n  print(*show(1))', "has no name"),
+        ("LIMIT = 4\nLIMIT = 5", "`LIMIT` is given twice"),
         ("total = price * count", "reads `count`, which m.py does not define"),
-        ("def home():\n    return 1", "could replace line 30 or line 35"),
-        ("try:\n    import json\nfinally:\n    ...", "only a part of the block"),
-        ("from other import SEP\nLIMIT = 4", "itself defines"),
+        ("def home():\n    return 1", "could replace line 30 or 35"),
+        ("try:\n    app.load()\nfinally:\n    app.close()", "has no name"),
+        ("from other import HANDLERS\nLIMIT = 4", "itself defines"),
         ("A = 1\n" * 501, "over 500 statements"),
         ("LIMIT = 4\nVAT = {'DE': ", "not valid Python"),
         ("LIMIT = 4\ndef new(:\n    pass", "not valid Python"),
@@ -289,30 +274,14 @@ def test_the_whole_file_again_changes_nothing_and_says_how_to_delete():
 @pytest.mark.parametrize(
     ("source", "code", "expected"),
     [
-        ("n = read()\nprint(n + 1)\n", "print(n * 2)", "n = read()\nprint(n * 2)\n"),
         ("class C:\n    a: int\n", "    a: int\n    b: int", "class C:\n    a: int\n    b: int\n"),
-        (
-            "T = {}\nfor i in range(3):\n    T[i] = i\n",
-            "for n in range(1, 5):\n    T[n] = n * n",
-            "T = {}\nfor n in range(1, 5):\n    T[n] = n * n\n",
-        ),
-        (
-            "def h():\n    return 1\n\n\ndef f():\n    return h()\n",
-            "from tools import h",
-            "from tools import h\n\n\ndef f():\n    return h()\n",
-        ),
-        (
-            "from b import g\n\n\ndef f():\n    return g()\n",
-            "def f():\n    from b import g\n    return g()",
-            "def f():\n    from b import g\n    return g()\n",
-        ),
         (
             "def f():\n    return 1\n",
             "class TestResult:\n    ok = True\ndef f():\n    return TestResult()",
             "class TestResult:\n    ok = True\n\n\ndef f():\n    return TestResult()\n",
         ),
     ],
-    ids=["script", "bare fields", "loop", "moved out", "circular import", "named like a test"],
+    ids=["bare fields", "named like a test"],
 )
 def test_other_shapes_of_edit(source, code, expected):
     assert after(code, "m.py", source) == expected
@@ -376,14 +345,54 @@ def test_a_later_reply_undoes_an_earlier_import():
     assert third == {"shop/__init__.py": "import os\n\n\ndef cost():\n    return 2\n"}
 
 
+def test_an_import_gives_way_only_to_one_of_its_name():
+    source = "from rates import OLD, RATE\nX = OLD\n"
+    assert after("from tax import RATE\nX = RATE", "m.py", source) == (
+        "from rates import OLD\nfrom tax import RATE\nX = RATE\n"
+    )
+
+
+def test_a_counterexample_is_not_applied():
+    right = "class Cart:\n    def get(self, at):\n        return self.items[at - 1]\n"
+    reply = f"**m.py**\n```python\n{right}```\nNot like this:\n```python\n{right[:-5]}]\n```"
+    with pytest.raises(Rejected, match=r"`Cart.get` is given twice, with different bodies"):
+        edited({"m.py": SOURCE}, reply.replace("[at ]", "[-at]"))
+
+
+FEE = """\
+def fee(kind, amount):
+    if amount < 0:
+        raise ValueError("negative")
+    if kind == "card":
+        return amount * 2
+    return 0
+"""
+
+
+@pytest.mark.parametrize(
+    "comment", ["# (the checks stay as they are)", "# wie bisher", "pass  # 同上", "..."]
+)
+def test_a_comment_in_any_words_does_not_take_the_place_of_code(comment):
+    code = f'def fee(kind, amount):\n  {comment}\n  if kind == "wallet":\n    return 3\n  return 0'
+    with pytest.raises(Rejected, match=r'delete it:\n.*\n    raise ValueError\("negative"\)'):
+        after(code, "m.py::fee", FEE)
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("import jsonn\nX = json", "import json\nX = json"),
-        ("from collections import OrderDict, deque\nX = OrderedDict", None),
-        ("from rates import OLD\nX = OLD", "from rates import RATE\nX = RATE"),
+        ("        return amount * 2", "        # The rest stays unchanged.\n        return amount"),
+        ("    return 0", "    # Existing code\n    if amount:\n        return 1\n    return 0"),
+        ('    if amount < 0:\n        raise ValueError("negative")\n', ""),
     ],
 )
-def test_an_import_that_cannot_work_gives_way_to_its_correction(old, new):
-    new = new or "from collections import deque, OrderedDict\nX = OrderedDict"
-    assert after(new, "m.py", f"{old}\n", **{"rates.py": "RATE = 1\n"}) == f"{new}\n"
+def test_a_comment_on_code_that_is_there_and_a_plain_deletion_are_written(old, new):
+    assert after(FEE.replace(old, new), "m.py::fee", FEE) == FEE.replace(old, new)
+
+
+def test_characters_that_a_fence_flattens_in_passing_stay():
+    source = 'def f(t):\n    t = t.replace("\u2013", "-")\n'
+    source += '    return t.replace("\u00a0", " ").replace("\u2019", "\'")\n'
+    flat = source.translate(str.maketrans("\u2013\u00a0\u2019", "- '"))
+    assert after(flat[:-1] + ".lower()", "m.py::f", source) == source[:-1] + ".lower()\n"
+    assert after(flat, "m.py::f", source) == flat

@@ -5,7 +5,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from pytest_lats.errors import Rejected
-from pytest_lats.proposers.replies import Grep, NoEdit, Read, Value, read_requests
+from pytest_lats.proposers.replies import Grep, NoEdit, Read, Value, read_intent, read_requests
 from tests.support.replies import edited
 
 REQUESTS = {
@@ -63,6 +63,15 @@ def test_a_line_of_code_or_prose_is_no_request(reply):
 def test_a_malformed_request_is_shown_its_form(line):
     with pytest.raises(Rejected, match=f"is no request. Write `{line[:4]}"):
         read_requests(f"READ: b.py\n{line}")
+
+
+def test_edits_requests_and_an_intent_share_a_reply():
+    block = "m.py\n<<<<<<< SEARCH\nA = 1\n=======\nA = 2\nINTENDED: int\n>>>>>>> REPLACE"
+    reply = f"READ: a.py\n{block}\n**INTENDED:** test_a asks for `2`.\nGREP: A"
+    assert edited({"m.py": "A = 1\n"}, reply) == {"m.py": "A = 2\nINTENDED: int\n"}
+    assert read_requests(reply) == [Read("a.py"), Grep("A")]
+    assert read_intent(reply) == "test_a asks for `2`."
+    assert read_intent(block) == ""
 
 
 PARTS = ["READ:", "GREP:", "VALUE:", " ", "a.py", ":", "1", "-", "`", "*", "\n", "x", "```", "'"]
