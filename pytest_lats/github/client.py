@@ -14,9 +14,9 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 from pytest_lats.errors import LatsError
 from pytest_lats.github.text import line
 
-MAX_WAIT = 300  # seconds that one run may wait for rate limits
-MAX_PAGES = 100
-_WRITES_A_MINUTE = 80
+MAX_WAIT = 300  # seconds that one run may wait for rate limits; a CI job is billed as it waits
+MAX_PAGES = 100  # of 100 items. GitHub itself lists at most 3,000 files of a pull request
+_WRITES_A_MINUTE = 80  # GitHub's secondary limit on requests that make content
 
 
 class ApiRefusal(LatsError):

@@ -16,12 +16,13 @@ from pytest_lats.github.client import ApiRefusal, GitHubClient
 from pytest_lats.github.event import read_event
 from pytest_lats.github.proposal import Proposal, proposal_of
 from pytest_lats.github.publish import ACTIONS_LOGIN, NothingToPost, publish
-from pytest_lats.github.text import annotation, fence, for_log, line, shown
+from pytest_lats.github.text import annotation, fence, line, shown
+from pytest_lats.report.escaping import for_log
 from pytest_lats.report.outputs import PATCH, check_output
 from pytest_lats.report.reading import read_report
 from pytest_lats.report.wording import task_name
 
-_ANNOTATIONS = 10  # of each level, in one step
+_ANNOTATIONS = 10  # of each level in one step, which is all that GitHub shows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,6 +10,7 @@ from pytest_lats.patch.unified import DamagedDiff, FileDiff, Hunk, LineKind, dif
 from pytest_lats.report.escaping import escaped
 from pytest_lats.report.wording import some
 
+# Nobody reviews more as one fix, and each file costs requests from the repository's quota.
 MAX_DIFF = 2**21
 MAX_FILES = 100
 _BY_HAND = "Nothing was posted: run pytest --lats-fill on your machine to get the patch."
@@ -55,8 +56,11 @@ def _read(diff: str) -> list[FileDiff]:
     # These surrogates stand for no byte.
     if re.search(r"[\0\ud800-\udc7f\udd00-\udfff]", diff) or diff[-1:] not in ("", "\n"):
         raise LatsError(_MALFORMED)
-    # Renames, modes and binary patches are lines of this kind.
-    if any(kind is LineKind.OTHER for _, kind in diff_lines(diff)):
+    lines = list(diff_lines(diff))
+    if ("+++ /dev/null", LineKind.FILE) in lines or re.search("(?m)^(rename|deleted) ", diff):
+        raise LatsError(f"The fix deletes or moves a file, which the bot never does. {_BY_HAND}")
+    # Modes and binary patches are lines of this kind.
+    if any(kind is LineKind.OTHER for _, kind in lines):
         raise LatsError(_MALFORMED)
     try:
         return read_diff(diff)

@@ -14,7 +14,7 @@ from pytest_lats.patch.diff import patched
 from pytest_lats.redact import redact
 from pytest_lats.report.wording import count
 
-MAX_SUGGESTIONS = 20
+MAX_SUGGESTIONS = 20  # each takes a click to batch; with more, one command is less work
 ACTIONS_LOGIN = "github-actions[bot]"
 
 

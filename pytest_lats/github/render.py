@@ -13,6 +13,7 @@ from pytest_lats.report.escaping import escaped
 from pytest_lats.report.wording import count
 from pytest_lats.result import ChangedResult, Result, TaskKind, TaskResult, Verdict
 
+# GitHub's limits. The sizes that each part gets below add up to less than a comment's.
 COMMENT_LIMIT = 65_536
 SUMMARY_LIMIT = 2**20
 _SENTENCE = 1000  # characters of a warning, a note or a reason

@@ -3,7 +3,7 @@
 import re
 
 from pytest_lats.redact import redact
-from pytest_lats.report.escaping import escaped
+from pytest_lats.report.escaping import escaped, for_log
 
 _WORD = re.compile(r"\(?([A-Za-z]+([-'][a-z]+)*|[0-9]+([.,][0-9]+)*%?)\)?[,.;:]?")
 # What its author set as code or quoted, and the command for a patch, stay in one piece.
@@ -58,12 +58,6 @@ def fence(text: str, language: str) -> str:
     """A block that ``text``, which is empty or ends with a newline, cannot close."""
     ticks = _ticks(text, 3)
     return f"{ticks}{language}\n{text}{ticks}"
-
-
-def for_log(text: str) -> str:
-    """The runner obeys ``::`` at the start of a line, and the older ``##[`` anywhere in one."""
-    text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", escaped(text))
-    return text.replace("##[", "## [")
 
 
 def annotation(level: str, message: str, **properties: object) -> str:

@@ -9,6 +9,13 @@ _JOINERS = "\u200c\u200d"
 _UNUSUAL = re.compile(
     "(?P<emoji>\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f|[\U0001f000-\U0001faff])|[^ -~\n\t]"
 )
+# GitHub obeys "::name" after any leading space, and "##[name]" anywhere; Azure obeys "##vso[".
+_CI_COMMAND = re.compile(r"(?m)^([^\S\n]*):(?=:)|#(?=#(?:vso)?\[)")
+
+
+def for_log(text: str) -> str:
+    """``text`` as ``escaped`` gives it, and with no command that a CI system would obey."""
+    return _CI_COMMAND.sub(lambda it: f"{it[1] or ''}\\x{ord(it[0][-1]):02x}", escaped(text))
 
 
 def visible(text: str) -> str:

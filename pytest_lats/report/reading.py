@@ -13,6 +13,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from pytest_lats.errors import LatsError
 from pytest_lats.result import Result
 
+# A fork's tests can write the report. These bound the bot's memory and time, far above real runs.
 MAX_REPORT = 64 * 2**20
 MAX_TASKS = 5000
 _hints = functools.cache(get_type_hints)

@@ -17,6 +17,7 @@ from pytest_lats.result import (
 )
 
 _COLOURS = {Verdict.SOLVED: "green", Verdict.PLAUSIBLE: "cyan", Verdict.UNSOLVED: "red"}
+# These keep a task near one screen. The report and the page have everything.
 _FEW_TASKS = 3  # with more, how each fix was found is left to the report and the page
 _LISTED_SUSPECTS = 5
 _MESSAGE_LINES = 3

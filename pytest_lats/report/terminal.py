@@ -1,7 +1,6 @@
 """What the user sees in the terminal: live progress, then the verdicts and the patch."""
 
 import os
-import re
 import shutil
 import sys
 import threading
@@ -14,20 +13,18 @@ from typing import TYPE_CHECKING
 
 from pytest_lats.redact import redact
 from pytest_lats.report import lines, summary, wording
-from pytest_lats.report.escaping import visible
+from pytest_lats.report.escaping import for_log, visible
 from pytest_lats.report.lines import Line
 from pytest_lats.result import Progress, Result
 
 if TYPE_CHECKING:
     from pytest import TerminalReporter  # public since pytest 8.4
 
-_TICK = 0.5  # seconds between redraws of the live line
-_HEARTBEAT = 30.0  # seconds that a log may stay quiet
+_TICK = 0.5  # seconds between redraws of the live line, so that its clock skips no second
+_HEARTBEAT = 30.0  # seconds that a log may stay quiet; CI systems end a job that looks hung
 _PREVIEWS = 3  # passing candidates of one task that are shown before its verdict
 _PREVIEW_LINES = 12
 _ERASE = "\r\x1b[K"
-# GitHub obeys "::name" after any leading space, and "##[name]" anywhere in a line.
-_COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#(?:vso)?\[)")
 
 
 class Display:
@@ -163,8 +160,7 @@ def plain(text: str) -> str:
     line = visible(redact(text)).replace("\n", "\\n")
     # Left to pytest, one odd character would get the line's colour codes escaped with it.
     encoding = sys.__stdout__.encoding if sys.__stdout__ else "ascii"
-    line = line.encode(encoding, "backslashreplace").decode(encoding)
-    return _COMMAND.sub(lambda found: f"{found[1] or ''}\\x{ord(found[0][-1]):02x}", line)
+    return for_log(line.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _git(root: Path) -> str:

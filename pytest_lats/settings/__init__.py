@@ -1,4 +1,11 @@
-"""Settings: a flag beats a ``LATS_*`` variable, which beats ``[tool.pytest-lats]``."""
+"""Settings: a flag beats a ``LATS_*`` variable, which beats ``[tool.pytest-lats]``.
+
+`load` takes each setting from the first of those that gives it, and has `kinds.py` check the value,
+so that a bad one is refused in the same words wherever it was written. `table.py` finds the table.
+A near miss in a name is refused too, as to ignore it would drop a cap in silence.
+
+To add a setting, give it a field here, a kind in `kinds.py`, and a flag in `plugin.py`.
+"""
 
 import difflib
 import os
@@ -134,6 +141,7 @@ def _refuse_misspelt_variables() -> None:
     for variable in os.environ:
         if not variable.startswith(("LATS_", "PYTEST_LATS_")) or variable in known:
             continue
+        # At this cutoff, one letter is missing, added or wrong in a name of ours.
         close = difflib.get_close_matches(variable.removeprefix("PYTEST_"), known, 1, cutoff=0.94)
         if close and close[0] not in os.environ:
             raise SettingsError(f"There is no variable {variable}: did you mean {close[0]}?")

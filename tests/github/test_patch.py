@@ -60,7 +60,6 @@ def test_a_project_named_as_its_package_and_an_empty_new_file_are_read(tmp_path)
 @pytest.mark.parametrize(
     "text",
     [
-        f"{HEADER}{HUNK}diff --git a/m.py b/.git/config\nrename from m.py\nrename to .git/config\n",
         f"diff --git a/l.py b/l.py\nnew file mode 120000\n--- /dev/null\n+++ b/l.py\n{HUNK}",
         f"--- a/m.py\n+++ b/other.py\n{HUNK}",
         f"{HEADER}{HUNK}PATCH\ntouch x\n",
@@ -69,12 +68,23 @@ def test_a_project_named_as_its_package_and_an_empty_new_file_are_read(tmp_path)
         f"{HEADER}{HUNK}{HUNK}",
         f"{HEADER}{HUNK}{HEADER}{HUNK}",
         f"{HEADER}@@ -1 +1 @@\n-a\n+\ud800\n",
-        f"--- a/m.py\n+++ /dev/null\n{HUNK}",
         HEADER,
     ],
 )
 def test_anything_but_a_plain_diff_is_refused(text):
     with pytest.raises(LatsError, match="not a plain unified diff"):
+        parse(text, "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEADER}{HUNK}diff --git a/m.py b/.git/config\nrename from m.py\nrename to .git/config\n",
+        f"--- a/m.py\n+++ /dev/null\n{HUNK}",
+    ],
+)
+def test_a_deletion_or_a_move_is_refused_as_such(text):
+    with pytest.raises(LatsError, match="deletes or moves a file"):
         parse(text, "")
 
 
