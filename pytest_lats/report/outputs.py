@@ -98,17 +98,23 @@ def _is_ours(kind: OutputKind, path: Path) -> bool:
         return kind.recognises(file)
 
 
+def last_report(root: Path, settings: Settings) -> Result | None:
+    """The report of the run before this one, if there is one that can be read."""
+    path = settings.report or root / _FOLDER / "report.json"
+    try:
+        return read_report(path) if path.is_file() else None
+    except LatsError:
+        return None
+
+
 def rerun_order(root: Path, settings: Settings) -> dict[str, int]:
     """A sort key for each test and target of the last report. Any other name's key is 0.
 
     What was not reached is below 0, and what was tried is above. Both keep the report's order,
     so that reruns take every task in turn.
     """
-    path = settings.report or root / _FOLDER / "report.json"
-    try:
-        tasks = read_report(path).tasks if path.is_file() else ()
-    except LatsError:
-        return {}
+    last = last_report(root, settings)
+    tasks = last.tasks if last else ()
     order: dict[str, int] = {}
     for place, task in enumerate(tasks):
         key = place + 1 if wording.was_reached(task) else place - len(tasks)
