@@ -67,7 +67,9 @@ def take_baseline(task: Task, planner: Planner, context: Context, accepted: File
     start = {each.id: runs[0].outcomes.get(each.id, each) for each in steady}
     trusted = sum(each.seconds for each in steady if each.id not in repeated)
     run = replace(runs[0], outcomes=start, seconds=runs[0].seconds + trusted)
-    return Baseline(TaskTests.of(steady), run)
+    project, opened = planner.project, planner.access.open_tests
+    tests = TaskTests.of(steady).by_function(lambda test: project.test_path(test) in opened)
+    return Baseline(tests, run)
 
 
 def _quickest(passing: Sequence[Outcome]) -> list[Outcome]:

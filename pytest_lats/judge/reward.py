@@ -1,7 +1,7 @@
 """The reward: the fraction of checks that pass, over a fixed set of tests."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
 
@@ -24,6 +24,17 @@ class TaskTests:
     def ids(self) -> list[str]:
         return list(self.checks)
 
+    def by_function(self, is_open: Callable[[str], bool]) -> "TaskTests":
+        """Stand a function for its rows, where it may be edited: a row's values are in its id."""
+        checks: dict[str, int] = {}
+        for test, count in self.checks.items():
+            function, _, row = test.partition("[")
+            if row and is_open(test):
+                checks[function] = checks.get(function, 0) + 1
+            else:
+                checks[test] = count
+        return replace(self, checks=checks)
+
     def joined(self, outcomes: Iterable[Outcome]) -> "TaskTests":
         return TaskTests({**self.checks, **TaskTests.of(outcomes).checks})
 
@@ -31,8 +42,8 @@ class TaskTests:
         earned, total = 0.0, 0
         for test, count in self.checks.items():
             outcomes = outcomes_of(test, run)
-            if not outcomes:
-                total += count
+            if test not in run.outcomes:
+                total += max(0, count - len(outcomes))
             for outcome in outcomes:
                 own = count if outcome.id == test else len(outcome.checks) or 1
                 total += own
@@ -50,10 +61,10 @@ def passes(test: str, run: Run) -> bool:
 
 
 def outcomes_of(test: str, run: Run) -> list[Outcome]:
-    """A test's outcome, or those of the tests in a file or folder, less any that a mark skips."""
+    """A test's outcome, or those in a function, file or folder, less any that a mark skips."""
     if test in run.outcomes:
         return [run.outcomes[test]]
-    prefixes = ("",) if test == "." else (f"{test}::", f"{test}/")
+    prefixes = ("",) if test == "." else (f"{test}::", f"{test}/", f"{test}[")
     return [o for o in run.outcomes.values() if o.id.startswith(prefixes) and not o.marked]
 
 

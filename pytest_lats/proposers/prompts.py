@@ -43,6 +43,11 @@ DELETE: PATH, or MOVE: PATH NEW_PATH
 CONTRADICTION: how the tests disagree with each other or the docs, or are out of date"""
 _ANY_PYTHON = "Only Python files may be edited, and no tests or settings."
 _ONLY = "Only these may be edited: {targets}."
+_OPEN_TESTS = (
+    " As an exception, {paths} may be edited where the recent change or the user's words have put "
+    "a test out of date on purpose: then keep that change and update the test. Keep every test, "
+    "row and check, as strict as it was. Where a test has caught a bug, mend the code."
+)
 _HINT = "The user says: {hint}"
 _UNWRITTEN = "Not written yet:"
 _LEFT_OUT = "The failing tests also run these, which are not shown:"
@@ -95,6 +100,7 @@ class Situation:
     """What a large model's first message says."""
 
     only: Sequence[Target]  # what --lats-target names
+    open_tests: Sequence[str]  # the files that --lats-update-tests opens
     hint: str | None
     failures: str
     shown: Shown
@@ -122,6 +128,8 @@ class NarrowRequest:
 
 def first_message(facts: Situation, feedback: Feedback) -> str:
     editable = _ONLY.format(targets=", ".join(map(str, facts.only))) if facts.only else _ANY_PYTHON
+    if facts.open_tests:
+        editable += _OPEN_TESTS.format(paths=", ".join(facts.open_tests))
     parts = [_RULES.format(editable=editable)]
     if facts.hint:
         parts.append(_HINT.format(hint=facts.hint))

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_lats.errors import LatsError
@@ -33,6 +34,13 @@ def recent_start(root: Path) -> str | None:
     """The last commit that is not recent, or else the first of all."""
     commits = ask_git(root, "rev-list", "--first-parent", f"-{_COMMITS + 1}", "HEAD", "--").split()
     return commits[-1].decode() if commits else None
+
+
+def described_since(root: Path, commit: str, paths: Sequence[str]) -> str:
+    """The subjects of the later commits, and the diff of these files. It is for a reader."""
+    only = ["--", *(f":(literal){path}" for path in paths)]
+    log = ask_git(root, "log", "--no-show-signature", "--format=Commit: %s", f"{commit}..", *only)
+    return (log + ask_git(root, *_DIFF, "--unified=1", commit, *only)).decode(errors="replace")
 
 
 def branch_lines(root: Path) -> dict[str, set[int]]:

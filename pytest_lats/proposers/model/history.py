@@ -5,9 +5,11 @@ from pytest_lats.patch.unified import read_diff
 from pytest_lats.proposers.model import spans
 from pytest_lats.proposers.model.view import View
 from pytest_lats.tasks.access import Access
+from pytest_lats.tasks.changes import recent_start
+from pytest_lats.tasks.outdated import deliberate_change
 
 _SUSPECTS = 3  # a change to a lower one is more often noise than the cause
-_COMMITS = 3  # how far back a change is recent, as in the ranking of suspects
+_SUBJECTS = 3  # a merge may bring many commits
 _LONGEST = 1200  # characters; a longer change is a rewrite, and its new side is shown anyway
 # The user's settings must not change the format, run a program or refresh the index.
 _DIFF = ("-c", "diff.autoRefreshIndex=false", "diff", "--no-ext-diff", "--no-textconv")
@@ -16,10 +18,12 @@ _DIFF = ("-c", "diff.autoRefreshIndex=false", "diff", "--no-ext-diff", "--no-tex
 def recent_change(view: View, access: Access) -> str:
     """Hunks of a diff under the subjects of their commits. Empty if there is no such change."""
     root = access.project.root
-    commits = ask_git(root, "rev-list", "--first-parent", f"-{_COMMITS + 1}", "HEAD", "--").split()
-    if not commits or view.unwritten:
+    # A test may be out of date for a change anywhere, such as a rename.
+    if access.open_tests and (change := deliberate_change(access)):
+        return change
+    base, suspects = recent_start(root), view.ranked[:_SUSPECTS]
+    if not base or view.unwritten:
         return ""
-    base, suspects = commits[-1].decode(), view.ranked[:_SUSPECTS]
     parts: list[str] = []
     for path in dict.fromkeys(target.path for target in suspects):
         # git's line numbers hold only for a file that no patch of ours has changed.
@@ -40,5 +44,5 @@ def recent_change(view: View, access: Access) -> str:
         if hunks and len("".join([*parts, *hunks])) <= _LONGEST:
             log = ask_git(root, "log", "--no-show-signature", "--format=%s", f"{base}..", *only)
             subjects = log.decode(errors="replace").splitlines() or ["(not committed yet)"]
-            parts += [f"{path}: {'; '.join(subjects[:_COMMITS])}\n", *hunks]
+            parts += [f"{path}: {'; '.join(subjects[:_SUBJECTS])}\n", *hunks]
     return "".join(parts)

@@ -39,6 +39,7 @@ class Messages:
             shown = pack(view, allowance, self.access, self.check_clock)
             facts = prompts.Situation(
                 only=self.access.named,
+                open_tests=sorted(self.access.open_tests),
                 hint=self.hint,
                 failures=reflections.failures_by_cause(view.run, view.sources, view.causes),
                 shown=shown,
