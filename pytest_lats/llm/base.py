@@ -120,7 +120,7 @@ class Model:
             self._store(file, reply)
         with self._lock:
             self.seconds += reply.seconds
-        return Reply(reply.text, reply.cut, is_free, reply.tokens)
+        return Reply(reply.text, reply.cut, is_free)
 
     def _replay(self, file: Path, budget: Budget) -> cache.StoredReply | None:
         """The stored reply, charged as ``--lats-cache`` says."""

@@ -1,6 +1,6 @@
 """What is sent to a model, and what comes back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pytest_lats.errors import Stop, StopReason
 
@@ -50,7 +50,6 @@ class Reply:
     text: str  # begins with the prefill, where one was sent
     cut: bool = False  # the model did not finish
     cached: bool = False  # it cost nothing
-    tokens: int = field(default=0, compare=False)  # that it took when it was first drawn
 
 
 class TooLong(Stop):
