@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from pytest_lats.errors import LatsError
-from pytest_lats.patch.patch import Files
+from pytest_lats.patch.patch import Files, Patch, existing, moves
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -20,7 +20,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             # A pipe or a device such as /dev/stdout is written to, never replaced.
             path.write_bytes(data)
             return
-        with _staged(path, data) as (temporary, target):
+        with _staged(path, data, path) as (temporary, target):
             temporary.replace(target)
 
 
@@ -29,18 +29,37 @@ def apply(root: Path, before: Files, after: Files) -> None:
 
     Raises LatsError, also for a file that is read-only or has other hard links.
     """
-    changed = {path: data for path, data in after.items() if before.get(path) != data}
+    changed, origins = Patch(after).against(before).files, moves(before, after)
     _check(root, before, changed)
-    with ExitStack() as stack:
+    with ExitStack() as cleanup:
         # A full disk or a read-only folder shows itself before the first file is replaced.
-        moves = {}
-        for path, data in changed.items():
+        staged = {}
+        for path, data in existing(changed).items():
             with _blaming(path):
-                moves[path] = stack.enter_context(_staged(root / path, data))
+                like = root / origins.get(path, path)
+                staged[path] = cleanup.enter_context(_staged(root / path, data, like))
         _check(root, before, changed)
-        for path, (temporary, target) in moves.items():
-            with _blaming(path):
-                temporary.replace(target)
+        deleted = {root / path: _beside(root / path) for path in changed if path not in staged}
+        with ExitStack() as undo:
+            # A file is set aside, and not deleted, until all else has been done.
+            for file, aside in deleted.items():
+                with _blaming(file.relative_to(root)):
+                    file.rename(aside)
+                undo.callback(aside.rename, file)
+            for path, (temporary, target) in staged.items():
+                with _blaming(path):
+                    temporary.replace(target)
+                if path in before:
+                    undo.callback(write_atomically, target, before[path])
+                else:
+                    undo.callback(target.unlink)
+            undo.pop_all()
+    for aside in deleted.values():
+        aside.unlink()
+        # Like git, leave no empty folder, which Python would import as a package.
+        with suppress(OSError):
+            for folder in aside.relative_to(root).parents[:-1]:
+                (root / folder).rmdir()
 
 
 def _check(root: Path, before: Files, after: Files) -> None:
@@ -73,21 +92,25 @@ def _check_replaceable(path: str, status: os.stat_result) -> None:
         )
 
 
+def _beside(file: Path) -> Path:
+    return file.with_name(f".lats-{secrets.token_hex(6)}.tmp")
+
+
 @contextmanager
-def _staged(path: Path, data: bytes) -> Iterator[tuple[Path, Path]]:
-    """A finished copy beside the real file, and that file."""
+def _staged(path: Path, data: bytes, like: Path) -> Iterator[tuple[Path, Path]]:
+    """A finished copy beside the real file, with the owner and mode of ``like``, and that file."""
     target = Path(os.path.realpath(path))
     new_folders = [folder for folder in target.parents if not folder.exists()]
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".lats-{secrets.token_hex(6)}.tmp")
+    temporary = _beside(target)
     try:
         with temporary.open("xb") as stream:
-            if target.exists():
+            if like.exists():
                 # Run as root in a container, we must not take the file from its owner.
                 with suppress(AttributeError, OSError):
-                    os.chown(temporary, target.stat().st_uid, target.stat().st_gid)
+                    os.chown(temporary, like.stat().st_uid, like.stat().st_gid)
                 # The mode, the flags and, on Linux, the extended attributes.
-                shutil.copystat(target, temporary)
+                shutil.copystat(like, temporary)
             stream.write(data)
             stream.flush()
             os.utime(temporary)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pytest_lats.errors import LatsError
 from pytest_lats.patch.files import changes, split_lines
-from pytest_lats.patch.patch import Files
+from pytest_lats.patch.patch import Deleted, Files, Patch, moves
 from pytest_lats.patch.unified import FileDiff, Hunk, LineKind, read_diff
 
 _CONTEXT = 3
@@ -14,27 +14,39 @@ _CONTEXT = 3
 def diff(before: Files, after: Files, root: Path | None = None) -> str:
     """A patch for the paths in ``after``. Encode it as UTF-8 with ``surrogateescape`` to save it.
 
-    It has no ``diff --git`` lines, with which git would read its paths from the top of the
-    repository. Given the project's ``root``, it also applies where that is ``REPO/x`` and holds
-    a package ``x``.
+    Where it can, it has no ``diff --git`` lines, with which git reads paths from the top of the
+    repository. Given the project's ``root``, it applies there even if that lies below the top.
     """
-    files = []
-    for path, data in sorted(after.items()):
+    files: list[FileDiff] = []
+    with_header: list[
+        FileDiff
+    ] = []  # These come last, or git would take the next names for theirs.
+    origins, top = moves(before, after), _from_top(root)
+    for path, data in sorted(Patch(after).against(before).files.items()):
+        origin = origins.get(path, path)
+        found = tuple(hunks(_lines(before.get(origin, b"")), _lines(data)))
         new_name = f"{_side(path, root)}/{path}"
-        if path not in before:
+        if path in origins.values():
+            continue
+        if path in origins:
+            with_header.append(FileDiff(f"a/{top}{origin}", f"b/{top}{path}", found))
+        elif isinstance(data, Deleted) and not found:
+            with_header.append(FileDiff(f"a/{top}{path}", None, ()))
+        elif isinstance(data, Deleted):
+            files.append(FileDiff(f"a/{path}", None, found))
+        elif path in before:
+            files.append(FileDiff(f"a/{path}", new_name, found))
+        else:
             # An empty new file can only be written as one empty line with no end.
-            files.append(FileDiff(None, new_name, tuple(hunks([], _lines(data) or [""]))))
-        elif before[path] != data:
-            found = hunks(_lines(before[path]), _lines(data))
-            files.append(FileDiff(f"a/{path}", new_name, tuple(found)))
-    return "".join(map(str, files))
+            files.append(FileDiff(None, new_name, found or tuple(hunks([], [""]))))
+    return "".join(map(str, files + with_header))
 
 
 def patched(before: Files, diff: str) -> dict[str, bytes]:
     """The files that a patch from ``diff`` changes. Raises LatsError if it does not fit."""
-    after = {}
+    after: dict[str, bytes] = {}
     for file in read_diff(diff):
-        path = (file.new_name or "").partition("/")[2]
+        path = file.old_path or file.new_path
         misfit = LatsError(f"The patch does not fit {path} as it is now; search again.")
         if (file.old_name is None) == (path in before):
             raise misfit
@@ -45,7 +57,10 @@ def patched(before: Files, diff: str) -> dict[str, bytes]:
                 raise misfit
             result += [*lines[done:start], *hunk.new]
             done = end
-        after[path] = "".join(result + lines[done:]).encode("utf-8", "surrogateescape")
+        if path != file.new_path:
+            after[path] = Deleted(file.new_path)
+        if file.new_path:
+            after[file.new_path] = "".join(result + lines[done:]).encode("utf-8", "surrogateescape")
     return after
 
 
@@ -71,6 +86,14 @@ def hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[Hunk]:
 def _lines(data: bytes) -> list[str]:
     # To git, only LF ends a line.
     return split_lines(data.decode("utf-8", "surrogateescape"))
+
+
+def _from_top(root: Path | None) -> str:
+    """The way from the top of the repository to the project's root, such as ``lib/``."""
+    for folder in (root, *root.parents) if root else ():
+        if root and (folder / ".git").exists():
+            return "".join(f"{name}/" for name in root.relative_to(folder).parts)
+    return ""
 
 
 def _side(path: str, root: Path | None) -> str:

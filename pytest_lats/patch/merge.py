@@ -9,7 +9,7 @@ from pytest_lats.patch import layout
 from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.imports import Import, imports_in, with_imports
 from pytest_lats.patch.names import bound
-from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.patch.patch import Deleted, Files, Patch
 
 _Replacement = tuple[int, int, list[bytes]]
 
@@ -31,6 +31,8 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         return theirs
     if theirs in (base, ours):
         return ours
+    if Deleted() in (base, ours, theirs):
+        return None
     files = [SourceFile("merged.py", data) for data in (base, ours, theirs)]
     try:
         trees = [file.tree for file in files]

@@ -13,7 +13,7 @@ class Deleted(bytes):
     what lists, writes or diffs files need know of it. It is never equal to an empty file.
     """
 
-    moved_to: str  # the path that takes over the file's mode, if any
+    moved_to: str  # the file's new path, if it is moved
 
     def __new__(cls, moved_to: str = "") -> "Deleted":
         self = super().__new__(cls)
@@ -36,6 +36,25 @@ class Deleted(bytes):
 def existing(files: Files) -> dict[str, bytes]:
     """``files``, less those that are deleted."""
     return {path: data for path, data in files.items() if not isinstance(data, Deleted)}
+
+
+def moves(before: Files, after: Files) -> dict[str, str]:
+    """For each file that is moved to a new path, by that path, its old one."""
+    new = existing(after).keys() - existing(before).keys()
+    return {
+        data.moved_to: path
+        for path, data in after.items()
+        if isinstance(data, Deleted) and data.moved_to in new and path in before
+    }
+
+
+def as_moved(before: Files, after: Files) -> Files:
+    """``before``, with each file where ``after`` moves it, so that only real edits differ."""
+    origins = moves(before, after)
+    if not origins:
+        return before
+    kept = {path: data for path, data in before.items() if path not in origins.values()}
+    return kept | {path: before[origin] for path, origin in origins.items()}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Node, definitions, find
 from pytest_lats.patch.files import SourceFile, changes
-from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.patch.patch import Deleted, Files, Patch, as_moved
 from pytest_lats.patch.target import Target
 
 IMPORT = "<import>"
@@ -18,11 +18,12 @@ def touched(before: Files, patch: Patch) -> list[Target]:
     """The innermost definitions, constants and fields that a patch changes, adds or removes.
 
     Any other edit is named by its path alone. So is one of imports or comments, where the file
-    has no other.
+    has no other, and a file that is deleted or only moved.
     """
-    targets = []
+    targets, moved = [], as_moved(before, patch.files)
     for path, data in sorted(patch.against(before).files.items()):
-        names = _touched_names(SourceFile(path, before.get(path, b"")), SourceFile(path, data))
+        old, new = SourceFile(path, moved.get(path, b"")), SourceFile(path, data)
+        names = [] if isinstance(data, Deleted) else _touched_names(old, new)
         targets += [Target(path, name) for name in names or [""]]
     return targets
 
@@ -34,7 +35,7 @@ def touched_existing(before: Files, patch: Patch) -> list[Target]:
         if path not in before:
             continue
         old, new = SourceFile(path, before[path]), SourceFile(path, data)
-        if not (new.is_python and old.parses and new.parses):
+        if isinstance(data, Deleted) or not (new.is_python and old.parses and new.parses):
             targets.append(Target(path))
             continue
         was, now = lines_by_name(old), lines_by_name(new)
@@ -57,6 +58,7 @@ def span(file: SourceFile, qualname: str) -> tuple[int, int] | None:
 def changed_lines(before: Files, patch: Patch) -> dict[str, set[int]]:
     """The numbers of the new and changed lines. A removal counts as the line that follows it."""
     found: dict[str, set[int]] = {}
+    before = as_moved(before, patch.files)
     for path, data in patch.against(before).files.items():
         old, new = before.get(path, b"").splitlines(), data.splitlines()
         found[path] = set()
@@ -70,7 +72,8 @@ def changed_lines(before: Files, patch: Patch) -> dict[str, set[int]]:
 
 def changes_nothing(before: Files, patch: Patch) -> bool:
     """Whether the program is the same, whatever has become of its layout and comments."""
-    return program_key(patch) == program_key(Patch({p: before.get(p, b"") for p in patch.files}))
+    undone = Patch({path: before.get(path, Deleted()) for path in patch.files})
+    return program_key(patch) == program_key(undone)
 
 
 def program_key(patch: Patch) -> str:
@@ -82,6 +85,8 @@ def program_key(patch: Patch) -> str:
 
 def _fingerprint(file: SourceFile) -> str:
     """Equal for files with equal syntax trees, or with equal bytes where they have no tree."""
+    if isinstance(file.data, Deleted):
+        return ""
     try:
         content = ast.dump(file.tree).encode() if file.is_python else file.data
     except (LatsError, RecursionError, ValueError):

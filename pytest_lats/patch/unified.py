@@ -6,7 +6,7 @@ A diff is text. Bytes that are not UTF-8 are held as by ``surrogateescape``.
 import codecs
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_lats.compat import StrEnum
 from pytest_lats.errors import LatsError
@@ -71,40 +71,77 @@ class Hunk:
 class FileDiff:
     """The names are unquoted and keep their ``a/`` or ``b/``. None stands for ``/dev/null``.
 
-    ``str`` gives the diff in its plain form, in which git can find nothing but these hunks.
+    ``str`` gives the diff in its plain form, in which git can find nothing but these hunks. Only
+    a move, and the deletion of an empty file, cannot be said without git's own header.
     """
 
     old_name: str | None
     new_name: str | None
     hunks: tuple[Hunk, ...]
 
+    @property
+    def old_path(self) -> str:
+        return (self.old_name or "").partition("/")[2]
+
+    @property
+    def new_path(self) -> str:
+        return (self.new_name or "").partition("/")[2]
+
+    @property
+    def is_move(self) -> bool:
+        return bool(self.old_path and self.new_path) and self.old_path != self.new_path
+
     def __str__(self) -> str:
-        header = f"--- {_quoted(self.old_name)}\n+++ {_quoted(self.new_name)}\n"
-        return header + "".join(map(str, self.hunks))
+        text = ""
+        if self.is_move or not self.hunks:
+            new_name = self.new_name or f"b/{self.old_path}"
+            text = f"diff --git {_escaped(self.old_name or '')} {_escaped(new_name)}\n"
+        if self.is_move:
+            text += f"rename from {_escaped(self.old_path)}\nrename to {_escaped(self.new_path)}\n"
+        elif not self.hunks:
+            text += "deleted file mode 100644\n"
+        if self.hunks:
+            text += f"--- {_quoted(self.old_name)}\n+++ {_quoted(self.new_name)}\n"
+        return text + "".join(map(str, self.hunks))
 
 
 def read_diff(text: str, *, loose: bool = False) -> list[FileDiff]:
-    """The files of a diff. Lines of the kind OTHER are passed over. Raises DamagedDiff.
+    """The files of a diff. Raises DamagedDiff.
 
     A ``loose`` diff is a model's: its counts may be wrong, and a missing name is empty.
     """
     names: list[str | None] = []
-    files: list[tuple[str | None, str | None, list[Hunk]]] = []
+    files: list[FileDiff] = []
+    announced: list[FileDiff] = []  # by git's header, which needs no names and no hunk after it
+    git_name, sides = "", ("a/", "b/")
     for kind, header, body in _sections(split_lines(text), loose):
-        if kind == LineKind.FILE:
-            names.append(_unquoted(header[4:]))
-            if len(names) == 2:
-                files.append((names[0], names[1], []))
-                names.clear()
-        elif kind == LineKind.HUNK:
+        if kind == LineKind.HUNK:
             if not loose and not (files and _is_counted(header, body)):
                 raise DamagedDiff("The patch is damaged; search again.")
-            if not files:
-                files.append(("", "", []))
-            files[-1][2].append(_hunk(header, body))
-    if not loose and not all(hunks for _, _, hunks in files):
+            last = files.pop() if files else FileDiff("", "", ())
+            files.append(replace(last, hunks=(*last.hunks, _hunk(header, body))))
+        elif kind == LineKind.FILE:
+            names.append(_unquoted(header[4:]))
+        elif header.startswith("diff --git "):
+            git_name = header[11:]  # The same name twice, unless the file is moved.
+            sides = ("a/", "b/") if re.search(r' "?b/', git_name) else ("", "")
+        elif header.startswith(("new file mode", "deleted file mode")) and git_name:
+            half = len(git_name) // 2
+            old, new = _unquoted(git_name[: half - 1]), _unquoted(git_name[half:])
+            names = [None, new] if header.startswith("new") else [old, None]
+        elif header.startswith("rename from "):
+            names = [f"{sides[0]}{_unquoted(header[12:])}"]
+        elif header.startswith("rename to "):
+            names.append(f"{sides[1]}{_unquoted(header[10:])}")
+        if len(names) == 2:
+            file, names = FileDiff(names[0], names[1], ()), []
+            if kind == LineKind.OTHER:
+                announced.append(file)
+            if files[-1:] != [file]:
+                files.append(file)
+    if not loose and not all(file.hunks or file in announced for file in files):
         raise DamagedDiff("The patch is damaged; search again.")
-    return [FileDiff(old, new, tuple(hunks)) for old, new, hunks in files]
+    return files
 
 
 def diff_lines(text: str, *, loose: bool = False) -> Iterator[tuple[str, LineKind]]:
@@ -226,10 +263,14 @@ def _span(start: int, length: int) -> str:
 def _quoted(name: str | None) -> str:
     if name is None:
         return "/dev/null"
+    # The tab tells where a name with spaces ends.
+    return f"{name}\t" if " " in name and _escaped(name) == name else _escaped(name)
+
+
+def _escaped(name: str) -> str:
     if _NEEDS_QUOTES.search(name):
         return '"' + _NEEDS_QUOTES.sub(lambda found: f"\\{ord(found[0]):03o}", name) + '"'
-    # The tab tells where a name with spaces ends.
-    return f"{name}\t" if " " in name else name
+    return name
 
 
 def _unquoted(text: str) -> str | None:

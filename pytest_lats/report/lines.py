@@ -56,11 +56,16 @@ def diff(text: str, indent: int = 0) -> Iterator[Line]:
 
 def changed_lines(text: str, indent: int) -> Iterator[Line]:
     """A diff at a glance: only its files, and what it adds and drops."""
+    previous = ""
     for line, kind in diff_lines(text):
         if kind in (LineKind.ADD, LineKind.DROP):
             yield Line(" " * indent + line, _DIFF_STYLES[kind])
-        elif kind is LineKind.FILE and line.startswith("+++"):
-            yield Line(" " * indent + line.partition("/")[2].rstrip(), "bold")
+        elif line.startswith("rename "):
+            yield Line(" " * indent + line, "bold")
+        elif line.startswith("+++"):
+            name = previous if line == "+++ /dev/null" else line
+            yield Line(" " * indent + name.partition("/")[2].rstrip(), "bold")
+        previous = line
 
 
 def diff_lines(text: str) -> Iterator[tuple[str, LineKind]]:

@@ -28,7 +28,7 @@ def step(parent: str, child: str) -> str:
 
 
 def _by_name(diff: str) -> dict[str, tuple[Hunk, ...]]:
-    return {(file.new_name or "").partition("/")[2]: file.hunks for file in read_diff(diff)}
+    return {file.new_path or file.old_path: file.hunks for file in read_diff(diff)}
 
 
 def _starting_lines(shown: Sequence[Hunk]) -> list[str] | None:

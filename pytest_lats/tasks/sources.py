@@ -5,7 +5,7 @@ from functools import cached_property
 
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.patch import Files
+from pytest_lats.patch.patch import Files, existing
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.access import Access
 from pytest_lats.tasks.modules import Modules
@@ -17,17 +17,20 @@ class Sources:
     """``in`` and ``editable`` know only Python files; ``files`` and ``[]`` know text files too."""
 
     def __init__(self, files: Files, access: Access) -> None:
-        self.files = files
+        self.files: Files = existing(files)
         self._access = access
-        python = (SourceFile(path, data) for path, data in files.items() if path.endswith(".py"))
+        python = (
+            SourceFile(path, data) for path, data in self.files.items() if path.endswith(".py")
+        )
         self._outlines = {file.path: Outline(file) for file in python}
 
     def with_files(self, changed: Files) -> "Sources":
         """These sources under a patch. The files that it leaves alone are not parsed again."""
         new = {path: data for path, data in changed.items() if self.files.get(path) != data}
         sources = Sources(new, self._access)
-        sources.files = {**self.files, **new}
-        sources._outlines = self._outlines | sources._outlines
+        sources.files = existing({**self.files, **new})
+        kept = {path: outline for path, outline in self._outlines.items() if path in sources.files}
+        sources._outlines = kept | sources._outlines
         return sources
 
     def __contains__(self, path: str) -> bool:

@@ -1,11 +1,13 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from pytest_lats.errors import LatsError
 from pytest_lats.patch.apply import apply, write_atomically
+from pytest_lats.patch.patch import Deleted
 
 
 def contents(folder):
@@ -104,3 +106,45 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write_atomically(tmp_path / "pipe", b"report")
         assert reader.read() == b"report"
+
+
+OLD = {"old/run.py": b"run", "gone.py": b"", "a.py": b"a"}
+NEW = {"old/run.py": Deleted("run.py"), "run.py": b"RUN", "gone.py": Deleted(), "a.py": b"A"}
+
+
+@pytest.fixture
+def project(tmp_path):
+    for path, data in OLD.items():
+        write_atomically(tmp_path / path, data)
+    (tmp_path / "old/run.py").chmod(0o750)
+    return tmp_path
+
+
+def test_files_are_deleted_and_moved_with_their_mode(project):
+    apply(project, OLD, NEW)
+    assert contents(project) == {"run.py": b"RUN", "a.py": b"A"}
+    assert (project / "run.py").stat().st_mode & 0o777 == 0o750
+    assert not (project / "old").exists()
+
+
+@pytest.mark.parametrize("path", ["gone.py", "old/run.py", "run.py"])
+def test_no_file_is_deleted_or_moved_over_an_edit_that_was_saved_meanwhile(project, path):
+    (project / path).write_bytes(b"saved")
+    with pytest.raises(LatsError, match=f"^{path} was c"):
+        apply(project, OLD, NEW)
+    assert contents(project) == OLD | {path: b"saved"}
+
+
+def test_a_failure_at_the_last_file_puts_the_others_back(project, monkeypatch):
+    replace = Path.replace
+
+    def locked(temporary, target):
+        if target.name == "z.py":
+            raise PermissionError(13, "Permission denied")
+        return replace(temporary, target)
+
+    monkeypatch.setattr(Path, "replace", locked)
+    with pytest.raises(LatsError, match=r"z\.py cannot be written"):
+        apply(project, OLD, NEW | {"z.py": b"z"})
+    assert contents(project) == OLD
+    assert (project / "old/run.py").stat().st_mode & 0o777 == 0o750

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pytest_lats.errors import LatsError
 from pytest_lats.patch.diff import diff, patched
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.patch import Deleted, existing
 from pytest_lats.patch.splicing.splice import spliced
 
 
@@ -29,8 +30,9 @@ def check_applies(root, before, after):
         (root / path).write_bytes(data)
     patch = diff(before, after, root)
     git(root, "apply", patch=patch)
-    assert {path: (root / path).read_bytes() for path in after} == after
-    assert patched(before, patch) == after
+    on_disk = {path: (root / path).read_bytes() for path in after if (root / path).exists()}
+    assert on_disk == existing(after)
+    assert patched(before, diff(before, after)) == after
 
 
 def test_a_patch_is_plain_and_leaves_out_what_did_not_change():
@@ -47,6 +49,19 @@ def test_git_takes_a_patch_from_the_projects_root(tmp_path, repository, path, be
     if repository:
         git(tmp_path, "init", "-q", repository)
     check_applies(tmp_path / "lib", {path: before} if before else {}, {path: b"b\n"})
+
+
+@pytest.mark.parametrize("repository", [None, "lib", "."])
+@pytest.mark.parametrize("folder", ["", "lib/", "my code/кот ", 'a/"q\\\t'])
+def test_git_deletes_and_moves_files(tmp_path, repository, folder):
+    if repository:
+        git(tmp_path, "init", "-q", repository)
+    before = {"empty": b"", "gone": b"a\nb", "moved": b"c\n", "edited": b"d\n", "z": b"e\n"}
+    after = {"empty": Deleted(), "gone": Deleted(), "z": b"E\n", "m": b"c\n", "e": b"D\n"}
+    after |= {"moved": Deleted(f"{folder}m"), "edited": Deleted(f"{folder}e")}
+    before, after = ({folder + path: side[path] for path in side} for side in (before, after))
+    check_applies(tmp_path / "lib", before, after)
+    assert patched(before, diff(before, after))[f"{folder}moved"].moved_to == f"{folder}m"
 
 
 def test_git_creates_an_empty_file(tmp_path):

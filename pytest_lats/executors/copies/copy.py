@@ -13,7 +13,7 @@ from pathlib import Path
 from pytest_lats.executors.copies.tree import File, Folder, Link, Tree
 from pytest_lats.executors.copies.watch import Watch
 from pytest_lats.executors.project import Project
-from pytest_lats.patch.patch import Files
+from pytest_lats.patch.patch import Deleted, Files
 
 
 class Copy:
@@ -39,7 +39,7 @@ class Copy:
         self._watch = Watch(self.top, self._folders())
 
     def lay(self, files: Files, removed: Iterable[str] = ()) -> None:
-        """Undo whatever the last run did, then write ``files``."""
+        """Undo whatever the last run did, then write or delete ``files``."""
         self._restore()
         self.temp.chmod(0o700)
         for entry in self.temp.iterdir():
@@ -47,15 +47,18 @@ class Copy:
         for path in removed:
             if self._holds(path):
                 self._discard(self.root / path)
-        for path, data in files.items():
-            file = self.root / path
+        # A moved file keeps its mode, so it is written before its old path goes.
+        origins = {data.moved_to: path for path, data in files.items() if isinstance(data, Deleted)}
+        for path, data in sorted(files.items(), key=lambda item: isinstance(item[1], Deleted)):
+            file, like = self.root / path, self.root / origins.get(path, path)
             if not Path(os.path.realpath(file.parent)).is_relative_to(self.root):
                 raise OSError(f"{path} lies outside the project")
-            mode = file.stat().st_mode if file.exists() else 0o644
+            mode = like.stat().st_mode if like.exists() else 0o644
             self._discard(file)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(data)
-            file.chmod(mode)
+            if not isinstance(data, Deleted):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(data)
+                file.chmod(mode)
 
     def translate(self, text: str) -> str:
         """Point a path into the project at this copy; one into its environment stays."""

@@ -52,33 +52,25 @@ def apply_block(draft: Draft, block: Change) -> None:
 
 def apply_diff(draft: Draft, diff: Change) -> None:
     """Raises Rejected unless each hunk fits in just one place."""
-    for text in re.split(r"^(?=diff --git )", "".join(diff.lines), flags=re.M):
-        header = re.split(r"^(?:--- |@@)", text, maxsplit=1, flags=re.M)[0]
-        if found := _UNSUPPORTED.search(header):
-            raise Rejected(f"`{found[0][:120]}` cannot be applied. Send only changes to text.")
-        if renamed := re.search(r"^rename from (.+)\nrename to (.+)", header, re.M):
-            draft.move(normal(renamed[1]), normal(renamed[2]))
-        # Git writes an empty file with no names and no hunk.
-        empty = re.match(r"diff --git \S+ b/(\S+)\n(new|deleted) file", header)
-        if empty and empty[1] not in text.removeprefix(header):
-            if empty[2] == "new":
-                draft.write(draft.new_file(normal(empty[1])))
-            else:
-                draft.delete(normal(empty[1]))
-        for each in read_diff(text, loose=True):
-            old, new = (_path(name, draft) for name in (each.old_name, each.new_name))
-            if each.new_name is None:
-                draft.delete(old)
-                continue
-            if old != new and old in draft.files:
+    text = "".join(diff.lines)
+    if found := _UNSUPPORTED.search(text):
+        raise Rejected(f"`{found[0][:120]}` cannot be applied. Send only changes to text.")
+    for each in read_diff(text, loose=True):
+        old, new = (_path(name, draft) for name in (each.old_name, each.new_name))
+        if each.new_name is None:
+            draft.delete(old)
+            continue
+        if old != new and old in draft.files:
+            if "\nrename to " not in text:  # It may be `diff -u m.py m_new.py`.
                 raise Rejected(f"The diff names two files. To rename, send `MOVE: {old} {new}`.")
-            olds = [hunk.old for hunk in each.hunks if hunk.old]
-            path = new or diff.path
-            if each.old_name is None or not (olds or path in draft.files):
-                file = draft.new_file(path)
-            else:
-                file = _destination(draft, path, olds)
-            draft.write(_with_hunks(file, each.hunks))
+            draft.move(old, new)
+        olds = [hunk.old for hunk in each.hunks if hunk.old]
+        path = new or diff.path
+        if each.old_name is None or not (olds or path in draft.files):
+            file = draft.new_file(path)
+        else:
+            file = _destination(draft, path, olds)
+        draft.write(_with_hunks(file, each.hunks))
 
 
 def _path(name: str | None, draft: Draft) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from pytest_lats.errors import Rejected
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.patch import Deleted, Files
+from pytest_lats.patch.patch import Deleted, Files, existing
 from pytest_lats.patch.target import Target
 
 
@@ -22,7 +22,7 @@ class Draft:
     ) -> None:
         self.shown, self.start, self.focus, self.small = shown, start, focus, small
         self.focus_paths = list(dict.fromkeys(target.path for target in focus))
-        self.files = dict(shown)  # as they stand
+        self.files = existing(shown)  # as they stand
         self.written: dict[str, bytes] = {}
         self.latest = ""  # the path of the last edit
         self._check_path = check_path

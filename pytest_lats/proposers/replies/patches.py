@@ -81,7 +81,7 @@ def _patch(found: Sequence[Part], draft: Draft) -> Patch:
     edits = [part for part in found if _is_plainly_edit(part)]
     if len(edits) > MAX_PARTS and not draft.small:
         raise Rejected(f"The reply has over {MAX_PARTS} edits. Send fewer, larger ones.")
-    fences, done = Fences(draft), set[Change | Command]()
+    fences, done = Fences(draft), set[object]()
     for part in found:
         if isinstance(part, Passage):
             fences.add(part, bare=not edits)
@@ -92,10 +92,10 @@ def _patch(found: Sequence[Part], draft: Draft) -> Patch:
                 if part not in done:  # A summary may repeat an edit.
                     raise
             done.add(part)
-        elif part.kind in _FORMS and part not in done:
+        elif part.kind in _FORMS and (paths := _paths(part)) not in done:
             fences.splice()
-            _apply_command(draft, part)
-            done.add(part)
+            (draft.delete if part.kind == "DELETE" else draft.move)(*paths)
+            done.add(paths)
     fences.splice()
     patch = Patch(draft.written).against(draft.shown)
     for path in patch.files:
@@ -114,16 +114,12 @@ def _is_plainly_edit(part: Part) -> bool:
     return isinstance(part, Change) or part.kind in _FORMS
 
 
-def _apply_command(draft: Draft, command: Command) -> None:
+def _paths(command: Command) -> tuple[str, ...]:
     pattern, form = _FORMS[command.kind]
     found = pattern.fullmatch(command.argument)
     if not found:
         raise Rejected(f"`{command}` cannot be applied. Write {form}, one file a line.")
-    paths = [normal(path) for path in found.groups() if path]
-    if command.kind == "DELETE":
-        draft.delete(paths[0])
-    else:
-        draft.move(paths[0], paths[1])
+    return tuple(normal(path) for path in found.groups() if path)
 
 
 def _no_edit(found: Sequence[Part], draft: Draft) -> NoEdit:
