@@ -24,11 +24,8 @@ from pytest_lats.worker import messages, wire
 from pytest_lats.worker.confine import confine, limit_resources
 from pytest_lats.worker.protocol import RunRequest, Selection
 from pytest_lats.worker.session.paths import CopyPaths
-from pytest_lats.worker.session.rewriting import leave_unrewritten
 from pytest_lats.worker.supervise import MAX_PROCESSES, empty_shared_memory, supervise
 
-# Plugins for options that a run never has. Every fork would search each of them for fixtures.
-_UNUSED = ("pastebin", "stepwise", "setuponly", "setupplan", "xdist.looponfail", "lats")
 # On macOS the system's frameworks may crash in a fork, so a verification is never one.
 _COLD_WORKERS_FORK = sys.platform != "darwin"
 
@@ -144,6 +141,10 @@ def main() -> None:
     import pytest
 
     from pytest_lats.worker.session.run import SessionRun
+    from pytest_lats.worker.session.shortcuts import (
+        leave_our_modules_unrewritten,
+        prepare_for_forks,
+    )
 
     def next_run() -> SessionRun:
         start = worker.serve()
@@ -165,12 +166,11 @@ def main() -> None:
         def pytest_load_initial_conftests(
             self, early_config: pytest.Config
         ) -> Generator[None, object, object]:
-            leave_unrewritten("pytest_lats")
+            leave_our_modules_unrewritten()
             if cold_run:
                 cold_run.attach(early_config)
             else:
-                for name in _UNUSED:
-                    early_config.pluginmanager.set_blocked(name)
+                prepare_for_forks(early_config)
                 next_run().attach(early_config)
             try:
                 return (yield)

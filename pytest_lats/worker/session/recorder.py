@@ -88,6 +88,9 @@ class OutcomeRecorder:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[object]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        if self._tally and call.excinfo and isinstance(call.excinfo.value, Exception):
+            # Nobody reads pytest's own account of a candidate, and each frame of it takes time.
+            call.excinfo.traceback = call.excinfo.traceback[-1:]
         report = yield
         error = call.excinfo.value if call.excinfo else None
         if report.failed and not self._test.failure:

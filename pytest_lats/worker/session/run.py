@@ -38,7 +38,8 @@ class SessionRun:
             from pytest_lats.worker.tracing import recorder
 
             self._traces = recorder.TraceRecorder(self._paths)
-        self._modules_before = set(sys.modules)
+        # Touching every name makes a fork copy the pages that they lie in.
+        self._modules_before = set(sys.modules) if start.list_imports else set()
 
     def attach(self, config: pytest.Config) -> None:
         """Join a session that is about to load its first conftest.py."""
