@@ -180,7 +180,7 @@ class LocalExecutor:
         assert self._private, "only home knows which files are private"
         with NamedTemporaryFile("w", encoding="utf-8", dir=self._folder, delete=False) as file:
             file.write(self._private.public_text)
-        return Stranger(tuple(self._private.ignored), file.name)
+        return Stranger(tuple(self._private.paths), file.name)
 
     def _start_first_worker(self) -> None:
         with self._slot() as slot:

@@ -69,31 +69,28 @@ class PrivateFiles:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._read: set[str] = set()
-        self.ignored = ignored(project.root, project.entries)
+        dotenv_files = {path for path in project.entries if path.rpartition("/")[2] == ".env"}
+        self.paths = ignored(project.root, project.entries) | dotenv_files
 
     @cached_property
     def public_text(self) -> str:
-        """The code, and the samples of settings, that anybody with the repository can read."""
-        texts = []
-        for path in self._project.entries:
-            if path in self.ignored:
-                continue
-            if path in self._project.sources:
-                texts.append(self._project.sources[path].decode(errors="replace"))
-            elif _SAMPLE_NAME.fullmatch(path):
-                texts.append(_small_text(self._project.root / path))
-        return "\n".join(texts)
+        """The code and the settings that anybody with the repository can read."""
+        project = self._project
+        paths = [path for path in project.entries if path not in self.paths]
+        modules = [project.sources[path] for path in paths if path in project.sources]
+        settings = [
+            path
+            for path in paths
+            if path not in project.sources
+            and (path.endswith(_SETTINGS_SUFFIXES) or _SAMPLE_NAME.fullmatch(path))
+            and not looks_like_secret(path, b"")
+        ]
+        texts = [_small_text(project.root / path) for path in _nearest_the_root(settings)]
+        return "\n".join([b"\n".join(modules).decode(errors="replace"), *texts])
 
     def learn_settings(self) -> None:
-        """From ignored settings files, and from the variables that the code mentions."""
-        paths = [
-            path
-            for path in self._project.entries
-            if path.rpartition("/")[2] == ".env"
-            or (path in self.ignored and _may_hold_settings(path))
-        ]
-        paths.sort(key=lambda path: path.count("/"))
-        self._learn(paths[:_MAX_SETTINGS_FILES])
+        """From private settings files, and from the variables that the project mentions."""
+        self._learn(_nearest_the_root(filter(_may_hold_settings, self.paths)))
         # pydantic-settings finds API_SIGNATURE for a field that is called api_signature.
         code = self.public_text.lower()
         variables = [each for each in os.environ.items() if each[0].lower() in code]
@@ -101,12 +98,16 @@ class PrivateFiles:
 
     def learn_loaded(self, paths: Iterable[str]) -> None:
         """From the files that the tests opened, where those are ignored or outside the project."""
-        self._learn(path for path in paths if path in self.ignored or Path(path).is_absolute())
+        self._learn(path for path in paths if path in self.paths or Path(path).is_absolute())
 
     def _learn(self, paths: Iterable[str]) -> None:
         for path in set(paths) - self._read:
             self._read.add(path)
             learn(_settings_in(path, _small_text(self._project.root / path)), self.public_text)
+
+
+def _nearest_the_root(paths: Iterable[str]) -> list[str]:
+    return sorted(paths, key=lambda path: (path.count("/"), path))[:_MAX_SETTINGS_FILES]
 
 
 def _may_hold_settings(path: str) -> bool:

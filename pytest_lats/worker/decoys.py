@@ -9,6 +9,7 @@ import hashlib
 import re
 import string
 import sys
+import zlib
 import zoneinfo
 from importlib.machinery import PathFinder
 
@@ -29,7 +30,12 @@ _IN_A_FILE = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_IN_A_VALUE = re.compile(r"[\w+.-]+://|\\\w|(?P<word>[^\W_]+)")  # a scheme or an escape stays
+# A scheme, an escape or a keyword stays, so that an address or a list can still be parsed.
+_IN_A_VALUE = re.compile(
+    rf"[\w+.-]+://|\\\w|\b({_KEYWORD.pattern})\b(?!\.\d)"
+    r"|(?P<address>\b\d{1,3}(\.\d{1,3}){3}\b)|(?P<word>[^\W_]+)",
+    re.IGNORECASE,
+)
 # A character is replaced by another of its own group, so that hexadecimal stays hexadecimal.
 _GROUPS = (string.digits, "abcdef", "ABCDEF", string.ascii_lowercase, string.ascii_uppercase)
 _SMALL_NUMBER = re.compile(r"[0-9]{1,5}")  # such as a port, which has to stay in its range
@@ -44,7 +50,7 @@ class Decoys:
     def value(self, value: str) -> str:
         if self._is_public(value.strip().strip("\"'")):
             return value
-        return _IN_A_VALUE.sub(lambda found: _word(found[0]) if found["word"] else found[0], value)
+        return _IN_A_VALUE.sub(_replace_part, value)
 
     def settings(self, text: str) -> str:
         """A file such as .env, YAML, TOML, JSON or a bare token, with its names kept."""
@@ -55,10 +61,12 @@ class Decoys:
     def module(self, source: bytes) -> ast.Module:
         with no_warnings():
             tree = ast.parse(source)
-        self._change_constants(tree)
+        self._change_constants(tree, in_function=False)
         return tree
 
-    def _change_constants(self, node: ast.AST) -> None:
+    def _change_constants(self, node: ast.AST, *, in_function: bool) -> None:
+        """Change what is stored or returned, and leave what generated code needs to work."""
+        in_function = in_function or isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
         children = list(ast.iter_child_nodes(node))
         if isinstance(node, ast.Dict):
             children = list(node.values)
@@ -68,7 +76,9 @@ class Decoys:
             children = []  # Python and packaging tools read __all__ and __version__
         for child in children:
             if not isinstance(child, ast.Constant):
-                self._change_constants(child)
+                self._change_constants(child, in_function=in_function)
+            elif isinstance(node, ast.Compare) or (in_function and isinstance(node, ast.Call)):
+                continue
             elif isinstance(child.value, str):
                 child.value = self.value(child.value)
             elif isinstance(node, ast.Call):
@@ -100,6 +110,12 @@ def _is_time_zone(value: str) -> bool:
     except (KeyError, ValueError, OSError):
         return False
     return True
+
+
+def _replace_part(found: re.Match[str]) -> str:
+    if found["address"]:  # one that leads nowhere, since the tests may have the network
+        return f"0.0.0.{1 + zlib.crc32(found[0].encode()) % 254}"
+    return _word(found[0]) if found["word"] else found[0]
 
 
 def _word(word: str) -> str:

@@ -24,6 +24,7 @@ from pytest_lats.worker import messages, wire
 from pytest_lats.worker.confine import confine, limit_resources
 from pytest_lats.worker.protocol import RunRequest, Selection
 from pytest_lats.worker.session.paths import CopyPaths
+from pytest_lats.worker.session.rewriting import leave_unrewritten
 from pytest_lats.worker.supervise import MAX_PROCESSES, empty_shared_memory, supervise
 
 # On macOS the system's frameworks may crash in a fork, so a verification is never one.
@@ -141,10 +142,7 @@ def main() -> None:
     import pytest
 
     from pytest_lats.worker.session.run import SessionRun
-    from pytest_lats.worker.session.shortcuts import (
-        leave_our_modules_unrewritten,
-        prepare_for_forks,
-    )
+    from pytest_lats.worker.session.shortcuts import prepare_for_forks
 
     def next_run() -> SessionRun:
         start = worker.serve()
@@ -166,7 +164,7 @@ def main() -> None:
         def pytest_load_initial_conftests(
             self, early_config: pytest.Config
         ) -> Generator[None, object, object]:
-            leave_our_modules_unrewritten()
+            leave_unrewritten("pytest_lats")
             if cold_run:
                 cold_run.attach(early_config)
             else:

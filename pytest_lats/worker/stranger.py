@@ -19,6 +19,7 @@ import sys
 import tempfile
 import zlib
 from contextlib import suppress
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType
@@ -28,9 +29,10 @@ from pytest_lats.worker.decoys import Decoys
 from pytest_lats.worker.messages import Setup, Stranger
 
 _NAME = "stranger"
-# Python, pytest and the system need these as they are.
+# Python, pytest, the system and libraries that choose a backend need these as they are.
 _NEEDED_VARIABLE = re.compile(
     r"(PYTHON|PYTEST_|LC_|LD_|DYLD_|CONDA_|SSL_CERT_).*|.*_SETTINGS_MODULE"
+    r"|.*BACKEND|(QT|SDL|JAX)_.*|DISPLAY"
     r"|PATH|PATHEXT|LANG|TZ|TERM|TMPDIR|TEMP|TMP|VIRTUAL_ENV|SYSTEMROOT|WINDIR|COMSPEC"
 )
 _SYSTEM_FOLDERS = ("/usr", "/lib", "/dev", "/proc", "/sys", "/etc/ssl", "/System", "C:/Windows")
@@ -74,6 +76,7 @@ class _Files:
         ours = (*setup.own_folders, str(Path(__file__).parents[1]), *_SYSTEM_FOLDERS)
         installed = (sys.prefix, sys.base_prefix, site.getusersitepackages(), *sys.path)
         self._public = {Path(os.path.realpath(place)) for place in (*ours, *installed)}
+        self._public -= {self._users_home, *self._users_home.parents}  # sys.path may hold it
         self._public.update(Path(arg) for arg in setup.args if arg.endswith((".ini", ".toml")))
 
     def install(self) -> None:
@@ -95,7 +98,7 @@ class _Files:
                 raise FileNotFoundError(args[0])
 
         SourceFileLoader.get_code = get_decoy_code  # type: ignore[method-assign, assignment]
-        builtins.open = io.open = open_decoy
+        builtins.open = io.open = partial(open_decoy)  # like a built-in, it binds as no method
         if sys.version_info < (3, 11):  # pathlib then keeps io.open for itself
             vars(Path)["_accessor"].open = open_decoy
         sys.addaudithook(refuse_databases)
@@ -116,8 +119,12 @@ class _Files:
         file = Path(os.path.realpath(os.fsdecode(name)))
         if file.is_relative_to(self.home) and not file.exists():
             file = self._users_home / file.relative_to(self.home)
-        is_outside = self._public.isdisjoint([file, *file.parents])
-        return file if (is_outside or file in self._ignored) and file.is_file() else None
+        if file not in self._ignored and not self._public.isdisjoint([file, *file.parents]):
+            return None
+        # A package that is installed in editable mode may lie anywhere.
+        if file not in self._ignored and any((up / "__init__.py").exists() for up in file.parents):
+            return None
+        return file if file.is_file() else None
 
     def _write_decoy(self, private: Path) -> Path:
         with self._open(private, "rb") as file:

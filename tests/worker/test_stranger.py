@@ -1,6 +1,7 @@
 """Whatever is private differs in a stranger's run, and nothing else does."""
 
 import json
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
@@ -80,3 +81,21 @@ def test_a_settings_file_keeps_its_form_and_loses_its_values(secret):
 )
 def test_what_a_library_would_check_stays(line):
     assert Decoys("").settings(f"\ufeffX=1\r\n{line}\r\n") == f"\ufeffX=1\r\n{line}\r\n"
+
+
+def test_an_address_keeps_its_form_and_leads_to_no_other_machine():
+    url = urlsplit(Decoys("").value("redis://app:swordfish@10.1.2.3:6379/0"))
+    assert (url.scheme, url.port, url.path) == ("redis", 6378, "/0")
+    assert url.hostname.startswith("0.0.0.") and url.password != "swordfish"
+
+
+def test_an_ignored_module_still_works():
+    source = b"""
+import re
+def word(kind):
+    if kind == "short" and re.fullmatch("[a-z]+", kind):
+        return "swordfish"
+"""
+    names = {}
+    exec(compile(Decoys("").module(source), "mine.py", "exec"), names)
+    assert names["word"]("short") not in (None, "swordfish")

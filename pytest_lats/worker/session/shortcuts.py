@@ -1,8 +1,5 @@
 """Work that pytest would repeat in every fork, and whose answer a warm worker already knows."""
 
-import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
@@ -11,18 +8,6 @@ from _pytest import fixtures
 
 # Plugins for options that a run never has.
 _UNUSED = ("pastebin", "stepwise", "setuponly", "setupplan", "xdist.looponfail", "lats")
-
-
-class _PlainFinder:
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: object = None
-    ) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, path) if name.startswith("pytest_lats.") else None
-
-
-def leave_our_modules_unrewritten() -> None:
-    """pytest rewrites the asserts of a plugin's package, at five times the cost of an import."""
-    sys.meta_path.insert(0, _PlainFinder())
 
 
 def prepare_for_forks(config: pytest.Config) -> None:
