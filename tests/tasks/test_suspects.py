@@ -120,9 +120,8 @@ def test_each_clue_breaks_a_tie(planner, name, line):
     ]
 
 
-def test_with_no_coverage_the_name_still_points(planner):
-    assert planner.rank([failed("test_tax")])[0].target == "shop.py::tax"
-    assert planner.rank([failed("test_it")]) == planner.rank([]) == []
+def test_with_no_coverage_and_no_traceback_there_is_no_suspect(planner):
+    assert planner.rank([failed("test_tax")]) == planner.rank([]) == []
 
 
 def test_failures_with_no_coverage_group_by_symptom(planner):

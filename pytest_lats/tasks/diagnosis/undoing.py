@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_lats.executors.git import ask_git
@@ -14,15 +13,6 @@ _TOKEN = re.compile(rb"[\w\x80-\xff]+|[-+*/%<>=!&|^~]+|\S")
 _COMMENT = re.compile(rb"""(^|\s)#[^"']*$""")
 
 _CodeLine = tuple[bytes, ...]  # its tokens, so that layout and line ends make no difference
-
-
-@dataclass(frozen=True)
-class _TokenEdit:
-    """The tokens from ``start`` to ``end`` of one version are ``tokens`` in another."""
-
-    start: int
-    end: int
-    tokens: tuple[bytes, ...]
 
 
 def undone_change(root: Path, before: Files, patch: Patch) -> str | None:
@@ -83,6 +73,7 @@ def _goes_back(now: list[_CodeLine], patched: list[_CodeLine], old: list[_CodeLi
     return False
 
 
-def _edits(lines: list[_CodeLine], other: list[_CodeLine]) -> set[_TokenEdit]:
+def _edits(lines: list[_CodeLine], other: list[_CodeLine]) -> set[tuple[int, int, _CodeLine]]:
+    """Each as the range of tokens that goes, and those that take its place."""
     tokens, others = ([token for line in each for token in line] for each in (lines, other))
-    return {_TokenEdit(a, b, tuple(others[c:d])) for a, b, c, d in changes(tokens, others)}
+    return {(a, b, tuple(others[c:d])) for a, b, c, d in changes(tokens, others)}

@@ -6,21 +6,14 @@ with the passing tests that ran it too, so a much-used helper does not unite two
 
 import heapq
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 
 from pytest_lats.tasks.sources import Sources
-from pytest_lats.tasks.suspects.spectrum import PassingTests, Spectrum
+from pytest_lats.tasks.suspects.spectrum import PassingTests, failures_by_line
 from pytest_lats.worker.outcomes import Outcome
 
-_FAULT_COST = 3.0  # the evidence, in nats, that it takes to believe in one more fault
-
-
-@dataclass(frozen=True)
-class _Cause:
-    tests: frozenset[int]  # indexes of the failures that it explains
-    cost: float
+_FAULT_COST = 3.0  # the evidence, in nats, that it takes to believe in one more fault: 20 to 1
 
 
 def group(
@@ -30,44 +23,28 @@ def group(
     check_clock: Callable[[], None],
 ) -> list[list[Outcome]]:
     """The failures, split by likely cause, in their first order."""
-    spectrum = Spectrum.of(sources, failing, passing, check_clock)
-    costs: dict[frozenset[int], float] = {}
-    for place, tests in spectrum.failing.items():
-        cost = _FAULT_COST + _surprise(len(tests), spectrum.passing[place])
-        costs[tests] = min(cost, costs.get(tests, cost))
-    alike = defaultdict(set)
+    # Each possible cause, as its cost and the indexes of the failures that it explains.
+    causes = set()
+    for place, tests in failures_by_line(failing, sources).items():
+        surprise = _surprise(len(tests), len(passing.at(place, sources)))
+        causes.add((_FAULT_COST + surprise, tuple(tests)))
+    alike = defaultdict(list)
     for index, outcome in enumerate(failing):
-        alike[_symptom(sources, outcome)].add(index)
-    costs |= {frozenset(tests): _FAULT_COST + 1 for tests in alike.values()}
-    causes = _cover(costs, len(failing), check_clock)
-    # Greed picks the cheap parts of one cause first, so see whether a wider cause does better.
-    for tests, cost in sorted(costs.items(), key=lambda item: (len(item[0]), item[1])):
-        check_clock()
-        parts = Counter(causes[index] for index in tests)
-        covered = [part for part, count in parts.items() if count == len(part.tests)]
-        if sum(part.cost for part in covered) > cost:
-            wider = _Cause(frozenset().union(*(part.tests for part in covered)), cost)
-            causes.update(dict.fromkeys(wider.tests, wider))
-    groups = sorted(sorted(cause.tests) for cause in set(causes.values()))
-    return [[failing[index] for index in each] for each in groups]
+        alike[_symptom(sources, outcome)].append(index)
+    causes |= {(_FAULT_COST + 1, tuple(tests)) for tests in alike.values()}
 
-
-def _cover(
-    costs: Mapping[frozenset[int], float], count: int, check_clock: Callable[[], None]
-) -> dict[int, _Cause]:
-    """The cause of each failure."""
-    heap = [(cost / len(tests), sorted(tests), cost) for tests, cost in costs.items()]
-    heapq.heapify(heap)
-    causes: dict[int, _Cause] = {}
-    while len(causes) < count:
+    heap = sorted((cost / len(tests), tests, cost) for cost, tests in causes)
+    groups, left = [], set(range(len(failing)))
+    while left:
         check_clock()
         _, explained, cost = heapq.heappop(heap)
-        remaining = [index for index in explained if index not in causes]
+        remaining = tuple(index for index in explained if index in left)
         if remaining == explained:
-            causes.update(dict.fromkeys(explained, _Cause(frozenset(explained), cost)))
+            groups.append(explained)
+            left.difference_update(explained)
         elif remaining:
             heapq.heappush(heap, (cost / len(remaining), remaining, cost))
-    return causes
+    return [[failing[index] for index in each] for each in sorted(groups)]
 
 
 def _surprise(failed: int, passed: int) -> float:

@@ -18,7 +18,13 @@ from pytest_lats.tasks.access import Access
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.indirect import Use, UseFinder
 from pytest_lats.tasks.suspects.references import References
-from pytest_lats.tasks.suspects.spectrum import FileLine, PassingTests, Spectrum, ochiai, places_in
+from pytest_lats.tasks.suspects.spectrum import (
+    FileLine,
+    PassingTests,
+    failures_by_line,
+    ochiai,
+    places_in,
+)
 from pytest_lats.worker.outcomes import Lines, Outcome
 
 # The first four were chosen with tests/benchmarks/localise.py, which is flat around them.
@@ -40,7 +46,7 @@ _WORD = re.compile(r"[A-Z]?[^\WA-Z_]+|[A-Z]+(?![a-z])")  # in snake_case or Came
 @dataclass(frozen=True)
 class _Lead:
     weight: float
-    why: str = ""
+    why: str
 
 
 @dataclass(frozen=True)
@@ -72,8 +78,6 @@ class Ranker:
             target: _Lead(best, "is in the traceback") for stack in stacks for target in stack
         }
         leads = self._used(failing, best) | traced | ran | self._blamed(failing, best)
-        if not ran and any(map(self.may_touch_project, failing)):
-            leads = self._named_after(failing, best) | leads
         leads = {target: lead for target, lead in leads.items() if admits(target)}
 
         raised = Counter(stack[-1] for stack in stacks if stack)
@@ -91,7 +95,7 @@ class Ranker:
                 weight *= 1 + strength * count / len(failing)
                 if 2 * count >= len(failing):
                     reasons.append(reason)
-            found.append((weight, target, "; ".join(filter(None, reasons))))
+            found.append((weight, target, "; ".join(reasons)))
         found.sort(key=lambda each: (-each[0], each[1]))
         surplus = set([target for _, target, _ in found if target not in ran][_MOST_NOT_RUN:])
         found = [each for each in found if each[1] not in surplus]
@@ -127,17 +131,17 @@ class Ranker:
 
     def _functions_run(self, failing: Sequence[Outcome]) -> dict[Target, _Lead]:
         """A function is as likely as its best line, and more so where many lines are as good."""
-        spectrum = Spectrum.of(self.sources, failing, self.passing, self.check_clock)
-        odds: dict[Target, dict[FileLine, float]] = defaultdict(dict)
-        for place, tests in sorted(spectrum.failing.items()):
+        odds: dict[Target, dict[str, float]] = defaultdict(dict)
+        for place, tests in sorted(failures_by_line(failing, self.sources).items()):
+            self.check_clock()
             if target := self._function_at(place):
-                odds[target][place] = _odds(len(tests), spectrum.passing[place], len(failing))
+                passed = len(self.passing.at(place, self.sources))
+                why = f"line {place[1]} ran in {len(tests)} failing and {passed} passing tests"
+                odds[target][why] = _odds(len(tests), passed, len(failing))
         leads = {}
         for target, lines in odds.items():
-            best = max(lines, key=lines.__getitem__)
-            failed, passed = len(spectrum.failing[best]), spectrum.passing[best]
-            why = f"line {best[1]} ran in {failed} failing and {passed} passing tests"
-            leads[target] = _Lead(lines[best] * (sum(lines.values()) / lines[best]) ** _BULK, why)
+            why, best = max(lines.items(), key=lambda line: line[1])
+            leads[target] = _Lead(best * (sum(lines.values()) / best) ** _BULK, why)
         return leads
 
     def _used(self, failing: Sequence[Outcome], best: float) -> dict[Target, _Lead]:
@@ -187,21 +191,6 @@ class Ranker:
             if found := [target for target in namesakes if target.qualname == wanted]:
                 return found
         return []
-
-    def _named_after(self, failing: Sequence[Outcome], best: float) -> dict[Target, _Lead]:
-        """A test that hangs, or starts a process that cannot be measured, leaves no lines."""
-        phrases = {phrase for outcome in failing for phrase in _phrases_of_name(outcome)}
-        found = (target for phrase in sorted(phrases) for target in self._by_plain_name[phrase])
-        return dict.fromkeys(found, _Lead(best * _ONLY_NAMED))
-
-    @cached_property
-    def _by_plain_name(self) -> dict[str, list[Target]]:
-        found = defaultdict(list)
-        for path in self.sources.code_paths(self.loaded):
-            for qualname in self.sources.outline(path).functions:
-                for name in _names(Target(path, qualname)):
-                    found[name].append(Target(path, qualname))
-        return found
 
     def _stack(self, outcome: Outcome) -> list[Target]:
         frames = outcome.failure.frames if outcome.failure else ()

@@ -4,7 +4,6 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from pytest_lats.patch.files import changes
@@ -85,31 +84,17 @@ def _old_numbers(old: bytes, new: bytes) -> list[int]:
     return [*numbers, *range(done + 1, len(old_lines) + 1)]
 
 
-@dataclass(frozen=True)
-class Spectrum:
-    """The lines of the code under test that some failing tests ran."""
-
-    failing: dict[FileLine, frozenset[int]]  # indexes of the failing tests that ran the line
-    passing: dict[FileLine, int]
-
-    @classmethod
-    def of(
-        cls,
-        sources: Sources,
-        failing: Sequence[Outcome],
-        passing: PassingTests,
-        check_clock: Callable[[], None],
-    ) -> "Spectrum":
-        tests = defaultdict(list)
-        for index, outcome in enumerate(failing):
-            check_clock()
-            for place in places_in(outcome.lines, sources.code_paths(outcome.lines)):
-                tests[place].append(index)
-        passed = {place: len(passing.at(place, sources)) for place in tests}
-        return cls({place: frozenset(each) for place, each in tests.items()}, passed)
+def failures_by_line(failing: Sequence[Outcome], sources: Sources) -> dict[FileLine, list[int]]:
+    """For each line of the code under test, the indexes of the failing tests that ran it."""
+    tests = defaultdict(list)
+    for index, outcome in enumerate(failing):
+        for place in places_in(outcome.lines, sources.code_paths(outcome.lines)):
+            tests[place].append(index)
+    return tests
 
 
 def ochiai(failed: int, passed: int, failures: int) -> float:
+    """From 0 to 1, for a line that ``failed`` of all ``failures`` ran, and ``passed`` others."""
     return failed / math.sqrt(failures * (failed + passed))
 
 
