@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, repeat
+from weakref import WeakValueDictionary
 
 from pytest_lats.compat import no_warnings
 from pytest_lats.errors import LatsError, Rejected
@@ -18,6 +19,9 @@ from pytest_lats.errors import LatsError, Rejected
 MAX_BYTES = 5_000_000
 
 _COMPILER = threading.RLock()
+# Equal files share one tree for as long as any of them lives, and so all that is worked out from
+# it. Making a SourceFile anew therefore costs nothing, and no tree may be changed in place.
+_TREES: WeakValueDictionary[tuple[str, bytes], ast.Module] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,8 @@ class SourceFile:
     @cached_property
     def tree(self) -> ast.Module:
         try:
-            return parse(self.text)
+            key = self.path, self.data
+            return _TREES.get(key) or _TREES.setdefault(key, parse(self.text))
         except SyntaxError as error:
             raise LatsError(
                 f"{self.path} is not valid Python ({explain(error)}); correct it first."

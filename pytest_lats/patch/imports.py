@@ -56,6 +56,12 @@ class Import:
         return self.alias or self.member or self.module.partition(".")[0]
 
     @property
+    def dotted(self) -> str:
+        """The module that it names, if its member is a module too."""
+        dot = "." if self.member and not self.module.endswith(".") else ""
+        return f"{self.module}{dot}{self.member or ''}"
+
+    @property
     def is_standard(self) -> bool:
         return self.module.partition(".")[0] in sys.stdlib_module_names
 

@@ -1,4 +1,4 @@
-"""The names that code defines and reads."""
+"""The names that code binds and reads. Every part of the package asks here."""
 
 import ast
 import symtable
@@ -24,6 +24,28 @@ def bound(statement: ast.AST) -> set[str]:
         elif not isinstance(node, ast.comprehension | ast.Lambda):
             names.update(each.name for each in imports_in(node))
             stack += ast.iter_child_nodes(node)
+    return names
+
+
+def stored(*nodes: ast.AST) -> set[str]:
+    """The variables that code assigns to, in any scope within it."""
+    names = (node for node in walk(nodes) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def affected(statement: ast.stmt) -> set[str]:
+    """The names that a statement binds, or whose values it may change, as ``T.update(x)`` may."""
+    names = names_within(statement)
+    for member in members([statement]):
+        match member:
+            case (
+                ast.Expr(ast.Call(ast.Attribute(owner)))
+                | ast.Assign([owner, *_])
+                | ast.AugAssign(owner)
+            ):
+                while isinstance(owner, ast.Attribute | ast.Subscript):
+                    owner = owner.value
+                names |= mentioned([owner])
     return names
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pytest_lats.patch.definitions import Definition, find
 from pytest_lats.patch.files import parse
 from pytest_lats.patch.imports import Import, imports_in
+from pytest_lats.patch.names import mentioned, stored
 from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.suite.scope import SuiteScope
 from pytest_lats.tasks.examples import Example, examples, from_doctest
@@ -103,13 +104,13 @@ def _sessions(
     """Each doctest that shows a result of earlier lines, with the lines that it needs."""
     earlier: list[ast.stmt] = []
     for statement, part in steps:
-        variables = {n.id for s in earlier for n in _names(s) if isinstance(n.ctx, ast.Store)}
-        wanted = {name.id for name in _names(statement)} & variables
+        variables = stored(*earlier)
+        wanted = mentioned([statement]) & variables
         if isinstance(statement, ast.Expr) and part.want and wanted:
             needed: list[ast.stmt] = []
             for step in reversed(earlier):
-                if wanted & (mentioned := {name.id for name in _names(step)} & variables):
-                    wanted |= mentioned
+                if wanted & (names := mentioned([step]) & variables):
+                    wanted |= names
                     needed.insert(0, step)
             setup = tuple(map(ast.unparse, needed))
             if not any("\n" in line for line in setup):  # a loop is too much for a table of cases

@@ -6,11 +6,13 @@ helpers that it needs, and is kept or left out by itself.
 """
 
 import ast
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
+from pytest_lats.patch import layout
 from pytest_lats.patch.files import parse, split_lines
 from pytest_lats.patch.imports import imports_in
+from pytest_lats.patch.names import bound
 from pytest_lats.probes.suite.record.imports import free_names
 from pytest_lats.proposers.replies import without_thinking
 from pytest_lats.proposers.replies.markdown import passages, pieces
@@ -50,15 +52,15 @@ class Draft:
 
     def _add(self, code: str, *, is_cut: bool = False) -> None:
         statements = parse(code).body
-        lines, floor = split_lines(code), 0
+        lines = split_lines(code)
         for statement in statements[:-1] if is_cut else statements:  # half a test may well parse
             for each in imports_in(statement):
                 if (line := import_line(each)) and each.name not in self._taken:
                     # `import a.b` does not replace `import a.c`.
                     key = each.name if each.member or each.alias else each.module
                     self._pieces[key] = _Piece(frozenset([each.name]), line, is_import=True)
-            piece = _definition(statement, _with_comments(statement, lines, floor))
-            floor = statement.end_lineno or floor
+            text = "".join(lines[layout.above(lines, statement) : statement.end_lineno])
+            piece = _definition(statement, text.rstrip() + "\n")
             # A copy of the code under test would be tested in its place.
             if piece and (piece.is_test or piece.names.isdisjoint({*self._defined, *self._taken})):
                 self._pieces[min(piece.names)] = piece
@@ -82,20 +84,12 @@ class Draft:
         return found
 
 
-def _with_comments(statement: ast.stmt, lines: Sequence[str], floor: int) -> str:
-    first = min(each.lineno for each in [statement, *getattr(statement, "decorator_list", [])]) - 1
-    while first > floor and lines[first - 1].startswith("#"):
-        first -= 1
-    return "".join(lines[first : statement.end_lineno]).rstrip() + "\n"
-
-
 def _definition(statement: ast.stmt, text: str) -> _Piece | None:
     """None for a statement that defines nothing: it would act on the user's other tests too."""
     needs = free_names(statement)
     if isinstance(statement, ast.Assign | ast.AnnAssign):
-        names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
-        bound = frozenset(name.id for name in names if isinstance(name.ctx, ast.Store))
-        return _Piece(bound, text, frozenset(needs)) if bound else None
+        names = frozenset(bound(statement))
+        return _Piece(names, text, frozenset(needs)) if names else None
     if not isinstance(statement, _DEFINITIONS):
         return None
     marks = " ".join(map(ast.unparse, statement.decorator_list))

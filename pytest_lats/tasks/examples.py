@@ -9,6 +9,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_lats.patch.imports import imports_in
+from pytest_lats.patch.names import bound
+
 
 @dataclass(frozen=True)
 class Example:
@@ -122,11 +125,10 @@ def _doctests(docstring: str, name: str) -> tuple[list[Example], str]:
 
 def _bound(source: str) -> set[str]:
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        statements = ast.parse(source).body
     except (SyntaxError, ValueError):
         return set()
-    stored = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    return stored | {n.name for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef)}
+    return {name for each in statements if not imports_in(each) for name in bound(each)}
 
 
 def _called(node: ast.expr) -> set[str]:

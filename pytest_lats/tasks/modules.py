@@ -19,13 +19,14 @@ class Modules:
         self._outlines = outlines
         self._imports: dict[str, list[str]] = {}
 
-    def find(self, module: str, importer: str, level: int = 0) -> str | None:
-        """The file of a dotted name, which has ``level`` dots before it in ``importer``."""
+    def find(self, module: str, importer: str) -> str | None:
+        """The file of a dotted name, which starts with dots if it is relative to ``importer``."""
+        level = len(module) - len(module.lstrip("."))
         folders = PurePosixPath(importer).parents
         if level > len(folders):
             return None
         if level:
-            stem = folders[level - 1] / module.replace(".", "/")
+            stem = folders[level - 1] / module[level:].replace(".", "/")
             forms = (str(stem / "__init__.py"), f"{stem}.py")
             return next((path for path in forms if path in self._outlines), None)
         homes = self._homes.get(module, {})
@@ -35,7 +36,7 @@ class Modules:
     def imported_by(self, path: str) -> list[str]:
         """The project's files that a file imports, at its top or in a function."""
         if path not in self._imports:
-            found = (self.find(name, path, level) for name, level in self._names_in(path))
+            found = (self.find(name, path) for name in self._names_in(path))
             self._imports[path] = [each for each in dict.fromkeys(found) if each and each != path]
         return self._imports[path]
 
@@ -43,12 +44,12 @@ class Modules:
         mentioning = self._mentions.get(module_name(path).encode(errors="replace"), [])
         return [other for other in mentioning if path in self.imported_by(other)]
 
-    def _names_in(self, path: str) -> Iterator[tuple[str, int]]:
-        """Each dotted name that a file may import as a module, with the dots before it."""
+    def _names_in(self, path: str) -> Iterator[str]:
+        """Each dotted name that a file may import as a module."""
         for imports in self._outlines[path].imports.values() if path in self._outlines else ():
             for imported in imports:
-                yield imported.dotted, imported.level
-                yield imported.module, imported.level
+                yield imported.dotted
+                yield imported.module
 
     def tree(self, path: str) -> ast.Module:
         """Empty for a file that is missing or is not valid Python."""

@@ -11,6 +11,8 @@ from pytest_lats.errors import LatsError
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Definition, Function, definitions, last_name
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.imports import Import, imports_in
+from pytest_lats.patch.names import stored
 from pytest_lats.patch.touched import IMPORT, owners
 
 TOP_LEVEL = ""  # the name of a module's statements that define nothing
@@ -21,19 +23,6 @@ _TYPE_HINTS = ("annotation", "returns")
 class Mention:
     name: str
     owner: str | None = None  # for an attribute, the name before the dot; "" if that is no name
-
-
-@dataclass(frozen=True)
-class ImportedName:
-    """``from module import name``, or ``import module`` where there is no name."""
-
-    module: str
-    name: str = ""
-    level: int = 0
-
-    @property
-    def dotted(self) -> str:
-        return f"{self.module}.{self.name}".strip(".")
 
 
 class Outline:
@@ -93,18 +82,12 @@ class Outline:
                 yield mention
 
     @cached_property
-    def imports(self) -> dict[str, list[ImportedName]]:
-        """By the name that each binds, anywhere in the file. ``*`` is such a name."""
+    def imports(self) -> dict[str, list[Import]]:
+        """By the last name that each gives, anywhere in the file. ``*`` is such a name."""
         found = defaultdict(list)
         for node in _statements(self.tree):
-            if isinstance(node, ast.Import):
-                for alias in node.names:
-                    parts = alias.name.split(".")
-                    found[alias.asname or parts[-1]].append(ImportedName(alias.name))
-            elif isinstance(node, ast.ImportFrom):
-                for alias in node.names:
-                    imported = ImportedName(node.module or "", alias.name, node.level)
-                    found[alias.asname or alias.name].append(imported)
+            for each in imports_in(node):
+                found[each.alias or each.dotted.rpartition(".")[2]].append(each)
         return dict(found)
 
     @cached_property
@@ -184,12 +167,7 @@ def _mentions_by_line(top: ast.AST) -> dict[int, list[Mention]]:
 
 
 def _variables(function: Function) -> set[str]:
-    assigned, declared_global = set(), set()
-    for node in ast.walk(function):
-        if isinstance(node, ast.arg):
-            assigned.add(node.arg)
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            assigned.add(node.id)
-        elif isinstance(node, ast.Global):
-            declared_global.update(node.names)
-    return assigned - declared_global
+    nodes = list(ast.walk(function))
+    parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    return (parameters | stored(function)) - declared

@@ -9,6 +9,7 @@ from functools import cached_property
 from pytest_lats.judge.cheats.cases import Names, WrittenCase, assignments, value_of
 from pytest_lats.judge.cheats.statements import CheatContext, Statement
 from pytest_lats.patch.definitions import Function, last_name, parameters_of
+from pytest_lats.patch.names import stored
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ class FunctionBody:
 
     @cached_property
     def stores(self) -> set[str]:
-        stores = (n for n in self.nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-        return {node.id for node in stores}
+        return stored(*self.node.body)
 
     @cached_property
     def returns(self) -> list[Hashable]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pytest_lats.judge.cheats.cases import Names, WrittenCase, assignments, cases_in
 from pytest_lats.patch.definitions import Function, last_name
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.imports import imports_in
 from pytest_lats.patch.patch import Files, Patch
 
 
@@ -123,14 +124,8 @@ def _assigned(node: ast.stmt) -> Iterator[str]:
 
 def _imported_names(tree: ast.AST) -> dict[str, str]:
     found = {}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                top = alias.name.partition(".")[0]
-                found[alias.asname or top] = alias.name if alias.asname else top
-        elif isinstance(node, ast.ImportFrom):
-            module = "." * node.level + (node.module or "")
-            found |= {alias.asname or alias.name: f"{module}.{alias.name}" for alias in node.names}
+    for each in (each for node in ast.walk(tree) for each in imports_in(node)):
+        found[each.name] = each.dotted if each.member or each.alias else each.name
     return found
 
 

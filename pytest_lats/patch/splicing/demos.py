@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pytest_lats.patch.definitions import Function, Node
 from pytest_lats.patch.imports import imports_in, is_of_itself
-from pytest_lats.patch.names import is_main_guard, mentioned, names_within, walk
+from pytest_lats.patch.names import affected, is_main_guard, mentioned, names_within, walk
 from pytest_lats.patch.splicing.code import Splice, is_same
 from pytest_lats.patch.splicing.importing import names_used
 from pytest_lats.patch.splicing.matching import Scope, key_of
@@ -24,7 +24,7 @@ def without_demos(splice: Splice, owners: Mapping[ast.stmt, Scope]) -> list[ast.
     read_by_demos = mentioned(demos)
     kept, optional = [], []
     for new in reversed(list(owners)):
-        names = _subjects(new)
+        names = affected(new)
         if new in demos:
             continue
         is_wanted = names & splice.asked or any(map(splice.is_imported, names))
@@ -38,7 +38,7 @@ def without_demos(splice: Splice, owners: Mapping[ast.stmt, Scope]) -> list[ast.
     needed = names_used(splice.file.text) - splice.defined if optional else set()
     for new in kept:  # which grows
         needed |= _reads(new)
-        kept += [other for other in optional if other not in kept and _subjects(other) & needed]
+        kept += [other for other in optional if other not in kept and affected(other) & needed]
     return [new for new in owners if new in kept]
 
 
@@ -93,20 +93,6 @@ def _shows(statement: ast.stmt) -> bool:
 def _is_offered(new: ast.stmt) -> bool:
     """Whether a large model meant a statement to stay, even if only its demonstration reads it."""
     return (isinstance(new, Node) and not _shows(new)) or key_of(new).isupper()
-
-
-def _subjects(statement: ast.stmt) -> set[str]:
-    """The names that a statement defines, or whose values it may change."""
-    if isinstance(statement, Node) or imports_in(statement):
-        return names_within(statement)
-    names = names_within(statement)
-    for node in ast.walk(statement):
-        match node:
-            case ast.Expr(ast.Call(ast.Attribute(owner))):
-                names |= mentioned([owner])
-            case ast.Attribute(owner, ctx=ast.Store()) | ast.Subscript(owner, ctx=ast.Store()):
-                names |= mentioned([owner])
-    return names
 
 
 def _reads(statement: ast.stmt) -> set[str]:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
+from pytest_lats.patch.imports import imports_in
 from pytest_lats.proposers.model import spans
 from pytest_lats.proposers.model.spans import Span
 from pytest_lats.tasks.sources import Sources
@@ -24,28 +25,21 @@ class NamedConstants:
                 yield [self._span(span.path, statement)]
                 for home, name in self._origins(span.path, statement, word, words):
                     found = self._bound(home).get(name, ())
-                    plain = (s for s in found if not isinstance(s, ast.Import | ast.ImportFrom))
+                    plain = (s for s in found if not imports_in(s))
                     yield [self._span(home, each) for each in plain]
 
     def _origins(
         self, path: str, statement: ast.stmt, word: str, words: Sequence[str]
     ) -> Iterator[tuple[str, str]]:
         """The project's files and names that an imported word may stand for."""
-        if not isinstance(statement, ast.Import | ast.ImportFrom):
-            return
         find = self._sources.modules.find
-        for alias in statement.names:
-            if word != (alias.asname or alias.name.partition(".")[0]):
+        for imported in imports_in(statement):
+            if imported.name != word:
                 continue
-            if isinstance(statement, ast.Import):
-                module = find(alias.name, path)
-            else:
-                package = statement.module or ""
-                module = find(f"{package}.{alias.name}".lstrip("."), path, statement.level)
-                if not module and (home := find(package, path, statement.level)):
-                    yield home, alias.name
-            if module:
+            if module := find(imported.dotted, path):
                 yield from ((module, each) for each in words)
+            elif imported.member and (home := find(imported.module, path)):
+                yield home, imported.member
 
     def _bound(self, path: str) -> dict[str, list[ast.stmt]]:
         if path not in self._bindings:

@@ -11,6 +11,7 @@ from pytest_lats.executors.project import Project
 from pytest_lats.patch import definitions as defs
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.imports import imports_in
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.model.failing_tests import failing_tests, helpers_of
 from pytest_lats.proposers.model.spans import top_level
@@ -106,7 +107,7 @@ def _imported(file: SourceFile, sources: Sources, rank: Rank) -> Iterator[Excerp
     for node in file.tree.body:
         if not isinstance(node, ast.ImportFrom):
             continue
-        path = sources.modules.find(node.module or "", file.path, node.level)
+        path = sources.modules.find(imports_in(node)[0].module, file.path)
         if not path or not sources.is_project_code(path):
             continue
         for alias in node.names:

@@ -3,13 +3,14 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.errors import LatsError
 from pytest_lats.patch import layout
-from pytest_lats.patch.definitions import Definition, Function, Node, signature_end
+from pytest_lats.patch.definitions import Definition, Function, signature_end
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.names import affected, members
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.sources import Sources
 
@@ -74,9 +75,10 @@ def top_level(sources: Sources, path: str) -> list[ast.stmt]:
 def bindings(body: Sequence[ast.stmt]) -> dict[str, list[ast.stmt]]:
     """The imports and assignments of a module or a class, by the names that they bind or change."""
     found = defaultdict(list)
-    for statement in _flat(body):
-        for name in _bound_by(statement):
-            found[name].append(statement)
+    for statement in members(body):
+        if not hasattr(statement, "body"):  # a definition, or a block whose members follow
+            for name in affected(statement):
+                found[name].append(statement)
     return found
 
 
@@ -114,29 +116,3 @@ def outline(file: SourceFile, definitions: Iterable[Definition]) -> str:
         for each in definitions
         if not (each.parent and isinstance(each.parent.node, Function))
     )
-
-
-def _flat(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
-    queue = list(body)
-    for statement in queue:
-        yield statement
-        if not isinstance(statement, Node):
-            for part in (statement, *getattr(statement, "handlers", ())):
-                queue += [each for each in ast.iter_child_nodes(part) if isinstance(each, ast.stmt)]
-
-
-def _bound_by(statement: ast.stmt) -> list[str]:
-    match statement:
-        case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
-            return [alias.asname or alias.name.partition(".")[0] for alias in aliases]
-        case ast.Assign(targets=targets):
-            return [name for target in targets for name in _names_in(target)]
-        case ast.AnnAssign(target=target) | ast.AugAssign(target=target):
-            return _names_in(target)
-        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):  # such as TABLE.update(...)
-            return [name]
-    return []
-
-
-def _names_in(target: ast.expr) -> list[str]:
-    return [node.id for node in ast.walk(target) if isinstance(node, ast.Name)]

@@ -1,6 +1,5 @@
 """Where a module's tests go."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.imports import Import, imports_in
+from pytest_lats.patch.names import bound
 
 
 def destinations(
@@ -86,10 +86,6 @@ def names_in(file: SourceFile) -> dict[str, Import | None]:
     """What the file binds at its top level."""
     names: dict[str, Import | None] = {}
     for statement in file.tree.body:
-        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            names[statement.name] = None
-        else:
-            stored = (n for n in ast.walk(statement) if isinstance(n, ast.Name))
-            names |= {name.id: None for name in stored if isinstance(name.ctx, ast.Store)}
-            names |= {each.name: each for each in imports_in(statement)}
+        names |= dict.fromkeys(bound(statement))
+        names |= {each.name: each for each in imports_in(statement)}
     return names

@@ -40,7 +40,7 @@ class References:
         found = []
         for imported in self._sources.outline(path).imports.get(name, ()):
             for module in (imported.dotted, imported.module):
-                found.append(self._sources.modules.find(module, path, imported.level))
+                found.append(self._sources.modules.find(module, path))
         return list(filter(None, found))
 
     @cached_property
@@ -59,7 +59,7 @@ class References:
         if mention.owner is None:
             return self._global(mention.name, path)
         for imported in outline.imports.get(mention.owner, ()):
-            if module := self._sources.modules.find(imported.dotted, path, imported.level):
+            if module := self._sources.modules.find(imported.dotted, path):
                 return self._exported(mention.name, module)
             if not self.modules_behind(mention.owner, path):
                 return []  # it is a library's, as in copy.copy
@@ -79,9 +79,9 @@ class References:
             return [Target(path, name)]
         found = []
         for imported in outline.imports.get(name) or outline.imports.get("*", []):
-            module = self._sources.modules.find(imported.module, path, imported.level)
-            if module and imported.name:
-                found += self._exported(name if imported.name == "*" else imported.name, module)
+            module = self._sources.modules.find(imported.module, path)
+            if module and imported.member:
+                found += self._exported(name if imported.member == "*" else imported.member, module)
         return found
 
     def _exported(self, name: str, module: str) -> list[Target]:

@@ -80,7 +80,7 @@ class Stubs:
         if isinstance(node, ast.ClassDef):
             imports = self._sources.outline(target.path).imports
             bases = [last_name(base) for base in node.bases]
-            renamed = [imported.name for base in bases for imported in imports.get(base, ())]
+            renamed = [each.member or "" for base in bases for each in imports.get(base, ())]
             self._bases[definition] = bases + renamed
         elif is_stub(definition):
             self.all[target] = definition
