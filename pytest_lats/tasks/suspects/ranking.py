@@ -29,8 +29,8 @@ from pytest_lats.worker.outcomes import Lines, Outcome
 
 # The first four were chosen with tests/benchmarks/localise.py, which is flat around them.
 _SHARPNESS = 8.0  # the power of Ochiai: a slightly better line is a much better suspect
-_BULK = 0.2  # the power of the count of such lines, which does little more than break ties
-_USED = 0.1  # the weight of a constant beside a function with the same Ochiai
+_BULK = 0.1  # the power of the count of such lines, which does little more than break ties
+_USED = 0.05  # the weight of a constant beside a function with the same Ochiai
 _STEP = 0.5  # and of each further name on the way to it
 _ONLY_NAMED = 0.01  # and of a function that the test did not get as far as, which is a last resort
 _MOST_NOT_RUN = 100  # a table of tables would otherwise swell the report, and small edits' work
