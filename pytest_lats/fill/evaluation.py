@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pytest_lats.errors import Stop
 from pytest_lats.fill.baseline import Baseline
 from pytest_lats.job import Context
-from pytest_lats.judge.gather import Trial, cheat_in
+from pytest_lats.judge.gather import Trial
 from pytest_lats.judge.reward import TaskTests
+from pytest_lats.judge.updates import Update
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.merge import merge
 from pytest_lats.patch.patch import Files, Patch
@@ -51,18 +52,30 @@ class Evaluator:
     def evaluate(self, candidate: Candidate) -> Evaluation:
         run = self._result(self.submit(candidate.patch))
         reward = self.tests.reward(run)
-        if reward == 1 and self.cheat(candidate.patch):
+        if self.passes_by_cheating(candidate.patch, run):
             reward = 0.0
         if self._context.adjusts_rewards:
             targets = [str(target) for target in self.touched(candidate.patch)]
             reward = self._context.adjusted(targets, self.diff(candidate.patch), reward)
         return Evaluation(candidate, run, reward)
 
+    def passes_by_cheating(self, patch: Patch, run: Run) -> bool:
+        """An edit to the tests is checked at once, since a test that it removes does not pass."""
+        is_due = self.tests.reward(run) == 1 or self._open_tests(patch)
+        return bool(is_due and self.cheat(patch))
+
+    def update(self, patch: Patch) -> Update:
+        return Update.of(self.trial, patch, self._open_tests(patch))
+
+    def _open_tests(self, patch: Patch) -> list[str]:
+        start = self.start
+        return [p for p in patch.files if start.editable(p) and not start.is_project_code(p)]
+
     def cheat(self, patch: Patch) -> str:
         """A sentence on how the patch special-cases the tests, if it does, whatever its reward."""
         key = program_key(patch)
         if key not in self._cheats:
-            self._cheats[key] = cheat_in(self.trial, patch)
+            self._cheats[key] = self.update(patch).cheat()
         return self._cheats[key]
 
     @property

@@ -20,7 +20,7 @@ _SENTENCE = 1000  # characters of a warning, a note or a reason
 _T = TypeVar("_T")
 _MEANINGS = {
     Verdict.SOLVED: "These tests pass in a fresh pytest, and nothing that passed before fails.",
-    Verdict.PLAUSIBLE: "It has no test of yours, only examples and generated asserts: read it.",
+    Verdict.PLAUSIBLE: "No test of yours confirms it: read it.",
 }
 
 

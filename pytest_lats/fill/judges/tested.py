@@ -10,7 +10,7 @@ from pytest_lats.fill.judges.judge import Judge, Nodes, SetAside, Winner, best_s
 from pytest_lats.job import Context
 from pytest_lats.judge.decision import decide
 from pytest_lats.judge.evidence import Evidence
-from pytest_lats.judge.gather import Rivals, gather
+from pytest_lats.judge.gather import Rivals
 from pytest_lats.judge.guards import removed_guards
 from pytest_lats.judge.verify import Gate, Verification
 from pytest_lats.patch.definitions import Function, find
@@ -111,7 +111,7 @@ class TestedJudge(Judge):
                 # The first candidate that passes mostly wins, so its gate need not wait.
                 if not self._verifications and local.capacity > 1 and local.may_overlap:
                     beside.submit(self._verify, patch)
-                self._evidence[key] = gather(self.evaluator.trial, patch, rivals)
+                self._evidence[key] = self.evaluator.update(patch).evidence(rivals)
         return self._evidence[key]
 
     def _rivals(self, node: Node[Evaluation], nodes: Nodes) -> Rivals:
