@@ -43,9 +43,13 @@ class Context:
         return lambda targets, prompt: propose(targets=targets, prompt=prompt)
 
     @property
+    def asks_large_model(self) -> bool:
+        """Whether the first to be asked can hold a conversation. The project's hook can."""
+        return bool(self.own_proposer or (self.model and not self.model.is_small))
+
+    @property
     def asks_small_model(self) -> bool:
-        """Whether the first to be asked is a model that can take only one place at a time."""
-        return self.model is not None and self.model.is_small and not self.own_proposer
+        return self.model is not None and not self.asks_large_model
 
     def can_propose(self, kind: TaskKind) -> bool:
         can_edit = kind == TaskKind.REPAIR and not self.settings.no_edits

@@ -29,6 +29,7 @@ class TaskKind(StrEnum):
     REPAIR = "repair"
     DOCSTRING = "docstring"
     SUITE = "suite"
+    CHECK = "check"
 
 
 class Origin(StrEnum):
@@ -132,6 +133,12 @@ class TaskResult:
     seconds: float = 0.0
     details: Mapping[str, object] = field(default_factory=dict)  # a suite's figures
     question: Question | None = None  # that would settle a suspect patch
+    # Of a partial task that is kept in the patch: the tests that run its code and still fail.
+    unfinished: tuple[str, ...] = ()
+
+    @property
+    def is_in_patch(self) -> bool:
+        return self.verdict.applies or bool(self.unfinished)
 
 
 @dataclass(frozen=True)

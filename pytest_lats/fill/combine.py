@@ -17,7 +17,7 @@ from pytest_lats.result import Verdict
 def keep_only(fill: Fill, accepted: Mapping[int, str]) -> bool:
     """Keep these diffs, by the index of their task. Returns whether every task kept one."""
     assert fill.gate
-    offered = {at: each.diff for at, each in enumerate(fill.results) if each.verdict.applies}
+    offered = {at: each.diff for at, each in enumerate(fill.results) if each.is_in_patch}
     if accepted == offered:
         return True
     settings = fill.context.settings

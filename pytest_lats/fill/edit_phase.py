@@ -7,7 +7,9 @@ often wrong itself, and after a large one, if that has failed.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pytest_lats.errors import Stop, StopReason
 from pytest_lats.fill.evaluation import Evaluation
+from pytest_lats.fill.patience import GaveWay
 from pytest_lats.fill.problem import FillProblem
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.candidate import Candidate
@@ -25,17 +27,20 @@ class EditPhase:
     problem: FillProblem
     search: Search[Evaluation]
 
-    def run(self, seconds: float) -> bool:
-        """Returns whether edits were left untried. Raises Stop once the judge has a winner."""
+    def run(self, seconds: float) -> Stop:
+        """Returns why it ended. It takes at most this long, and no longer than its patience."""
         budget, root = self.problem.budget, self.search.root
-        end = budget.seconds + seconds
-        while self.edits.has_more(self._program(root)):
-            budget.check_clock()
-            if budget.seconds >= end:
-                return True
-            for node in self._add(root, self._of_suspects(root, end - budget.seconds)):
-                self._add(node, self._second_edits(node))
-        return False
+        end = budget.seconds + min(seconds, self.problem.patience.seconds_left)
+        try:
+            while self.edits.has_more(self._program(root)):
+                budget.check_clock()
+                if budget.seconds >= end:
+                    return GaveWay(StopReason.MAX_TIME)
+                for node in self._add(root, self._of_suspects(root, end - budget.seconds)):
+                    self._add(node, self._second_edits(node))
+        except Stop as stop:
+            return stop
+        return Stop(StopReason.EXHAUSTED)
 
     def _add(self, parent: Node[Evaluation], batch: Sequence[Candidate]) -> list[Node[Evaluation]]:
         """A batch is judged together, so that the best of the edits that pass is taken."""

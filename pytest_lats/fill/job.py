@@ -1,19 +1,25 @@
-"""The fill job: survey the failures, then take one task after another.
+"""The fill job: take the failures that fit one prompt, search, keep what is verified, look again.
 
 Each task starts from the changes accepted so far and is verified with them, so the patch is
 verified as a whole.
 """
 
-from collections import deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from pytest_lats.errors import LatsError, Stop, StopReason
+from pytest_lats.fill.backlog import Backlog
 from pytest_lats.fill.baseline import Unfit
-from pytest_lats.fill.first_run import FLAKY, FirstRun, error_of
+from pytest_lats.fill.estimate import advice_on_cap
+from pytest_lats.fill.first_run import FLAKY, FirstRun
 from pytest_lats.fill.judges.tested import cannot_guard
+from pytest_lats.fill.ledger import Ledger
+from pytest_lats.fill.notes import Notes
+from pytest_lats.fill.patience import GaveWay, Patience
+from pytest_lats.fill.resume import resume
 from pytest_lats.fill.solve import Solution, solve
 from pytest_lats.fill.survey import (
+    planner_for,
     survey_failures,
     survey_selection,
     unrepeated,
@@ -22,43 +28,47 @@ from pytest_lats.fill.survey import (
 from pytest_lats.fill.verdict import names_of
 from pytest_lats.job import Context
 from pytest_lats.judge.reward import passes
-from pytest_lats.judge.verify import Gate, Verification
-from pytest_lats.llm.budget import Budget
+from pytest_lats.judge.verify import Gate
 from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
-from pytest_lats.result import TaskKind, TaskResult, Verdict
-from pytest_lats.tasks.access import find_access
-from pytest_lats.tasks.changes import recent_lines
+from pytest_lats.result import Result, TaskKind, TaskResult
 from pytest_lats.tasks.diagnosis.run import diagnose
 from pytest_lats.tasks.planner import Planner
-from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.task import NO_SUSPECT, Task
-from pytest_lats.worker.outcomes import OPT_OUTS, Ending, Outcome, Run, Status
+from pytest_lats.tasks.together import that_fit, together
+from pytest_lats.worker.outcomes import Ending, Run, Status
 
 _FINAL = (StopReason.MODEL_ERROR, StopReason.RUNNER_ERROR, StopReason.INTERRUPTED)
 _SPENT = (StopReason.MAX_TOKENS, StopReason.MAX_COST)
-_EVEN_SHARES = 1.5  # that a task may take; what it leaves goes to the rest
-_LEAST_SECONDS, _LEAST_TOKENS = 20.0, 12_000  # of a share: any thinner, and no task would finish
-_ONE_TRY, _THREE_WIDE_PROMPTS = 1000, 30_000  # tokens
 
 
-@dataclass
 class Fill:
-    context: Context
-    first: FirstRun
-    named: Sequence[Target]
-    order: Mapping[str, int]  # of tests and targets, so that a rerun goes on from the last run
-    results: list[TaskResult] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    offered: dict[str, bytes] = field(default_factory=dict)  # model-written test files
-    error: str | None = None
-    gate: Gate | None = None
-    _waiting: dict[str, None] = field(default_factory=dict)  # failing tests yet to have a task
-    _queue: deque[Task] = field(default_factory=deque)
-    _done: set[Target] = field(default_factory=set)
-    _fails_only_in_copy: dict[str, Outcome] = field(default_factory=dict)
-    _has_searched: bool = False
-    _has_unlisted_stubs: bool = False
+    def __init__(
+        self,
+        context: Context,
+        first: FirstRun,
+        named: Sequence[Target],
+        last: Result | None,
+        order: Mapping[str, int],
+    ) -> None:
+        """``last`` is the project's latest report, and ``order`` puts first what it left."""
+        self.context, self._first, self._named, self._last = context, first, named, last
+        self.offered: dict[str, bytes] = {}  # model-written test files
+        self.error: str | None = None
+        self.gate: Gate | None = None
+        self._backlog = Backlog(order, dict.fromkeys(first.failed))
+        self._ledger, self._notes = Ledger(), Notes(first)
+        self._done: set[Target] = set()
+        self._has_searched = False
+        self._has_unlisted_stubs = False
+
+    @property
+    def results(self) -> list[TaskResult]:
+        return self._ledger.results
+
+    @property
+    def notes(self) -> list[str]:
+        return self._notes.lines
 
     @property
     def files(self) -> Files:
@@ -68,16 +78,17 @@ class Fill:
     @property
     def is_clean(self) -> bool:
         """Whether, with those changes, the user's command passes and nothing is left unfilled."""
-        if self.gate is None or self._fails_only_in_copy or self._has_unlisted_stubs:
+        if self.gate is None or self._notes.fails_only_in_copy or self._has_unlisted_stubs:
             return False
         if self.context.project.installation.copies:
             return False
         return self.gate.is_clean and all(result.verdict.applies for result in self.results)
 
     def run(self) -> None:
-        self._waiting = dict.fromkeys(self.first.failed)
         try:
-            self._run()
+            if self._first.failed:
+                self._take_failing_tests()
+            self._take_untested_stubs()
         except Stop as stop:
             self._list_not_reached(stop.reason)
             if stop.reason in _FINAL or not self._has_searched or self._has_unlisted_stubs:
@@ -87,63 +98,102 @@ class Fill:
                 self._list_not_reached(StopReason.RUNNER_ERROR)
             self.error = str(error)
 
-    def _run(self) -> None:
-        context, first = self.context, self.first
-        if first.failed:
-            survey = survey_failures(context, first, {}, first.failed)
-            survey = with_second_chance(context, first, survey)
-            flaky = self._compare_with_first_run(survey)
-            self.gate = Gate(context.local, first.run, first.command, flaky, context.budget)
-            self._take_failing_tests(self._planner(survey))
-        # Only a survey of every test can show that none of them runs a stub.
-        untested = self._planner(Run(Ending.FINISHED)).unreached(first.stub_files, self._done)
-        if untested.tasks:
-            self.gate = self.gate or Gate(
-                context.local, first.run, first.command, (), context.budget
-            )
-            self._has_unlisted_stubs = True
-            survey = survey_selection(context, self.files)
-            self._note_what_fails_only_in_copy(survey)
-            self._take_untested_stubs(self._planner(survey))
-        else:
-            self.notes += untested.notes
-
-    def _take_failing_tests(self, planner: Planner) -> None:
-        self._queue.extend(self._in_order(planner.tasks(self._outcomes(self._waiting, planner))))
+    def _take_failing_tests(self) -> None:
+        backlog = self._backlog
+        planner = self._start()
         surveyed = self.files
-        while self._queue:
+        while backlog.tasks:
             self.context.budget.check_clock()
-            task = self._queue[0]
-            failing = tuple(test for test in task.failing if test in self._waiting)
-            is_stale = surveyed is not self.files or not planner.survey.outcomes.keys() >= {
-                *failing
-            }
-            if failing and not task.skipped and (is_stale or failing != task.failing):
-                if is_stale:  # an accepted patch has moved lines, and may have changed failures
-                    surveyed = self.files
-                    survey = survey_failures(self.context, self.first, surveyed, failing)
-                    planner = self._planner(survey)
-                again = planner.tasks(self._outcomes(failing, planner))
-                self._queue.popleft()
-                self._queue.extendleft(reversed(again))
-                continue
-            if failing:
-                self._take(replace(task, failing=failing), planner)
+            due = backlog.tasks if self.context.asks_large_model else backlog.tasks[:1]
+            failing = backlog.still_waiting(due)
+            # An accepted patch has moved lines, and may have changed how the other tests fail.
+            is_stale = surveyed is not self.files or failing.keys() - planner.survey.outcomes.keys()
+            if is_stale or any(test not in failing for task in due for test in task.failing):
+                if is_stale and failing:
+                    planner, surveyed = self._survey(failing), self.files
+                backlog.remove(due)
+                backlog.plan(failing, planner)
             else:
-                self._queue.popleft()
+                has_given_way = backlog.has_given_way(due[0])
+                alike = [task for task in due if backlog.has_given_way(task) == has_given_way]
+                self._take(that_fit(alike), planner)
 
-    def _take_untested_stubs(self, planner: Planner) -> None:
-        untested = planner.unreached(self.first.stub_files, self._done)
-        self.notes += untested.notes
-        self._queue.extend(self._in_order(untested.tasks))
+    def _start(self) -> Planner:
+        """Set aside the failures that the copy does not repeat, and plan the others."""
+        context, first, backlog = self.context, self._first, self._backlog
+        survey = survey_failures(context, first, {}, first.failed)
+        survey = with_second_chance(context, first, survey)
+        reasons = unrepeated(context, first, survey)
+        for reason, tests in reasons.items():
+            self._skip(Task(TaskKind.REPAIR, failing=tuple(tests)), reason)
+        self._notes.after_first_survey(survey)
+        for name in context.project.installation.copies:
+            self._notes.add(
+                f"Your tests import an installed copy of {name}: install it again after applying."
+            )
+        flaky = reasons.get(FLAKY, ())
+        self.gate = Gate(context.local, first.run, first.command, flaky, context.budget)
+        planner = self._planner(survey)
+        if self._last and (resumed := resume(self._last, self.gate, planner.access)):
+            self._ledger.results += resumed
+            self._notes.add(
+                "This run went on from the last one's patch, which its own includes. "
+                "To start afresh, delete the report."
+            )
+            planner = self._survey(backlog.waiting)
+        backlog.plan(backlog.waiting, planner)
+        is_billed = context.asks_large_model and not context.own_proposer
+        cap = context.settings.max_tokens
+        if is_billed and (advice := advice_on_cap(backlog.tasks, planner, cap)):
+            context.say(advice)
+        return planner
+
+    def _take_untested_stubs(self) -> None:
+        context, first = self.context, self._first
+        untested = self._planner(Run(Ending.FINISHED)).unreached(first.stub_files, self._done)
+        if not untested.tasks:
+            self._notes.add(*untested.notes)
+            return
+        # Only a survey of every test can show that none of them runs a stub.
+        self.gate = self.gate or Gate(context.local, first.run, first.command, (), context.budget)
+        self._has_unlisted_stubs = True
+        planner = self._planner(survey_selection(context, self.files))
+        self._notes.after_run(planner.survey)
+        untested = planner.unreached(first.stub_files, self._done)
+        self._notes.add(*untested.notes)
+        self._backlog.add(untested.tasks)
         self._has_unlisted_stubs = False
-        while self._queue:
-            self.context.budget.check_clock()
-            sources = planner.sources.with_files(self.files)
-            self._take(self._queue[0], replace(planner, sources=sources))
+        while self._backlog.tasks:
+            context.budget.check_clock()
+            task = self._backlog.tasks[0]
+            if self._done >= {*task.targets}:  # the patch for an earlier stub has written it too
+                self._backlog.remove([task])
+            else:
+                self._take([task], replace(planner, sources=planner.sources.with_files(self.files)))
 
-    def _take(self, task: Task, planner: Planner) -> None:
-        """Deal with the task at the head of the queue. It stays there if it is not reached."""
+    def _take(self, tasks: Sequence[Task], planner: Planner) -> None:
+        """Search these tasks as one. They stay in the backlog if they are not reached."""
+        fit = [each for task in tasks if (each := self._unless_skipped(task, planner))]
+        self._backlog.remove(tasks)
+        if not fit:
+            return
+        self._backlog.add(fit)
+        task = fit[0]
+        if task.failing and self.context.asks_large_model:
+            task = together(fit, planner)
+        try:
+            solution = self._solve(task, planner, waiting=len(self._backlog.tasks) - len(fit))
+        except Unfit as unfit:
+            self._skip(replace(task, failing=unfit.tests), str(unfit))
+            if set(task.failing) == set(unfit.tests):  # otherwise the rest are planned again
+                self._close(fit)
+            return
+        self._record(task, fit, solution)
+        if solution.stop.reason in _FINAL:
+            raise solution.stop
+
+    def _unless_skipped(self, task: Task, planner: Planner) -> Task | None:
+        """The task, less any tests that fail for a reason outside the code."""
         context = self.context
         reason = self._reason_to_skip(task, planner)
         if not reason and task.failing:
@@ -154,182 +204,105 @@ class Fill:
             reason = task.skipped
         if not reason and not context.can_propose(task.kind):
             reason = "Only a model can write this: set --lats-model."
-        if reason:
-            self._skip(task, reason)
-            self._close(task)
-            return
-        try:
-            solution = self._solve(task, planner)
-        except Unfit as unfit:
-            self._skip(replace(task, failing=unfit.tests), str(unfit))
-            if set(task.failing) == set(unfit.tests):  # otherwise the rest are planned again
-                self._close(task)
-            return
-        self._close(task)
-        self._record(solution)
-        if solution.stop.reason in _FINAL:
-            raise solution.stop
+        if not reason:
+            return task
+        self._skip(task, reason)
+        self._done.update(task.targets)
+        return None
 
-    def _solve(self, task: Task, planner: Planner) -> Solution:
+    def _reason_to_skip(self, task: Task, planner: Planner) -> str | None:
+        if task.skipped:
+            return task.skipped
+        if task.needs_reading and not self.context.asks_large_model:
+            return f"{NO_SUSPECT} {planner.survey.coverage_gap}".strip()
+        # Such a test guards the task's code for the user, and could not do so for us.
+        for outcome in self._notes.fails_only_in_copy.values():
+            if planner.uses(outcome, [Target.parse(name) for name in names_of(task)]):
+                return cannot_guard(outcome.id)
+        return None
+
+    def _solve(self, task: Task, planner: Planner, waiting: int) -> Solution:
         assert self.gate
         context, model = self.context, self.context.model
         if model and not context.own_proposer:
             if not self._has_searched and (notice := model.spending_notice()):
                 context.say(notice)
             model.fetch(context.budget)  # its progress bar goes before our live line
-        share = self._share(task)
-        solution = solve(task, context, share, planner, self.gate, self.first)
+        patience = Patience(context.budget.child(), waiting)
+        tries = self._backlog.tries_used(task)
+        solution = solve(task, context, patience, planner, self.gate, self._first, tries)
         result = solution.result
-        is_untried = len(result.nodes) == 1 and not (result.screened or share.usage.requests)
+        is_untried = len(result.nodes) == 1 and not (result.screened or result.tokens)
         if self._has_searched and is_untried and solution.stop.reason in _SPENT:
             raise solution.stop
         self._has_searched = True
         return solution
 
-    def _share(self, task: Task) -> Budget:
-        searches = sum(not task.skipped for task in self._queue)
-        model, cap = self.context.model, self.context.settings.max_tokens
-        least_tokens = max(_ONE_TRY, min(_LEAST_TOKENS, cap // 4))
-        if model and not self.context.own_proposer:
-            if task.kind == TaskKind.REPAIR and not model.is_small:
-                least_tokens = max(least_tokens, min(_THREE_WIDE_PROMPTS, cap * 3 // 5))
-            least_tokens += model.reply_room(0)  # what it needs to think
-        parts = max(1.0, searches / _EVEN_SHARES)
-        return self.context.budget.share(parts, _LEAST_SECONDS, least_tokens)
-
-    def _record(self, solution: Solution) -> None:
-        result, winner = solution.result, solution.winner
+    def _record(self, task: Task, parts: Sequence[Task], solution: Solution) -> None:
+        result, winner, backlog = solution.result, solution.winner, self._backlog
         self.offered |= solution.offer
         if winner is None:
-            self.results.append(result)
+            self._ledger.add_miss(result)
+            comes_back = task.failing and not backlog.has_given_way(task)
+            if isinstance(solution.stop, GaveWay) and comes_back:
+                backlog.remove(parts)
+                backlog.give_way(task, solution.tries)
+            else:
+                self._close(parts)
             return
         assert self.gate
         verification = winner.verification
         self.gate.accept({**self.files, **winner.patch.files}, verification)
+        self._notes.after_verifying(verification)
         self._done.update(map(Target.parse, result.targets))
-        # The patch settles every task whose tests it mends, whether or not it has had its turn.
-        mended = [test for test in self._waiting if passes(test, verification.selected)]
-        self._stop_waiting_for(mended)
-        for earlier in list(self.results):
-            if _is_open(earlier) and all(passes(t, verification.selected) for t in earlier.tests):
-                self.results.remove(earlier)
-                mended += earlier.tests
-        self._queue = deque(t for t in self._queue if t.failing or not self._done >= {*t.targets})
-        self.results.append(replace(result, tests=(*result.tests, *mended)))
-        self._note_what_was_not_checked(verification)
+        # The patch settles every test that it mends, whether or not that has had its turn.
+        mended = [test for test in backlog.waiting if passes(test, verification.selected)]
+        backlog.stop_waiting_for(mended)
+        self._ledger.add_change(result, mended, verification.selected)
+        is_gain = bool(backlog.still_waiting(parts))  # the job looks again at what a gain leaves
+        if not is_gain or (result.unfinished and self.context.settings.strategy == "greedy"):
+            self._close(parts)
 
-    def _planner(self, survey: Run) -> Planner:
-        context = self.context
-        places = [outcome.place for outcome in survey.outcomes.values() if outcome.place]
-        tests = {*self.first.test_files, *(place.path for place in places if place.function)}
-        access = find_access(context.project, tests, self.named)
-        sources = Sources({**context.project.sources, **self.files}, access)
-        recent = recent_lines(context.project.root) if survey.having(Status.FAILED) else {}
-        return Planner(context.project, access, sources, survey, recent, context.budget.check_clock)
-
-    def _outcomes(self, tests: Collection[str], planner: Planner) -> list[Outcome]:
-        """The failures of these tests. A file that is now collected gives way to its tests."""
-        found = []
-        for outcome in planner.survey.outcomes.values():
-            is_ours = outcome.id in tests or outcome.id.partition("::")[0] in tests or "." in tests
-            if is_ours and outcome.status == Status.FAILED:
-                found.append(outcome)
-        self._stop_waiting_for(list(tests))
-        self._waiting.update(dict.fromkeys(outcome.id for outcome in found))
-        return found
-
-    def _in_order(self, tasks: Iterable[Task]) -> list[Task]:
-        def turn(task: Task) -> int:
-            names = [*task.failing, *map(str, task.targets), ""]
-            return self.order.get(names[0], 0)
-
-        return sorted(tasks, key=turn)
-
-    def _reason_to_skip(self, task: Task, planner: Planner) -> str | None:
-        if task.skipped:
-            return task.skipped
-        model = self.context.model
-        can_read = self.context.own_proposer or (model and not model.is_small)
-        if task.needs_reading and not can_read:
-            return f"{NO_SUSPECT} {planner.survey.coverage_gap}".strip()
-        # Such a test guards the task's code for the user, and could not do so for us.
-        for outcome in self._fails_only_in_copy.values():
-            if planner.uses(outcome, [Target.parse(name) for name in names_of(task)]):
-                return cannot_guard(outcome.id)
-        return None
-
-    def _compare_with_first_run(self, survey: Run) -> Collection[str]:
-        """Skip the failures that the copy does not repeat. Returns those that are flaky."""
-        reasons = unrepeated(self.context, self.first, survey)
-        for reason, tests in reasons.items():
-            self._skip(Task(TaskKind.REPAIR, failing=tuple(tests)), reason)
-        self._note_what_fails_only_in_copy(survey)
-        if "." not in self.first.failed:  # which is a conftest.py that failed, so nothing ran
-            unseen = [t for t in self.first.never_ran(survey) if t not in self._fails_only_in_copy]
-            self._note(
-                unseen, "fails in the private copy but was not in your run, so it is left alone."
-            )
-        for name in self.context.project.installation.copies:
-            self.notes.append(
-                f"Your tests import an installed copy of {name}: install it again after applying."
-            )
-        return reasons.get(FLAKY, ())
-
-    def _note_what_fails_only_in_copy(self, run: Run) -> None:
-        found = self.first.fails_only_in_copy(run)
-        new = {each.id: each for each in found if each.id not in self._fails_only_in_copy}
-        self._fails_only_in_copy |= new
-        for outcome in list(new.values())[:1]:
-            error = error_of(outcome.failure) if outcome.failure else f"it is {outcome.status}"
-            why = f"cannot pass in the private copy ({error}), so it checks no patch"
-            self._note(list(new), f"{why}; {OPT_OUTS}. Run it after applying.")
-
-    def _note_what_was_not_checked(self, verification: Verification) -> None:
-        self._note_what_fails_only_in_copy(verification.selected)
-        failed = verification.whole.having(Status.FAILED)
-        self._note(
-            [test for test in failed if test not in verification.selected.outcomes],
-            "is outside your selection, and fails in the private copy with or without the "
-            "patch. If it passes for you, it has not checked the patch: run it after applying.",
-        )
-        notes = [verification.selected.coverage_shortfall]
-        if self.first.command.ruled_out:
-            notes.append(
-                "Tests that your options rule out were not run, so they did not check the patch."
-            )
-        self.notes += [note for note in notes if note and note not in self.notes]
-
-    def _note(self, tests: Sequence[str], text: str) -> None:
-        more = f" (and {len(tests) - 1} more)" if len(tests) > 1 else ""
-        if tests and (note := f"{tests[0]}{more} {text}") not in self.notes:
-            self.notes.append(note)
-
-    def _list_not_reached(self, stop: StopReason) -> None:
-        unplanned = Task(TaskKind.REPAIR, failing=tuple(self._waiting))
-        for task in [*self._queue, unplanned]:
-            failing = tuple(test for test in task.failing if test in self._waiting)
-            if failing or (task.targets and not task.failing):
-                reason, why = (task.skipped, None) if task.skipped else ("Not reached.", stop)
-                self._skip(replace(task, failing=failing), reason, why)
+    def _close(self, tasks: Sequence[Task]) -> None:
+        self._backlog.remove(tasks)
+        for task in tasks:
+            self._backlog.stop_waiting_for(task.failing)
+            self._done.update(task.targets)
 
     def _skip(self, task: Task, reason: str, stop: StopReason | None = None) -> None:
-        self._stop_waiting_for(task.failing)
-        self.results.append(
-            TaskResult(
-                names_of(task), task.failing, Verdict.SKIPPED, reason, kind=task.kind, stop=stop
-            )
+        self._backlog.stop_waiting_for(task.failing)
+        self._ledger.skip(task, reason, stop)
+
+    def _list_not_reached(self, stop: StopReason) -> None:
+        backlog = self._backlog
+        backlog.stop_waiting_for([test for each in self._ledger.open() for test in each.tests])
+        for task in [*backlog.tasks, Task(TaskKind.REPAIR, failing=tuple(backlog.waiting))]:
+            failing = tuple(backlog.still_waiting([task]))
+            if not failing and (task.failing or not task.targets):
+                continue
+            if task.kind != TaskKind.REPAIR:  # a kept gain has written some of these
+                task = replace(task, targets=tuple(t for t in task.targets if t not in self._done))
+            reason, why = (task.skipped, None) if task.skipped else ("Not reached.", stop)
+            self._skip(replace(task, failing=failing), reason, why)
+
+    def _survey(self, failing: Collection[str]) -> Planner:
+        """With the accepted changes, under which more tests pass than in the user's run."""
+        assert self.gate
+        first = replace(self._first, run=self.gate.selected) if self.files else self._first
+        return self._planner(survey_failures(self.context, first, self.files, failing))
+
+    def _planner(self, survey: Run) -> Planner:
+        return planner_for(survey, self.context, self._first, self.files, self._named)
+
+    def final_count(self) -> str:
+        """For a patch that leaves tests failing."""
+        if not (self.gate and self.files):
+            return ""
+        passing, failing = map(self.gate.selected.having, (Status.PASSED, Status.FAILED))
+        if not failing:
+            return ""
+        before = len(self._first.run.having(Status.PASSED))
+        return (
+            f"With the patch, {len(passing):,} of your tests pass, where {before:,} did before, "
+            f"and {len(failing):,} still fail."
         )
-
-    def _close(self, task: Task) -> None:
-        self._queue.popleft()
-        self._stop_waiting_for(task.failing)
-        self._done.update(task.targets)
-
-    def _stop_waiting_for(self, tests: Iterable[str]) -> None:
-        for test in tests:
-            self._waiting.pop(test, None)
-
-
-def _is_open(result: TaskResult) -> bool:
-    """Whether a task's tests were searched, and still fail."""
-    return bool(result.nodes and result.tests) and not result.verdict.applies

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.fill.evaluation import Evaluation
+from pytest_lats.fill.gains import Gains
 from pytest_lats.fill.judges.judge import Judge, Nodes
+from pytest_lats.fill.patience import Patience
 from pytest_lats.fill.views import Views
 from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
@@ -36,15 +38,24 @@ class FillProblem:
     """A node's state is an ``Evaluation``, so its tests have run before the search scores it."""
 
     context: Context
-    budget: Budget  # counts what this task spends
+    patience: Patience
     views: Views
     proposer: ModelProposer
     judge: Judge
+    gains: Gains | None  # None where the task has no tests of the user's
     nodes: Nodes = ()
     tokens_at: dict[int, int] = field(default_factory=dict)  # spent when each node was scored
     _evaluations: dict[tuple[str, bool], Evaluation] = field(default_factory=dict)
 
+    @property
+    def budget(self) -> Budget:
+        """It counts what this task spends."""
+        return self.patience.budget
+
     def expand(self, node: Node[Evaluation], n: int) -> _Expansion:
+        self._end_if_gained()
+        if self.proposer.answers:
+            self.patience.check()
         said = [each.reflection for each in node.lineage() if each.reflection]
         feedback = Feedback(said[:_REFLECTIONS_SHOWN][::-1], self._objection(node))
         if aside := self.judge.set_aside.get(node):
@@ -72,9 +83,13 @@ class FillProblem:
         self.tokens_at[node.id] = self.budget.usage.tokens
         self.show_progress(node.state if node.reward == 1 else None)
         candidate = node.state.candidate
+        if self.gains:
+            self.gains.consider(node)
         if candidate.origin == Origin.EDIT:
             node.is_open = False  # some of hundreds gain by luck, and no model is sent after those
             return False
+        if node.further or node.reward > max(each.reward for each in self.nodes[:-1]):
+            self.patience.renew()
         if node.reward > self.nodes[0].reward:
             for target in self.views.evaluator.touched(candidate.patch):
                 self.proposer.favour(target)
@@ -91,6 +106,7 @@ class FillProblem:
     def end_if_over(self) -> None:
         if self.judge.is_over(self.nodes, self.proposer.answers):
             raise Stop(StopReason.SOLVED)
+        self._end_if_gained()
 
     def child(self, parent: Node[Evaluation], candidate: Candidate) -> Child[Evaluation]:
         """Run a candidate's tests, unless the same program has been tried."""
@@ -134,7 +150,11 @@ class FillProblem:
                     self.proposer.take_repeat(answer, reflections.reflect(child.state.run, sources))
             self.show_progress()
             yield replace(child, is_replayed=answer.is_replayed)
-            self.end_if_over()
+            self.patience.check()
+
+    def _end_if_gained(self) -> None:
+        if self.gains and self.gains.best and self.gains.best.ends_the_search:
+            raise Stop(StopReason.SOLVED)
 
     def _objection(self, node: Node[Evaluation]) -> str:
         """Why a node that passes the task's tests is no answer."""

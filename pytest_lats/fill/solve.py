@@ -1,15 +1,18 @@
 """One task, from its tests to its verdict."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
 from pytest_lats.errors import Stop, StopReason, explain_fault
 from pytest_lats.fill.baseline import take_baseline
 from pytest_lats.fill.edit_phase import EditPhase
 from pytest_lats.fill.evaluation import Evaluation, Evaluator
 from pytest_lats.fill.first_run import FirstRun
+from pytest_lats.fill.gains import Gains
 from pytest_lats.fill.judges.documented import DocumentedJudge, write_checks
 from pytest_lats.fill.judges.judge import Judge, Winner
 from pytest_lats.fill.judges.tested import TestedJudge
+from pytest_lats.fill.patience import GaveWay, Patience
 from pytest_lats.fill.problem import FillProblem
 from pytest_lats.fill.verdict import Searched, task_result
 from pytest_lats.fill.views import Views
@@ -47,14 +50,23 @@ _ENDS_EVERY_PHASE = (
 class Solution:
     result: TaskResult
     stop: Stop
-    winner: Winner | None = None
+    tries: int  # that the task has paid for
+    winner: Winner | None = None  # which may be a gain, and pass only some of the tests
     offer: Files = field(default_factory=dict)  # model-written tests that held up
 
 
 def solve(
-    task: Task, context: Context, budget: Budget, planner: Planner, gate: Gate, first: FirstRun
+    task: Task,
+    context: Context,
+    patience: Patience,
+    planner: Planner,
+    gate: Gate,
+    first: FirstRun,
+    tries_used: int,
 ) -> Solution:
-    """Raises Unfit if the task's tests cannot judge it. ``budget`` counts what the task spends."""
+    """Raises Unfit if the task's tests cannot judge it."""
+    budget = patience.budget
+
     # 1. Fix the checks, and run them on the starting code.
     checks = None
     if task.kind == TaskKind.DOCSTRING:
@@ -73,18 +85,21 @@ def solve(
         closed = planner.closed_suspects([planner.survey.outcomes[test] for test in task.failing])
         places = [Target.parse(each.target) for each in closed]
         edits = SmallEdits(context.executor, budget, planner.access, places)
-    judge: Judge
-    if checks:
-        judge = DocumentedJudge(evaluator, checks, gate, context.budget)
-    else:
-        judge = TestedJudge(evaluator, task, context, gate, planner, first, edits)
+
+    def judge_for(judged: Task, its_evaluator: Evaluator) -> Judge:
+        if checks:
+            return DocumentedJudge(its_evaluator, checks, gate, context.budget)
+        return TestedJudge(its_evaluator, judged, context, gate, planner, first, edits)
+
+    judge = judge_for(task, evaluator)
+    gains = None if checks else Gains(context, views, judge_for)
 
     # 3. Search until the judge has a winner or a cap is reached, then judge what is left.
-    policy = context.policy()
+    policy = replace(context.policy(), paid=tries_used)
     if context.asks_small_model and task.kind != TaskKind.REPAIR:
         # Its repairs of its own new code are right no more often than fresh tries.
         policy.repairs_misses = not (context.model and context.model.prefills)
-    problem = FillProblem(context, budget, views, proposer, judge)
+    problem = FillProblem(context, patience, views, proposer, judge, gains)
     search = Search(problem, evaluator.root, evaluator.root.reward, policy)
     problem.nodes = search.nodes
     problem.show_progress()
@@ -100,34 +115,33 @@ def solve(
 
     # 4. The verdict.
     screened = edits.screened if edits else 0
+    gain = gains.best if gains and not winner else None
+    if gain:
+        winner = gain.winner
     searched = Searched(search.nodes, stop, winner, judge.set_aside, problem.tokens_at, screened)
     result = task_result(searched, views, proposer, context, budget)
     if checks:
         offer = checks.offer(winner, context.project)
-        return Solution(checks.described(result), stop, winner, offer)
-    return Solution(result, stop, winner)
+        return Solution(checks.described(result), stop, policy.paid, winner, offer)
+    return Solution(gain.described(result) if gain else result, stop, policy.paid, winner)
 
 
 def _run_phases(context: Context, search: Search[Evaluation], edits: EditPhase | None) -> Stop:
     """Small edits go before a small model and after a large one. Returns why it all ended."""
-    if not (context.model or context.own_proposer):
-        return _run_edits(edits, float("inf")) or Stop(StopReason.EXHAUSTED)
+    if context.asks_large_model:
+        stop = search.run()
+        if edits and stop.reason not in _ENDS_EVERY_PHASE and not isinstance(stop, GaveWay):
+            ended = edits.run(_EDIT_SECONDS)
+            if ended.reason in (StopReason.SOLVED, StopReason.INTERRUPTED):
+                return ended
+        return stop
     if context.asks_small_model:
-        return _run_edits(edits, _EDIT_SECONDS) or search.run()
-    stop = search.run()
-    if stop.reason in _ENDS_EVERY_PHASE:
-        return stop
-    ended = _run_edits(edits, _EDIT_SECONDS)
-    return ended if ended and ended.reason is not StopReason.MAX_TIME else stop
-
-
-def _run_edits(edits: EditPhase | None, seconds: float) -> Stop | None:
-    try:
-        if edits:
-            edits.run(seconds)
-    except Stop as stop:
-        return stop
-    return None
+        ended = edits.run(_EDIT_SECONDS) if edits else Stop(StopReason.EXHAUSTED)
+        if ended.reason in _ENDS_EVERY_PHASE and not isinstance(ended, GaveWay):
+            return ended
+        return search.run()
+    assert edits  # a task that nobody can propose for is skipped
+    return edits.run(math.inf)
 
 
 def _model_proposer(

@@ -8,12 +8,30 @@ from pytest_lats.errors import LatsError
 from pytest_lats.fill.first_run import FirstRun, compared, fails_differently
 from pytest_lats.job import Context
 from pytest_lats.patch.patch import Files
+from pytest_lats.patch.target import Target
+from pytest_lats.tasks.access import find_access
+from pytest_lats.tasks.changes import recent_lines
+from pytest_lats.tasks.planner import Planner
+from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.sampling import sample_passing
 from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
 from pytest_lats.worker.protocol import RunRequest, Selection
 
 _PASSING_SECONDS = 3.0  # that the traced passing tests took in the user's run
 _START_SECONDS = 2.0
+
+
+def planner_for(
+    survey: Run, context: Context, first: FirstRun, files: Files, named: Sequence[Target]
+) -> Planner:
+    """``survey`` is a run of the project with ``files``."""
+    project = context.project
+    places = [outcome.place for outcome in survey.outcomes.values() if outcome.place]
+    tests = {*first.test_files, *(place.path for place in places if place.function)}
+    access = find_access(project, tests, named)
+    sources = Sources(project.sources, access).with_files(files)
+    recent = recent_lines(project.root) if survey.having(Status.FAILED) else {}
+    return Planner(project, access, sources, survey, recent, context.budget.check_clock)
 
 
 def survey_failures(
@@ -26,7 +44,7 @@ def survey_failures(
         return survey_selection(context, files)
     if first.last_failed:
         # No passing test has been timed, so those in the same files get a moment to finish.
-        own = sum(outcomes[test].seconds for test in failing)
+        own = sum(outcomes[test].seconds for test in failing if test in outcomes)
         beside = list(dict.fromkeys(test.partition("::")[0] for test in sorted(failing)))
         run = _trace(context, files, beside, _START_SECONDS + _PASSING_SECONDS + 2 * own)
         if run.ending == Ending.FINISHED:

@@ -29,7 +29,10 @@ class Views:
     def of(self, node: Node[Evaluation]) -> View:
         view = self._views.get(node.id)
         if view is None or view.run is not node.state.run:  # it has been run again
-            view = self._views[node.id] = self._make(node)
+            view = (
+                self._of_child(node, self.of(node.parent)) if node.parent else self._of_root(node)
+            )
+            self._views[node.id] = view
         return view
 
     def sources(self, evaluation: Evaluation) -> Sources:
@@ -53,39 +56,64 @@ class Views:
             is_repair=self.task.kind == TaskKind.REPAIR,
         )
 
-    def _make(self, node: Node[Evaluation]) -> View:
-        task, state = self.task, node.state
-        sources = self.sources(state)
-        failing = [] if task.kind == TaskKind.DOCSTRING else _failing(state.run)
-        if node.parent is None:
-            ranked = [Target.parse(suspect.target) for suspect in task.suspects]
-            places = _places(task.targets) if task.kind == TaskKind.REPAIR else [task.targets]
-            unwritten = [] if task.kind == TaskKind.REPAIR else list(task.targets)
-            return View(
-                node.id, state.patch, sources, state.run, failing, places, ranked, unwritten
-            )
-        parent = self.of(node.parent)
-        failing = failing or list(parent.failing)  # it passes, and was refused for another reason
+    def planner_at(self, node: Node[Evaluation]) -> Planner:
+        return self.planner.at(self.sources(node.state), self.trace(node))
+
+    def _of_root(self, root: Node[Evaluation]) -> View:
+        task, state = self.task, root.state
+        return View(
+            root.id,
+            state.patch,
+            self.sources(state),
+            state.run,
+            failing=[] if task.kind == TaskKind.DOCSTRING else _failing(state.run),
+            places=[place for part in task.parts or [task] for place in _places_of(part)],
+            ranked=[Target.parse(suspect.target) for suspect in task.suspects],
+            unwritten=task.unwritten,
+            causes=len(task.repairs) + bool(task.unwritten),
+        )
+
+    def _of_child(self, node: Node[Evaluation], parent: View) -> View:
+        state, sources = node.state, self.sources(node.state)
+        touched = self.evaluator.touched(state.patch)
+        failing = [] if self.task.kind == TaskKind.DOCSTRING else _failing(state.run)
         places, ranked = list(parent.places), list(parent.ranked)
-        has_gained = task.kind == TaskKind.REPAIR and node.parent.reward < node.reward < 1
-        if node.further or has_gained:
+        unwritten = [each for each in parent.unwritten if not any(map(each.within, touched))]
+        # A small model that half fills a stub is asked about that stub again, and nothing else.
+        may_move_on = self.task.kind == TaskKind.REPAIR or state.candidate.turns
+        has_gained = node.parent is not None and node.parent.reward < node.reward < 1
+        if failing and (node.further or (has_gained and may_move_on)):
             trace = self.trace(node)
             suspects = self.planner.rank(_failing(trace), sources, trace.import_lines)
             found = [Target.parse(suspect.target) for suspect in suspects]
-            ranked = list(dict.fromkeys([*found, *ranked]))
-            places = list(dict.fromkeys([*_places(found), *places]))[: MOST_PLACES + 1]
+            ranked = [*found, *ranked]
+            places = list(dict.fromkeys([*_one_each(found), *places]))[: MOST_PLACES + 1]
+            if state.candidate.turns:
+                unwritten = self.planner_at(node).to_write(_failing(trace))
         else:
             # What it has changed is the likeliest cause of how it fails.
-            touched = self.evaluator.touched(state.patch)
+            ranked = [*touched, *ranked]
             places.sort(key=lambda place: not any(target in touched for target in place))
-        touched = self.evaluator.touched(state.patch)
-        ranked = list(dict.fromkeys([*touched, *ranked]))
-        unwritten = [target for target in parent.unwritten if target not in touched]
-        view = View(node.id, state.patch, sources, state.run, failing, places, ranked, unwritten)
-        return replace(view, turns=state.candidate.turns, parent=parent)
+        return replace(
+            parent,
+            node=node.id,
+            patch=state.patch,
+            sources=sources,
+            run=state.run,
+            failing=failing or parent.failing,  # it passes, and was refused for another reason
+            places=places,
+            ranked=list(dict.fromkeys([*ranked, *touched])),
+            unwritten=unwritten,
+            turns=state.candidate.turns,
+            parent=parent,
+        )
 
 
-def _places(suspects: Sequence[Target]) -> list[Place]:
+def _places_of(task: Task) -> list[Place]:
+    return _one_each(task.targets) if task.kind == TaskKind.REPAIR else [task.targets]
+
+
+def _one_each(suspects: Sequence[Target]) -> list[Place]:
     return [(target,) for target in suspects[:MOST_PLACES]]
 
 

@@ -22,7 +22,7 @@ def has_terminal() -> bool:
 
 def is_offered(task: TaskResult) -> bool:
     """A suspect patch is offered only where one answer of the user's would settle it."""
-    return bool(task.diff) and (task.verdict.applies or task.question is not None)
+    return bool(task.diff) and (task.is_in_patch or task.question is not None)
 
 
 def choose(display: Display, tasks: Sequence[TaskResult]) -> dict[int, str]:

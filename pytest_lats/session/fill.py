@@ -9,7 +9,7 @@ from pytest_lats.fill.job import Fill
 from pytest_lats.job import Context
 from pytest_lats.patch.diff import diff
 from pytest_lats.report import review
-from pytest_lats.report.outputs import rerun_order
+from pytest_lats.report.outputs import last_report, rerun_order
 from pytest_lats.result import Result
 from pytest_lats.session.base import Done, Session
 
@@ -17,7 +17,11 @@ from pytest_lats.session.base import Done, Session
 class FillSession(Session):
     def _run_job(self, context: Context, result: Result) -> Done:
         order = rerun_order(self._root, self._settings)
-        fill = Fill(context, self._reports.first_run(context.project), self._named, order)
+        first, last = (
+            self._reports.first_run(context.project),
+            last_report(self._root, self._settings),
+        )
+        fill = Fill(context, first, self._named, last, order)
         try:
             fill.run()
         except BaseException as error:  # the tasks that were finished still stand
@@ -27,7 +31,7 @@ class FillSession(Session):
             with self._terminal():
                 accepted = review.choose(self._display, fill.results)
             keeps_all = keep_only(fill, accepted)
-        notes = list(fill.notes)
+        notes = [note for note in (*fill.notes, fill.final_count()) if note]
         if fill.offered:
             notes.append(self._outputs.offer(diff({}, fill.offered, self._root)))
         result = replace(result, tasks=tuple(fill.results), notes=tuple(notes), error=fill.error)

@@ -89,6 +89,41 @@ class Planner:
             ranker = replace(ranker, sources=sources, loaded=loaded, import_lines=lines)
         return [each for each in ranker.rank(failing) if each.target not in self._withdrawn]
 
+    def at(self, sources: Sources, trace: Run) -> "Planner":
+        """For a candidate's program, given a run of it with coverage."""
+        return replace(self, sources=sources, survey=trace)
+
+    def to_write(self, failing: Iterable[Outcome]) -> list[Target]:
+        """The stubs to fill and the definitions to create before these tests can pass."""
+        needed = {target for outcome in failing for target in self._to_write(outcome)}
+        return sorted(needed, key=self._source_order)
+
+    def stubs_beside(self, needed: Collection[Target], tests: Iterable[str]) -> list[Target]:
+        """The further stubs that these tests will likely come to, once ``needed`` is written.
+
+        A stub hides what its body would call, so this goes by what lies near: in the same class,
+        private to the same file, imported by that file, or named in the tests' files.
+        """
+        paths = list(dict.fromkeys(target.path for target in needed))
+        imported: set[str] = set()
+        for path in paths:
+            imported.update(self.sources.outline(path).imports)
+            paths += [each for each in self.sources.modules.imported_by(path) if each not in paths]
+        test_files = {self.project.test_path(test) for test in tests}
+        texts = (self.sources[path].data.decode(errors="replace") for path in test_files)
+        named = imported.union(*(re.findall(r"\w+", text) for text in texts))
+        classes = {(target.path, target.qualname.rpartition(".")[0]) for target in needed}
+        found = []
+        for target in self._stubs.all:
+            if target.path not in paths or target in needed or not self.access.allows(target):
+                continue
+            outermost = target.qualname.partition(".")[0]
+            is_near = outermost in named or outermost.startswith("_")
+            if is_near or (target.path, outermost) in classes:
+                found.append(target)
+        found = [target for target in found if self._stubs.intent(target) is Intent.UNWRITTEN]
+        return sorted(found, key=self._source_order)
+
     def closed_suspects(self, failing: Sequence[Outcome]) -> list[Suspect]:
         """The suspects in generated files and committed migrations, best first."""
         return self._ranker.rank_closed(failing)

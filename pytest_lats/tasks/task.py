@@ -5,11 +5,6 @@ from dataclasses import dataclass
 from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect, TaskKind
 
-_TEST_FOLDERS = {"test", "tests"}
-_NOT_SOURCE = {"build", "dist", "site-packages", ".eggs"}
-_SETTINGS = {"conftest.py", "setup.py", "noxfile.py", "settings.py", "tests.py"}
-
-
 NO_SUSPECT = (
     "It runs no function that may be edited and names no constant, so the fault may lie in a test "
     "or in the settings: look there, or name the code to change with --lats-target."
@@ -26,8 +21,19 @@ class Task:
     suspects: tuple[Suspect, ...] = ()
     skipped: str | None = None  # why it is not to be searched
     warnings: tuple[str, ...] = ()  # to show beside any patch
+    parts: "tuple[Task, ...]" = ()  # the tasks that were put together as this one
 
     @property
     def needs_reading(self) -> bool:
         """Whether only a model that can read the project could find the place."""
         return not self.targets and self.skipped is None
+
+    @property
+    def unwritten(self) -> list[Target]:
+        """The stubs to fill and the definitions to create."""
+        writing = [part for part in self.parts or [self] if part.kind != TaskKind.REPAIR]
+        return list(dict.fromkeys(target for part in writing for target in part.targets))
+
+    @property
+    def repairs(self) -> "list[Task]":
+        return [part for part in self.parts or [self] if part.kind == TaskKind.REPAIR]

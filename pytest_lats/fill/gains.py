@@ -1,0 +1,89 @@
+"""A candidate that makes some of a task's tests pass and breaks none is a gain, and can be kept.
+
+It is judged as soon as it is found, by the same judge as a winner but on the tests that it mends.
+So whatever ends the search, a cap or Ctrl-C, there is nothing left to verify.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from pytest_lats.fill.baseline import Baseline
+from pytest_lats.fill.evaluation import Evaluation, Evaluator
+from pytest_lats.fill.judges.judge import Judge, Winner
+from pytest_lats.fill.views import Views
+from pytest_lats.job import Context
+from pytest_lats.judge.reward import TaskTests, passes
+from pytest_lats.proposers.model.conversation import is_long
+from pytest_lats.result import TaskResult, Verdict
+from pytest_lats.search.tree import Node
+from pytest_lats.tasks.task import Task
+from pytest_lats.worker.outcomes import Status
+
+
+@dataclass(frozen=True)
+class Gain:
+    winner: Winner
+    mended: Sequence[str]
+    unfinished: Sequence[str]  # the tests that still fail, and run code that it wrote
+
+    @property
+    def ends_the_search(self) -> bool:
+        """Otherwise the model can finish its work, in the conversation in which it began it."""
+        return not self.unfinished or is_long(self.winner.node.state.candidate.turns)
+
+    def described(self, result: TaskResult) -> TaskResult:
+        result = replace(result, tests=tuple(self.mended))
+        if result.verdict != Verdict.SOLVED:
+            return result
+        if not self.unfinished:
+            return replace(result, reward=1.0)
+        reason = f"{result.reason} It is kept in the patch, but some tests of its code still fail."
+        unfinished = tuple(self.unfinished)
+        return replace(result, verdict=Verdict.PARTIAL, reason=reason, unfinished=unfinished)
+
+
+@dataclass
+class Gains:
+    context: Context
+    views: Views
+    judge_for: Callable[[Task, Evaluator], Judge]
+    best: Gain | None = None
+
+    def consider(self, node: Node[Evaluation]) -> None:
+        state, start = node.state, self.views.evaluator.root.run
+        passed_before, passing = set(start.having(Status.PASSED)), state.run.having(Status.PASSED)
+        mended = [test for test in passing if test not in passed_before]
+        failing = state.run.having(Status.FAILED)
+        if not failing or not passed_before <= set(passing):
+            return
+        if len(mended) <= len(self.best.mended if self.best else ()):
+            return
+        # Among many edits or a small model's tries, some gain by luck. They must end a whole task.
+        is_planned = bool(state.candidate.turns)
+        if not (is_planned or self._settles_a_part(state)):
+            return
+        touched = self.views.evaluator.touched(state.patch)
+        planner = self.views.planner_at(node)
+        traced = planner.survey.outcomes
+        unfinished = [t for t in failing if t not in traced or planner.uses(traced[t], touched)]
+        if unfinished and not (is_planned and len(touched) > 1):
+            return  # half of one function's fix is a function that is known to be wrong
+        if winner := self._judged(node, mended):
+            self.best = Gain(winner, mended, unfinished)
+
+    def _settles_a_part(self, state: Evaluation) -> bool:
+        parts = [part for part in self.views.task.parts if part.failing]
+        return any(all(passes(test, state.run) for test in part.failing) for part in parts)
+
+    def _judged(self, node: Node[Evaluation], mended: Sequence[str]) -> Winner | None:
+        whole, run = self.views.evaluator, node.state.run
+        task = replace(self.views.task, failing=tuple(mended))
+        tests = TaskTests.of(run.outcomes[test] for test in run.having(Status.PASSED))
+        baseline = Baseline(tests, whole.root.run, whole.scaffold)
+        evaluator = Evaluator(self.context, task.kind, whole.start, whole.accepted, baseline)
+        state = evaluator.evaluate(node.state.candidate)
+        root = Node(0, evaluator.root, evaluator.root.reward)
+        root.children.append(Node(1, state, state.reward, root, visits=1))
+        root.visits = 1
+        winner = self.judge_for(task, evaluator).conclude([root, *root.children])
+        return replace(winner, node=node) if winner else None

@@ -1,0 +1,49 @@
+"""When a task that gains nothing gives way to those that are waiting.
+
+No share of the caps is fixed in advance. A task goes on for as long as it gains, and otherwise
+until it has spent as much as would be left for each of the others. The job comes back to it once
+they have had their turn.
+"""
+
+import math
+from dataclasses import dataclass
+
+from pytest_lats.errors import Stop, StopReason
+from pytest_lats.llm.budget import Budget
+
+# Any less, and under a tight cap no task would be finished.
+_LEAST_SECONDS = 20.0
+
+
+class GaveWay(Stop):
+    """Unless the job comes back to the task, it is that cap which has ended it."""
+
+    def __init__(self, cap: StopReason) -> None:
+        detail = f"It gave way to the other tasks; raise --lats-{cap.value}, or rerun."
+        super().__init__(cap, detail)
+
+
+@dataclass
+class Patience:
+    budget: Budget  # counts what the task spends
+    waiting: int  # how many other tasks
+    _tokens_at_gain: int = 0
+    _seconds_at_gain: float = 0.0
+
+    def renew(self) -> None:
+        self._tokens_at_gain, self._seconds_at_gain = self.budget.usage.tokens, self.budget.seconds
+
+    @property
+    def seconds_left(self) -> float:
+        if not self.waiting:
+            return math.inf
+        spent = self.budget.seconds - self._seconds_at_gain
+        return max(_LEAST_SECONDS, (spent + self.budget.seconds_left) / (self.waiting + 1)) - spent
+
+    def check(self) -> None:
+        """Between tries, so that no reply is cut short. Raises GaveWay."""
+        spent = self.budget.usage.tokens - self._tokens_at_gain
+        if spent * self.waiting > self.budget.tokens_left:
+            raise GaveWay(StopReason.MAX_TOKENS)
+        if self.seconds_left <= 0:
+            raise GaveWay(StopReason.MAX_TIME)

@@ -1,0 +1,45 @@
+"""A rerun goes on from the patch that a run made before it was cut short, applied or not."""
+
+from dataclasses import replace
+
+from pytest_lats.errors import LatsError, StopReason
+from pytest_lats.judge.reward import TaskTests
+from pytest_lats.judge.verify import Gate
+from pytest_lats.patch.diff import patched
+from pytest_lats.result import Result, TaskResult
+from pytest_lats.tasks.access import Access
+
+_CUT_SHORT = (
+    StopReason.MAX_TOKENS,
+    StopReason.MAX_TIME,
+    StopReason.MAX_COST,
+    StopReason.MODEL_ERROR,
+    StopReason.RUNNER_ERROR,
+    StopReason.INTERRUPTED,
+)
+
+
+def resume(last: Result, gate: Gate, access: Access) -> list[TaskResult]:
+    """Have the gate accept the last run's patch, if it still holds. Returns the tasks in it.
+
+    A run that came to its own end is not resumed: whoever runs it again wants another answer.
+    """
+    if last.applied or not any(task.stop in _CUT_SHORT for task in last.tasks):
+        return []
+    done = [task for task in last.tasks if task.is_in_patch]
+    tests = TaskTests(dict.fromkeys((test for task in done for test in task.tests), 1))
+    try:
+        files = patched(access.project.sources, last.diff)
+    except LatsError:  # it has been applied by hand, or the code has moved on
+        return []
+    if not (files and tests.not_passing(gate.selected) and all(map(access.can_edit, files))):
+        return []
+    verification = gate.check(files, tests)
+    if verification.problem:
+        return []
+    gate.accept(files, verification)
+    # The earlier report has the search, and this one counts only what this run spends.
+    return [
+        replace(task, nodes=(), winner=None, stop=None, screened=0, tokens=0, seconds=0.0)
+        for task in done
+    ]

@@ -1,0 +1,54 @@
+"""The tasks that fit one prompt, as one task.
+
+Coverage cannot tell that writing and parsing a new format are one feature, but a large model that
+sees both failures can. It is also cheaper: the rules and any shared code are sent once.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from pytest_lats.patch.target import Target
+from pytest_lats.result import Suspect, TaskKind
+from pytest_lats.tasks.planner import Planner
+from pytest_lats.tasks.task import Task
+
+# Each further repair adds its tests and suspects to the prompt, and blurs the reward.
+_MOST_REPAIRS = 4
+# A body takes some 100 tokens, so these fit in one reply of any model, with room to think.
+_MOST_UNWRITTEN = 60
+
+
+def that_fit(tasks: Iterable[Task]) -> list[Task]:
+    """The first task, and each later one for which the prompt still has room."""
+    taken: list[Task] = []
+    unwritten: set[Target] = set()
+    repairs = 0
+    for task in tasks:
+        more = unwritten | {*task.unwritten}
+        if taken and (len(more) > _MOST_UNWRITTEN or repairs + len(task.repairs) > _MOST_REPAIRS):
+            continue
+        taken.append(task)
+        unwritten, repairs = more, repairs + len(task.repairs)
+    return taken
+
+
+def together(tasks: Sequence[Task], planner: Planner) -> Task:
+    """One task for all of these, and for the stubs that their tests are likely to come to next."""
+    failing = tuple(dict.fromkeys(test for task in tasks for test in task.failing))
+    needed = list(dict.fromkeys(target for task in tasks for target in task.unwritten))
+    beside = planner.stubs_beside(needed, failing)[: max(0, _MOST_UNWRITTEN - len(needed))]
+    parts = (*tasks, Task(TaskKind.STUB, tuple(beside))) if beside else tuple(tasks)
+    if len(parts) == 1:
+        return parts[0]
+    kinds = {part.kind for part in parts}
+    kind = next(each for each in (TaskKind.REPAIR, TaskKind.CREATE, TaskKind.STUB) if each in kinds)
+    # The first suspect of every part comes before the second of any.
+    in_turn = zip_longest(*(part.suspects for part in parts))
+    suspects: dict[str, Suspect] = {}
+    for suspect in (each for row in in_turn for each in row if each):
+        suspects.setdefault(suspect.target, suspect)
+    targets = [*needed, *beside]
+    if kind == TaskKind.REPAIR:
+        targets = list(dict.fromkeys([*map(Target.parse, suspects), *targets]))
+    warnings = tuple(dict.fromkeys(warning for part in parts for warning in part.warnings))
+    return Task(kind, tuple(targets), failing, tuple(suspects.values()), None, warnings, parts)
