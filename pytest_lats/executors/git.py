@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-_SECONDS = 20
+_SECONDS = 20  # far more than a large repository needs; only a hung git meets it
 
 
 def ask_git(root: Path, *arguments: str, stdin: bytes = b"") -> bytes:

@@ -15,21 +15,21 @@ from typing import TypeVar
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.executors.copies.copy import Copy, remove
 from pytest_lats.executors.copies.folder import explain_failure, is_full, make_folder
-from pytest_lats.executors.copies.placement import fixed_hash_seed
 from pytest_lats.executors.copies.tree import Tree, read_tree
 from pytest_lats.executors.executor import RunnerError, end_alike
 from pytest_lats.executors.private_files import PrivateFiles
 from pytest_lats.executors.process import WorkerLost, WorkerProcess
 from pytest_lats.executors.project import Project
+from pytest_lats.executors.workers import Workers
 from pytest_lats.patch.patch import Files
 from pytest_lats.settings import Settings
 from pytest_lats.worker import wire
-from pytest_lats.worker.messages import Confinement, Ready, Start, Stranger
+from pytest_lats.worker.messages import Confinement, Start, Stranger
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import Probe, RunRequest, Selection
 
 _Self = TypeVar("_Self", bound="LocalExecutor")
-_LEAST_START_SECONDS = 3.0
+_CLOSING_SECONDS = 10  # for cancelled runs to end by themselves, before their workers are killed
 _FOR_COVERAGE = "pytest_lats.worker.tracing.recorder"
 
 
@@ -52,8 +52,7 @@ class LocalExecutor:
             self._private.learn_settings()
         self.capacity = settings.workers
         self._settings = settings
-        self._first_request: float | None = None  # when the cap on time began, at the latest
-        self._slowest_start = 0.0
+        self._workers = Workers(settings)
         self._folder = make_folder()
         self._numbers = itertools.count()
         self._threads = ThreadPoolExecutor(settings.workers)
@@ -61,14 +60,8 @@ class LocalExecutor:
         self._idle: list[_Slot] = []
         self._busy = 0
         self._turn = threading.Condition()
-        self._processes: set[WorkerProcess] = set()
-        self._can_be_warm = hasattr(os, "fork")
-        self._can_preload = True
-        self._modules: dict[str, None] = {}  # to preload, in the order of their import
-        self.in_force: Confinement | None = None
         self._warming: Future[None] | None = None
         self._has_overlapped = False
-        self.is_cancelled = False
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -77,8 +70,8 @@ class LocalExecutor:
         self.cancel()
         self._threads.shutdown(wait=False)
         with self._turn:
-            self._turn.wait_for(lambda: not self._busy, timeout=10)
-        for process in list(self._processes):
+            self._turn.wait_for(lambda: not self._busy, timeout=_CLOSING_SECONDS)
+        for process in list(self._workers.processes):
             process.close()
         for slot in self._slots:
             slot.copy.close()
@@ -87,7 +80,7 @@ class LocalExecutor:
     def submit(self, request: RunRequest) -> Future[Run]:
         # The future is never marked as running, so that it can be cancelled at any time.
         future: Future[Run] = Future()
-        self._first_request = self._first_request or time.monotonic()
+        self._workers.start_clock()
         self._threads.submit(self._settle, future, request)
         return future
 
@@ -106,7 +99,7 @@ class LocalExecutor:
         Tests that are given by id run in the order given.
         """
         request = RunRequest(files, tests, timeout, probe=probe, stranger=stranger)
-        self._first_request = self._first_request or time.monotonic()
+        self._workers.start_clock()
         return _once_more_if_lost(lambda: self._run_cold(request, env or {}))
 
     def warm_up(self) -> None:
@@ -116,14 +109,13 @@ class LocalExecutor:
     def prepare_to_verify(self) -> None:
         """Start the next verification's interpreter now, while something else is awaited."""
         with self._slot() as slot:
-            slot.spare = slot.spare or self._start_worker(slot, {}, warm=False)
+            slot.spare = slot.spare or self._workers.start(slot.copy, {}, warm=False)
 
     def rerun(self, request: RunRequest, before: Run) -> Run:
         """Run tests again, and give up preloading imports if that is what makes them differ."""
         run = self.submit(request).result()
-        if end_alike(run, before) or not self._can_preload or not self._modules:
+        if end_alike(run, before) or not self._workers.stop_preloading():
             return run
-        self._can_preload = False
         return self.submit(request).result()
 
     def check_side_by_side(self, request: RunRequest, before: Run) -> bool:
@@ -148,9 +140,15 @@ class LocalExecutor:
 
     def cancel(self) -> None:
         """End every run, now and later, with ``Stop``. Safe in a signal handler."""
-        self.is_cancelled = True
-        for process in list(self._processes):
-            process.hang_up()
+        self._workers.cancel()
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self._workers.is_cancelled
+
+    @property
+    def in_force(self) -> Confinement | None:
+        return self._workers.in_force
 
     @property
     def confinement(self) -> str:
@@ -184,9 +182,9 @@ class LocalExecutor:
 
     def _start_first_worker(self) -> None:
         with self._slot() as slot:
-            worker = self._ready_worker(slot, 0)
+            worker = slot.worker = self._workers.ready(slot.copy, slot.worker, 0)
             if worker.warm:
-                self._preload(worker, [_FOR_COVERAGE], 0)
+                self._workers.preload(worker, [_FOR_COVERAGE], 0)
 
     def _settle(self, future: Future[Run], request: RunRequest) -> None:
         try:
@@ -205,7 +203,7 @@ class LocalExecutor:
             wait([self._warming])
         with self._slot(request.timeout) as slot:
             slot.copy.lay(request.files, request.removed)
-            worker = self._ready_worker(slot, request.timeout)
+            worker = slot.worker = self._workers.ready(slot.copy, slot.worker, request.timeout)
 
             def end_if_cancelled(_: object) -> None:
                 if future.cancelled():
@@ -219,14 +217,14 @@ class LocalExecutor:
             start = self._start_message(slot.copy, request, instrument=False)
             slot.copy.lay(request.files)
             if env or not slot.spare:
-                worker = self._start_worker(slot, env, warm=False)
+                worker = self._workers.start(slot.copy, env, warm=False)
             else:
                 worker, slot.spare = slot.spare, None
             try:
-                self._wait_until_ready(worker, request.timeout)
+                self._workers.wait_until_ready(worker, request.timeout)
                 return self._run(worker, start)
             finally:
-                self._stop_worker(worker)
+                self._workers.stop(worker)
 
     def _start_message(self, copy: Copy, request: RunRequest, *, instrument: bool) -> Start:
         return Start(
@@ -249,7 +247,7 @@ class LocalExecutor:
     def _slot(self, timeout: float = 0) -> Iterator[_Slot]:
         with self._turn:
             self._turn.wait_for(lambda: self._busy < self.capacity)
-            self._raise_if_cancelled()
+            self._workers.raise_if_cancelled()
             self._busy += 1
             slot = self._idle.pop() if self._idle else None
         try:
@@ -265,7 +263,7 @@ class LocalExecutor:
         except OSError as error:
             raise explain_failure(error) from error
         except RunnerError as error:
-            self._raise_if_cancelled()  # a cancelled worker looks like a broken one
+            self._workers.raise_if_cancelled()  # a cancelled worker looks like a broken one
             if is_full():
                 raise explain_failure(error) from error
             raise
@@ -276,87 +274,23 @@ class LocalExecutor:
                 self._busy -= 1
                 self._turn.notify_all()
 
-    def _ready_worker(self, slot: _Slot, timeout: float) -> WorkerProcess:
-        """The slot's worker: as warm as is safe for this project."""
-        worker = slot.worker
-        if worker is None or not self._is_fit(worker):
-            if worker:
-                self._stop_worker(worker)
-            seed = fixed_hash_seed(self.project)
-            worker = slot.worker = self._start_worker(slot, seed, warm=self._can_be_warm)
-        ready = self._wait_until_ready(worker, timeout)
-        if worker.warm and (ready.has_imported_project or not ready.forks):
-            self._can_be_warm = False  # a plugin imports the project, so each run must start anew
-            return self._ready_worker(slot, timeout)
-        if worker.warm and self._can_preload and worker.preloaded < len(self._modules):
-            modules = list(self._modules)
-            worker.preloaded = len(modules)
-            self._preload(worker, modules, timeout)
-            return self._ready_worker(slot, timeout)
-        return worker
-
-    def _preload(self, worker: WorkerProcess, modules: list[str], timeout: float) -> None:
-        with self._starting(timeout) as seconds:
-            is_safe = worker.preload(modules, seconds)
-        if not is_safe:
-            self._can_preload = False
-            worker.hang_up()
-
-    def _is_fit(self, worker: WorkerProcess) -> bool:
-        if worker.preloaded and not self._can_preload:
-            return False
-        return worker.is_usable and worker.warm == self._can_be_warm
-
-    def _wait_until_ready(self, worker: WorkerProcess, timeout: float) -> Ready:
-        with self._starting(timeout) as seconds:
-            ready = worker.wait_until_ready(seconds)
-        self.in_force = ready.confinement
-        return ready
-
     def _new_copy(self, timeout: float) -> Copy:
-        with self._starting(timeout) as seconds:
+        with self._workers.starting(timeout) as seconds:
             deadline = time.monotonic() + seconds
 
             def check_stop() -> None:
-                self._raise_if_cancelled()
+                self._workers.raise_if_cancelled()
                 if time.monotonic() > deadline:
                     raise TimeoutError
 
             temp = self._folder / str(next(self._numbers))
             return Copy(self.project, self._tree, temp, check_stop)
 
-    @contextmanager
-    def _starting(self, timeout: float) -> Iterator[float]:
-        """Gives the seconds that one step of a start may take.
-
-        A slow start is no fault of a candidate's, so only the cap on time cuts it short.
-        """
-        started = time.monotonic()
-        left = self._settings.max_time - (started - (self._first_request or started))
-        yield max(left, timeout, 2 * self._slowest_start, _LEAST_START_SECONDS)
-        self._slowest_start = max(self._slowest_start, time.monotonic() - started)
-
     def _run(self, worker: WorkerProcess, start: Start) -> Run:
-        run, modules = worker.run(start)
-        self._raise_if_cancelled()
-        self._modules.update(dict.fromkeys(modules))
+        run = self._workers.run(worker, start)
         if self._private:
             self._private.learn_loaded(run.files_seen)
         return run
-
-    def _start_worker(self, slot: _Slot, env: Mapping[str, str], *, warm: bool) -> WorkerProcess:
-        worker = WorkerProcess(slot.copy, self._settings, warm=warm, env=env)
-        self._processes.add(worker)
-        self._raise_if_cancelled()
-        return worker
-
-    def _stop_worker(self, worker: WorkerProcess) -> None:
-        worker.close()
-        self._processes.discard(worker)
-
-    def _raise_if_cancelled(self) -> None:
-        if self.is_cancelled:
-            raise Stop(StopReason.INTERRUPTED)
 
 
 def _once_more_if_lost(attempt: Callable[[], Run]) -> Run:

@@ -21,7 +21,8 @@ from pytest_lats.worker.outcomes import Ending, Failure, Outcome, Run, Status
 from pytest_lats.worker.supervise import MAX_PROCESSES
 
 _Message = TypeVar("_Message")
-_GRACE_SECONDS = 10.0
+_GRACE_SECONDS = 10.0  # for a worker to end a run's processes, after that run's own limit
+_TAIL_BYTES = 4000  # of a run's output: room for pytest's last traceback
 _NEXT_STEP = "`pytest-lats doctor` checks the set-up."
 # `python -m` would put the project first on sys.path, where it could shadow what we import.
 _BOOT = (
@@ -178,7 +179,7 @@ class WorkerProcess:
 
     def _tail(self) -> str:
         with self._output.open("rb") as file:
-            file.seek(max(0, self._output.stat().st_size - 4000))
+            file.seek(max(0, self._output.stat().st_size - _TAIL_BYTES))
             return file.read().decode(errors="replace")
 
     def _last_line(self) -> str:

@@ -10,7 +10,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.executors.command import Command
 from pytest_lats.executors.imports import Installation, find_installation
 
-MAX_FILES = 500_000
+MAX_FILES = 500_000  # past either limit, pytest was surely started in the wrong folder
 MAX_BYTES = 20 * 10**9
 MAX_TEXT_BYTES = 10**6  # of one file that is not Python, to be open to edits
 

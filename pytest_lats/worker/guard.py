@@ -30,8 +30,11 @@ _CHANGES_AN_ENTRY = {
     "os.rename": [(0, 2), (1, 3)],
     "os.link": [(0, 2), (1, 3)],
     "os.symlink": [(1, 2)],
+    "os.chown": [(0, 3)],  # shutil and tarfile call these two on a link itself
+    "os.utime": [(0, 3)],
 }
-_CHANGES_A_FILE = {"os.chmod": 2, "os.chown": 3, "os.utime": 3, "os.truncate": None}
+# These follow a link, and have their dir_fd at this place.
+_CHANGES_A_FILE = {"os.chmod": 2, "os.truncate": None}
 # Devices, the process's own streams, and multiprocessing's memory, which it unlinks at once.
 _HARMLESS = re.compile(
     r"/dev/(null|zero|full|tty\w*|ptmx|pts/\d+|std(out|err)|fd/\d+|shm/pym-.*)"
@@ -104,6 +107,8 @@ class Guard:
                 raise PermissionError(errno.EACCES, _DENIED, path)
 
     def _check_entries(self, event: str, places: list[tuple[int, int]], *args: Any) -> None:
+        if isinstance(args[0], int):
+            return
         for name_at, dir_fd_at in places:
             path = _located(args[name_at], args[dir_fd_at])
             folder, name = os.path.split(path.rstrip(os.sep))

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from pytest_lats.worker.outcomes import Ending
 
-MAX_PROCESSES = 256
-_POLL_SECONDS = 0.1
+MAX_PROCESSES = 256  # more than a pool on a large machine, and far less than a fork bomb
+_POLL_SECONDS = 0.1  # each look reads every process's status, so it must not be constant
 
 
 def supervise(

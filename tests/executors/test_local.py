@@ -180,12 +180,12 @@ def test_a_worker_that_is_killed_starts_again(tmp_path, when):
     waits = f"open('waiting', 'w').close()\nwhile not os.path.exists({str(flag)!r}): pass"
     with runner_for(folder, workers=1) as runner:
         future = runner.submit(RunRequest(candidate(f"{waits}\nreturn a + b"), TESTS, 120))
-        wait_until(lambda: runner._processes)
+        wait_until(lambda: runner._workers.processes)
         if when == "running":
             wait_until(lambda: list(runner._folder.glob("*/*/waiting")))
-        [worker] = runner._processes
+        [worker] = runner._workers.processes
         worker._process.kill()
-        wait_until(lambda: runner._processes - {worker} or future.done())
+        wait_until(lambda: runner._workers.processes - {worker} or future.done())
         flag.touch()
         assert future.result().having("passed") == TESTS
 

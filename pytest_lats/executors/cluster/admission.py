@@ -23,7 +23,7 @@ from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import RunRequest
 
 _LEAST_SECONDS = 60.0  # for a worker to take the project and run its tests
-_SLOWEST_BYTES_A_SECOND = 10**6
+_SLOWEST_BYTES_A_SECOND = 10**6  # a home connection's upload
 
 
 class WorkerRefused(Exception):

@@ -16,9 +16,9 @@ from pytest_lats.compat import no_warnings
 from pytest_lats.errors import SettingsError
 
 _Result = TypeVar("_Result")
-_CONNECT_SECONDS = 4.0
-_ANSWER_SECONDS = 8.0
-_CLOSE_SECONDS = 0.5
+_CONNECT_SECONDS = 4.0  # a wrong address should be reported before the tests have run
+_ANSWER_SECONDS = 8.0  # a scheduler that is silent for this long is taken as lost
+_CLOSE_SECONDS = 0.5  # a lost scheduler must not hold up the report
 
 
 @dataclass(frozen=True)

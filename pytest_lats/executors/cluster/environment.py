@@ -13,7 +13,7 @@ from pathlib import Path
 from pytest_lats.worker.outcomes import Outcome, Run
 
 _IMPORT = re.compile(rb"^[ \t]*(?:from|import)[ \t]+([A-Za-z_]\w*)", re.MULTILINE)
-_MOST_NAMED = 5
+_MOST_NAMED = 5  # so that the sentence fits on a line or two
 
 
 @dataclass(frozen=True)

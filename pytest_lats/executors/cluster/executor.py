@@ -27,9 +27,9 @@ from pytest_lats.worker import wire
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import RunRequest, Selection
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.25  # half of a Dask worker's usual heartbeat
 _SILENT_SECONDS = 10.0  # with no heartbeat, after which a worker is taken to hang
-_GRACE_SECONDS = 30.0  # past a request's own limit
+_GRACE_SECONDS = 30.0  # past a request's own limit, for its worker to start pytest again
 _FIRST_WORKER_SECONDS = 15.0  # that requests wait for one, once home has run the unchanged tests
 
 

@@ -21,8 +21,8 @@ from pytest_lats.settings import Settings
 
 _Record = TypeVar("_Record")
 
-MAX_BYTES = 10**9
-_BUNDLE_BYTES = 16 * 10**6
+MAX_BYTES = 10**9  # all of it is held in memory at home
+_BUNDLE_BYTES = 16 * 10**6  # a larger message would hold up a worker's heartbeat
 # Options whose values may be private, and which no run needs.
 _HOME_OPTIONS = ("--lats-base-url", "--lats-hint")
 _SENT_VARIABLES = ("PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "DJANGO_SETTINGS_MODULE")

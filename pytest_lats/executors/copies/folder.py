@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_lats.executors.executor import RunnerError
 
-_LEAST_FREE_BYTES = 2**16
+_LEAST_FREE_BYTES = 2**16  # with less than this, Python cannot even write its bytecode
 
 
 def make_folder() -> Path:

@@ -13,9 +13,9 @@ from pytest_lats.worker.alarm import Timeout
 from pytest_lats.worker.outcomes import Failure, Frame
 from pytest_lats.worker.session.paths import CopyPaths
 
-MAX_MESSAGE = 4000
-_MAX_FRAMES = 60
-_MAX_CAUSES = 8
+MAX_MESSAGE = 4000  # characters, or about a thousand tokens of a prompt
+_MAX_FRAMES = 60  # a RecursionError has a thousand, and only both ends say anything
+_MAX_CAUSES = 8  # an HTTP client wraps a socket's error in three or four others
 _OUR_FOLDER = str(Path(__file__).parents[2]) + os.sep
 # A traceback that a child process printed.
 _PRINTED_FRAME = re.compile(r'File "([^"\n]+)", line (\d+), in (\S+?)(?:\\n|\s)')

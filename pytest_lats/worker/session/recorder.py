@@ -14,8 +14,8 @@ from pytest_lats.worker.session import failures
 from pytest_lats.worker.session.paths import CopyPaths
 from pytest_lats.worker.session.tally import Tally
 
-_MAX_OUTPUT = 1500
-_IMPORT_SECONDS = 10  # of processor time, for collecting one file
+_MAX_OUTPUT = 1500  # characters of what a test printed: some twenty lines for a prompt
+_IMPORT_SECONDS = 10  # of processor time for collecting one file; large libraries take a few
 
 
 @dataclass

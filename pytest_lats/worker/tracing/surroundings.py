@@ -16,7 +16,7 @@ from types import FrameType
 from pytest_lats.worker import guard
 from pytest_lats.worker.session.paths import CopyPaths
 
-_MOST = 200  # of each kind, for one context
+_MOST = 200  # of each kind for one context, so that a test that walks a tree stays cheap
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _READS = ("os.listdir", "os.scandir")
 _WRITES = ("os.mkdir", "os.remove", "os.rmdir", "sqlite3.connect")
