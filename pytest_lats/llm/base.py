@@ -74,13 +74,14 @@ class Model:
         """Whether it is shown one place at a time."""
         return self._settings.prompts == "small"
 
-    def reply_room(self, max_tokens: int = 1024) -> int:
-        """The tokens that a reply of ``max_tokens`` may take, with the thinking before it."""
-        return max_tokens
+    @property
+    def expected_thinking(self) -> int:
+        """The tokens that it is likely to think before a reply."""
+        return 0
 
     def prompt_room(self, max_tokens: int = 1024) -> int:
         """The tokens that a prompt may take: the window less the reply's room, at least half."""
-        return max(self.window - self.reply_room(max_tokens), self.window // 2)
+        return max(self.window - max_tokens - self.expected_thinking, self.window // 2)
 
     @property
     def costs_money(self) -> bool:

@@ -103,24 +103,6 @@ class Budget:
         child._clock, child._started = self._clock, self._clock.now()
         return child
 
-    def share(self, parts: float, least_seconds: float = 0, least_tokens: int = 0) -> "Budget":
-        """A child that may use one of ``parts`` equal parts of what is left, and charges this too.
-
-        It gets at least ``least_seconds`` and ``least_tokens``, as far as they are left, so that a
-        tight cap finishes some tasks instead of none.
-        """
-        fraction = 1 / max(parts, 1)
-        tokens = max(int(self.tokens_left * fraction), least_tokens)
-        seconds = max(self.seconds_left * fraction, least_seconds)
-        cost = None
-        if not math.isinf(self._cost_left):  # tokens are of no use without the dollars for them
-            cost = self._cost_left * max(fraction, least_tokens / max(self.tokens_left, 1))
-        child = Budget(tokens, seconds, cost)
-        child._chain += self._chain
-        child._changed = self._changed
-        child._clock, child._started = self._clock, self._clock.now()
-        return child
-
     def uncounted(self) -> AbstractContextManager[None]:
         """Stop the clock of the whole run for a while. A cancel still ends every wait."""
         return self._clock.paused()

@@ -62,9 +62,10 @@ class ServedModel(Model):
     def parallel(self) -> int:
         return self._traits.slots
 
-    def reply_room(self, max_tokens: int = 1024) -> int:
+    @property
+    def expected_thinking(self) -> int:
         sampler = self._sampler_if_reachable()
-        return max_tokens + (sampler.thinking.expected if sampler else 0)
+        return sampler.thinking.expected if sampler else 0
 
     @property
     def is_small(self) -> bool:

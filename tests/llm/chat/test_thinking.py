@@ -66,7 +66,7 @@ def test_the_need_is_learnt_from_one_request_and_no_other_is_cut(connect, need, 
         texts = ask_five_at_once(model, budget)
     assert texts == ["code"] * answers + [StopReason.MAX_TOKENS] * (5 - answers)
     assert [limit for limit in sent(server, "max_tokens") if limit <= need] == [1024]
-    assert model.reply_room(1000) == 1000 + need
+    assert model.expected_thinking == need
     assert budget.usage.tokens <= Settings.max_tokens
 
 
