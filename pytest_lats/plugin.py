@@ -13,9 +13,12 @@ from pytest_lats import hookspecs
 _OPTIONS = {
     "fill": (None, "search for code that makes the failing tests pass, and save it as a patch"),
     "suite": ("PATH[::NAME]", "generate tests for a folder, a module, a definition, or `changed`"),
+    "check": (None, "judge the change that is in the tree, with no model, and write no code"),
+    "since": ("REF", "where that change starts (default: where this branch left the main one)"),
     "apply": (None, "also write the result into the source"),
     "review": (None, "ask about each change, then write those that you accept"),
     "target": ("PATH[::NAME]", "the folder, file or definition that may be edited; repeatable"),
+    "update-tests": (None, "let the model update failing tests that a recent change has outdated"),
     "hint": ("TEXT", "your own words, shown to the model in every prompt"),
     "prompts": ("KIND", "small or large (default: by the model's size)"),
     "effort": ("LEVEL", "how long a reasoning model may think, such as none, low or high"),
@@ -46,6 +49,11 @@ _OPTIONS = {
     "html": ("PATH", "write a page with the patch, its evidence and the search"),
 }
 _REPEATABLE = ("target", "allow-write", "send")
+_JOBS_OF = {
+    **dict.fromkeys(["apply", "review", "target"], ("--lats-fill", "--lats-suite")),
+    "update-tests": ("--lats-fill",),
+    "since": ("--lats-check",),
+}
 _START = pytest.StashKey[tuple[dict[str, str], tuple[str, ...]]]()
 
 
@@ -58,7 +66,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     # Declaring every option is most of what we would cost a plain run.
     wanted = _is_mentioned(pluginmanager.get_plugin("pytestconfig"))
     for name, (value, text) in _OPTIONS.items():
-        if not wanted and name not in ("fill", "suite"):
+        if not wanted and name not in ("fill", "suite", "check"):
             continue
         if value is None:
             group.addoption(f"--lats-{name}", action="store_true", default=None, help=text)
@@ -103,8 +111,8 @@ def pytest_load_initial_conftests(
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.help:
         return
+    _refuse_options_without_their_job(config)
     if not _has_job(config.option):
-        _refuse_options_without_a_job(config)
         return
     from pytest_lats.worker.session.rewriting import leave_unrewritten
 
@@ -116,12 +124,13 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _has_job(options: Namespace) -> bool:
-    return bool(options.lats_fill) or options.lats_suite is not None
+    return bool(options.lats_fill or options.lats_check) or options.lats_suite is not None
 
 
-def _refuse_options_without_a_job(config: pytest.Config) -> None:
+def _refuse_options_without_their_job(config: pytest.Config) -> None:
     typed = {str(arg).partition("=")[0] for arg in config.invocation_params.args}
-    for name in ("apply", "review", "target"):
-        # A candidate's run has the user's arguments, with these turned off again.
-        if f"--lats-{name}" in typed and getattr(config.option, f"lats_{name}"):
-            raise pytest.UsageError(f"--lats-{name} needs a job: add --lats-fill or --lats-suite.")
+    for name, jobs in _JOBS_OF.items():
+        # A candidate's run has the user's arguments, with the jobs turned off again.
+        is_given = f"--lats-{name}" in typed and config.getoption(f"--lats-{name}")
+        if is_given and not any(job in typed or config.getoption(job) for job in jobs):
+            raise pytest.UsageError(f"--lats-{name} needs a job: add {' or '.join(jobs)}.")

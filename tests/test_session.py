@@ -64,6 +64,10 @@ def test_options_are_known_wherever_they_are_given(tmp_path):
         (["--lats-fill", "--lats-model=none", "--lats-n=many"], "--lats-n"),
         (["--lats-fill", "--lats-model=none", "--lats-target=test_m.py::test"], "--lats-target"),
         (["--lats-apply"], "--lats-fill"),
+        (["--lats-check", "--lats-apply"], "--lats-fill"),
+        (["--lats-check", "--lats-fill"], "two jobs"),
+        (["--lats-update-tests"], "--lats-fill"),
+        (["--lats-since=HEAD"], "--lats-check"),
     ],
 )
 def test_a_bad_setting_is_one_sentence_before_any_test(tmp_path, args, named):

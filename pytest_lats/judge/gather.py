@@ -56,12 +56,13 @@ def gather(trial: Trial, patch: Patch, rivals: Rivals | None = None) -> Evidence
     others = list(rivals.patches) if rivals else []
     survivors: Sequence[Survivor] = ()
     strength = evidence.strength
-    if rivals and not kills_enough(strength.killed, strength.mutants):
+    if trial.grades_tests or (rivals and not kills_enough(strength.killed, strength.mutants)):
         survivors = strength.survivors[:_MUTANTS_COMPARED]
     mutants = [each.patch for each in survivors]
     challenge = Challenge(trial, patch, [*others, *mutants]).run()
     # No test could kill a mutant that acts just as the patch does, so it says nothing of them.
-    alike = findings.acting_alike(challenge)
+    # A user who asks is told all the same, as our inputs may only have missed the difference.
+    alike = [] if trial.grades_tests else findings.acting_alike(challenge)
     equivalent = [it for it in survivors if it.patch in alike and it.line not in strength.unrun]
     telling = tuple(each for each in strength.survivors if each not in equivalent)
     dispute = findings.dispute(challenge, mutants)

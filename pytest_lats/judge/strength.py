@@ -4,16 +4,19 @@ The mutants are the standard ones of a generated suite, and are tried as small e
 """
 
 import time
+from collections.abc import Iterator
+from itertools import accumulate
 from random import Random
 
 from pytest_lats.judge.challenge.places import changed_code
 from pytest_lats.judge.evidence import Line, Strength, Survivor
 from pytest_lats.judge.trial import Trial
 from pytest_lats.patch.definitions import enclosing
-from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.touched import changed_lines
-from pytest_lats.proposers.small_edits.edits import mutants
+from pytest_lats.proposers.small_edits.edits import Edit, mutants
+from pytest_lats.proposers.small_edits.operators.site import EditKind
 from pytest_lats.proposers.small_edits.program import Program, RankedEdit
 from pytest_lats.proposers.small_edits.screening import Screener
 from pytest_lats.worker.outcomes import Ending, Run
@@ -23,6 +26,8 @@ from pytest_lats.worker.protocol import RunRequest
 _MOST_MUTANTS = 60
 # Where the verdict does not hang on them, mutants are only a hint and the user is waiting.
 _SECONDS_FOR_A_HINT = 3.0
+# Where they are what the user asked for: enough for all of them, if the tests are quick.
+_SECONDS_FOR_AN_ANSWER = 10.0
 
 
 def strength_of(trial: Trial, patch: Patch, *, whole_functions: bool) -> Strength:
@@ -34,10 +39,13 @@ def strength_of(trial: Trial, patch: Patch, *, whole_functions: bool) -> Strengt
     every = _mutants(patch, changed)
     if not whole_functions:
         every = [each for each in every if each.edit.line in changed[each.file.path]]
+    if trial.grades_tests:
+        every += _undoings(trial, patch)
     untried = Random(0).sample(every, min(len(every), _MOST_MUTANTS))
 
     program = Program(trial.before, patch, trial.start, traced, trial.tests)
-    seconds = trial.seconds if whole_functions else min(trial.seconds, _SECONDS_FOR_A_HINT)
+    wanted = _SECONDS_FOR_AN_ANSWER if trial.grades_tests else _SECONDS_FOR_A_HINT
+    seconds = trial.seconds if whole_functions else min(trial.seconds, wanted)
     deadline = time.monotonic() + seconds
     screener, killed, survivors = Screener(trial.executor, trial.budget), 0, []
     # Where the tests fail when traced, they would seem to kill every mutant.
@@ -65,6 +73,27 @@ def _mutants(patch: Patch, changed: dict[str, set[int]]) -> list[RankedEdit]:
             for edit in mutants(file, function.qualname) if function else ():
                 found[path, edit] = RankedEdit(1, file, edit, function)
     return list(found.values())
+
+
+def _undoings(trial: Trial, patch: Patch) -> Iterator[RankedEdit]:
+    """Each hunk put back as it was. If no test fails then, none needs those lines.
+
+    This also reaches what the standard mutants do not, such as a table or a pattern.
+    """
+    statements = changed_code(trial.before, patch).statements
+    for path in dict(statements):
+        old, new = (
+            SourceFile(path, trial.before.get(path, b"")),
+            SourceFile(path, patch.files[path]),
+        )
+        code = {line for other, lines in statements if other == path for line in lines}
+        offsets = [0, *accumulate(map(len, new.lines))]
+        for old_start, old_end, start, end in changes(old.lines, new.lines) if old.parses else ():
+            lines = code.intersection(range(start + 1, end + 1))
+            span, text = (offsets[start], offsets[end]), "".join(old.lines[old_start:old_end])
+            edit = Edit(min(lines, default=0), EditKind.CONSTANT, "undone", 1, span, text)
+            if lines and edit.apply(new).parses:
+                yield RankedEdit(0.5, new, edit, None)  # after the mutants, as each takes a run
 
 
 def _ran(traced: Run) -> frozenset[Line]:

@@ -27,6 +27,7 @@ class Trial:
     failing: Sequence[str]  # the tests that the patch mends
     passing: Sequence[str] = ()  # others that reach the code
     challenge: bool = True  # whether to call the code on generated inputs
+    grades_tests: bool = False  # the user has asked what the tests miss, so look for longer
 
     @cached_property
     def start(self) -> Files:

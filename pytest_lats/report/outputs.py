@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Callable
@@ -21,11 +22,15 @@ from pytest_lats.settings import Settings
 
 _FOLDER = ".lats"
 _OPENING = 4096  # bytes that tell a patch or a page from another file
+# What git or an editor wrote starts with "diff --git" or "From". Ours does so only for a move or
+# an empty file's deletion, and then lacks git's line with an index.
+_OUR_PATCH = re.compile(
+    rb'--- ("?a/|/dev/null\n)|diff --git .*\n(rename from |deleted file mode 100644\n(?!index))'
+)
 
 
 def _is_patch(file: BinaryIO) -> bool:
-    # What git or an editor wrote starts otherwise, with "diff --git" or "From".
-    return file.read(_OPENING).startswith((b"--- a/", b'--- "a/', b"--- /dev/null\n"))
+    return _OUR_PATCH.match(file.read(_OPENING)) is not None
 
 
 def _is_report(file: BinaryIO) -> bool:
@@ -178,10 +183,10 @@ class Outputs:
         return replace(result, patch=self._save("fix", result.diff))
 
     def _save_task(self, task: TaskResult) -> TaskResult:
-        if not task.diff or task.verdict not in wording.NOT_FIXES:
+        if not task.diff or not wording.caution(task):
             return task
         # git skips what comes before a diff.
-        label = f"{task.verdict.upper()}. {wording.NOT_FIXES[task.verdict]}."
+        label = f"{task.verdict.upper()}. {wording.caution(task)}."
         return replace(task, patch=self._save(task.verdict, f"{label}\n\n{task.diff}"))
 
     def _save(self, name: str, diff: str) -> str:

@@ -62,7 +62,7 @@ def _task(task: TaskResult) -> dict[str, object]:
         "name": wording.task_name(task),
         "applies": task.verdict.applies,
         "effort": wording.effort(task),
-        "caution": wording.NOT_FIXES.get(task.verdict),
+        "caution": wording.caution(task),
         "diff": _patch(task.diff),
         "alternatives": [_patch(diff) for diff in task.alternatives],
         "suite": asdict(suite) if suite else None,

@@ -132,9 +132,9 @@ def _more(number: int) -> Iterator[Line]:
 
 
 def _not_a_fix(task: TaskResult, root: Path) -> Iterator[Line]:
-    if task.verdict in wording.NOT_FIXES and (task.diff or task.patch):
+    if wording.caution(task) and (task.diff or task.patch):
         saved = f"; saved as {near(root / task.patch)}" if task.patch else ""
-        yield from prose(f"{wording.NOT_FIXES[task.verdict]}{saved}", 2, hang=2, style="yellow")
+        yield from prose(f"{wording.caution(task)}{saved}", 2, hang=2, style="yellow")
         yield from first(40, diff(task.diff, indent=4))
 
 

@@ -15,7 +15,7 @@ from pytest_lats.redact import redact
 from pytest_lats.report import lines, summary, wording
 from pytest_lats.report.escaping import for_log, visible
 from pytest_lats.report.lines import Line
-from pytest_lats.result import Progress, Result
+from pytest_lats.result import Progress, Result, TaskKind
 
 if TYPE_CHECKING:
     from pytest import TerminalReporter  # public since pytest 8.4
@@ -85,7 +85,8 @@ class Display:
             self._write(plain(f"Report: {summary.near(report_path)}"))
         else:
             self._write("No report was written: name another place with --lats-report.")
-        self._last_line(result, root)
+        if not any(task.kind == TaskKind.CHECK for task in result.tasks):
+            self._last_line(result, root)
 
     def _last_line(self, result: Result, root: Path) -> None:
         if result.diff and result.patch is None:

@@ -10,9 +10,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 from pytest_lats.errors import StopReason
 from pytest_lats.report.escaping import visible
-from pytest_lats.result import CheckResult, NodeResult, Progress, Result, TaskResult, Verdict
+from pytest_lats.result import (
+    CheckResult,
+    NodeResult,
+    Progress,
+    Result,
+    TaskKind,
+    TaskResult,
+    Verdict,
+)
 
-NOT_FIXES = {
+_NOT_FIXES = {
     Verdict.PARTIAL: "Not a fix: only the best attempt",
     Verdict.SUSPECT: "Not a fix: it passes, but for a reason that you would likely reject",
 }
@@ -25,6 +33,11 @@ _STOPS: dict[str | None, str] = {
     StopReason.RUNNER_ERROR: "stopped on an error in running the tests",
     StopReason.INTERRUPTED: "was interrupted",
 }
+
+
+def caution(task: TaskResult) -> str | None:
+    """The label on a candidate that is saved but is no fix. A check's diff is the user's own."""
+    return None if task.kind == TaskKind.CHECK else _NOT_FIXES.get(task.verdict)
 
 
 def was_reached(task: TaskResult) -> bool:

@@ -37,8 +37,13 @@ def register(config: pytest.Config, environ: Mapping[str, str], sys_path: tuple[
 
 def _session_for(option: Namespace) -> type[Session]:
     """Each is imported only when it is asked for, as its job is slow to import."""
-    if option.lats_fill and option.lats_suite is not None:
-        raise SettingsError("--lats-fill and --lats-suite are two jobs: run one at a time.")
+    jobs = [f"--lats-{job}" for job in ("fill", "suite", "check") if getattr(option, f"lats_{job}")]
+    if len(jobs) > 1:
+        raise SettingsError(f"{jobs[0]} and {jobs[1]} are two jobs: run one at a time.")
+    if option.lats_check:
+        from pytest_lats.session.check import CheckSession
+
+        return CheckSession
     if option.lats_fill:
         from pytest_lats.session.fill import FillSession
 

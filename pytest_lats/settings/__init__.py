@@ -34,6 +34,8 @@ class Settings:
     cache: str = "on"
     cache_dir: Path | None = None
     target: tuple[str, ...] = ()
+    since: str | None = None
+    update_tests: bool = False
     hint: str | None = None
     prompts: str | None = None
     effort: str | None = None

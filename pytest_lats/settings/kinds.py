@@ -123,6 +123,8 @@ KINDS = {
     "target": SettingKind(
         _several(_target), "PATH or PATH::QUALNAME, such as src/cart.py::Cart.total"
     ),
+    "since": SettingKind(_text, "a branch, a tag or a commit"),
+    "update_tests": _SWITCH,
     "hint": SettingKind(_text, "some words for the model"),
     "prompts": _one_of("small", "large"),
     "effort": _one_of("none", "minimal", "low", "medium", "high", "xhigh", "max"),

@@ -91,7 +91,7 @@ def _remedy_for_key(key: str, known: list[str]) -> str:
         return "keys come only from the environment, so set LATS_API_KEY."
     if bare == "headers":
         return "like keys, they come only from the environment, so set LATS_HEADERS."
-    if bare in ("fill", "suite"):
+    if bare in ("fill", "suite", "check"):
         return f"a job is asked for on the command line, with --lats-{bare}."
     close = difflib.get_close_matches(bare, known, n=1)
     return f"did you mean {close[0]}?" if close else "remove it."

@@ -56,10 +56,24 @@ function grounds(task) {
     task.suite && suiteGaps(task),
     task.suggested_tests.length && block("Tests worth adding", pre(task.suggested_tests.join("\n"))),
   ].flat(2).filter(Boolean);
-  return body.length && part(task.applies ? "Why to trust it" : "What was found", body);
+  return body.length && part(task.applies && task.kind !== "check" ? "Why to trust it" : "What was found", body);
+}
+
+const CHECK_LISTS = {
+  weakened: "Weakened tests", expectations: "Changed expectations", broken: "Tests that it breaks",
+  turned_off: "Tests that no longer run", pass_without: "New tests that pass without it",
+  unrun: "Changed lines that no test runs", unpinned: "Mutants that no test kills", files: "Files",
+};
+
+// The change is already in the tree, so there is nothing to take away or apply.
+function checked(task) {
+  const lists = Object.entries(CHECK_LISTS).map(([key, title]) => task.details[key]?.length
+    && folded(`${title} (${number(task.details[key].length)})`, list(task.details[key].map(prose))));
+  return answer(task.diff && part("What changed", diff(task.diff)), grounds(task), lists);
 }
 
 function outcome(task, alone) {
+  if (task.kind === "check") return checked(task);
   const whole = alone && task.applies;  // the task's change is the run's patch
   const change = (whole && run.diff) || task.diff;
   if (!change || !(task.applies || task.caution)) return [grounds(task), whole && howToApply()];
