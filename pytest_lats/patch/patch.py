@@ -20,9 +20,6 @@ class Deleted(bytes):
         self.moved_to = moved_to
         return self
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Deleted, (self.moved_to,)
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Deleted)
 
@@ -62,6 +59,11 @@ class Patch:
     """The new bytes of each file that is changed or created, and ``Deleted`` for any that goes."""
 
     files: Files = field(default_factory=dict)
+
+    @classmethod
+    def between(cls, before: Files, after: Files) -> "Patch":
+        """What turns one whole set of files into another."""
+        return cls({**dict.fromkeys(before, Deleted()), **after}).against(before)
 
     def then(self, later: "Patch") -> "Patch":
         """This patch, followed by one that was made on top of it."""

@@ -58,7 +58,6 @@ def span(file: SourceFile, qualname: str) -> tuple[int, int] | None:
 def changed_lines(before: Files, patch: Patch) -> dict[str, set[int]]:
     """The numbers of the new and changed lines. A removal counts as the line that follows it."""
     found: dict[str, set[int]] = {}
-    before = as_moved(before, patch.files)
     for path, data in patch.against(before).files.items():
         old, new = before.get(path, b"").splitlines(), data.splitlines()
         found[path] = set()

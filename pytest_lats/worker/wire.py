@@ -12,6 +12,8 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
+from pytest_lats.patch.patch import Deleted
+
 _PACKAGE = "pytest_lats."
 _SENDERS = ("worker.", "probes.")  # the parts of the package whose types may be sent
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
@@ -37,6 +39,8 @@ def _to_json(value: object) -> object:
         return value
     if isinstance(value, list):
         return [_to_json(item) for item in value]
+    if isinstance(value, Deleted):
+        return {"deleted": value.moved_to}
     if isinstance(value, bytes):
         return {"bytes": base64.b64encode(value).decode()}
     if isinstance(value, Mapping):
@@ -54,6 +58,8 @@ def _from_json(tagged: dict[str, Any]) -> object:
     [(tag, content)] = tagged.items()
     if tag in _COLLECTIONS:
         return _COLLECTIONS[tag](content)
+    if tag == "deleted":
+        return Deleted(content)
     if tag == "bytes":
         return base64.b64decode(content)
     module, _, name = tag.partition(":")

@@ -37,7 +37,7 @@ def without_demos(splice: Splice, owners: Mapping[ast.stmt, Scope]) -> list[ast.
             kept.append(new)
     needed = names_used(splice.file.text) - splice.defined if optional else set()
     for new in kept:  # which grows
-        needed |= _reads(new)
+        needed |= names_read(new)
         kept += [other for other in optional if other not in kept and affected(other) & needed]
     return [new for new in owners if new in kept]
 
@@ -95,7 +95,7 @@ def _is_offered(new: ast.stmt) -> bool:
     return (isinstance(new, Node) and not _shows(new)) or key_of(new).isupper()
 
 
-def _reads(statement: ast.stmt) -> set[str]:
+def names_read(statement: ast.stmt) -> set[str]:
     """The names in a statement, less those that are its functions' own variables."""
     if not isinstance(statement, Node):
         return mentioned([statement])

@@ -69,10 +69,9 @@ class Draft:
 
     def may_edit(self, path: str) -> bool:
         try:
-            self.checked(path)
+            return bool(path and self.checked(path))
         except Rejected:
             return False
-        return True
 
     def completed(self, path: str) -> str:
         """The one file that ``path`` is the end of, as ``rates.py`` is of ``shop/rates.py``."""
@@ -102,4 +101,6 @@ class Draft:
 
 
 def needs_path(fault: str) -> Rejected:
-    return Rejected(f"An edit with no path {fault}. Put its path on the line above it.")
+    return Rejected(
+        f"Code with no path {fault}. Put its path on the line above it, or leave it out."
+    )

@@ -1,6 +1,7 @@
 """Applying a reply's listings: which of them are edits, and which file each is for."""
 
 import ast
+import codecs
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
@@ -11,65 +12,67 @@ from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Node
 from pytest_lats.patch.files import LineEdit, SourceFile, parse
-from pytest_lats.patch.imports import imports_in
-from pytest_lats.patch.names import bound, globals_read, mentioned
+from pytest_lats.patch.names import bound, mentioned, stored
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.code import invalid
-from pytest_lats.patch.splicing.demos import is_test
+from pytest_lats.patch.splicing.demos import is_test, names_read
 from pytest_lats.patch.splicing.splice import spliced
 from pytest_lats.patch.touched import touched
 from pytest_lats.proposers.replies.draft import Draft, needs_path
-from pytest_lats.proposers.replies.markdown import DEFINITION, SEARCH, Passage, pieces
+from pytest_lats.proposers.replies.markdown import DEFINITION, SEARCH, Change, Part, Passage, pieces
 from pytest_lats.proposers.replies.paths import normal
 from pytest_lats.proposers.replies.text import MAX_PARTS
 
-_PYTHON = ("python", "python3", "py", "py3", "pyi")
-_UNMARKED = ("", "text", "plaintext", "code")
-_ASSIGNMENT = re.compile(r"[\w.]+(?:: .+)? = |import \w|from [\w.]+ import ")
+_PYTHON = ("python", "python3", "py", "py3", "pyi", "", "text", "plaintext", "code")
+_DEMO = re.compile(r">>>|print\(|assert |def test")
 
 
 class Fences:
     """All the Python for one file is spliced at once, so that what is given twice shows."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, parts: Sequence[Part]) -> None:
         self._draft = draft
+        self._has_changes = any(isinstance(part, Change) for part in parts)
+        fenced = (part for part in parts if isinstance(part, Passage) and part.fence)
+        # Code outside any fence counts only where there is no other.
+        self._takes_bare = not self._has_changes and not any(map(_defines, fenced))
+        self._asked = {name for each in draft.focus for name in re.split("[.#]", each.qualname)}
         self._code: dict[str, str] = {}  # by path
-        self._loose: list[ast.stmt] = []  # imports and values with no path, and no file yet
-        self._prose = ""  # right above the next listing
+        self._loose: list[ast.stmt] = []  # imports and new values that came with no path
+        self._above = Passage()  # the prose before the next listing
 
-    def add(self, passage: Passage, *, bare: bool) -> None:
-        """With ``bare``, code counts even outside any fence and under no path."""
-        draft, prose, self._prose = self._draft, self._prose, "" if passage.fence else passage.text
-        path = self._path(passage)
+    def add(self, passage: Passage) -> None:
+        draft, above = self._draft, self._above
+        self._above = Passage() if passage.fence else passage
         if passage.is_text_file:
-            _write_text(draft, path, passage.lines)
+            _write_text(draft, passage)
             return
-        is_python = path.endswith((".py", ".pyi")) or passage.language in (*_PYTHON, *_UNMARKED)
-        is_listing = passage.fence or ((bare or path) and passage.has_code)
+        path = self._path(passage)
+        is_python = path.endswith((".py", ".pyi")) or passage.language in _PYTHON
+        is_listing = passage.fence or (passage.has_code and (path or self._takes_bare))
         if not (is_python and is_listing) or _is_quotation(draft, path, passage):
             return
-        code = _valid_code(passage, draft)
-        if path:
-            self._add(path, code)
-        elif code and not (path := self._home(code, prose)):
-            self._loose += parse(code).body
-        elif code:
-            self._add(path, code)
+        code = self._valid_code(passage)
+        statements = parse(code).body
+        if len(statements) > MAX_PARTS:
+            raise Rejected(f"The code has over {MAX_PARTS} statements. Send those that change.")
+        if path := path or self._home(statements, above):
+            self._code[path] = f"{self._code[path]}\n\n{code}" if path in self._code else code
+            draft.latest = path
+        else:
+            self._loose += statements
 
     def splice(self) -> None:
         """Write the Python that has been added so far."""
         draft, codes, self._code = self._draft, self._code, {}
         for path, code in codes.items():
-            code = self._needed(code) + code
             others = [data for other, data in draft.files.items() if other != path]
-            others += [
-                text.encode(errors="replace") for each, text in codes.items() if each != path
-            ]
+            others += [codes[other].encode(errors="replace") for other in codes if other != path]
             before = draft[draft.checked(path)]
             file = spliced(
                 before,
-                code,
+                self._needed_by(code) + code,
                 [target.qualname for target in draft.focus if target.path == path],
                 start=SourceFile(path, draft.start.get(path, b"")),
                 is_imported=cache(partial(_is_imported, path=path, others=others)),
@@ -82,53 +85,58 @@ class Fences:
 
     def _path(self, passage: Passage) -> str:
         draft, path = self._draft, passage.path
-        if draft.small and draft.completed(path) not in [*draft.files, *draft.focus_paths]:
-            # It labels its answer `solution.py`, but it may not touch a test by any name.
-            return path if path and not draft.may_edit(path) else ""
-        # A new file may have the name of one in some folder.
         longer = draft.completed(path)
-        return longer if longer != path and _has_any(draft, longer, passage.text) else path
+        if draft.small and longer not in (*draft.files, *draft.focus_paths):
+            # It labels its answer `solution.py`, but it may not touch a test by any name.
+            return "" if draft.may_edit(path) else path
+        # A new file may have the name of one in some folder.
+        names = DEFINITION.findall(passage.text)
+        values = re.findall(r"^\w+", passage.text, re.M)
+        return longer if _has_any(draft, longer, names, values) else path
 
-    def _add(self, path: str, code: str) -> None:
-        self._code[path] = f"{self._code[path]}\n\n{code}" if self._code.get(path) else code
-        self._draft.latest = path
-        if len(parse(self._code[path]).body) > MAX_PARTS:
-            raise Rejected(
-                f"The code has over {MAX_PARTS} statements. Send only those that change."
-            )
+    def _valid_code(self, passage: Passage) -> str:
+        """What parses of a listing. Raises Rejected unless the rest is prose or a demonstration."""
+        # A large model's closed fence holds only code. Anything else may trail off into prose.
+        is_all_code = passage.fence and passage.closed and _defines(passage)
+        good = ""
+        for piece, error in islice(pieces(passage.lines), MAX_PARTS):
+            names = set(DEFINITION.findall(piece))
+            is_meant = names & self._asked if self._draft.small else names or is_all_code
+            if not error:
+                good += piece
+            elif SEARCH.search(piece) or (is_meant and not _DEMO.match(piece)):
+                raise invalid(error, f"The code for {passage.path}" if passage.path else "The code")
+        return good if good.strip() else ""
 
-    def _home(self, code: str, prose: str) -> str:
+    def _home(self, statements: Sequence[ast.stmt], above: Passage) -> str:
         """The file for Python with no path. Empty if it may only explain or try out the edit."""
-        draft, statements = self._draft, parse(code).body
-        names = {name for new in statements if not imports_in(new) for name in bound(new)}
-        asked = {each.path for each in draft.focus if names & {*re.split("[.#]", each.qualname)}}
-        defines = any(isinstance(new, Node) and not is_test(new) for new in statements)
-        is_plain = all(
-            isinstance(new, ast.Assign | ast.AnnAssign | ast.If | ast.Try) or imports_in(new)
-            for new in statements
-        )
-        if not (defines or asked or is_plain):
-            return ""
-        words = re.findall(r"[\w./-]+\.py\b", "".join(prose.strip().splitlines()[-1:]))
-        named = [path for word in words if draft.may_edit(path := draft.completed(normal(word)))]
-        has_names = partial(_has_any, draft, code=code)
-        if len(named) == 1 and not draft.small and (has_names(named[0]) or (defines and not asked)):
-            return named[0]
-        if len(asked) > 1 and draft.latest not in asked:
-            raise needs_path(f"fits {' and '.join(sorted(asked)[:2])}")
+        draft = self._draft
+        names = {new.name for new in statements if isinstance(new, Node) and not is_test(new)}
+        values = stored(*(new for new in statements if isinstance(new, ast.Assign | ast.AnnAssign)))
+        fits = partial(_has_any, draft, names=names, values=values)
+        asked = {
+            target.path
+            for target in draft.focus
+            if names & {*re.split("[.#]", target.qualname)}
+            or (target.name in values and not _has_any(draft, target.path, [target.name], ()))
+        }
+        named = "" if draft.small else _file_named(draft, above)
+        if named and (fits(named) or (names and not asked)):
+            return named
+        if names and self._has_changes:
+            raise needs_path("may only illustrate the blocks beside it")
         if len(asked) == 1:
             return asked.pop()
-        path = draft.only_file(has_names, everywhere=not draft.small)
-        if defines:
+        path = draft.only_file(asked.__contains__ if asked else fits, everywhere=not draft.small)
+        if names:
             return path or draft.likeliest()
         return path if draft.may_edit(path) else ""
 
-    def _needed(self, code: str) -> str:
+    def _needed_by(self, code: str) -> str:
         """Those of the loose imports and values that some code reads."""
-        try:
-            names = globals_read(code) if self._loose else set()
-        except SyntaxError:
+        if not self._loose:
             return ""
+        names = {name for new in parse(code).body for name in names_read(new)}
         needed = ""
         for new in reversed(self._loose):
             if bound(new) & names:
@@ -137,61 +145,57 @@ class Fences:
         return needed
 
 
-def _valid_code(passage: Passage, draft: Draft) -> str:
-    """What parses of a listing. Raises Rejected unless the rest is prose or a demonstration."""
-    good = []
-    for piece, error in islice(pieces(passage.lines), MAX_PARTS):
-        names = {name for name in DEFINITION.findall(piece) if not name.startswith("test")}
-        if draft.small:
-            names &= {part for each in draft.focus for part in re.split("[.#]", each.qualname)}
-        is_meant = names or (passage.path and not draft.small and _ASSIGNMENT.match(piece))
-        if error and (is_meant or SEARCH.search(piece)):
-            raise invalid(error, f"The code for {passage.path}" if passage.path else "The code")
-        if not error:
-            good.append(piece)
-    return "".join(good) if "".join(good).strip() else ""
+def _defines(passage: Passage) -> bool:
+    return bool(passage.path or DEFINITION.search(passage.text))
 
 
-def _has_any(draft: Draft, path: str, code: str) -> bool:
-    """Whether a file has a name that the code defines, be that code valid or not."""
-    names = DEFINITION.findall(code)[:1] + re.findall(r"^(\w+)(?:: .+)? = ", code, re.M)
-    names += re.findall(r"^(?:async def|def|class) (\w+)", code, re.M)
-    if not names or not path.endswith(".py"):
-        return False
-    either = "|".join(names)
-    pattern = rf"^[ \t]*(?:async def|def|class) (?:{either})\b|^(?:{either})(?:: .+)? *="
-    return bool(
-        re.search(pattern.encode(), draft.files.get(path, b"").removeprefix(b"\xef\xbb\xbf"), re.M)
-    )
+def _file_named(draft: Draft, prose: Passage) -> str:
+    """The one editable file that the sentence above a listing names, or else its heading."""
+    sentence = prose.text.strip().rpartition("\n")[2][:500]
+    for words in (re.findall(r"[\w./-]+\.py\b", sentence), re.findall(r".+\.py$", prose.path)):
+        paths = {draft.completed(normal(word)) for word in words}
+        if editable := list(filter(draft.may_edit, paths)):
+            return editable[0] if len(editable) == 1 else ""
+    return ""
+
+
+def _has_any(draft: Draft, path: str, names: Iterable[str], values: Iterable[str]) -> bool:
+    """Whether a file, which need not parse, has any of these definitions or top-level values."""
+    patterns = [rf"^[ \t]*(?:async def|def|class) {name}\b" for name in names]
+    patterns += [rf"^{name}(?:: .+)? *=" for name in values]
+    data = draft.files.get(path, b"").removeprefix(codecs.BOM_UTF8)
+    is_possible = bool(patterns) and path.endswith(".py")
+    return is_possible and bool(re.search("|".join(patterns).encode(), data, re.M))
 
 
 def _is_quotation(draft: Draft, path: str, passage: Passage) -> bool:
     """Whether a listing only repeats some lines of a file, as an explanation does."""
-    part = _rows(passage.lines)
-    if not part or (path and draft.may_edit(path) and DEFINITION.search(passage.text)):
+    part = _rows(passage.text)
+    if not part or (draft.may_edit(path) and DEFINITION.search(passage.text)):
         return False
-    for each in [path] if path else [*draft.focus_paths, *draft.written]:
-        for files in (draft.shown, draft.files):
-            rows = _rows(files.get(each, b"").decode(errors="replace").splitlines())
-            for start, (depth, text) in enumerate(rows):
-                # At any depth, but all at the same one, since a fix may change only indentation.
-                shift = depth - part[0][0]
-                if text == part[0][1] and rows[start : start + len(part)] == [
-                    (own + shift, row) for own, row in part
-                ]:
-                    return True
+    # Beside a block, it may show the code as it was or as it has become.
+    paths = [path] if path else [*draft.focus_paths, *draft.written]
+    for data in {files.get(each, b"") for each in paths for files in (draft.shown, draft.files)}:
+        rows = _rows(data.decode(errors="replace"))
+        for start in (at for at, (_, text) in enumerate(rows) if text == part[0][1]):
+            # At any depth, but all at the same one, since a fix may change only indentation.
+            shift = rows[start][0] - part[0][0]
+            if rows[start : start + len(part)] == [(own + shift, row) for own, row in part]:
+                return True
     return False
 
 
-def _rows(lines: Sequence[str]) -> list[tuple[int, str]]:
-    return [(len(layout.indent_of(line)), line.strip()) for line in lines if line.strip()]
+def _rows(text: str) -> list[tuple[int, str]]:
+    return [(len(layout.indent_of(row)), row.strip()) for row in text.splitlines() if row.strip()]
 
 
-def _write_text(draft: Draft, path: str, lines: Sequence[str]) -> None:
+def _write_text(draft: Draft, passage: Passage) -> None:
     """Under a path that is not Python, a fence is the whole file."""
-    file = draft[draft.checked(draft.completed(path))]
-    if file.path in draft.written and file.lines != list(lines):
+    file, lines = draft[draft.checked(draft.completed(passage.path))], passage.lines
+    if file.path in draft.written and file.lines != lines:
         raise Rejected(f"{file.path} is given twice. Send only the version to apply.")
+    if any(line.lstrip().startswith(passage.fence) for line in lines):
+        raise Rejected(f"{file.path} holds a fence, so put it in a longer one, such as `````.")
     elisions.refuse_elision(file.path, file.lines, lines, elisions.TEXT_MARK)
     draft.write(file.edited([LineEdit(0, len(file.lines), lines)]))
 

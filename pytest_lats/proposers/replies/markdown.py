@@ -86,6 +86,7 @@ class _Scanner:
         self._found: list[Part] = []
         self._open = Passage()
         self._margin = ""  # of the fence, as in a list
+        self._is_under_path = False
 
     def scan(self) -> list[Part]:
         at = 0
@@ -123,12 +124,13 @@ class _Scanner:
         # A fence that names a language opens a listing, even if the last was never closed.
         if passage.fence and not info:
             self._next(Passage())
-            self._margin = ""
+            self._margin, self._is_under_path = "", False
         else:
             path = "" if passage.fence or passage.text.strip() else passage.path
             language = re.split(r"[^\w+#-]", info.lstrip("{."))[0].lower()
             self._next(Passage(path_in(info, self._files) or path, mark, language), is_label=True)
             self._margin = layout.indent_of(self._lines[at])
+            self._is_under_path = bool(self._open.path)
         return at + 1
 
     def _label(self, at: int) -> int:
@@ -144,6 +146,9 @@ class _Scanner:
             self._found.append(_command(found))
             return at + 1
         if (is_indented and (passage.fence or is_code)) or line.startswith(("'", '"')):
+            return 0
+        # Under a path line of its own, a fence's later comments are only comments.
+        if self._is_under_path and passage.has_code and line.startswith("#"):
             return 0
         if path := path_line(line, self._files):
             self._next(Passage(path, passage.fence, passage.language), is_label=True)

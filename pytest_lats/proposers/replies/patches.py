@@ -78,13 +78,13 @@ def _finished(found: list[Part], small: bool) -> list[Part]:
 
 
 def _patch(found: Sequence[Part], draft: Draft) -> Patch:
-    edits = [part for part in found if _is_plainly_edit(part)]
+    edits = [part for part in found if not isinstance(part, Passage) or part.fence]
     if len(edits) > MAX_PARTS and not draft.small:
         raise Rejected(f"The reply has over {MAX_PARTS} edits. Send fewer, larger ones.")
-    fences, done = Fences(draft), set[object]()
+    fences, done = Fences(draft, found), set[object]()
     for part in found:
         if isinstance(part, Passage):
-            fences.add(part, bare=not edits)
+            fences.add(part)
         elif isinstance(part, Change):
             try:
                 (apply_block if part.is_block else apply_diff)(draft, part)
@@ -106,12 +106,6 @@ def _patch(found: Sequence[Part], draft: Draft) -> Patch:
     if not patch.files:
         raise _no_edit(found, draft)
     return patch
-
-
-def _is_plainly_edit(part: Part) -> bool:
-    if isinstance(part, Passage):
-        return bool(part.fence and (part.path or DEFINITION.search(part.text)))
-    return isinstance(part, Change) or part.kind in _FORMS
 
 
 def _paths(command: Command) -> tuple[str, ...]:

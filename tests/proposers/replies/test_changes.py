@@ -82,7 +82,7 @@ def test_a_right_number_or_a_heading_tells_two_places_apart(header):
         (f"{NAMES}@@ -3,0 +4 @@\n+x = 1\n", "no context"),
         ("diff --git a/m.py b/m.py\nold mode 100644\nnew mode 100755\n", "cannot be applied"),
         ("--- a/m.py\n+++ b/n.py\n@@\n-def g(x):\n+def h(x):\n", "`MOVE: m.py n.py`"),
-        ("```python\ndef f(x):\n    return 3\n```", "`f` is changed twice"),
+        ("m.py\n```python\ndef f(x):\n    return 3\n```", "`f` is changed twice"),
         (block("", "A = 1\n", "new.py") * 501, "over 500 edits"),
     ],
     ids=lambda value: value[:40],

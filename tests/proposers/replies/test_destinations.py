@@ -109,3 +109,33 @@ def test_an_edit_that_fits_two_files_is_refused(edit):
 def test_a_small_models_name_for_the_file_is_forgiven():
     reply = "```python\n# solution.py\ndef total(n):\n    return 3\n```"
     assert edited(FILES, reply, FOCUS, small=True).keys() == {"shop/cart.py"}
+
+
+@pytest.mark.parametrize(
+    "listing",
+    ["n = 10\ntotal = n + vat(n)", "return n + vat(n)", ">>> vat(1)\n2", "VAT = 1", "VAT = 2"],
+)
+def test_a_listing_that_explains_a_block_changes_nothing(listing):
+    reply = f"shop/rates.py\n{BLOCK}So:\n```python\n{listing}\n```"
+    assert edited(FILES, reply, FOCUS) == RATES
+
+
+def test_a_definition_with_no_path_beside_a_block_is_refused():
+    reply = f"shop/rates.py\n{BLOCK}Call it so:\n```python\ndef pay():\n    return vat(1)\n```"
+    with pytest.raises(Rejected, match="may only illustrate"):
+        edited(FILES, reply, FOCUS)
+
+
+def test_a_heading_names_the_file_across_prose_and_a_later_comment_names_none():
+    code = "def fee():\n    return 1\n"
+    reply = f"### New file: `shop/fees.py`\n\nIt holds fees.\n\n```python\n{code}```"
+    assert edited(FILES, reply, FOCUS) == {"shop/fees.py": code}
+    code += "\n\n# rates.py\nFEE = 2\n"
+    assert edited(FILES, f"shop/fees.py\n```python\n{code}```", FOCUS) == {"shop/fees.py": code}
+
+
+def test_a_document_with_a_fence_in_it_is_not_cut_short():
+    text = "Use:\n```python\nx = 1\n```\nDone.\n"
+    assert edited(FILES, f"a.md\n````\n{text}````") == {"a.md": text}
+    with pytest.raises(Rejected, match="longer one"):
+        edited(FILES, f"a.md\n```\n{text}```")

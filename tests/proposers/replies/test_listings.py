@@ -54,7 +54,6 @@ REPLIES = {
     "beside requests": f"READ: m.py\n{fenced(FIX)}GREP: f(\nINTENDED: The test says so.",
     "demo after": fenced(FIX) + fenced("from m import f\nprint(f(1))\n") + fenced("pytest\n", "sh"),
     "broken demo": fenced(f"{FIX}\n>>> f(1)\n2\nprint(f(\n"),
-    "prose in the fence": fenced(f"{FIX}\nThis doesn't subtract.\n"),
     "think": f"<think>\n{fenced(DRAFT)}</think>\n{fenced(FIX)}",
     "think with no opening": f"Hmm.\n{fenced(DRAFT)}</think>\n\n{FIX}",
     "think with an open fence": f"<think>```python\n{DRAFT}</think>{FIX}",
@@ -85,6 +84,13 @@ def test_the_fix_is_found(reply, small):
 def test_markup_in_a_string_is_code(value, frame):
     code = f"def f(x):\n    x = {value}\n    return x\n"
     assert ast.dump(ast.parse(result(frame.format(code)))) == ast.dump(ast.parse(code))
+
+
+def test_prose_in_a_fence_is_forgiven_only_a_small_model():
+    reply = fenced(f"{FIX}and the rest as it was\n    return 0\n")
+    assert result(reply) == FIX
+    with pytest.raises(Rejected, match="not valid Python"):
+        result(reply, small=False)
 
 
 def test_imports_and_helpers_may_be_in_other_blocks():

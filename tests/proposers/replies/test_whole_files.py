@@ -1,13 +1,12 @@
 """DELETE and MOVE."""
 
-import pickle
-
 import pytest
 
 from pytest_lats.errors import Rejected
 from pytest_lats.patch.patch import Deleted, Patch, moves
 from pytest_lats.patch.touched import changes_nothing, touched
 from pytest_lats.proposers.replies import read_patch
+from pytest_lats.worker import wire
 from tests.support.replies import check_path
 
 FILES = {"a.py": b"A = 1\r\n", "b.py": b"B = 1\n", "pkg/__init__.py": b"", "test_a.py": b""}
@@ -44,7 +43,7 @@ def test_a_file_is_deleted(reply):
 def test_a_file_is_moved_before_or_after_an_edit(reply):
     patch = read(reply)
     assert patch.files == {"a.py": Deleted(), "c.py": b"A = 2\r\n"}
-    assert moves(FILES, pickle.loads(pickle.dumps(patch.files))) == {"c.py": "a.py"}
+    assert moves(FILES, wire.decode(wire.encode(patch.files))) == {"c.py": "a.py"}
     assert [*map(str, touched(FILES, patch))] == ["a.py", "c.py::A"]
 
 
