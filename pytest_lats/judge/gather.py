@@ -14,7 +14,7 @@ from pytest_lats.judge.examples import promised_examples
 from pytest_lats.judge.guards import hidden_errors, removed_guards
 from pytest_lats.judge.strength import strength_of
 from pytest_lats.judge.trial import Trial
-from pytest_lats.patch.patch import Patch
+from pytest_lats.patch.patch import Patch, as_moved
 
 __all__ = ["Rivals", "Trial", "cheat_in", "gather"]
 
@@ -33,7 +33,7 @@ def cheat_in(trial: Trial, patch: Patch) -> str:
     """A sentence on how the patch special-cases the tests, if it does. Nothing is run."""
     paths = {trial.project.test_path(test) for test in trial.tests}
     tests = {path: trial.before[path] for path in paths if path in trial.before}
-    return accuse(trial.before, patch, tests) or ""
+    return accuse(as_moved(trial.before, patch.files), patch, tests) or ""
 
 
 def gather(trial: Trial, patch: Patch, rivals: Rivals | None = None) -> Evidence:
@@ -81,9 +81,10 @@ def gather(trial: Trial, patch: Patch, rivals: Rivals | None = None) -> Evidence
 
 
 def _from_the_source(trial: Trial, patch: Patch) -> Evidence:
-    removed = removed_guards(trial.before, patch)
-    warnings = [*broken_callers(trial.before, patch), *removed, *hidden_errors(trial.before, patch)]
-    for path, example in dict(lost_examples(trial.before, patch)).items():
+    before = as_moved(trial.before, patch.files)  # A moved file has lost nothing.
+    removed = removed_guards(before, patch)
+    warnings = [*broken_callers(before, patch), *removed, *hidden_errors(before, patch)]
+    for path, example in dict(lost_examples(before, patch)).items():
         warnings.append(f"The patch changes or deletes the example `{example}` in {path}.")
     return Evidence(removed_guards=tuple(removed), warnings=tuple(warnings))
 

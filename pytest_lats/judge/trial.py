@@ -32,7 +32,7 @@ class Trial:
     @cached_property
     def start(self) -> Files:
         """What turns the project's files into the starting code."""
-        return Patch(self.before).against(self.project.sources).files
+        return Patch.between(self.project.sources, self.before).files
 
     @property
     def tests(self) -> list[str]:
