@@ -16,12 +16,12 @@ class Proposal:
 
     @property
     def fixed(self) -> list[TaskResult]:
-        return [task for task in self.result.tasks if task.verdict.applies]
+        return [task for task in self.result.tasks if task.is_in_patch]
 
     @property
     def unfixed(self) -> list[TaskResult]:
         """The tasks that were searched, or looked at, to no avail."""
-        return [t for t in self.result.tasks if was_reached(t) and not t.verdict.applies]
+        return [t for t in self.result.tasks if was_reached(t) and not t.is_in_patch]
 
     @property
     def prefix(self) -> str:

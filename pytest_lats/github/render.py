@@ -35,11 +35,12 @@ def marker(proposal: Proposal) -> str:
 
 def title(proposal: Proposal) -> str:
     """Holds no text from the report, as a title or a commit can close an issue by naming it."""
-    solved = [task for task in proposal.fixed if task.verdict is Verdict.SOLVED]
+    solved = [task for task in proposal.fixed if task.verdict is not Verdict.PLAUSIBLE]
     if all(task.kind == TaskKind.SUITE for task in proposal.fixed):
         return "Add generated tests"
     if tests := {test for task in solved for test in task.tests}:
-        return f"Fix {count(len(tests), 'failing test')}"
+        in_part = ", as part of the work" if any(task.unfinished for task in solved) else ""
+        return f"Fix {count(len(tests), 'failing test')}{in_part}"
     return f"Fill in {count(sum(len(task.targets) for task in proposal.fixed), 'function')}"
 
 
@@ -121,7 +122,9 @@ def _fixed(task: TaskResult) -> str:
     parts += _within(task.warnings, _warning, 6000, "warning")
     facts = [f"- Fixes {_names(task.tests, 8)}"] if task.tests else []
     facts += _within(task.evidence, _item, 3000, "finding")
-    if not task.evidence or task.verdict is Verdict.PLAUSIBLE:
+    if task.unfinished:
+        facts.append(f"- Still failing: {_names(task.unfinished, 8)}")
+    elif not task.evidence or task.verdict is Verdict.PLAUSIBLE:
         facts.append(f"- {_MEANINGS[task.verdict]}")
     parts.append("\n".join(facts))
     if task.changed_results:

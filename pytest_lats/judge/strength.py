@@ -80,12 +80,11 @@ def _undoings(trial: Trial, patch: Patch) -> Iterator[RankedEdit]:
 
     This also reaches what the standard mutants do not, such as a table or a pattern.
     """
-    statements = changed_code(trial.before, patch).statements
+    changed = changed_code(trial.before, patch)
+    statements = [*changed.statements, *changed.outside_functions]
     for path in dict(statements):
-        old, new = (
-            SourceFile(path, trial.before.get(path, b"")),
-            SourceFile(path, patch.files[path]),
-        )
+        old = SourceFile(path, trial.before.get(path, b""))
+        new = SourceFile(path, patch.files[path])
         code = {line for other, lines in statements if other == path for line in lines}
         offsets = [0, *accumulate(map(len, new.lines))]
         for old_start, old_end, start, end in changes(old.lines, new.lines) if old.parses else ():

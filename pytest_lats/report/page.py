@@ -60,7 +60,7 @@ def _task(task: TaskResult) -> dict[str, object]:
     suite = suites.figures(task)
     return asdict(task) | {
         "name": wording.task_name(task),
-        "applies": task.verdict.applies,
+        "applies": task.is_in_patch,
         "effort": wording.effort(task),
         "caution": wording.caution(task),
         "diff": _patch(task.diff),

@@ -33,7 +33,7 @@ def outcome(result: Result, root: Path) -> Iterator[Line]:
             yield from _brief_suite(task, root)
         else:
             yield from heading(task)
-            if len(reached) <= _FEW_TASKS or not task.verdict.applies:
+            if len(reached) <= _FEW_TASKS or not task.is_in_patch:
                 yield from _search(task)
             yield from grounds(task)
             yield from _not_a_fix(task, root)
@@ -94,7 +94,7 @@ def _search(task: TaskResult) -> Iterator[Line]:
     if effort := wording.effort(task):
         yield from prose(f"Search: {effort}", 2, hang=2)
     if task.kind != TaskKind.SUITE:
-        found_none = task.verdict in (Verdict.UNSOLVED, Verdict.PARTIAL)
+        found_none = task.verdict in (Verdict.UNSOLVED, Verdict.PARTIAL) and not task.is_in_patch
         yield from _closest(task) if found_none else _story(task)
 
 

@@ -95,7 +95,7 @@ class Display:
         if result.patch is None:
             self._write("Applied." if result.applied else "No patch to apply.", "bold")
             return
-        if warnings := sum(len(task.warnings) for task in result.tasks if task.verdict.applies):
+        if warnings := sum(len(task.warnings) for task in result.tasks if task.is_in_patch):
             self._write(f"Read the {wording.count(warnings, 'warning')} above.", "bold yellow")
         patch = root / result.patch
         if result.applied:

@@ -37,7 +37,9 @@ _STOPS: dict[str | None, str] = {
 
 def caution(task: TaskResult) -> str | None:
     """The label on a candidate that is saved but is no fix. A check's diff is the user's own."""
-    return None if task.kind == TaskKind.CHECK else _NOT_FIXES.get(task.verdict)
+    if task.is_in_patch or task.kind == TaskKind.CHECK:
+        return None
+    return _NOT_FIXES.get(task.verdict)
 
 
 def was_reached(task: TaskResult) -> bool:
@@ -62,8 +64,6 @@ def how_to_go_on(result: Result) -> str:
         advice = "Once that is mended, the same command goes on from here."
     elif len(left) == len(result.tasks) and StopReason.INTERRUPTED not in stops:
         advice = "No task had its turn, so raise that cap or select fewer tests."
-    elif result.patch and not result.applied:
-        advice = "Apply the patch and run the same command again: it goes on from here."
     else:
         advice = "Run the same command again, and it goes on from here."
     return f"{cause_of_stop(left)} {advice}"

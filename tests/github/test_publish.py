@@ -266,3 +266,12 @@ def test_undoing_the_pull_requests_own_change_is_never_one_click(job, github, op
     assert "Either this pull request's change or the test is wrong" in body
     assert "--lats-update-tests" in body
     assert job.after_command_in(body) == job.fixed
+
+
+def test_a_verified_gain_is_offered_and_says_what_still_fails(job, github):
+    task = {"verdict": Verdict.PARTIAL, "unfinished": ("test_cart.py::test_tax",), "evidence": ()}
+    job.report({"cart.py": job.source()}, task=task)
+    job.propose()
+    assert github.accept_suggestions() == job.fixed
+    for fact in ("as part of the work", "**partial**", "Still failing: `test_cart.py::test_tax`"):
+        assert fact in github.reviews[0]["body"]

@@ -8,6 +8,7 @@ import pytest
 
 from pytest_lats.errors import SettingsError
 from pytest_lats.patch.diff import diff
+from pytest_lats.patch.patch import Deleted
 from pytest_lats.report.outputs import Outputs, check_outputs, rerun_order
 from pytest_lats.result import Result, TaskResult, Verdict
 from pytest_lats.settings import Settings
@@ -101,3 +102,15 @@ def test_the_command_refuses_a_settings_file_before_any_test_runs(tmp_path):
     assert (done.status, snapshot(tmp_path)) == (4, before)
     assert "is not a report from pytest-lats" in done.output
     assert "test_m" not in done.output
+
+
+def test_a_gain_that_is_in_the_patch_gets_no_patch_of_its_own(tmp_path):
+    gain = replace(TASK, verdict=Verdict.PARTIAL, unfinished=("t.py::g",))
+    result = save(tmp_path, replace(RESULT, tasks=(gain,)))
+    assert list(tmp_path.glob(".lats/*.patch")) == [tmp_path / result.patch]
+
+
+def test_a_patch_that_only_moves_a_file_is_known_as_ours(tmp_path):
+    moved = diff({"m.py": b"x\n"}, {"m.py": Deleted("n.py"), "n.py": b"x\n"})
+    for _ in range(2):
+        assert save(tmp_path, replace(RESULT, diff=moved), patch=tmp_path / "p").error is None

@@ -357,3 +357,13 @@ def test_a_long_diff_is_printed_whole(visit):
     page = visit(replace(TASK, diff=change), diff=change)
     page.emulate_media(media="print")
     assert page.locator(".answer .diff").evaluate("e => e.scrollHeight === e.clientHeight")
+
+
+def test_a_check_shows_its_lists_whole_and_nothing_to_apply(visit):
+    details = {"weakened": [f"t.py::t{n} is removed" for n in range(9)], "broken": []}
+    task = replace(TASK, kind="check", verdict=Verdict.SUSPECT, nodes=(), details=details)
+    page = visit(task)
+    expect(page.locator("summary")).to_have_text(["Weakened tests (9)"])
+    expect(page.locator("details li")).to_have_text(details["weakened"])
+    expect(page.locator("h3")).to_have_text(["What changed"])
+    expect(page.locator(".command, .actions")).to_have_count(0)

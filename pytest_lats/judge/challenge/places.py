@@ -22,6 +22,7 @@ class ChangedCode:
     places: tuple[ChangedPlace, ...]
     constants: tuple[int | float | str, ...]  # in the changed functions, before and after
     statements: tuple[tuple[str, range], ...]  # the path and lines of each new one that runs
+    outside_functions: tuple[tuple[str, range], ...]  # and of each that runs at import
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def changed_code(before: Files, patch: Patch) -> ChangedCode:
     """Comments, docstrings, layout and imports are no change here."""
     places: list[ChangedPlace] = []
     statements: list[tuple[str, range]] = []
+    outside: list[tuple[str, range]] = []
     changed: list[_Step] = []
     for path, data in patch.against(before).files.items():
         if not path.endswith(".py"):
@@ -71,12 +73,14 @@ def changed_code(before: Files, patch: Patch) -> ChangedCode:
         added, removed = _difference(old, new)
         places += _places(path, added, removed, new)
         statements += [(path, step.lines) for step in added if step.is_traced]
+        outside += [(path, step.lines) for step in added if not step.function]
         changed += [*added, *removed]
     functions = dict.fromkeys(step.function for step in changed if step.function)
     # The changed statements first, then the rest of their functions.
     nodes = [*(part for step in changed for part in step.parts), *functions]
     constants = dict.fromkeys(value for node in nodes for value in _constants(node))
-    return ChangedCode(tuple(places), tuple(constants)[:_MOST_CONSTANTS], tuple(statements))
+    most = tuple(constants)[:_MOST_CONSTANTS]
+    return ChangedCode(tuple(places), most, tuple(statements), tuple(outside))
 
 
 def _steps(file: SourceFile) -> list[_Step]:

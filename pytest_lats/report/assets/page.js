@@ -56,7 +56,8 @@ function grounds(task) {
     task.suite && suiteGaps(task),
     task.suggested_tests.length && block("Tests worth adding", pre(task.suggested_tests.join("\n"))),
   ].flat(2).filter(Boolean);
-  return body.length && part(task.applies && task.kind !== "check" ? "Why to trust it" : "What was found", body);
+  const isOurFix = task.applies && task.kind !== "check";
+  return body.length && part(isOurFix ? "Why to trust it" : "What was found", body);
 }
 
 const CHECK_LISTS = {
@@ -112,6 +113,8 @@ function taskSection(task, alone) {
     task.alternatives.length && folded(
       `Other candidates that passed the task's tests (${task.alternatives.length})`,
       task.alternatives.map((change) => patch(change, "alternative"))),
+    task.unfinished.length && folded(`Tests that still fail (${task.unfinished.length})`,
+      list(task.unfinished.map(code))),
     task.tests.length && folded(`Tests that failed at the start (${task.tests.length})`,
       list(task.tests.map(code))));
 }
