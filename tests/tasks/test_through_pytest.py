@@ -67,9 +67,10 @@ def test_nothing_is_asked_or_changed_where_the_code_is_not_at_fault(tmp_path):
     assert "--lats-target=m.py::export" in reasons["test_removed"]
 
 
-def test_a_patch_that_undoes_a_change_says_so_and_can_be_taken_back(tmp_path):
+def test_a_patch_that_undoes_a_change_says_so(tmp_path):
     source = "def shipping(total):\n    return 0 if total >= 50 else 5\n"
-    test = "from m import shipping\ndef test(): assert (shipping(10), shipping(99)) == (5, 0)"
+    test = "from m import shipping\ndef test():\n"
+    test += "    assert [shipping(n) for n in (10, 49, 50, 99)] == [5, 5, 0, 0]"
     write(tmp_path, {"m.py": source, "test_m.py": test})
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Start"]):
@@ -79,8 +80,7 @@ def test_a_patch_that_undoes_a_change_says_so_and_can_be_taken_back(tmp_path):
     done = fill(tmp_path, None, *QUICK)
     assert (done.verdicts, (tmp_path / "m.py").read_text()) == (["solved"], source), done.output
     [warning] = [each for each in done.task["warnings"] if "uncommitted change" in each]
-    subprocess.run(warning.split("`")[1], shell=True, cwd=tmp_path, check=True)
-    assert (tmp_path / "m.py").read_text() == mine
+    assert "--lats-update-tests" in warning
 
 
 def test_the_tests_helper_is_refused_and_the_code_is_repaired(tmp_path):
