@@ -33,6 +33,7 @@ from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
 from pytest_lats.result import Result, TaskKind, TaskResult
 from pytest_lats.tasks.diagnosis.run import diagnose
+from pytest_lats.tasks.outdated import STAY_CLOSED
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.task import NO_SUSPECT, Task
 from pytest_lats.tasks.together import that_fit, together
@@ -134,6 +135,8 @@ class Fill:
         flaky = reasons.get(FLAKY, ())
         self.gate = Gate(context.local, first.run, first.command, flaky, context.budget)
         planner = self._planner(survey)
+        if context.settings.update_tests and not planner.access.open_tests:
+            self._notes.add(STAY_CLOSED)
         if self._last and (resumed := resume(self._last, self.gate, planner.access)):
             self._ledger.results += resumed
             self._notes.add(

@@ -81,7 +81,9 @@ def solve(
     views = Views(task, evaluator, planner)
     proposer = _model_proposer(context, budget, planner, evaluator)
     edits = None
-    if task.kind == TaskKind.REPAIR and not context.settings.no_edits:
+    # Where the tests are out of date, a small edit could only undo the change that was meant.
+    wants_edits = not (context.settings.no_edits or planner.access.open_tests)
+    if task.kind == TaskKind.REPAIR and wants_edits:
         closed = planner.closed_suspects([planner.survey.outcomes[test] for test in task.failing])
         places = [Target.parse(each.target) for each in closed]
         edits = SmallEdits(context.executor, budget, planner.access, places)

@@ -11,6 +11,7 @@ from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.access import find_access
 from pytest_lats.tasks.changes import recent_lines
+from pytest_lats.tasks.outdated import with_outdated_tests
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.sampling import sample_passing
@@ -29,6 +30,8 @@ def planner_for(
     places = [outcome.place for outcome in survey.outcomes.values() if outcome.place]
     tests = {*first.test_files, *(place.path for place in places if place.function)}
     access = find_access(project, tests, named)
+    if context.settings.update_tests and context.asks_large_model:
+        access = with_outdated_tests(access, first.failed, context.settings.hint)
     sources = Sources(project.sources, access).with_files(files)
     recent = recent_lines(project.root) if survey.having(Status.FAILED) else {}
     return Planner(project, access, sources, survey, recent, context.budget.check_clock)
