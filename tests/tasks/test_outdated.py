@@ -63,7 +63,9 @@ def test_the_change_that_is_shown_holds_no_test_and_no_secret(tmp_path):
 
 def test_an_update_keeps_the_change_and_shows_each_expectation(tmp_path):
     changed(tmp_path, DEARER)
-    less = block("test_m.py", "    assert shipping(10) == 5\n", "").replace("\n\n", "\n")
+    less = block(
+        "test_m.py", "def test_small():\n    assert shipping(10) == 5", "def test_small():"
+    )
     less += block("test_m.py", ROW, ROW.replace("(1, 5)", "(1, 6)"))
     put_back = block(
         "test_m.py", "def test_small():", "def test_small():\n    assert shipping(10) == 6"
@@ -72,9 +74,9 @@ def test_an_update_keeps_the_change_and_shows_each_expectation(tmp_path):
         done = fill(tmp_path, server, *OPTIONS)
     assert (done.status, done.verdicts) == (0, ["plausible"]), done.output
     assert "test_m.py may be edited" in server.prompts[0] and "Charge more" in server.prompts[0]
-    assert "no longer checks `assert shipping(10) == 5`" in server.prompts[1]
+    assert "no longer checks `shipping(10) == 5`" in server.prompts[1]
     shown = " ".join(done.output.split())
-    assert "now expects `assert shipping(10) == 6`" in shown
+    assert "now expects `shipping(10) == 6`" in shown
     assert len([each for each in done.task["warnings"] if "now expects" in each]) == 2
     assert (tmp_path / "m.py").read_text() == DEARER
     assert "3 passed" in run_pytest(tmp_path).output
@@ -92,7 +94,7 @@ def test_an_update_keeps_the_change_and_shows_each_expectation(tmp_path):
 def test_a_weaker_test_is_never_applied(tmp_path, reply):
     with ScriptedServer([reply]) as server:
         done = fill(changed(tmp_path, DEARER), server, *OPTIONS, "--lats-strategy=greedy")
-    assert done.status == 1 and not done.report["applied"], done.output
+    assert (done.status, done.verdicts) == (1, ["suspect"]), done.output
     assert (tmp_path / "test_m.py").read_text() == TESTS
 
 
@@ -103,6 +105,20 @@ def test_a_test_follows_a_rename(tmp_path):
         done = fill(tmp_path, server, *OPTIONS)
     assert (done.status, done.verdicts) == (0, ["plausible"]), done.output
     assert "-def shipping(total):" in server.prompts[0]
+
+
+def test_with_a_hint_the_code_and_the_tests_may_both_change(tmp_path):
+    own_slip = "from collections import Mapping\n" + TESTS
+    write(tmp_path, {"m.py": SOURCE, "test_m.py": own_slip.replace("\n", "\r\n").encode()})
+    reply = UPDATE + block("m.py", SOURCE.rstrip(), DEARER.rstrip())
+    reply += block("test_m.py", "from collections import Mapping", "from typing import Mapping")
+    with ScriptedServer([reply]) as server:
+        closed = fill(tmp_path, server, *OPTIONS)
+        assert (closed.verdicts, server.requests) == (["skipped"], [])
+        assert "opened no test" in closed.report["notes"][0]
+        done = fill(tmp_path, server, *OPTIONS, "--lats-hint=Small orders cost 6 now")
+    assert (done.status, done.verdicts) == (0, ["plausible"]), done.output
+    assert b"    assert shipping(10) == 6\r\n" in (tmp_path / "test_m.py").read_bytes()
 
 
 def test_without_the_option_the_tests_stay_closed(tmp_path):
