@@ -125,17 +125,15 @@ def _is_accident(row: Row, rows: Sequence[Row]) -> bool:
 
 
 def _was_the_bug(row: Row, mended: Sequence[Row]) -> bool:
-    """Whether the old result is one that a failing test rejects: that value, or an echo."""
-    for wrong in mended:
-        if wrong is row or wrong.input.callee != row.input.callee:
-            continue
-        if wrong.old.key == row.old.key or (_echoes(wrong, wrong.old) and _echoes(row, row.old)):
-            return True
-    return False
+    """Whether the old code passed this input by, as it did one that a failing test has."""
+    others = (each for each in mended if each is not row and each.input.callee == row.input.callee)
+    return _was_passed_by(row) and any(map(_was_passed_by, others))
 
 
-def _echoes(row: Row, result: CallResult) -> bool:
-    return any(argument.text == result.source for argument in row.input.arguments)
+def _was_passed_by(row: Row) -> bool:
+    """Code that has no case for an input gives nothing, or gives an argument back."""
+    is_echo = any(argument.text == row.old.source for argument in row.input.arguments)
+    return row.old.kind == NOTHING or (is_echo and row.old.kind != NUMBER)
 
 
 def _asks_for_kinds(mended: Row, kinds: set[str]) -> bool:

@@ -22,7 +22,8 @@ def ignored_arguments(body: FunctionBody) -> Iterator[str]:
     }
     reads_no_argument = not body.reads & (body.parameters | {"locals", "super"})
     given = {parameter for parameter in wanted if not parameter.startswith("_")}
-    if len(set(body.returns)) == 1 and body.returns[0] in answers:
+    always_returns = not isinstance(body.node.body[-1], ast.If) or len(body.returns) > 1
+    if always_returns and len(set(body.returns)) == 1 and body.returns[0] in answers:
         if body.says(re.escape(str(body.returns[0]))):  # The docstring asks for this value.
             return
         # An override may well be constant, and so may the status of a procedure.

@@ -1,0 +1,78 @@
+"""Whether the tests hold a patch: its rivals, its mutants, and the lines that they run."""
+
+import re
+
+from pytest_lats.judge.decision import decide
+from pytest_lats.judge.evidence import Line
+from pytest_lats.judge.wording import described
+from pytest_lats.result import TaskResult, Verdict
+
+FEE = "def fee(kg):\n    return kg * 2 if kg < 50 else 0\n"
+RIGHT = FEE.replace("<", "<=")
+WEAK = "def test_fails():\n    assert fee(10) == 20\n    assert fee(50) == 100\n"
+STRONG = WEAK + "    assert fee(51) == 0\n"
+
+
+def test_a_rival_that_acts_alike_leaves_a_patch_pinned(gathered):
+    found = gathered(STRONG, FEE, RIGHT, rivals=[FEE.replace("50", "51")])
+    assert (decide(found).verdict, found.dispute) == ("solved", None)
+
+
+def test_a_rival_that_differs_gives_the_input_and_the_test_that_would_settle_it(gathered):
+    found = gathered(
+        WEAK + "    assert fee(900) == 0\n", FEE, RIGHT, rivals=[FEE.replace("50", "500")]
+    )
+    call = found.dispute.call
+    theirs = 2 * int(re.fullmatch(r"fee\((\d+)\)", call)[1])
+    assert decide(found).reason.endswith(
+        f"A test of {call} would settle it: that gives 0 with this patch, and gives {theirs} with "
+        "another that passes."
+    )
+    assert found.dispute.test.endswith(f"assert {call} == 0\n")
+
+
+def test_a_rival_that_nobody_would_apply_is_none(gathered):
+    crashes = RIGHT.replace("kg * 2", "kg * kg * 2 // kg")
+    assert decide(gathered(STRONG, FEE, RIGHT, rivals=[crashes])).verdict == "solved"
+
+
+def test_a_rival_that_gave_no_answers_is_not_known_to_agree(gathered):
+    silent = RIGHT.replace(
+        "    return", "    kg in (10, 50, 51) or __import__('os')._exit(0)\n    return"
+    )
+    assert (
+        "no generated input shows" in decide(gathered(STRONG, FEE, RIGHT, rivals=[silent])).reason
+    )
+
+
+def test_with_no_rival_a_surviving_mutant_gives_the_input(gathered):
+    found = gathered(WEAK, FEE, RIGHT, rivals=[])
+    assert found.dispute.is_mutant
+    assert re.search(r"kill only 4 of 6 mutants.* A test of fee\(\d+\)", decide(found).reason)
+
+
+def test_a_mutant_that_acts_just_as_the_patch_does_is_not_held_against_the_tests(gathered):
+    old = "def kinds(text):\n    return len(set(text))\n"
+    tests = "def test_fails():\n    assert kinds('xyzXYZ') == 3\n    assert kinds('Jerry') == 4\n"
+    found = gathered(tests, old, old.replace("(text))", "(text.lower()))"), rivals=[])
+    assert (decide(found).verdict, found.strength.killed, found.strength.mutants) == (
+        "solved",
+        2,
+        2,
+    )
+
+
+def test_the_evidence_names_the_lines_that_no_test_holds(gathered):
+    new = """
+        def fee(kg):
+            if kg < 0:
+                return -1
+            return kg * 2 if kg <= 50 else 0
+        """.lstrip("\n")
+    found = gathered(STRONG, FEE, new)
+    assert found.strength.unrun == (Line("m.py", 3),)
+    assert {each.line.number for each in found.strength.survivors} == {2, 3}
+    result = described(TaskResult((), (), Verdict.SOLVED, ""), found)
+    assert result.evidence[1] == "Not run by the test of this change: m.py:3."
+    assert "Not killed: m.py:2, changed `" in result.evidence[2]
+    assert "m.py:3" not in result.evidence[2]

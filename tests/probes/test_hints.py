@@ -1,0 +1,36 @@
+import io
+import typing
+from collections.abc import Iterator
+from decimal import Decimal
+from unittest import mock
+
+import pytest
+
+from pytest_lats.probes.challenge.hints import breaks_hint
+
+
+@pytest.mark.parametrize(
+    ("hint", "fitting", "other"),
+    [
+        (float, 1, "1"),
+        ("Decimal", Decimal(1), 1.0),
+        (list[Decimal], [Decimal(1)], [1.0]),
+        (dict[str, int], {"a": 1}, {"a": None}),
+        ("typing.Optional[int]", None, 1.5),
+        (Iterator[int], iter([]), []),
+        (int, mock.Mock(), None),
+        (typing.Annotated[int, "note"], 1, "1"),
+    ],
+)
+def test_a_hint_tells_values_apart(hint, fitting, other):
+    assert not breaks_hint(fitting, hint, test_a_hint_tells_values_apart)
+    assert breaks_hint(other, hint, test_a_hint_tells_values_apart)
+
+
+class Reads(typing.Protocol):
+    def read(self): ...
+
+
+@pytest.mark.parametrize("hint", [typing.TextIO, typing.Any, typing.AnyStr, Reads, "Absent", 3])
+def test_what_cannot_be_checked_fits(hint):
+    assert not breaks_hint(io.StringIO(), hint, test_what_cannot_be_checked_fits)
