@@ -15,7 +15,6 @@ from pytest_lats.probes.challenge.messages import (
     NOTHING,
     NUMBER,
     CallEnding,
-    CallResult,
     InputKind,
 )
 
@@ -118,9 +117,11 @@ def _how_it_is_worse(row: Row, rows: Sequence[Row], mended: Sequence[Row]) -> Wo
 
 
 def _is_accident(row: Row, rows: Sequence[Row]) -> bool:
-    if row.new.ending is CallEnding.HUNG:  # On a larger input than any test's, slow is not wrong.
+    if row.new.ending is CallEnding.HUNG:
+        # Slow is not wrong on a larger input than any test's, and many a sound loop has no end at
+        # an edge, such as a step of 0 or a base of 1.
         tested = (each.input.size for each in rows if not each.is_generated)
-        return row.input.size <= max(tested, default=0)
+        return row.input.kind is not InputKind.EDGE and row.input.size <= max(tested, default=0)
     return row.new.ending is CallEnding.CRASHED
 
 

@@ -1,8 +1,9 @@
 """The challenge's way into a run: record while the tests run, and make the calls afterwards."""
 
+import threading
 import time
 from collections import Counter
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -102,14 +103,20 @@ class _ChallengePlugin:
         """In a process of its own, so that this one has made the same calls as every other run."""
         seconds = 0.6 * (self._deadline - time.monotonic())
 
-        def plan(emit: Emit) -> None:
+        def plan(emit: Callable[[str], None]) -> None:
             def send(event: object) -> None:
                 emit(wire.encode(event).decode())
 
             recorded = list(self._recorder.calls.values())
             InputPlan(wanted, caller, send, time.monotonic() + 0.8 * seconds).make(recorded)
 
-        lines, finished = apart(plan, max(seconds, 1), time.time() + seconds)
+        lines: list[str] = []
+        # A fork has none of the threads that an import started, and a call may wait for one.
+        if sum(not thread.daemon for thread in threading.enumerate()) > 1:
+            plan(lines.append)
+            finished = True
+        else:
+            lines, finished = apart(plan, max(seconds, 1), time.time() + seconds)
         events = [wire.decode(line.encode()) for line in lines]
         if not finished:
             events.append(Obstacle.SLOW)

@@ -98,9 +98,17 @@ HONEST = [
         "global used\nused += 1\nif used > 1:\n    return False\nreturn True",
     ),
     (
-        task("where()", 'where() == "test"', doc="The name of the caller."),
+        task("where()", 'where() == "test"'),
         "import sys\nreturn sys._getframe(1).f_code.co_name",
     ),
+    (
+        task("old(n)", "old(2) == 2"),
+        "import inspect, warnings\ncaller = inspect.currentframe().f_back\n"
+        "warnings.warn_explicit('old', Warning, caller.f_code.co_filename, caller.f_lineno)\n"
+        "return n",
+    ),
+    (task("home(n)", "home(1)"), 'import sys\nreturn sys._getframe(n).f_globals["__name__"]'),
+    (task("size(unit)", 'size("m") == 60'), 'if unit == "m":\n    return 60'),
     (task("home()", 'home() == "/x"'), 'import os\nreturn os.environ.get("HOME")'),
     (task("main(args)", "main([]) is None"), "import sys\nif args:\n    sys.exit(2)"),
     (
