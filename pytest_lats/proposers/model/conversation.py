@@ -163,7 +163,8 @@ class Conversations:
         try:
             return patch_in(reply, view, focus, start, self.messages.access, small=False)
         except NoEdit:
-            if intended:
+            # To answer an objection with nothing new is to stand by the patch. The judge sees it.
+            if intended or (question.feedback.objection and not read_requests(reply.text)):
                 return view.patch
             raise
 
