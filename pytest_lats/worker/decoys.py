@@ -21,12 +21,15 @@ _KEYWORD = re.compile(
     r"|localhost|127\.0\.0\.1|0\.0\.0\.0|utf-?8",
     re.IGNORECASE,
 )
+_LANGUAGE = re.compile(r"[a-z]{2}([-_][A-Za-z]{2})?")  # Django refuses one that it has no texts for
 _IN_A_FILE = re.compile(
     r"""
-      ^[ \t]*\[+[\w. "-]+\]+[ \t]*\r?$                             # a section
-    | ^[ \t\ufeff]*(export[ ]|-[ ])?[\w.-]+[ \t]*(=(?!=|\r?$)|:(?=\s))  # a name
-    | "[^"\n]*"(?=[ \t]*:) | \$\{\w+\} | </?[\w:-]+>                # a key, a reference, a tag
-    | (?P<value> "(\\.|[^"\\\n])*" | [^\s:="',<>\[\]{}][^"',<>\[\]{}\r\n]* )
+      ^[ \t]*\[+[\w. "-]+\]+[ \t]*\r?$                            # a section
+    | ^[ \t\ufeff]*(export[ ]|-[ ])?                              # a name, but no line of base64
+      ( [\w.-]+[ \t]*(=(?!=|\r?$)|:(?=\s)) | [A-Z][A-Z0-9]*(_[A-Z0-9]+)+= | [A-Z]{1,12}=
+      | [\w.-]+[ ]= )
+    | "[^"\n]*"(?=[ \t]*:) | \$\{\w+\} | </?[\w:-]+>              # a key, a reference, a tag
+    | (?P<value> "(\\.|[^"\\\n])*" | [^\s:="',<>\[\]{}] ((?![ ]\#)[^"',<>\[\]{}\r\n])* )
     """,
     re.VERBOSE | re.MULTILINE,
 )
@@ -89,7 +92,9 @@ class Decoys:
                 child.value = int(self.value(str(child.value)))
 
     def _is_public(self, value: str) -> bool:
-        if _KEYWORD.fullmatch(value) or _names_a_module(value) or _is_time_zone(value):
+        if _KEYWORD.fullmatch(value) or _LANGUAGE.fullmatch(value):
+            return True
+        if _names_a_module(value) or _is_time_zone(value):
             return True
         if value not in self._public_text:  # far quicker than the search for it as a whole word
             return False

@@ -12,6 +12,7 @@ import builtins
 import getpass
 import io
 import os
+import platform
 import re
 import site
 import socket
@@ -53,7 +54,7 @@ def become_stranger(setup: Setup, stranger: Stranger) -> None:
 def _change_user(home: str) -> None:
     os.environ.update(HOME=home, USERPROFILE=home, USER=_NAME, LOGNAME=_NAME, USERNAME=_NAME)
     os.getlogin = getpass.getuser
-    socket.gethostname = lambda: _NAME
+    socket.gethostname = platform.node = lambda: _NAME
     if sys.platform != "win32":
         import pwd
 

@@ -77,7 +77,18 @@ def test_a_settings_file_keeps_its_form_and_loses_its_values(secret):
 
 
 @pytest.mark.parametrize(
-    "line", ["ZONE=UTC", "BACKEND=logging.handlers", "export ON='true'", "[tool.app]", "A=${B}"]
+    "line",
+    [
+        "ZONE=UTC #",
+        "EMPTY=",
+        "LANGUAGE_CODE=fr-fr",
+        "S3_BUCKET=",
+        "empty =",
+        "BACKEND=logging.handlers",
+        "export ON='true'",
+        "[tool.app]",
+        "A=${B}",
+    ],
 )
 def test_what_a_library_would_check_stays(line):
     assert Decoys("").settings(f"\ufeffX=1\r\n{line}\r\n") == f"\ufeffX=1\r\n{line}\r\n"
