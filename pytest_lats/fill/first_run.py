@@ -16,7 +16,7 @@ FLAKY = "It failed, then passed on the same code: it is flaky, or it depends on 
 _LACKS = "which has no model keys, no network and no files from outside the project"
 _ASSERT = re.compile(r"^(?:AssertionError: )?(assert .*)", re.MULTILINE)
 _PATH_OR_ADDRESS = re.compile(r"[^\s'\"]*[/\\][^\s'\"]*|0x[0-9a-fA-F]+")
-_MAX_ERROR = 200  # characters
+_MAX_ERROR = 200  # characters, since it is quoted within a sentence
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pytest_lats.executors.git import ask_git
 from pytest_lats.patch.unified import read_diff
 from pytest_lats.result import Checkout
 
-_COMMITS = 3  # how far back a change is recent
+_COMMITS = 3  # how far back a change is recent: further, and most of a young project would be
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk")
 # The user's settings must not change the format, run a program or refresh the index.
 _DIFF = (

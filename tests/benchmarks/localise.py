@@ -5,7 +5,7 @@ its standard mutants, and keeps the bug if the library's own tests catch it. The
 signal from recent changes. Surveys are saved in FOLDER, so a second run only ranks.
 
 With --real CHANGES.jsonl, the faults are real changes instead, and the places to find are those
-that the maintainers changed. The ranking was tuned on the changes with an odd number in their id.
+that the maintainers changed. The ranking was tuned on those with an odd number in their id.
 """
 
 import argparse

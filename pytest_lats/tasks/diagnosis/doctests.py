@@ -51,8 +51,10 @@ def _contradicts(check: Check, values: _Values, example: Example, function: Defi
     kind, _, said = check.message.partition("\n")[0].partition(": ")
     if example.raises:
         return kind.rpartition(".")[2] == example.raises.rpartition(".")[2]
+    if example.expected is None:
+        return False
     if isinstance(statement, ast.With):
-        return kind in ("Failed", "AssertionError")  # it expected an error, and got none
+        return kind == "Failed" or said.endswith(" not raised")  # pytest's, and unittest's
     # The code must give what the example shows: if it gives neither, there is a bug to repair.
     return kind == "AssertionError" and f" {example.expected} " in f" {said} "
 

@@ -29,10 +29,9 @@ def lfs_pointers(failing: Sequence[Outcome], planner: Planner) -> Trials:
 class _WithoutPointers(Trial):
     def explain(self, rerun: Rerun, planner: Planner) -> Explanation | None:
         """What is read on import, by C code or by a child process shows only by its absence."""
-        read = [path for path in self.removed if path in rerun.before.files_seen]
-        if not read and rerun.fails_elsewhere and rerun.after.failure:
-            message = rerun.after.failure.message
-            read = [path for path in self.removed if Path(path).name in message] or [*self.removed]
+        after = rerun.after.failure
+        error = after.message + after.output if after and rerun.fails_elsewhere else ""
+        read = [p for p in self.removed if p in rerun.before.files_seen or Path(p).name in error]
         if not read:
             return None
         return Explanation(

@@ -8,7 +8,7 @@ from pytest_lats.executors.git import ask_git
 from pytest_lats.patch.files import changes
 from pytest_lats.patch.patch import Files, Patch
 
-_COMMITS = 20  # how far back a change is worth a warning
+_COMMITS = 20  # how far back a change is worth a warning: a long branch, at two reads a commit
 _TOKEN = re.compile(rb"[\w\x80-\xff]+|[-+*/%<>=!&|^~]+|\S")
 _COMMENT = re.compile(rb"""(^|\s)#[^"']*$""")
 

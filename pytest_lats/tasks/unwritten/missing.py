@@ -16,7 +16,7 @@ from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Failure
 
 _REQUIREMENTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "Pipfile")
-_LIKENESS = 0.75  # of a misspelt name to the right one
+_LIKENESS = 0.75  # by difflib, which "jsno" just has to "json"
 
 
 def to_create(failure: Failure, sources: Sources, access: Access) -> list[Target]:

@@ -66,9 +66,7 @@ class Stubs:
         for target in filter(self._may_be_unwritten, ran):
             if self._is_missed(target, functions, target in tested):
                 needed.add(target)
-        if stopped_at and (
-            self._may_be_unwritten(stopped_at) or self._uses_base(outcome, stopped_at)
-        ):
+        if stopped_at and self._is_asked_for(stopped_at, outcome):
             needed.add(stopped_at)
         if not needed:
             return set()
@@ -104,12 +102,12 @@ class Stubs:
     def _may_be_unwritten(self, target: Target) -> bool:
         return self.intent(target) not in (Intent.WITHDRAWN, Intent.OVERRIDDEN)
 
-    def _uses_base(self, outcome: Outcome, target: Target) -> bool:
-        """Whether a test is about the stub's own class, and not a subclass that lacks a method."""
+    def _is_asked_for(self, target: Target, outcome: Outcome) -> bool:
+        """A test that stops at a base method may be about a subclass that lacks its own."""
         owner = self.all[target].parent
-        if not (owner and outcome.place and self.intent(target) is Intent.OVERRIDDEN):
-            return False
-        return owner.node.name in _names_in(self._sources.outline(outcome.place.path).tree)
+        if owner and outcome.place and self.intent(target) is Intent.OVERRIDDEN:
+            return owner.node.name in _names_in(self._sources.outline(outcome.place.path).tree)
+        return self._may_be_unwritten(target)
 
     def _is_missed(self, target: Target, functions: list[Definition], is_tested: bool) -> bool:
         """Whether a failing test misses what a stub should do, or only passes through a hook.
