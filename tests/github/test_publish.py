@@ -99,7 +99,7 @@ def test_a_plausible_result_says_that_no_test_covers_it(job, github):
     job.report({"cart.py": job.source()}, task={"verdict": Verdict.PLAUSIBLE, "tests": ()})
     job.propose()
     assert "Fill in 1 function" in github.reviews[0]["body"]
-    assert "no test of yours" in github.reviews[0]["body"]
+    assert "No test of yours confirms it" in github.reviews[0]["body"]
 
 
 def test_a_rerun_updates_its_comment_past_the_first_page_and_no_one_elses(job, github):
