@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_lats.check.change import Change
 from pytest_lats.job import Context
@@ -50,8 +50,8 @@ class Runs:
         now = self._now
         old = self._run(self._old_tree(), Selection.USERS, WatchMarks())
         passing, failing = now.having(Status.PASSED), now.having(Status.FAILED)
-        new = [test for test in passing if test not in old.outcomes]
         edited = self._edited_tests()
+        new = [t for t in passing if t not in old.outcomes and without_parameters(t) in edited]
         doubtful = [
             test for test in passing if not passes(test, old) or without_parameters(test) in edited
         ]
@@ -134,6 +134,7 @@ class Runs:
     def _run(
         self, files: Files, tests: Sequence[str] | Selection, probe: WatchMarks | None = None
     ) -> Run:
+        """A hang or a crash ends a run, so the tests after it get another."""
         if not tests:
             return Run(Ending.FINISHED)
         settings, budget = self._context.settings, self._context.budget
@@ -143,7 +144,16 @@ class Runs:
         request = RunRequest(files, tests, timeout, patience, probe=probe)
         run = budget.result_of(self._context.local.submit(request))
         budget.check_clock()
-        return run
+        hangs = any(outcome.hangs for outcome in run.outcomes.values())
+        if run.ending is Ending.FINISHED and not hangs:
+            return run
+        wanted = list(self._now.outcomes) if isinstance(tests, Selection) else tests
+        left = [test for test in wanted if test not in run.outcomes]
+        if len(left) == len(wanted):
+            return run
+        rest = self._run(files, left, probe)
+        outcomes = {**run.outcomes, **rest.outcomes}
+        return replace(rest, outcomes=outcomes, events=run.events + rest.events)
 
 
 def _marked(file: SourceFile, names: Iterable[str]) -> bytes:

@@ -190,3 +190,10 @@ def test_new_code_with_no_test_is_named(repo):
     done = check(change(repo, {"more.py": "def half(n):\n    return n / 2\n"}))
     assert (done.status, "more.py:2" in done.task["details"]["unrun"]) == (0, True)
     assert done.task["warnings"][0].startswith("No test tells the new code from the old.")
+
+
+def test_a_hang_in_the_old_code_hides_no_later_test(repo):
+    commit(repo, {"shop.py": OLD.replace("    if", "    while total == 20:\n        pass\n    if")})
+    done = check(change(repo, {"shop.py": OLD}), QUICK, "--lats-timeout=1")
+    assert (done.status, done.task["tests"]) == (0, ["test_shop.py::test_small"]), done.output
+    assert done.task["warnings"] == []

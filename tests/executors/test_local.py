@@ -271,3 +271,8 @@ def test_a_test_that_hangs_after_a_failed_check_keeps_that_failure_and_counts_as
         done = run(runner, candidate("while a > b: pass"), TESTS, timeout=30, patience=0.2)
     [outcome] = done.outcomes.values()
     assert (outcome.failure.kind, outcome.hangs) == ("AssertionError", True)
+
+
+def test_the_fixture_that_pytest_keeps_in_an_object_is_found(tmp_path):
+    with runner_for(write(tmp_path, {"test_it.py": "def test(tmpdir): assert tmpdir"})) as runner:
+        assert run(runner).having("passed") == ["test_it.py::test"]

@@ -49,4 +49,6 @@ def _is_plain_object(holder: object) -> bool:
     """One of pytest's or ours, and no node that stands for a test module or class."""
     if isinstance(holder, pytest.Module | pytest.Class):
         return False
-    return type(holder).__module__.startswith(("_pytest.", "pytest_lats."))
+    home = type(holder).__module__
+    # That plugin holds the `tmpdir` fixture.
+    return home.startswith(("_pytest.", "pytest_lats.")) and home != "_pytest.legacypath"
