@@ -25,7 +25,7 @@ _ANSWER = re.compile(r"True|False|[\w.]+\.[A-Z_]+")  # a function should be seen
 _STRING = re.compile(r"'((?:[^'\\]|\\.)*)'")
 # What makes a string look like noise: an escape, a stray blank or capital, a run of one letter.
 _NOISE = re.compile(r"\\[^n]|  |^ | $|[a-z][A-Z]|([a-z])\1\1|(.{3,})\2")
-_EDGE = re.compile(r"(?<=[(=\[ ])(?:(-)\d|0(?=[,)\]])|''|None|\[\])")
+_EDGE = re.compile(r"(?<=[(=\[{ ])(?:(-)\d|0(?=[,)\]])|''|None|\[\])")
 
 
 def noise(case: Case) -> int:
@@ -53,7 +53,7 @@ def choose_suite(
     score = measured.score(written)
     alive = {mutant.id for mutant in score.survivors}
     gains: dict[str, set[object]] = {}
-    examples = defaultdict(list)
+    examples: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
         kills = measured.kills[case.key]
         gain = gains[case.key] = {*(case.covers & score.missed), *(kills & alive)}
@@ -61,7 +61,7 @@ def choose_suite(
         if is_plain and not noise(case):  # a slip is too little reason for an ugly case
             gain |= kills & measured.slips.keys()
         if case.subject in untested and case.covers & measured.own_goals(case.subject):
-            if case.documented:
+            if case.documented or (case.is_typical and not examples[case.subject]):
                 examples[case.subject].append(case)
             if not case.raises:  # a test through another function is not enough
                 gain.add(("called", case.subject))

@@ -19,7 +19,7 @@ from pytest_lats.suite.spec import CHANGED, WantedModule, names_one_module, want
 from pytest_lats.suite.spec import check_spec as check_spec
 from pytest_lats.suite.summary import count
 from pytest_lats.suite.surroundings.neighbourhood import Neighbourhood
-from pytest_lats.suite.surroundings.snippets import snippets
+from pytest_lats.suite.surroundings.usage import usage_of
 from pytest_lats.suite.verify import Verifier
 from pytest_lats.tasks.testware import Testware
 
@@ -138,11 +138,11 @@ class _Job:
         suite.measure_existing(context, self._share(modules_left, _FOR_EXISTING_TESTS))
         self._other_tests = max(self._other_tests, suite.measured.existing_seconds)
         has_hypothesis, address = self._around.depends_on("hypothesis"), suite.measured.address
-        calls = snippets(self._around, address.path, address.name)
+        usage = usage_of(self._around, address.path, address.name)
         budget = self._share(modules_left)
         for_properties = _FOR_PROPERTIES * budget.seconds_left if has_hypothesis else 0
         for_rounds = budget.child(seconds=budget.seconds_left - for_properties)
-        Rounds(suite, context, calls, for_rounds).run()
+        Rounds(suite, context, usage, for_rounds).run()
         if has_hypothesis and suite.stop is not StopReason.INTERRUPTED:
             suite.check_properties(max(for_properties, budget.seconds_left / 4))
         return suite

@@ -146,7 +146,9 @@ class Measurements:
         doubted = []
         for run in self.prober.run(probes, seconds, stranger=True):
             for case in run.events_of(Case):
-                found.setdefault(case.key, case)  # a docstring's comes before its recorded twin
+                # A docstring's case comes before its recorded twin, and a typical one after.
+                if case.key not in found or not found[case.key].documented:
+                    found[case.key] = case
             doubted += run.events_of(PossibleBug)
             self.reasons |= {each.subject: redact(each.reason) for each in run.events_of(NoCase)}
         cases = self._steady(list(found.values()), doubted, budget)

@@ -66,7 +66,9 @@ class ModuleSuite:
         taken = names_in(self.file_with(self.written))
         made = render(self.measured.scope, self.cases, taken)
         made += map(render_property, self.properties)
-        tests = [*self.written, *(replace(t, text=self.style.applied(t.text)) for t in made)]
+        styled = self.style.applied
+        made = [replace(t, text=styled(t.text), helpers=(*map(styled, t.helpers),)) for t in made]
+        tests = [*self.written, *made]
         subjects = [test.subject for test in tests]
         return sorted(tests, key=lambda test: subjects.index(test.subject))
 

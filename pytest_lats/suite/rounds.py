@@ -15,7 +15,7 @@ from pytest_lats.errors import Stop, StopReason
 from pytest_lats.executors.executor import RunnerError
 from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
-from pytest_lats.probes.suite.cases import Case, Provenance, Snippet, line_of
+from pytest_lats.probes.suite.cases import Case, Mutant, Provenance, line_of
 from pytest_lats.probes.suite.explore.orders import SubjectOrder
 from pytest_lats.probes.suite.explore.probe import Explore
 from pytest_lats.result import NodeResult, Origin, Progress
@@ -26,22 +26,20 @@ from pytest_lats.suite.measurements import SuiteScore
 from pytest_lats.suite.module_suite import ModuleSuite
 from pytest_lats.suite.suggest import Suggester
 from pytest_lats.suite.summary import count, gaps
+from pytest_lats.suite.surroundings.usage import Usage
 from pytest_lats.suite.writing.appending import can_import
 from pytest_lats.suite.writing.place import names_in
 
 _PATIENCE = 2  # rounds of the search in a row that gain nothing
-_SPARE_CASES = 360  # for the mutants to choose from, shared among the subjects
 _MOST_PARENTS = 30  # earlier cases of one subject that a round goes on from
 # Shares of the time that is left. The rest is for replays, mutants and later rounds.
-_FOR_THE_MODEL, _FOR_ONE_SEARCH = 0.85, 0.42
+_FOR_THE_MODEL, _FOR_ONE_SEARCH = 0.85, 0.55
 
 
 class Rounds:
-    def __init__(
-        self, suite: ModuleSuite, context: Context, snippets: tuple[Snippet, ...], budget: Budget
-    ) -> None:
+    def __init__(self, suite: ModuleSuite, context: Context, usage: Usage, budget: Budget) -> None:
         self._suite, self._measured, self._context = suite, suite.measured, context
-        self._snippets, self._budget = snippets, budget
+        self._usage, self._budget = usage, budget
         settings = context.settings
         self._tries = 1 if settings.strategy == "greedy" else settings.n * settings.iterations
         self._examples = documented(self._measured.scope)
@@ -70,7 +68,7 @@ class Rounds:
         examples = self._explore(given, searches=False)
         if model and not model.is_small and self._score.reward < 1:
             hint = self._context.settings.hint
-            self._converse(Conversation(model, self._suite, self._snippets, hint))
+            self._converse(Conversation(model, self._suite, self._usage.snippets, hint))
         slips = measured.scope.slips(self._untested, measured.goals, budget.check_clock)
         measured.slips = {slip.id: slip for slip in slips}
         self._add(Origin.DOCSTRING, examples)
@@ -94,6 +92,14 @@ class Rounds:
     @property
     def _score(self) -> SuiteScore:
         return self._measured.score(self._suite.scored)
+
+    @property
+    def _alive(self) -> list[Mutant]:
+        """The surviving mutants, and then the extra ones."""
+        measured = self._measured
+        killed = set().union(*(measured.kills[case.key] for case in self._suite.cases))
+        extra = (mutant for id, mutant in measured.slips.items() if id not in killed)
+        return [*self._score.survivors, *extra]
 
     @property
     def _untested(self) -> list[str]:
@@ -158,7 +164,7 @@ class Rounds:
         """For each subject, the lines with a gap that its cases reach, or might."""
         measured, score, cases = self._measured, self._score, self._cases_by_subject()
         lines = {str(line_of(goal)) for goal in score.missed}
-        lines |= {mutant.statements[0] for mutant in score.survivors}
+        lines |= {mutant.statements[0] for mutant in self._alive}
         return {
             name: measured.own_goals(name).union(*(case.covers for case in cases[name])) & lines
             for name in measured.subjects
@@ -168,26 +174,32 @@ class Rounds:
         """Record the ``given`` inputs, or search for new ones."""
         self._budget.check_clock()
         measured, cases = self._measured, self._cases_by_subject()
-        orders = (self._order(n, given, cases[n], lines) for n, lines in self._focus().items())
+        focus, untested = self._focus(), [] if self._searches else self._untested
+        orders = (self._order(n, given, cases[n], focus[n], n in untested) for n in focus)
         probe = Explore(
             measured.address,
-            tuple(o for o in orders if o.given or (searches and o.focus != frozenset())),
+            tuple(o for o in orders if o.given or (searches and (o.is_untested or focus[o.name]))),
             self._budget.seconds_left * _FOR_ONE_SEARCH,
             seed=self._searches,
             searches=searches,
             covered=measured.goals - self._score.missed,
             helpers=tuple(measured.goals_in([unit]) for unit in measured.scope.helpers),
-            snippets=self._snippets,
-            spare_cases=max(4, min(120, _SPARE_CASES // max(len(measured.subjects), 1))),
+            snippets=self._usage.snippets,
+            samples=self._usage.samples,
+            mutants=tuple(self._alive) if searches else (),
         )
         return measured.explore(probe, self._budget) if probe.orders else []
 
     def _order(
-        self, name: str, given: Sequence[Case], own: Sequence[Case], focus: frozenset[str]
+        self,
+        name: str,
+        given: Sequence[Case],
+        own: Sequence[Case],
+        focus: frozenset[str],
+        is_untested: bool,
     ) -> SubjectOrder:
         examples = [*self._examples[name], *(c for c in own if c.provenance is Provenance.MODEL)]
         near = {case.covers: case.steps for case in own if case.steps and focus & case.covers}
-        is_new = not self._searches and (bool(focus) or name in self._untested)
         return SubjectOrder(
             name,
             tuple(unit.node.lineno for unit in self._measured.scope.bodies[name]),
@@ -196,7 +208,7 @@ class Rounds:
             examples=tuple(case for case in examples if case.call and not case.raises),
             parents=tuple(near.values())[-_MOST_PARENTS:],
             reached=frozenset().union(*(case.covers for case in own)),
-            focus=None if is_new else focus,
+            is_untested=is_untested,
         )
 
     def _add(self, origin: Origin, found: Sequence[Case]) -> None:
@@ -206,7 +218,8 @@ class Rounds:
         found = [c for c in found if can_import(c.imports, names) and self._agrees_with_pool(c)]
         if not found:
             return
-        self._pool |= {case.key: case for case in self._screened(found)}
+        self._try_mutants(found)
+        self._pool |= {case.key: case for case in found}
         self._overhead = (self._budget.seconds - started) / 2
         suite.cases = self._chosen(list(self._pool.values()))
         self._note(origin)
@@ -216,26 +229,15 @@ class Rounds:
         names = {line.split()[-1]: line for line in case.imports}
         return all(self._imports.setdefault(name, line) == line for name, line in names.items())
 
-    def _screened(self, found: Sequence[Case]) -> Sequence[Case]:
-        """Run the cases against the mutants. Returns those that may be worth keeping."""
-        measured, budget, score = self._measured, self._budget, self._score
+    def _try_mutants(self, found: Sequence[Case]) -> None:
+        measured, budget = self._measured, self._budget
         everything = {mutant.id for mutant in measured.score(self._suite.written).survivors}
-        everything |= measured.slips.keys()
-        if not self._searches:
-            measured.try_mutants(self._neediest_first(found), everything, budget.seconds_left * 0.8)
-            return found
-        alive = {mutant.id for mutant in score.survivors}
-        measured.try_mutants(self._neediest_first(found), alive, budget.seconds_left * 0.6)
-        # Only a case that might be chosen is worth running against the mutants already killed.
-        found = [
-            case
-            for case in found
-            if measured.kills[case.key] & alive
-            or case.covers & score.missed
-            or case.provenance is Provenance.MODEL
-        ]
-        measured.try_mutants(found, everything - alive, budget.seconds_left * 0.5)
-        return found
+        alive, cases = {mutant.id for mutant in self._alive}, self._neediest_first(found)
+        measured.try_mutants(cases, alive, budget.seconds_left * 0.8)
+        # A new case that also kills what an earlier one does may take its place.
+        measured.try_mutants(
+            cases, (everything | measured.slips.keys()) - alive, budget.seconds_left * 0.3
+        )
 
     def _neediest_first(self, cases: Sequence[Case]) -> list[Case]:
         """First those that coverage alone would keep: a mutant that they kill needs no other."""

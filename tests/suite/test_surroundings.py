@@ -6,7 +6,7 @@ from pytest_lats.patch.files import SourceFile
 from pytest_lats.suite.properties import properties
 from pytest_lats.suite.scope import SuiteScope
 from pytest_lats.suite.surroundings.neighbourhood import Neighbourhood
-from pytest_lats.suite.surroundings.snippets import snippets
+from pytest_lats.suite.surroundings.usage import usage_of
 from tests.support.projects import write
 
 
@@ -55,8 +55,12 @@ def test_the_values_that_tests_and_the_readme_pass_are_found(tmp_path):
             assert price(cart, code) == price(database, code)
     """
     files = {"shop.py": "", "tests/test_a.py": test, "README.md": ">>> shop.Cart('GBP')\n"}
-    assert {each.source for each in snippets(around(tmp_path, files), "shop.py", "shop")} == {
-        *("Cart('EUR')", "shop.Cart('GBP')"),
+    files["docs/use.md"] = "```python\nshop.Cart('CHF')\n```\n```sh\n$ shop --to=EUR\n```\n"
+    files["docs/more/rates.rst"] = ".. code-block:: ini\n\n    EUR = 1.1\n\nProse.\n"
+    usage = usage_of(around(tmp_path, files), "shop.py", "shop")
+    assert usage.samples == ("EUR = 1.1\n",)
+    assert {each.source for each in usage.snippets} == {
+        *("Cart('EUR')", "shop.Cart('GBP')", "shop.Cart('CHF')"),
         *("price(Cart('EUR'), 'A-1')", "price(Cart('EUR'), 'B-2')"),
     }
 

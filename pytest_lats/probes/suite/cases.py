@@ -40,13 +40,16 @@ class Case:
     imports: tuple[str, ...] = ()
     fixtures: tuple[str, ...] = ()
     decorator: str = ""  # that freezes the clock
+    is_typical: bool = False  # it shows what its subject is for, and so comes first
     steps: tuple[str, ...] = ()  # the input as it was found, to search on from
     covers: frozenset[str] = frozenset()  # "12" for a statement, "12>14" for a branch
     seconds: float = 0.0
 
     @functools.cached_property
     def key(self) -> str:
-        return "; ".join([*self.setup, self.call])
+        """Its input, and what it looks at. One input may be checked in several ways."""
+        looks = (view for view, _ in self.also)
+        return "; ".join(filter(None, [*self.setup, self.call, *looks, self.message]))
 
     @property
     def documented(self) -> bool:

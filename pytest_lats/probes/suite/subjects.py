@@ -10,9 +10,6 @@ from typing import Any
 from pytest_lats.probes.suite.running.module import ModuleUnderTest
 from pytest_lats.probes.values.build.clues import InputClues, clues_in
 from pytest_lats.probes.values.build.syntax import Function, ParsedFile, parsed
-from pytest_lats.probes.values.build.uses import uses_of
-
-_LOGGING = {"debug", "info", "warning", "error", "exception", "critical", "log"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +69,11 @@ class Subject:
         return bool(self.raise_lines)
 
     @functools.cached_property
-    def logs(self) -> bool:
-        is_there = bool({"logging", "getLogger"} & self.clues.words)
-        return is_there and bool(_LOGGING & self.clues.words)
-
-    @functools.cached_property
-    def changed_arguments(self) -> list[str]:
-        """For each place in a call, the parameter's name if it may be changed in place, or ""."""
-        function = self.functions[0]
-        names = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
-        names = [name for name in names if name not in ("self", "cls")]
-        uses = [uses_of(self.file, function, name) for name in names]
-        changing = [u.attributes or u.keys or u.item or u.passed_to for u in uses]
-        return [name if changes else "" for name, changes in zip(names, changing, strict=True)]
+    def parameters(self) -> list[str]:
+        """Those that a call fills by place."""
+        given = self.functions[0].args
+        names = (each.arg for each in (*given.posonlyargs, *given.args))
+        return [name for name in names if name not in ("self", "cls")]
 
     @property
     def lacks_hints(self) -> bool:

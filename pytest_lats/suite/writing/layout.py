@@ -80,6 +80,10 @@ def laid_out(node: ast.expr, indent: int, before: str = "", after: str = "") -> 
             items = []
     if not items:
         return [line]
+    if isinstance(node, ast.Call) and len(items) == 1 and not items[0][0]:
+        pieces = laid_out(items[0][1], indent)
+        if isinstance(items[0][1], ast.Constant) and len(pieces) > 3:  # its brackets are the call's
+            return [f"{margin}{before}{opening}", *pieces[1:-1], f"{margin}){after}"]
     inner = [line for label, item in items for line in laid_out(item, indent + 4, label, ",")]
     return [f"{margin}{before}{opening}", *inner, f"{margin}{closing}{after}"]
 

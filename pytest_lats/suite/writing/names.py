@@ -1,13 +1,13 @@
-"""A test's name, from what its case shows and the condition in the code that it meets."""
+"""A test's name: its subject, what its cases show, and the condition in the code that they meet."""
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate, count
 
-from pytest_lats.patch.definitions import Definition
 from pytest_lats.probes.suite.cases import Case, snake_case
 
-_LONGEST = 76  # characters, so that the `def` fits on its line
+_LONGEST = 72  # characters, so that the `def` fits on its line
 _RELATIONS: dict[type, tuple[str, str]] = {  # where it holds, and where it does not
     ast.Eq: ("is", "is_not"),
     ast.Is: ("is", "is_not"),
@@ -20,103 +20,91 @@ _RELATIONS: dict[type, tuple[str, str]] = {  # where it holds, and where it does
     ast.In: ("is_in", "is_not_in"),
     ast.NotIn: ("is_not_in", "is_in"),
 }
-_EFFECTS = {"capsys": "prints", "caplog": "logs", "read_text()": "writes_a_file"}
-_KINDS = (
-    (r"\[\]|\{\}|\(\)|''|set\(\)", "nothing"),
-    (r"-?\d.*|pytest.approx\(-?\d.*", "a_number"),
-    (r"['\"].*", "text"),
-    (r"b['\"].*", "bytes"),
-    (r"\[.*|pytest.approx\(\[.*", "a_list"),
-    (r"\(.*|pytest.approx.*", "a_tuple"),
-    (r"\{.*:.*", "a_dict"),
-    (r"\{.*", "a_set"),
-)
+_EFFECTS = {"pytest.warns(": "warns", "capsys": "prints", "caplog.messages": "logs"}
+_DANGLING = re.compile(r"(_(when|is|and|or|not|in|at|under|over|least|most|\d+))+$")
+_SCAFFOLDING = {"assert", "result", "tmp_path", "monkeypatch", "pytest", "with", "is", "len"}
+_SCAFFOLDING |= {"true", "false", "none", "raising", "delenv", "match"}
+
+Branch = ast.If | ast.ExceptHandler
 
 
-def name_of_test(subject: str, what: str) -> str:
-    name = f"test_{snake_case(subject)}_{what}"
-    while len(name) > _LONGEST:
-        name = name.rpartition("_")[0]
-    return re.sub(r"(_(when|is|and|or|not|in|at|a|after|under|over|least|most))+$", "", name)
+def name_for(
+    cases: Sequence[Case], conditions: Sequence[str], first: Case, taken: Collection[str]
+) -> str:
+    """For one test's cases. ``first`` is that of the subject's first test, which needs no more."""
+    case, subject = cases[0], snake_case(cases[0].subject)
+    parts = [_common(list(map(_outcome, cases))), _common(conditions)]
+    if case is first and not case.raises:
+        parts = []
+    if case.documented:  # only a promise has `docstring` in its name
+        parts = [parts[0], "as_in_its_docstring"] if case.raises else ["matches_its_docstring"]
+    else:
+        parts = [part.replace("docstring", "doc") for part in parts]
+    name = "_".join(filter(None, ["test", subject, *parts]))
+    if len(name) > _LONGEST and not case.documented:
+        name = _DANGLING.sub("", name[: _LONGEST + 1].rpartition("_")[0])
+    return next(each for each in _variants(name, case, first) if each not in taken)
 
 
-def behaviour(functions: Sequence[Definition], case: Case) -> str:
-    """Such as ``returns_priority_when_status_is_paid``. Only a promise has `docstring` in it."""
-    if case.documented and not case.raises:
-        return "matches_its_docstring"
+def _variants(name: str, case: Case, first: Case) -> Iterator[str]:
+    """The name, and then with what sets the case apart, since a number would say nothing."""
+    yield name
+    own, usual = _words(case), _words(first)
+    new = [word for word in own if word not in usual and f"_{word}" not in name]
+    yield from (f"{name}_with_{word}" for word in new)
+    yield from (f"{name}_with_{words}" for words in accumulate(new[:3], "{}_and_{}".format))
+    if case is first:  # the file has a test of this name already
+        yield f"{name}_in_typical_use"
+    yield from (f"{name}_without_{word}" for word in usual if word not in own)
+    yield from (name + "_with_other_input" + "_again" * times for times in count())
+
+
+def _words(case: Case) -> list[str]:
+    """Its keywords and methods, and then the other names that it uses."""
+    code = re.sub(r"'[^']*'", "", "\n".join(case.statements))
+    found = re.findall(r"(\w+)=(?!=)", code) + re.findall(r"\.(\w+)\(", code)
+    words = (snake_case(word).rstrip("0123456789_") for word in found + re.findall(r"\w+", code))
+    return [word for word in dict.fromkeys(words) if word and word not in _SCAFFOLDING]
+
+
+def _common(texts: Sequence[str]) -> str:
+    return texts[0] if len(set(texts)) == 1 else ""
+
+
+def _outcome(case: Case) -> str:
     if case.raises:
-        words = snake_case(case.message).split("_")[:5] if case.message else []
-        name = f"raises_{'_'.join(words) or snake_case(case.raises)}"
-        return (
-            f"{name}_as_in_its_docstring" if case.documented else name.replace("docstring", "doc")
-        )
-    ran = [
-        n
-        for f in functions
-        for n in ast.walk(f.node)
-        if str(getattr(n, "lineno", "")) in case.covers
-    ]
-    parts = [_outcome(functions[0], ran, case), _condition(ran, case) or _history(case)]
-    return "_".join(filter(None, parts)).replace("docstring", "doc")
-
-
-def _outcome(function: Definition, ran: Sequence[ast.AST], case: Case) -> str:
-    if any("pytest.warns(" in line for line in case.setup):
-        return "warns"
-    if effect := next((name for mark, name in _EFFECTS.items() if mark in case.call), None):
+        return f"raises_{snake_case(case.raises)}"
+    text = "\n".join(case.statements)
+    if effect := next((name for mark, name in _EFFECTS.items() if mark in text), None):
         return effect
-    is_constructor = function.parent and not case.subject.endswith(function.node.name)
-    if is_constructor and not case.subject.endswith("setter"):
-        return "is_built"
-    has_result = any(line.startswith("result = ") for line in case.setup)
-    is_last_step = bool(case.steps) and _shape(case.steps[-1]) == _shape(case.call)
-    if case.setup and case.steps and not has_result and not is_last_step:
-        return f"changes_{_last_word(ast.parse(case.call, mode='eval').body)}"
-    returns = [node for node in ran if isinstance(node, ast.Return) and node.value]
-    value = max(returns, key=lambda node: node.lineno).value if returns else None
-    if isinstance(value, ast.Name | ast.Attribute) and _last_word(value) not in (
-        "result",
-        "rv",
-        "",
+    is_returned = re.search(rf"\b{case.subject.rpartition('.')[2]}\(", case.call)
+    if is_returned and (
+        word := re.fullmatch(r"True|False|None|[\w.]+\.([A-Z_]+)", str(case.expected))
     ):
-        return f"returns_{_last_word(value)}"
-    constants = (node.value for node in returns if isinstance(node.value, ast.Constant))
-    same = next((each for each in constants if repr(each.value) == case.expected), None)
-    if word := _last_word(same):
-        return f"returns_{word}"
-    if has_result:
-        return (
-            f"returns_{_last_word(value)}" if isinstance(value, ast.Call) else "returns_an_object"
-        )
-    return f"returns_{_kind(str(case.expected))}"
+        return f"returns_{snake_case(word[1] or word[0])}"
+    return ""
 
 
-def _shape(source: str) -> str:
-    """The same for a step before and after its object was given a name."""
-    return re.sub(r"(?<![.\w])\w+", "", source)
+def condition(branches: Sequence[Branch], case: Case, first: Case) -> str:
+    """Such as ``when_status_is_paid``: a branch that the case takes and ``first`` does not."""
 
+    def takes(each: Case, branch: Branch) -> bool:
+        return str(branch.body[0].lineno) in each.covers
 
-def _kind(expected: str) -> str:
-    if kind := next((name for pattern, name in _KINDS if re.fullmatch(pattern, expected)), None):
-        return kind
-    if " | " in expected:
-        return "flags"
-    name = snake_case(expected.partition("(")[0].rpartition(".")[2])
-    return f"a_{name}" if "(" in expected else name
-
-
-def _condition(ran: Sequence[ast.AST], case: Case) -> str:
-    """The last ``if`` whose body the case runs, or the last error that it meets."""
-    entered = [
-        node
-        for node in ran
-        if isinstance(node, ast.If | ast.ExceptHandler) and str(node.body[0].lineno) in case.covers
-    ]
-    last = max(entered, key=lambda node: node.lineno, default=None)
-    if isinstance(last, ast.ExceptHandler):
-        return f"on_{_last_word(last.type)}" if last.type else "on_an_error"
-    words = _in_words(last.test, holds=True) if last else ""
-    return f"when_{words}" if words else ""
+    taken = [branch for branch in branches if takes(case, branch)]
+    if case.raises:
+        raising = (branch for branch in taken if isinstance(branch.body[-1], ast.Raise))
+        ways = [(branch, True) for branch in raising]
+    else:
+        ways = [(branch, True) for branch in taken if case is first or not takes(first, branch)]
+        passed = (b for b in branches if str(b.lineno) in case.covers and b not in taken)
+        ways += [(branch, False) for branch in passed if takes(first, branch)]
+    for branch, holds in ways:
+        if isinstance(branch, ast.ExceptHandler):
+            return f"on_{_last_word(branch.type) or 'an_error'}"
+        if words := _in_words(branch.test, holds=holds):
+            return f"when_{words}"
+    return ""
 
 
 def _in_words(test: ast.expr, *, holds: bool) -> str:
@@ -127,12 +115,17 @@ def _in_words(test: ast.expr, *, holds: bool) -> str:
             joint = "_and_" if isinstance(operator, ast.And) == holds else "_or_"
             sides = (_in_words(each, holds=holds) for each in (first, second))
             return joint.join(filter(None, sides))
+        case ast.Compare(
+            left, [ast.In() | ast.NotIn() as operator], [ast.Tuple() | ast.Set() | ast.List()]
+        ):
+            is_in = isinstance(operator, ast.In) == holds
+            return f"{_last_word(left)}_is_{'known' if is_in else 'unknown'}".removeprefix("_is_")
         case ast.Compare(left, [operator], [right]):
             relation = _RELATIONS[type(operator)][0 if holds else 1]
             before, after = _last_word(left), _last_word(right)
             return f"{before}_{relation}_{after}" if before and after else ""
         case ast.Call(ast.Name("isinstance"), [value, kind]):
-            return f"{_last_word(value)}_{'is' if holds else 'is_not'}_{_last_word(kind)}"
+            return f"{_last_word(value) or 'it'}_{'is' if holds else 'is_not'}_{_last_word(kind)}"
     word = _last_word(test)
     return f"not_{word}" if word and not holds else word
 
@@ -140,9 +133,11 @@ def _in_words(test: ast.expr, *, holds: bool) -> str:
 def _last_word(node: ast.expr | None) -> str:
     match node:
         case ast.Name(word) | ast.Attribute(attr=word):
-            return snake_case(word)
+            return snake_case(word) if len(word) > 1 else ""
+        case ast.Constant(int() | float() as number) if not isinstance(number, bool):
+            return "zero" if number == 0 else "one" if number == 1 else "the_limit"
         case ast.Constant(value):
-            return snake_case(str(value))[:20] if value != "" else "empty"
+            return snake_case(str(value))[:20].rstrip("0123456789_") if value != "" else "empty"
         case ast.Subscript(_, ast.Constant(str()) as key):
             return _last_word(key)
         case ast.Call(ast.Name("len" | "list" | "dict" | "str" | "type"), [inner]):
@@ -152,10 +147,3 @@ def _last_word(node: ast.expr | None) -> str:
         case ast.UnaryOp(ast.USub(), inner):
             return f"minus_{_last_word(inner)}"
     return ""
-
-
-def _history(case: Case) -> str:
-    """Such as ``after_add``: what was done to the object before."""
-    calls = (re.match(r"_it_\.(\w+)\(|_it_(\[).* = ", step) for step in case.steps[:-1])
-    verbs = [snake_case(found[1] or "setitem") for found in calls if found]
-    return f"after_{'_and_'.join(dict.fromkeys(verbs[-2:]))}" if verbs else ""

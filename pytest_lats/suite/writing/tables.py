@@ -1,96 +1,153 @@
-"""Cases that differ only in their arguments, as the rows of a ``parametrize``."""
+"""Cases that differ only in their values, as the rows of a ``parametrize``.
+
+A case's *shape* is its statements with a hole for each value: each argument, and each result that
+is expected. Cases of one shape are one test. A hole whose value is the same in all of them is
+filled in again, and each other hole is a column.
+"""
 
 import ast
-from collections.abc import Collection, Sequence
+import builtins
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from string import ascii_lowercase
 
-from pytest_lats.patch.definitions import Definition
-from pytest_lats.probes.suite.cases import Case
-from pytest_lats.probes.suite.running.fixtures import BUILT_IN
-from pytest_lats.suite.documented import parameter_names
+from pytest_lats.patch.definitions import last_name
+from pytest_lats.probes.suite.cases import snake_case
+from pytest_lats.probes.suite.record.imports import free_names
+from pytest_lats.probes.values.source import APPROX
 from pytest_lats.suite.writing.layout import expression, fits, flat, laid_out
 
-_UNFIT = ("l", "I", "O", "request", "expected", "pytest", "result")  # as a column's name
+_HOLE = re.compile(r"_hole(\d+)_")
+_SINGLETONS = {"True", "False", "None"}
+# pytest keeps the first for itself, and linters object to the others as names.
+_UNFIT = {"request", "l", "I", "O", *vars(builtins)}
 
 
 @dataclass(frozen=True)
-class TableRow:
-    call: str  # with the columns in the place of the subject's arguments
-    columns: tuple[str, ...] = ()
-    values: tuple[ast.expr, ...] = ()
+class Shape:
+    template: str
+    holes: tuple[tuple[str, ast.expr], ...]  # a name for each one's column, and its value
 
 
-def row_of(subject: Definition, case: Case) -> TableRow:
-    tree = expression(case.call)
-    calls = [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and flat(node.func).split(".")[-1] == subject.node.name
-    ]
-    if len(calls) != 1 or case.fixtures:
-        return TableRow(case.call)
-    call, known = calls[0], parameter_names(subject)
-    if any(isinstance(a, ast.Starred) for a in call.args) or not all(k.arg for k in call.keywords):
-        return TableRow(case.call)
-    # A table is read when the file is imported, before any variable of the test exists.
-    setup = ast.parse("\n".join(case.setup))
-    variables = {name.id for name in _names(setup) if isinstance(name.ctx, ast.Store)}
-    if case.expected and _mentions(expression(case.expected), variables):
-        return TableRow(case.call)
-    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-    names = [*known, *[""] * len(call.args)][: len(call.args)]
-    names += [str(keyword.arg) for keyword in call.keywords]
-    used = {name.id for name in (*_names(tree), *_names(setup))}
-    values: dict[str, ast.expr] = {}
-    for at, (name, argument) in enumerate(zip(names, arguments, strict=True)):
-        if _mentions(argument, variables):
+def shape_of(
+    body: str, fixtures: Sequence[str], parameters: Callable[[str], Sequence[str]]
+) -> Shape:
+    """``parameters`` gives those of the module's function or class of some name."""
+    tree = ast.parse(body)
+    stored = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    # A table is read when the file is imported, before any variable or fixture of the test exists.
+    late = {name.id for name in stored if isinstance(name.ctx, ast.Store)} | {*fixtures}
+    holes = _Holes(late, parameters)
+    return Shape(ast.unparse(holes.visit(tree)), tuple(holes.found))
+
+
+class _Holes(ast.NodeTransformer):
+    def __init__(self, late: set[str], parameters: Callable[[str], Sequence[str]]) -> None:
+        self._late, self._parameters = late, parameters
+        self.found: list[tuple[str, ast.expr]] = []
+
+    def _hole(self, node: ast.expr, name: str) -> ast.expr:
+        if isinstance(node, ast.Starred | ast.Slice) or free_names(node) & self._late:
+            inner: ast.expr = self.visit(node)
+            return inner
+        self.found.append((name, node))
+        return ast.Name(f"_hole{len(self.found) - 1}_")
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        callee = last_name(node.func)
+        if callee in ("raises", "warns"):  # another kind of error is another behaviour
+            for keyword in node.keywords:
+                keyword.value = self._hole(keyword.value, "message")
+            return node
+        if callee in vars(builtins) or callee in ("run", "islice"):  # which only wrap the call
+            return self.generic_visit(node)
+        node.func = self.visit(node.func)
+        names = chain(self._parameters(callee), ["text" if "text" in callee else "value"] * 20)
+        node.args = [self._hole(each, name) for each, name in zip(node.args, names, strict=False)]
+        for keyword in node.keywords:
+            keyword.value = self._hole(keyword.value, keyword.arg or "options")
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        node.value, node.slice = self.visit(node.value), self._hole(node.slice, "key")
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        node.left, node.right = self._hole(node.left, "other"), self._hole(node.right, "other")
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        node.left = self._hole(node.left, "other")
+        node.comparators = [self._hole(each, "other") for each in node.comparators]
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        if not isinstance(node.value, ast.Constant | ast.List | ast.Dict | ast.Set):
+            return self.generic_visit(node)
+        node.targets = [self.visit(node.targets[0])]
+        node.value = self._hole(node.value, last_name(node.targets[0]))
+        return node
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        if not isinstance(test := node.test, ast.Compare):
+            return node
+        what = snake_case(last_name(test.left))
+        is_first = all(name != "expected" for name, _ in self.found)
+        test.left, test.ops = self.visit(test.left), [ast.Eq()]
+        test.comparators = [
+            self._hole(test.comparators[0], "expected" if is_first else f"expected_{what}")
+        ]
+        return node
+
+
+@dataclass(frozen=True)
+class Table:
+    body: str
+    columns: tuple[str, ...]
+    rows: tuple[tuple[ast.expr, ...], ...]
+
+
+def table_of(shapes: Sequence[Shape]) -> Table:
+    """For cases of one shape. A single one gives a table with no columns."""
+    template, fillings, columns = shapes[0].template, [], {}
+    taken = _UNFIT | {n.id for n in ast.walk(ast.parse(template)) if isinstance(n, ast.Name)}
+    taken |= {name for shape in shapes for _, value in shape.holes for name in free_names(value)}
+    for at, (wish, _) in enumerate(shapes[0].holes):
+        values = [shape.holes[at][1] for shape in shapes]
+        texts = list(map(ast.unparse, values))
+        if set(texts) <= _SINGLETONS:
+            template = template.replace(f" == _hole{at}_", f" is _hole{at}_")
+        if len(set(texts)) == 1:
+            fillings.append(f"({texts[0]})")
             continue
-        if not name or name in _UNFIT or name in used or name in BUILT_IN:
-            spare = "items" if isinstance(argument, ast.List) else "value"
-            name = f"{spare}{at + 1}" if spare in (*names, *values, *used) else spare
-        values[name] = argument
-        if at < len(call.args):
-            call.args[at] = ast.Name(name)
-        else:
-            call.keywords[at - len(call.args)].value = ast.Name(name)
-    return TableRow(ast.unparse(tree), tuple(values), tuple(values.values()))
+        wishes = (wish.strip("_"), "value", "other", *(f"value_{each}" for each in ascii_lowercase))
+        name = next(each for each in wishes if each.isidentifier() and each not in taken)
+        if template.startswith(line := f"{wish} = _hole{at}_\n") or f"\n{line}" in template:
+            name, template = wish, template.replace(line, "")  # the column is that variable
+        taken.add(name)
+        rough = [re.fullmatch(rf"{APPROX}\(([^=]*)\)", text) for text in texts]
+        columns[name] = [expression(each[1]) for each in rough if each] if all(rough) else values
+        fillings.append(f"{APPROX}({name})" if all(rough) else name)
+    body = _HOLE.sub(lambda hole: fillings[int(hole[1])], template)
+    return Table(body, tuple(columns), tuple(zip(*columns.values(), strict=True)))
 
 
-def _names(tree: ast.AST) -> list[ast.Name]:
-    return [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-
-
-def _mentions(tree: ast.AST, variables: Collection[str]) -> bool:
-    return any(name.id in variables for name in _names(tree))
-
-
-def parametrize(columns: Sequence[str], rows: Sequence[Sequence[ast.expr]]) -> list[str]:
-    header = flat(repr(tuple(columns) if len(columns) > 1 else columns[0]))
-    traits = [_traits(columns, row) for row in rows]
+def parametrize(table: Table, labels: Sequence[str]) -> list[str]:
+    """``labels`` say what each row is about. One is used as an id where it is that row's alone."""
+    header = flat(repr(table.columns if len(table.columns) > 1 else table.columns[0]))
     items = []
-    for row, own in zip(rows, traits, strict=True):
-        # pytest names a row by its numbers and strings, but calls a list only `items0`.
-        label = next((t for t in own if sum(t in other for other in traits) == 1), None)
-        item = ast.Tuple(list(row)) if len(row) > 1 else row[0]
-        named = expression(f"pytest.param({', '.join(map(flat, row))}, id={label!r})")
-        items.append(named if label and fits(f"{'':8}{flat(named)},") else item)
+    for row, label in zip(table.rows, labels, strict=True):
+        named = f"pytest.param({', '.join(map(flat, row))}, id={label!r})"
+        if label and labels.count(label) == 1 and fits(f"{'':8}{named},"):
+            items.append(expression(named))
+        else:
+            items.append(ast.Tuple(list(row)) if len(row) > 1 else row[0])
     if fits(line := f"@pytest.mark.parametrize({header}, {flat(ast.List(items))})"):
         return [line]
-    lines = laid_out(ast.List(items), 4, after=",")
-    return ["@pytest.mark.parametrize(", f"    {header},", *lines, ")"]
-
-
-def _traits(columns: Sequence[str], row: Sequence[ast.expr]) -> list[str]:
-    traits = []
-    for name, value in zip(columns, row, strict=True):
-        if isinstance(value, ast.List) and name != "expected":
-            items = [flat(item) for item in value.elts]
-            found = {
-                f"empty {name}": not items,
-                f"one of {name}": len(items) == 1,
-                f"negative {name}": any(item.startswith("-") for item in items),
-                f"repeated {name}": len(set(items)) < len(items),
-                f"zero in {name}": "0" in items,
-            }
-            traits += [trait.replace("one of", "one item in") for trait in found if found[trait]]
-    return traits
+    lines = laid_out(expression(header), 4, after=",") + laid_out(ast.List(items), 4, after=",")
+    return ["@pytest.mark.parametrize(", *lines, ")"]

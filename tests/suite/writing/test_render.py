@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -20,18 +21,52 @@ VALUES = st.recursive(
 )
 
 
-def test_many_cases_of_one_shape_become_a_table_with_edge_rows_named():
-    lists = ["[]", "[4, 5, 6, 7]", "[-1, 2]", "[3, 3]", "[10, 20, 30]"]
+def test_cases_that_differ_in_values_are_one_table_of_what_differs():
     cases = [
-        Case("mean", f"mean({items})", expected=f"pytest.approx({at + 1.5})")
-        for at, items in enumerate(lists)
+        Case("mean", f"mean({items}, 2)", expected=f"pytest.approx({at + 1.5})")
+        for at, items in enumerate(["[4, 5, 6, 7]", "[-1, 2]", "[]"])
     ]
-    [test] = render(SCOPE, cases, taken={"test_mean_returns_a_number"})
-    assert '        pytest.param([], 1.5, id="empty items"),\n' in test.text
-    assert test.text.endswith(
-        "def test_mean_returns_a_number_2(items, expected):\n"
-        "    assert mean(items) == pytest.approx(expected)\n"
+    [test] = render(SCOPE, cases)
+    assert test.text == (
+        "@pytest.mark.parametrize(\n"
+        '    ("value", "expected"),\n'
+        "    [([4, 5, 6, 7], 1.5), ([-1, 2], 2.5), ([], 3.5)],\n"
+        ")\n"
+        "def test_mean(value, expected):\n"
+        "    assert mean(value, 2) == pytest.approx(expected)\n"
     )
+
+
+def test_a_value_in_the_setup_makes_a_column_too():
+    cases = [
+        Case("mean", "mean([])", (f"monkeypatch.setenv('OFF', {word!r})",), expected="False")
+        for word in ("1", "yes")
+    ]
+    [test] = render(SCOPE, [replace(case, fixtures=("monkeypatch",)) for case in cases])
+    assert test.text == (
+        '@pytest.mark.parametrize("value", ["1", "yes"])\n'
+        "def test_mean(value, monkeypatch):\n"
+        '    monkeypatch.setenv("OFF", value)\n'
+        "    assert mean([]) is False\n"
+    )
+
+
+def test_the_typical_use_is_first_and_no_name_ends_in_a_number():
+    source = b"def fee(total, rush=0):\n    if total > 100:\n        raise OSError\n    return 1\n"
+    cases = [
+        Case("fee", "fee(101)", raises="OSError", covers=frozenset({"2", "3"})),
+        Case("fee", "fee(0, rush=2)", expected="1"),
+        Case("fee", "fee(1, 2)", expected="1"),
+        Case("fee", "fee(20)", expected="1", is_typical=True),
+    ]
+    tests = render(SuiteScope(SourceFile("m.py", source)), cases, taken={"test_fee"})
+    assert [test.name for test in tests] == [
+        "test_fee_in_typical_use",
+        "test_fee_with_rush",
+        "test_fee_with_other_input",
+        "test_fee_raises_os_error_when_total_is_over_the_limit",
+    ]
+    assert tests[0].cases == (cases[-1],)
 
 
 def test_long_and_awkward_cases_are_left_as_ruff_would_format_them():

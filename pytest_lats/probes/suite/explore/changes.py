@@ -1,105 +1,110 @@
-"""Random changes to a story, and the simpler stories that may do as well."""
+"""Random changes to a sequence, and the simpler sequences that may do as well."""
 
-import datetime
+import math
 import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from typing import Any
 
 from pytest_lats.probes.suite.cases import Provenance
-from pytest_lats.probes.suite.explore.stories import (
+from pytest_lats.probes.suite.explore.sequences import (
     MOST_STEPS,
-    Storyteller,
+    SequenceGenerator,
     place_of_object,
 )
 from pytest_lats.probes.values.build import from_uses
 from pytest_lats.probes.values.build.builder import Builder
 from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
+from pytest_lats.probes.values.nearby import edges, variation
 
-_STRANGE = ("None", "'abc'", "1.5", "-1", "[]", "float('inf')", "-float('inf')", "float('nan')")
+_STRANGE: tuple[Any, ...] = (None, "abc", 1.5, -1, [], math.inf, -math.inf, math.nan)
 _MOST_ITEMS = 12
 
 
 @dataclass(frozen=True)
 class Parent:
-    """A story that reached something new."""
+    """A sequence that reached something new."""
 
-    story: Term
+    sequence: Term
     provenance: Provenance  # of its children
+    covers: frozenset[str]
     kind: type | None = None  # of its object
-    parts: Sequence[str] = ()  # see `stories.parts_of`
+    parts: Sequence[str] = ()  # see `sequences.parts_of`
 
 
-def changed(parent: Parent, teller: Storyteller) -> Term:
-    told, builder = parent.story, teller.builder
+def changed(parent: Parent, generator: SequenceGenerator) -> Term:
+    sequence, builder = parent.sequence, generator.builder
     for _ in range(builder.chance.choice([1, 1, 1, 2, 3])):
-        if len(told.parts) > 1 and builder.sometimes(0.3):
-            told = _with_other_steps(told, parent, teller)
+        if len(sequence.parts) > 1 and builder.sometimes(0.3):
+            sequence = _with_other_steps(sequence, parent, generator)
         elif builder.sometimes(0.12):
-            told = echoed(told, parent.parts, builder.chance)
+            sequence = with_reused_value(sequence, parent.parts, builder.chance)
         else:
-            places = told.walk()[1:]
+            places = sequence.walk()[1:]
             # A whole argument is a likelier choice than one of its items.
             weights = [1 / len(position) for position, _ in places]
             [(position, term)] = builder.chance.choices(places, weights)
-            told = told.put(position, _other(term, len(position), builder))
-    return told
+            sequence = sequence.put(position, _other(term, len(position), builder))
+    return sequence
 
 
-def _with_other_steps(told: Term, parent: Parent, teller: Storyteller) -> Term:
-    chance, steps = teller.chance, list(told.parts)
-    first = (place_of_object(told) or 0) + 1
+def _with_other_steps(sequence: Term, parent: Parent, generator: SequenceGenerator) -> Term:
+    chance, steps = generator.chance, list(sequence.parts)
+    first = (place_of_object(sequence) or 0) + 1
     at, roll = chance.randint(min(first, len(steps) - 1), len(steps) - 1), chance.random()
-    counts = [n for n in teller.subject.clues.numbers if type(n) is int and 1 < n <= 100]
+    counts = [n for n in generator.subject.clues.numbers if type(n) is int and 1 < n <= 100]
     if roll < 0.15 and at < len(steps) - 1:
         del steps[at]
     elif roll < 0.25 and parent.kind:
-        steps[-1] = teller.last_step()
+        steps[-1] = generator.last_step()
     elif roll < 0.35 and counts and "\n" not in steps[at].text and not steps[at].statements:
-        times = teller.builder.literal(chance.choice(counts) + chance.choice([-1, 0]))
+        times = generator.builder.literal(chance.choice(counts) + chance.choice([-1, 0]))
         steps.insert(at, Term("for _ in range(", (times, steps[at]), joint="):\n    "))
     elif roll < 0.55:
         again = steps[at]
         if again.parts and chance.random() < 0.7:
-            again = again.put((0,), _other(again.parts[0], 2, teller.builder))
+            again = again.put((0,), _other(again.parts[0], 2, generator.builder))
         steps.insert(at, again)
-    elif parent.kind and (action := teller.action(parent.kind)):
+    elif parent.kind and (action := generator.action(parent.kind)):
         steps.insert(at, action)
-    return told.with_parts(steps) if len(steps) <= MOST_STEPS else told
+    return sequence.with_parts(steps) if len(steps) <= MOST_STEPS else sequence
 
 
-def echoed(told: Term, parts: Sequence[str], chance: random.Random) -> Term:
-    """With an argument that names something from earlier: add it, then remove it."""
-    at = chance.choice([len(told.parts) - 1, chance.randrange(len(told.parts))])
-    places = [((at, *p), term) for p, term in told.parts[at].walk() if 0 < len(p) < 3]
+def with_reused_value(
+    sequence: Term, parts: Sequence[str], chance: random.Random, at: int | None = None
+) -> Term:
+    """With an argument of step ``at`` that names something from earlier: add it, then remove it."""
+    if at is None:
+        at = chance.choice([len(sequence.parts) - 1, chance.randrange(len(sequence.parts))])
+    places = [((at, *p), term) for p, term in sequence.parts[at].walk() if 0 < len(p) < 3]
     if not places:
-        return told
+        return sequence
     position, old = chance.choice([places[0], *places])
     is_hinted = old.slot is not None and old.slot.hint not in (UNKNOWN, Any, object)
-    earlier = [term for step in told.parts[: at + 1] for _, term in step.walk()]
+    earlier = [term for step in sequence.parts[: at + 1] for _, term in step.walk()]
     values = [term for term in earlier if term.value is not UNKNOWN]
     keys = (term.label[1:-3] for term in earlier if re.fullmatch(r"'\w*': ", term.label))
     values += [Term(repr(key), value=key) for key in keys]
     if is_hinted:
         values = [term for term in values if type(term.value) is type(old.value)]
-    if at > (place_of_object(told) or 0) and parts and chance.random() < 0.4:
+    takes_objects = not is_hinted or old.value is UNKNOWN
+    if at > (place_of_object(sequence) or 0) and takes_objects and parts and chance.random() < 0.4:
         values = [Term(part, garbled=is_hinted) for part in parts]
-    return told.put(position, chance.choice(values)) if values else told
+    return sequence.put(position, chance.choice(values)) if values else sequence
 
 
 def _other(term: Term, depth: int, builder: Builder) -> Term:
     chance, roll = builder.chance, builder.chance.random()
     is_step = depth == 1
     if roll < 0.04 and not is_step:
-        return Term(chance.choice(_STRANGE), odd=True)
+        return replace(builder.literal(chance.choice(_STRANGE)), odd=True)
     if roll < 0.1 and not is_step:
         return replace(from_uses.anything(builder, term.slot or Slot("value"), 1), odd=True)
     if term.slot and roll < (0.45 if term.parts or term.value is not UNKNOWN else 1):
         return builder.draw(term.slot, max(0, depth - 2))
     if term.value is not UNKNOWN:
-        new = nearby(term.value, builder.clues.constants, chance)
+        new = _nearby(term.value, builder.clues.constants, chance)
         turned_negative = type(new) in (int, float) and new < 0 <= (term.value or 0)
         return replace(builder.garbled(new), odd=term.odd or turned_negative)
     if term.is_sequence or term.is_dict:
@@ -127,28 +132,30 @@ def _other_items(term: Term, builder: Builder) -> list[Term]:
     return chance.choice([*options, chance.sample(items, len(items))])
 
 
-def shorter(told: Term) -> Iterator[Term]:
-    """The story less one step."""
-    for at in range(len(told.parts) - 1):
-        if at != place_of_object(told):
-            yield told.with_parts(told.parts[:at] + told.parts[at + 1 :])
+def shorter(sequence: Term) -> Iterator[Term]:
+    """The sequence less one step."""
+    for at in range(len(sequence.parts) - 1):
+        if at != place_of_object(sequence):
+            yield sequence.with_parts(sequence.parts[:at] + sequence.parts[at + 1 :])
 
 
-def simpler(told: Term) -> Iterator[Term]:
-    """The story less one optional argument or one item."""
-    for position, term in told.walk():
+def simpler(sequence: Term) -> Iterator[Term]:
+    """The sequence less one optional argument or one item."""
+    for position, term in sequence.walk():
         for at in range(len(term.parts)):
             if _can_drop(term, at):
-                yield told.put(position, term.with_parts(term.parts[:at] + term.parts[at + 1 :]))
+                yield sequence.put(
+                    position, term.with_parts(term.parts[:at] + term.parts[at + 1 :])
+                )
 
 
-def tidier(told: Term, builder: Builder) -> Iterator[Term]:
-    """The story with a plausible value in the place of one that is not."""
-    for position, term in told.walk():
+def tidier(sequence: Term, builder: Builder) -> Iterator[Term]:
+    """The sequence with a plausible value in the place of one that is not."""
+    for position, term in sequence.walk():
         if term.slot and (term.odd or term.garbled):
             for fresh in (builder.fresh(term.slot, 1), builder.fresh(term.slot, 1)):
                 if not fresh.has_odd:
-                    yield told.put(position, fresh)
+                    yield sequence.put(position, fresh)
 
 
 def _can_drop(term: Term, at: int) -> bool:
@@ -163,51 +170,12 @@ def _can_drop(term: Term, at: int) -> bool:
     return (term.head == "[" or term.is_dict) and len(term.parts) > 2
 
 
-def nearby(old: Any, known: Sequence[Any], chance: random.Random) -> Any:
-    """A value like ``old``, often moved towards one of the code's constants."""
-    if type(old) is bool:
-        return not old
-    if type(old) in (int, float):
-        return _number(old, known, chance)
-    if type(old) is Decimal and old.is_finite():
-        return Decimal(f"{_number(float(old), known, chance):.2f}")
-    if type(old) is str:
-        return _text(old, known, chance)
-    if isinstance(old, datetime.date):
-        return old + datetime.timedelta(days=chance.choice([1, -1, 2, 7, -7, 30, -31, -365]))
-    if isinstance(old, datetime.timedelta) and abs(old.days) < 10**5:
-        unit = chance.choice(["days", "days", "seconds", "minutes", "hours", "microseconds"])
-        step = datetime.timedelta(**{unit: _number(1, known, chance) % 10**4})
-        return chance.choice([step, step, old + step, -old, old * 2])
-    return chance.choice([*known, old]) if old is None else old
-
-
-def _number(old: Any, known: Sequence[Any], chance: random.Random) -> Any:
-    numbers = [n for n in known if type(n) in (int, type(old)) and abs(n) < 1e100]
-    step = 1 if type(old) is int else chance.choice([1, 0.5, 0.1])
-    near = chance.choice(numbers or [0])
-    options = [0, 1, 2, -1, -old, old - step, old + step, old * 2, old * 10 + 1]
-    options += [near, near, near - step, near + step, near * chance.choice([2, 3, old]), old + near]
-    new = chance.choice(options)
-    if not abs(new) < 1e100:
-        return old
-    return new if type(old) is int else round(float(new), 6) + 0.0
-
-
-def _text(old: str, known: Sequence[Any], chance: random.Random) -> str:
-    words = [word for word in known if type(word) is str and word] or [old[:1] or "a"]
-    word, at = chance.choice(words), chance.randint(0, len(old))
-    letter = chance.choice(word)
-    options = [
-        *("", word, old + word, old[:at] + word + old[at:], old + letter, letter + old),
-        *(old[:at] + letter + old[at + 1 :], old[:at], old[at:], old[:at] + old[at + 1 :]),
-        *(old[:at] + old[at : at + 1].swapcase() + old[at + 1 :], old + old[::-1], old + old),
-    ]
-    fields = [found.span() for found in re.finditer(r"[0-9]+", old)]
-    numbers = [n for n in known if type(n) is int and 0 <= n < 10**6]
-    if fields and numbers and chance.random() < 0.7:  # a field of a date or a version
-        start, end = chance.choice(fields)
-        near = max(numbers) if chance.random() < 0.4 else chance.choice(numbers)
-        number = max(0, near + chance.choice([-1, 0, 0, 1, 1]))
-        return old[:start] + str(number).zfill(min(end - start, 2)) + old[end:]
-    return chance.choice(options)
+def _nearby(old: Any, constants: Sequence[Any], chance: random.Random) -> Any:
+    """A value like ``old``: at an edge, or with a small change towards the code's constants."""
+    if old is None:
+        return chance.choice([*constants, None])
+    options = edges(old, chance.sample(constants, min(len(constants), 2)), chance)
+    if options and chance.random() < 0.6:
+        return chance.choice(options)
+    peers = [each for each in constants if type(each) is type(old) and each]
+    return variation(old, [old, *chance.sample(peers, min(len(peers), 1))], chance)

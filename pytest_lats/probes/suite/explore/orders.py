@@ -14,7 +14,7 @@ class SubjectOrder:
     examples: tuple[Case, ...] = ()  # that show its domain
     parents: tuple[tuple[str, ...], ...] = ()  # the steps of earlier cases
     reached: frozenset[str] = frozenset()  # by those cases
-    focus: frozenset[str] | None = None  # if given, the only lines for which more cases are wanted
+    is_untested: bool = False  # so that it needs a case of its typical use
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_lats.probes.suite.cases import Case, ModuleAddress, Provenance, Snippet
+from pytest_lats.probes.suite.cases import Case, ModuleAddress, Mutant, Provenance, Snippet
 from pytest_lats.probes.suite.explore import repairs
 from pytest_lats.probes.suite.explore.around_examples import calls_like
 from pytest_lats.probes.suite.explore.comparisons import ComparisonLog
-from pytest_lats.probes.suite.explore.groundwork import Groundwork
+from pytest_lats.probes.suite.explore.killing import MutantKiller
 from pytest_lats.probes.suite.explore.orders import NoCase, SubjectOrder, Turn
 from pytest_lats.probes.suite.explore.search import Exploration, SubjectSearch
-from pytest_lats.probes.suite.explore.stories import story
+from pytest_lats.probes.suite.explore.seeds import Seeds
+from pytest_lats.probes.suite.explore.sequences import sequence_of
 from pytest_lats.probes.suite.record.isolation import Unrecordable
 from pytest_lats.probes.suite.record.looks import Observer
 from pytest_lats.probes.suite.record.promises import PossibleBug, check_example
@@ -25,10 +26,12 @@ from pytest_lats.probes.suite.subjects import Subject
 from pytest_lats.probes.values.build.terms import Term
 from pytest_lats.worker.protocol import Emit
 
-_FOR_COVERAGE = 0.72  # of the time; the rest finds cases for the mutants to choose from
-_TURN, _STALE, _LEAST_TRIES = 24, 100, 15  # tries
-_PATIENCE = 700  # tries that reach nothing new, while there is something left to reach
-_TRIES_FOR_A_SPARE = 3
+# The share of the time that goes to coverage, and not to mutants. Later rounds reach little.
+_FOR_COVERAGE, _LATER_FOR_COVERAGE = 0.6, 0.3
+_TURN = 24  # tries: enough to pay for changing the subject
+_STALE = 100  # tries that reach nothing new, after which a subject's turns are shorter
+_PATIENCE = 700  # and after which it is given up
+_FOR_TYPICAL_USE = 72  # tries to choose a typical use from, even if the first reaches everything
 _GRACE = 2.0  # seconds for a case that was under way at the deadline
 
 
@@ -44,7 +47,8 @@ class Explore:
     covered: frozenset[str] = frozenset()
     helpers: tuple[frozenset[str], ...] = ()
     snippets: tuple[Snippet, ...] = ()
-    spare_cases: int = 0
+    samples: tuple[str, ...] = ()  # the texts of files, as the docs show them
+    mutants: tuple[Mutant, ...] = ()  # that are alive
 
     def start(self, root: Path, emit: Emit) -> None:
         deadline = Deadline(self.seconds)
@@ -70,73 +74,78 @@ class Explore:
     def _explore(
         self, module: ModuleUnderTest, meter: Meter, log: ComparisonLog, end: Deadline, emit: Emit
     ) -> None:
-        groundwork = Groundwork(module, random.Random(self.seed))
+        seeds = Seeds(module, random.Random(self.seed))
         if self.searches:
-            groundwork.take_fixtures()
-            groundwork.take_snippets(self.snippets, Deadline(end.left / 5))
-        recorder = CaseRecorder(module, meter, Observer(module.names, groundwork.constants))
-        shared = Exploration(
-            groundwork, recorder, log, emit, end, set(self.covered), self.helpers, self.spare_cases
-        )
+            seeds.take_fixtures()
+            seeds.take_samples(self.samples)
+            seeds.take_snippets(self.snippets, Deadline(end.left / 5))
+        recorder = CaseRecorder(module, meter, Observer(module, seeds.constants))
+        shared = Exploration(seeds, recorder, log, emit, end, set(self.covered), self.helpers)
         subjects = [Subject(module, order.name, order.lines) for order in self.orders]
         searches = list(map(functools.partial(SubjectSearch, shared), subjects, self.orders))
         for search in searches:
             if not end.has_passed:
-                emit(Turn(search.subject.name))
                 self._begin(search)
         if self.searches:
-            _take_turns(searches, _has_more_to_reach, Deadline(end.left * _FOR_COVERAGE))
-            shared.wants_spares = True
+            share = _LATER_FOR_COVERAGE if self.seed else _FOR_COVERAGE
+            _take_turns(searches, _has_more_to_reach, Deadline(end.left * share))
             for search in searches:
                 search.idle = 0
-            _take_turns(searches, self._wants_more_cases, end)
+                _start_turn(search)
+                _guarded(search, search.record_typical_use)
+            killer = MutantKiller(shared, self.mutants)
+            _take_turns(searches, killer.has_work_for, end, killer.take_trials)
         for search in searches:
             if not search.recorded and (reason := _why_no_case(search)):
                 emit(NoCase(search.subject.name, reason))
 
     def _begin(self, search: SubjectSearch) -> None:
-        order, groundwork = search.order, search.shared.groundwork
-        search.enter()
+        order, seeds = search.order, search.shared.seeds
+        _start_turn(search)
         for case in order.given:
             _guarded(search, functools.partial(_take, search, case))
         if self.searches:
             _guarded(search, functools.partial(self._line_up, search))
-            for call in groundwork.calls[order.name][:20]:
-                search.add(story(call), Provenance.SHOWN)
+            for call in seeds.calls[order.name][:20]:
+                search.add(sequence_of(call), Provenance.SHOWN)
 
     def _line_up(self, search: SubjectSearch) -> None:
-        order, read = search.order, search.shared.groundwork.read
+        order, read = search.order, search.shared.seeds.read
         for steps in order.parents:
             search.add(read(steps), Provenance.NUDGED)
         for case in order.examples:
             search.add(read([*case.setup, case.call], case.imports), Provenance.DRAWN)
-        for call in calls_like(search.subject, order.examples, search.teller.chance):
+        for call in calls_like(search.subject, order.examples, search.generator.chance):
             search.add(read([call]), Provenance.DRAWN)
-
-    def _wants_more_cases(self, search: SubjectSearch) -> bool:
-        return search.idle < _LEAST_TRIES + _TRIES_FOR_A_SPARE * self.spare_cases
 
 
 def _has_more_to_reach(search: SubjectSearch) -> bool:
+    if search.order.is_untested and search.tries < _FOR_TYPICAL_USE:
+        return True
     return search.idle < _PATIENCE and search.has_more_to_reach
 
 
 def _take_turns(
-    searches: Sequence[SubjectSearch], goes_on: Callable[[SubjectSearch], bool], end: Deadline
+    searches: Sequence[SubjectSearch],
+    goes_on: Callable[[SubjectSearch], bool],
+    end: Deadline,
+    after_turn: Callable[[SubjectSearch], None] = lambda _: None,
 ) -> None:
-    while searches and not end.has_passed:
+    while searches := [search for search in searches if goes_on(search) and not search.is_hopeless]:
         for search in searches:
-            # A subject that has long found nothing gets shorter turns.
-            tries = _TURN if search.idle < _STALE else _TURN // 3
-            turn = Deadline(2 * end.left / len(searches))
             if end.has_passed:
                 return
-            search.shared.emit(Turn(search.subject.name))
-            search.enter()
-            while tries and goes_on(search) and not (turn.has_passed or search.is_hopeless):
-                _guarded(search, search.step)
-                tries -= 1
-        searches = [search for search in searches if goes_on(search) and not search.is_hopeless]
+            turn = Deadline(2 * end.left / len(searches))
+            _start_turn(search)
+            for _ in range(_TURN if search.idle < _STALE else _TURN // 3):
+                if not (turn.has_passed or search.is_hopeless):
+                    _guarded(search, search.step)
+            _guarded(search, functools.partial(after_turn, search))
+
+
+def _start_turn(search: SubjectSearch) -> None:
+    search.shared.emit(Turn(search.subject.name))
+    search.enter()
 
 
 def _guarded(search: SubjectSearch, work: Callable[[], object]) -> None:
@@ -151,15 +160,15 @@ def _guarded(search: SubjectSearch, work: Callable[[], object]) -> None:
 
 def _take(search: SubjectSearch, case: Case) -> None:
     shared, module = search.shared, search.subject.module
-    told = shared.groundwork.read([*case.setup, case.call], case.imports)
+    sequence = shared.seeds.read([*case.setup, case.call], case.imports)
     if not case.documented:
-        search.try_story(told, case.provenance)
+        search.try_sequence(sequence, case.provenance)
         return
     made = module.attempt([*case.setup, case.call], PATIENT, imports=case.imports)
     if made.printed and made.value is None:  # the docstring shows what is printed, not a value
-        search.try_story(told, Provenance.SHOWN)
+        search.try_sequence(sequence, Provenance.SHOWN)
         return
-    bare = story(*map(Term, (*case.setup, case.call)))
+    bare = sequence_of(*map(Term, (*case.setup, case.call)))
     if not made.error and (whole := repairs.consumed(bare, made, module)):
         case = replace(case, call=whole.parts[-1].text)
     checked = check_example(shared.recorder, case)
@@ -170,7 +179,7 @@ def _take(search: SubjectSearch, case: Case) -> None:
 
 
 def _why_no_case(search: SubjectSearch) -> str | None:
-    subject, teller = search.subject, search.teller
+    subject, generator = search.subject, search.generator
     refusals = [reason for reason, _ in search.refusals.most_common()]
     # One look at the clock or a file says more than many inputs of the wrong type.
     refusals.sort(key=lambda reason: not reason.startswith(("it depends", "it reads")))
@@ -184,12 +193,12 @@ def _why_no_case(search: SubjectSearch) -> str | None:
         return f"{reason}; add a docstring example, or a fixture for its arguments"
     if search.faults:
         return f"looking at it raises {search.faults.most_common(1)[0][0]}"
-    if not search.has_tried:
+    if not search.tries:
         return None
-    if subject.owner and teller.needs_object:
+    if subject.owner and generator.needs_object:
         owner = subject.owner.__name__
-        if not teller.classes:
+        if not generator.classes:
             return f"{owner} is abstract, and no subclass of it was found"
-        if teller.builder.unbuilt[subject.owner.__qualname__]:
+        if generator.builder.unbuilt[subject.owner.__qualname__]:
             return f"no {owner} could be built; add a fixture or a docstring example that makes one"
     return "no input was found that runs it"

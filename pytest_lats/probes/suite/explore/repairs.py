@@ -6,14 +6,14 @@ import itertools
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from pytest_lats.probes.suite.explore.steering import with_key
-from pytest_lats.probes.suite.explore.stories import (
+from pytest_lats.probes.suite.explore.sequences import (
     MOST_STEPS,
-    Storyteller,
+    SequenceGenerator,
     place_of_object,
+    sequence_of,
     statements,
-    story,
 )
+from pytest_lats.probes.suite.explore.steering import with_key
 from pytest_lats.probes.suite.record.isolation import CHDIR
 from pytest_lats.probes.suite.running.module import QUICK, Attempt, ModuleUnderTest
 from pytest_lats.probes.values import effects
@@ -26,29 +26,31 @@ _VIEWS = ("dict_keys", "dict_values", "dict_items", "KeysView", "ValuesView", "I
 _ENDLESS = 40  # items
 
 
-def mended(told: Term, made: Attempt, teller: Storyteller) -> Term | None:
-    builder, error = teller.builder, made.error
-    if effects.FILES in made.touched and CHDIR not in told.text:
-        return story(Term(CHDIR), *told.parts)
+def mended(sequence: Term, made: Attempt, generator: SequenceGenerator) -> Term | None:
+    builder, error = generator.builder, made.error
+    if effects.FILES in made.touched and CHDIR not in sequence.text:
+        return sequence_of(Term(CHDIR), *sequence.parts)
     if error and made.in_setup:
-        failed = statements(told)[made.at]
-        at = next((at for at, step in enumerate(told.parts) if step.text == failed), None)
-        if at is not None and at != place_of_object(told):
-            return told.with_parts(told.parts[:at] + told.parts[at + 1 :])
+        failed = statements(sequence)[made.at]
+        at = next((at for at, step in enumerate(sequence.parts) if step.text == failed), None)
+        if at is not None and at != place_of_object(sequence):
+            return sequence.with_parts(sequence.parts[:at] + sequence.parts[at + 1 :])
     if isinstance(error, KeyError) and error.args and type(key := error.args[0]) is str:
         if key.isupper() and "environ" in builder.clues.words:
-            return story(teller.set_variable(key), *told.parts)
-        return next(with_key(told, key, builder), None)
-    if isinstance(error, FileNotFoundError) and CHDIR in told.text:
+            return sequence_of(generator.set_variable(key), *sequence.parts)
+        return next(with_key(sequence, key, builder), None)
+    if isinstance(error, FileNotFoundError) and CHDIR in sequence.text:
         name = str(error.filename)
         if PurePath(name).name == name and name.isprintable():
             text = builder.literal(stand_ins.content(builder)[1])
-            return story(Term(f"(tmp_path / {name!r}).write_text(", (text,), ")"), *told.parts)
+            return sequence_of(
+                Term(f"(tmp_path / {name!r}).write_text(", (text,), ")"), *sequence.parts
+            )
     if isinstance(error, AttributeError) and error.name and type(error.obj) in (int, str, float):
-        for position, term in told.walk():
+        for position, term in sequence.walk():
             if type(term.value) is type(error.obj) and term.value == error.obj and term.slot:
                 term.slot.uses.attributes.add(error.name)
-                return told.put(position, _with_attribute(builder, error.name, term.slot))
+                return sequence.put(position, _with_attribute(builder, error.name, term.slot))
     return None
 
 
@@ -56,46 +58,46 @@ def _with_attribute(builder: Builder, name: str, slot: Slot) -> Term:
     return from_uses.having(builder, frozenset([name]), slot, 1)
 
 
-def consumed(told: Term, made: Attempt, module: ModuleUnderTest) -> Term | None:
-    """The story with its lazy result used up, so that the code runs. None for any other result."""
-    *setup, last = told.parts
+def consumed(sequence: Term, made: Attempt, module: ModuleUnderTest) -> Term | None:
+    """The sequence with its lazy result used up, so that the code runs. None if it has none."""
+    *setup, last = sequence.parts
     kind = type(made.value)
     if inspect.iscoroutine(made.value):
         made.value.close()
         module.names.setdefault("asyncio", __import__("asyncio"))
-        return story(*setup, Term("asyncio.run(", (last,), ")"))
+        return sequence_of(*setup, Term("asyncio.run(", (last,), ")"))
     if issubclass(kind, contextlib.ContextDecorator) and kind.__module__ == "contextlib":
-        return story(*setup, Term("with ", (last,), ":\n    pass"))
+        return sequence_of(*setup, Term("with ", (last,), ":\n    pass"))
     if kind.__name__ not in _VIEWS and not (
         issubclass(kind, Iterator) and not hasattr(kind, "read")
     ):
         return None
-    *lines, call = statements(told)
+    *lines, call = statements(sequence)
     count = module.attempt([*lines, f"len([*zip(range({_ENDLESS}), {call})])"], QUICK).value
     if count != _ENDLESS:
-        return story(*setup, Term("list(", (last,), ")"))
+        return sequence_of(*setup, Term("list(", (last,), ")"))
     module.names.setdefault("islice", itertools.islice)
-    return story(*setup, Term("list(islice(", (last,), ", 5))"))
+    return sequence_of(*setup, Term("list(islice(", (last,), ", 5))"))
 
 
-def continuations(told: Term, made: Attempt, builder: Builder) -> Iterator[Term]:
-    """Calls of the function that the story returned, as a decorator does."""
-    *setup, last = told.parts
+def continuations(sequence: Term, made: Attempt, builder: Builder) -> Iterator[Term]:
+    """Calls of the function that the sequence returned, as a decorator does."""
+    *setup, last = sequence.parts
     function = made.value
     is_ours = builder.catalog.is_ours(type(function)) or inspect.isfunction(function)
     if not callable(function) or not is_ours or len(setup) > MOST_STEPS - 3:
         return
-    name = "wrapped" if "function = " in told.text else "function"
-    if f"{name} = " in told.text:
+    name = "wrapped" if "function = " in sequence.text else "function"
+    if f"{name} = " in sequence.text:
         return
     named = Term(f"{name} = ", (last,))
     plain = inspect.isfunction(function)
     slots = parameters(function) if plain else parameters(type(function).__call__, bound=True)
     for _ in range(6):
         call = builder.call(name, slots)
-        yield story(*setup, named, call)
-        yield story(*setup, named, call, call)
+        yield sequence_of(*setup, named, call)
+        yield sequence_of(*setup, named, call, call)
     for attribute, value in vars(function).items() if plain else ():
         if inspect.isfunction(value) and not attribute.startswith("_"):
             use = builder.call(f"{name}.{attribute}", parameters(value))
-            yield story(*setup, named, builder.call(name, slots), use)
+            yield sequence_of(*setup, named, builder.call(name, slots), use)

@@ -1,109 +1,122 @@
-"""One subject's search: try stories, keep those that reach something new, and change those."""
+"""One subject's search: try sequences, keep those that reach something new, and change those.
+
+This is coverage-guided fuzzing. What counts as new is a line, a branch, or an outcome of one of the
+code's comparisons. A sequence becomes a case if it reaches a new line or branch.
+"""
 
 import builtins
+import enum
 import itertools
 import keyword
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pytest_lats.probes.suite.cases import Case, Provenance, snake_case
-from pytest_lats.probes.suite.explore import changes, repairs, stories
+from pytest_lats.probes.suite.explore import changes, repairs, sequences
 from pytest_lats.probes.suite.explore.changes import Parent
 from pytest_lats.probes.suite.explore.comparisons import Compared, ComparisonLog, Guard
-from pytest_lats.probes.suite.explore.groundwork import Groundwork
 from pytest_lats.probes.suite.explore.orders import SubjectOrder
+from pytest_lats.probes.suite.explore.seeds import Seeds
+from pytest_lats.probes.suite.explore.sequences import IT, SequenceGenerator, statements
 from pytest_lats.probes.suite.explore.steering import Steering, distance, outcome
-from pytest_lats.probes.suite.explore.stories import IT, Storyteller, statements
 from pytest_lats.probes.suite.record.errors import is_expected
 from pytest_lats.probes.suite.record.isolation import Unrecordable, check_isolation
 from pytest_lats.probes.suite.record.recorder import CaseRecorder
 from pytest_lats.probes.suite.running.forks import Deadline
 from pytest_lats.probes.suite.running.module import PATIENT, QUICK, Attempt
 from pytest_lats.probes.suite.subjects import Subject
+from pytest_lats.probes.values.build.from_hints import defies_its_hint
 from pytest_lats.probes.values.build.terms import Term
-from pytest_lats.probes.values.describe import describe
 from pytest_lats.worker.alarm import Timeout
 from pytest_lats.worker.protocol import Emit
 
-_MOST_REPAIRS = 4  # in a row
-_MOST_AIMED = 24  # stories from the comparisons of one run
-_MOST_SIMPLER = 8
-_MOST_TIMEOUTS = 15
-_UNIDIOMATIC = re.compile(r"[=!]= (None|True|False)$")
+_MOST_REPAIRS = 4  # in a row: enough for a folder, a file and a key or two
+_MOST_AIMED = 24  # sequences from the comparisons of one run, which is one turn's worth
+_MOST_AIMS, _MOST_DESCENTS = 4, 3  # at one comparison, which may not depend on the input at all
+_MOST_SIMPLER = 12  # tries to shorten one sequence
+_MOST_TIMEOUTS = 15  # each costs as much as a hundred other tries
 _TRIES_IN_A_RECORDING = 12  # what it costs
+_MOST_TRIALS = 48  # that wait to meet the mutants, beside those that did something new
+# A value at the edge of its domain: zero, negative, empty, or a string with no word in it.
+_EDGE = re.compile(r"(^|[= ])(-|0$|0\.0$|None$|\[\]|\{\}|\w*\(\)|b?'\W*')")
 
 
 @dataclass
 class Exploration:
     """What the searches of one module share."""
 
-    groundwork: Groundwork
+    seeds: Seeds
     recorder: CaseRecorder
     log: ComparisonLog
     emit: Emit
     deadline: Deadline
     covered: set[str]  # by any case or existing test
     helpers: Sequence[frozenset[str]]  # the goals of each function that is no subject
-    spare_cases: int  # that a subject may have beyond those that reach something new
-    wants_spares: bool = False  # which wait until coverage has had its time
-    openings: dict[type, list[Term]] = field(default_factory=lambda: defaultdict(list))
+    cases: list[Case] = field(default_factory=list)
+    # Sequences that leave an object in some state, for any of its methods to go on from.
+    prefixes: dict[type, list[Term]] = field(default_factory=lambda: defaultdict(list))
 
 
-@dataclass(frozen=True)
-class _Trial:
-    story: Term
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One run of a sequence. ``covers`` and ``compared`` are of its last step."""
+
+    sequence: Term
+    provenance: Provenance
     made: Attempt
     covers: frozenset[str]
     compared: list[Compared]
     is_sound: bool  # it returned, or raised on purpose
-
-    def ends_as(self, other: "_Trial") -> bool:
-        endings = ((t.made.value, t.made.error, t.made.scope.get(IT)) for t in (self, other))
-        return self.covers == other.covers and len(set(map(describe, endings))) == 1
 
     @cached_property
     def features(self) -> frozenset[object]:
         """Its goals, and the outcomes of its comparisons."""
         return frozenset((*self.covers, *((each.guard, outcome(each)) for each in self.compared)))
 
+    @property
+    def answer(self) -> set[str]:
+        """A function that gives a truth value or an enum's member should be seen to give each."""
+        value = self.made.value
+        is_answer = isinstance(value, bool | enum.Enum) and not self.sequence.has_odd
+        return {str(value)} if is_answer and not self.made.error else set()
+
 
 class SubjectSearch:
     def __init__(self, shared: Exploration, subject: Subject, order: SubjectOrder) -> None:
         self.shared, self.subject, self.order = shared, subject, order
-        self._module, self._builder = subject.module, shared.groundwork.builder
-        self.teller = Storyteller(subject, self._builder)
-        self._steering = Steering(self._builder, shared.groundwork.constants)
-        self._mentioned = shared.groundwork.mentioned_by(subject)
+        self._module, self._builder = subject.module, shared.seeds.builder
+        self.generator = SequenceGenerator(subject, self._builder)
+        self._steering = Steering(self._builder, shared.seeds.constants)
+        self._mentioned = shared.seeds.mentioned_by(subject)
         self.refusals: Counter[str] = Counter()
         self.crashes: Counter[str] = Counter()  # by the class of the error
         self.faults: Counter[str] = Counter()  # errors outside any case
         self.recorded = set(order.reached)  # the goals that its cases reach
+        self.wanted: set[str] = set()  # lines to stay near
+        self.trials: list[Trial] = []  # that could be cases, and have not met the mutants
+        self.tries = 0
         self.idle = 0  # tries since anything new was reached
-        self.has_tried = False
+        self.decorator = ""  # that freezes the clock, once that has proved necessary
         self._timeouts = 0
-        self._decorator = ""
         self._tried: set[tuple[str, ...]] = set()
         self._features: set[object] = set()
-        self._sound_features: set[object] = set()
         self._aims: Counter[Guard] = Counter()
         self._descents: Counter[Guard] = Counter()
-        self._spares: Counter[frozenset[str]] = Counter()  # by their paths
         self._parents: list[Parent] = []
         self._to_descend: deque[tuple[Term, Guard, float]] = deque()
-        self._postponed: deque[tuple[_Trial, Provenance]] = deque()
-        self._postponed_features: set[object] = set()
         self._waiting: deque[tuple[Term, Provenance]] = deque()
+        self._typical: list[Trial] = []  # the most typical first
 
     def enter(self) -> None:
         """Make the shared builder and clock this subject's."""
         self._builder.clues, self._builder.mentioned = self.subject.clues, self._mentioned
-        self._module.set_clock(self._decorator)
+        self._module.set_clock(self.decorator)
 
-    def add(self, told: Term, provenance: Provenance) -> None:
-        self._waiting.append((told, provenance))
+    def add(self, sequence: Term, provenance: Provenance) -> None:
+        self._waiting.append((sequence, provenance))
 
     @property
     def is_hopeless(self) -> bool:
@@ -119,62 +132,64 @@ class SubjectSearch:
 
     def step(self) -> None:
         chance = self._builder.chance
-        self.idle, self.has_tried = self.idle + 1, True
-        if self._postponed and self.shared.wants_spares:
-            self._keep(*self._postponed.popleft())
-        elif self._waiting and chance.random() < 0.8:
-            self.try_story(*self._waiting.popleft())
+        self.idle += 1
+        self.tries += 1
+        if self._waiting and chance.random() < 0.8:
+            self.try_sequence(*self._waiting.popleft())
         elif self._to_descend and chance.random() < 0.3:
             self._descend()
         elif self._parents and chance.random() < 0.7:
             # The later parents are the ones that went further.
-            parent = chance.choice(self._parents[chance.choice([0, len(self._parents) // 2]) :])
-            self.try_story(changes.changed(parent, self.teller), parent.provenance)
-        elif told := self.teller.tell(self._openings()):
-            if len(told.parts) > 1 and chance.random() < 0.4:
-                told = changes.echoed(told, (), chance)
-            self.try_story(told, Provenance.NUDGED if self.order.examples else Provenance.DRAWN)
+            parents = self._parents[chance.choice([0, len(self._parents) // 2]) :]
+            parent = chance.choice([p for p in parents if p.covers & self.wanted] or parents)
+            self.try_sequence(changes.changed(parent, self.generator), parent.provenance)
+        elif sequence := self.generator.generate(self._prefixes()):
+            if len(sequence.parts) > 1 and chance.random() < 0.4:
+                sequence = changes.with_reused_value(sequence, (), chance)
+            has_examples = bool(self.order.examples)  # which show the domain better than hints do
+            self.try_sequence(sequence, Provenance.NUDGED if has_examples else Provenance.DRAWN)
 
-    def _openings(self) -> list[Term]:
-        if not self.teller.needs_object or not self.teller.classes:
+    def _prefixes(self) -> list[Term]:
+        if not self.generator.needs_object or not self.generator.classes:
             return []
-        return self.shared.openings[self._builder.chance.choice(self.teller.classes)]
+        return self.shared.prefixes[self._builder.chance.choice(self.generator.classes)]
 
-    def try_story(self, told: Term, provenance: Provenance) -> _Trial | None:
+    def try_sequence(self, sequence: Term, provenance: Provenance) -> Trial | None:
         trial = None
         for _ in range(_MOST_REPAIRS):
-            lines = statements(told)
+            lines = statements(sequence)
             if lines in self._tried or self.shared.deadline.has_passed:
                 break
             self._tried.add(lines)
-            trial = self._run(told, provenance)
+            trial = self.run(sequence, provenance)
             made = trial.made
-            if not made.error and (whole := repairs.consumed(told, made, self._module)):
-                told = whole
+            if not made.error and (whole := repairs.consumed(sequence, made, self._module)):
+                sequence = whole
                 continue
-            self._consider(trial, provenance)
-            mended = repairs.mended(told, made, self.teller) if made.error or made.touched else None
-            if mended is None:
+            self._consider(trial)
+            if not (made.error or made.touched):
                 break
-            told = mended
+            sequence = repairs.mended(sequence, made, self.generator) or sequence
         return trial
 
-    def _run(self, told: Term, provenance: Provenance) -> _Trial:
+    def run(self, sequence: Term, provenance: Provenance) -> Trial:
         # The first call may import something.
         seconds = QUICK if provenance.is_generated and len(self._tried) > 2 else PATIENT
-        meter = self.shared.recorder.meter
+        meter, log = self.shared.recorder.meter, self.shared.log
 
-        def forget() -> None:  # or a step would stay in a story for what it reaches by the way
+        def forget() -> None:  # or a step would stay in a sequence for what it reaches by the way
             meter.forget()
-            self.shared.log.take()
+            log.take()
 
-        made = self._module.attempt(statements(told), seconds, meter=meter, before_last=forget)
+        made = self._module.attempt(statements(sequence), seconds, meter=meter, before_last=forget)
         is_sound, covers = not made.touched, frozenset(made.covers)
         if made.error:
             is_sound &= not made.in_setup and is_expected(made.error, self.subject, covers)
-        return _Trial(told, made, covers, self.shared.log.take(), is_sound)
+        if provenance.is_generated:
+            is_sound &= not any(defies_its_hint(term) for _, term in sequence.walk())
+        return Trial(sequence, provenance, made, covers, log.take(), is_sound)
 
-    def _consider(self, trial: _Trial, provenance: Provenance) -> None:
+    def _consider(self, trial: Trial) -> None:
         if not trial.is_sound:
             self._note_failure(trial)
         is_elsewhere = self.order.goals and self.order.goals.isdisjoint(trial.covers)
@@ -182,102 +197,107 @@ class SubjectSearch:
             return
         is_new = not trial.features <= self._features
         self._features |= trial.features
-        kept = self._keep(trial, provenance) if trial.is_sound else None
+        kept = self._keep(trial, is_new=is_new) if trial.is_sound else None
         if (kept or is_new) and not isinstance(trial.made.error, Timeout | MemoryError):
-            self._go_on_from(kept or trial, provenance)
+            self._go_on_from(kept or trial)
 
-    def _keep(self, trial: _Trial, provenance: Provenance) -> _Trial | None:
-        """Record the trial if it adds anything. Returns it, simplified, if it is the first to."""
-        gain = (trial.covers - self.shared.covered) | (trial.covers & self.order.goals)
-        gain -= self.recorded
-        is_wanted = self.order.focus is None or not self.order.focus.isdisjoint(trial.covers)
-        is_usual = is_wanted and not trial.story.has_odd
-        new = gain or (trial.features - self._sound_features if is_usual else frozenset())
-        most = self.shared.spare_cases
-        has_room = self._spares.total() < most and self._spares[trial.covers] < most / 3
-        if provenance.is_generated:
-            if _UNIDIOMATIC.search(trial.story.parts[-1].text):
+    def _keep(self, trial: Trial, *, is_new: bool) -> Trial | None:
+        """Record the trial if it adds anything, and return it as it was recorded."""
+        if not trial.sequence.has_odd:
+            if is_new or len(self.trials) < _MOST_TRIALS:
+                self.trials.append(trial)
+            if self.order.is_untested and not trial.made.error:
+                self._typical = sorted([*self._typical, trial], key=self._oddness)[:3]
+        gain = {*(trial.covers - self.shared.covered), *(trial.covers & self.order.goals)}
+        gain = (gain | trial.answer if self.order.is_untested else gain) - self.recorded
+        if trial.provenance.is_generated:
+            if not gain:
                 return None
-            if not new and not (is_usual and has_room):
-                return None
-            if not gain and not self.shared.wants_spares:
-                self._postpone(trial, provenance, is_new=bool(new))
-                return None
-            trial = self._simplest(trial, new)
-            if trial.story.has_odd or trial.story.has_garbled:
-                provenance = Provenance.ODD if trial.story.has_odd else Provenance.NUDGED
-        if not self._record(trial, provenance):
+            trial = self.simplest(trial, lambda other: gain <= other.covers | other.answer)
+        if (case := self.record(trial)) is None:
             return None
-        self._sound_features |= trial.features
-        if gain:
-            self.idle = 0
-        if not new:
-            self._spares[trial.covers] += 1
-        return trial if new else None
-
-    def _postpone(self, trial: _Trial, provenance: Provenance, *, is_new: bool) -> None:
-        if is_new and not trial.features <= self._postponed_features:
-            self._postponed_features |= trial.features
-            self._postponed.appendleft((trial, provenance))
-        elif len(self._postponed) < self.shared.spare_cases:
-            self._postponed.append((trial, provenance))
-
-    def _simplest(self, trial: _Trial, needed: Set[object]) -> _Trial:
-        """With nothing ``needed``, it loses only the steps that make no difference."""
-
-        def others(told: Term) -> Iterator[Term]:
-            if not needed:
-                return changes.shorter(told)
-            tidier = changes.tidier(told, self._builder)
-            return itertools.chain(changes.shorter(told), changes.simpler(told), tidier)
-
-        waiting = others(trial.story)
-        for _ in range(_MOST_SIMPLER):
-            if (told := next(waiting, None)) is None:
-                break
-            other = self._run(told, Provenance.NUDGED)
-            does_as_well = needed <= other.features if needed else other.ends_as(trial)
-            if other.is_sound and does_as_well:
-                trial, waiting = other, others(told)
+        self.note_case(case)
+        self.recorded |= trial.answer
+        self.idle = 0
         return trial
 
-    def _record(self, trial: _Trial, provenance: Provenance) -> bool:
-        steps = statements(trial.story)
-        name = self._name_for(trial.made.scope.get(IT), steps)
-        made_by = next(
-            (line.partition(" = ")[2] for line in steps if line.startswith(f"{IT} = ")), ""
+    def _oddness(self, trial: Trial) -> tuple[int, ...]:
+        """How far it is from showing what the subject is for. The first difference decides."""
+        made, terms = trial.made, [term for _, term in trial.sequence.walk()]
+        is_empty = type(made.value).__module__ == "builtins" and not made.value
+        return (
+            bool(made.logged or made.warned or made.printed_to_stderr),  # a complaint
+            is_empty and self.subject.returns,
+            trial.sequence.has_garbled,
+            sum(bool(term.slot and not term.slot.is_required) for term in terms),
+            not any(term.text in self._builder.shown for term in terms),
+            sum(bool(_EDGE.search(term.label + term.text)) for term in terms if not term.parts),
+            -len(trial.covers),
+            len(trial.sequence.text),
         )
-        if made_by in self._module.fixtures:  # which needs no second name
-            name = made_by
-        named = (line.replace(IT, name) for line in steps)
-        *setup, call = (line for line in named if line != f"{name} = {name}")
-        draft = Case(self.subject.name, call, tuple(setup), provenance, steps=steps)
-        draft = replace(draft, decorator=self._decorator, seconds=trial.made.seconds)
+
+    def record_typical_use(self) -> None:
+        for trial in self._typical:
+
+            def is_plainer(other: Trial, than: Trial = trial) -> bool:
+                return not other.made.error and self._oddness(other) < self._oddness(than)
+
+            if case := self.record(self.simplest(trial, is_plainer)):
+                self.note_case(replace(case, is_typical=True))
+                return
+
+    def simplest(self, trial: Trial, does_as_well: Callable[[Trial], bool]) -> Trial:
+        def others(sequence: Term) -> Iterator[Term]:
+            tidier = changes.tidier(sequence, self._builder)
+            return itertools.chain(changes.shorter(sequence), changes.simpler(sequence), tidier)
+
+        waiting = others(trial.sequence)
+        for _ in range(_MOST_SIMPLER):
+            if (sequence := next(waiting, None)) is None:
+                break
+            other = self.run(sequence, trial.provenance)
+            if other.is_sound and does_as_well(other):
+                trial, waiting = other, others(sequence)
+        return trial
+
+    def steps(self, trial: Trial) -> tuple[str, ...]:
+        """Its statements, with a name for the object."""
+        steps = statements(trial.sequence)
+        names = [snake_case(type(trial.made.scope.get(IT)).__name__), "instance", "subject"]
+        taken = {*self._module.names, *self._module.fixtures, *vars(builtins), *keyword.kwlist}
+        taken |= {"result", *(step.partition(" = ")[0] for step in steps)}
+        name = next((each for each in names if each not in taken and len(each) > 1), "obj")
+        # An object that is a fixture needs no second name.
+        name = next((each for each in self._module.fixtures if f"{IT} = {each}" in steps), name)
+        named = (step.replace(IT, name) for step in steps)
+        return tuple(step for step in named if step != f"{name} = {name}")
+
+    def record(self, trial: Trial, wanted: str = "") -> Case | None:
+        sequence, provenance, seconds = trial.sequence, trial.provenance, trial.made.seconds
+        if provenance.is_generated and (sequence.has_odd or sequence.has_garbled):
+            provenance = Provenance.ODD if sequence.has_odd else Provenance.NUDGED
+        *setup, call = self.steps(trial)
+        draft = Case(self.subject.name, call, tuple(setup), provenance, steps=statements(sequence))
+        draft = replace(draft, decorator=self.decorator, seconds=seconds)
         try:
-            case = self.shared.recorder.record(self.subject, draft, QUICK + trial.made.seconds)
+            case = self.shared.recorder.record(self.subject, draft, QUICK + seconds, wanted)
         except Unrecordable as refusal:
             self.refusals[str(refusal)] += 1
             self.idle += _TRIES_IN_A_RECORDING
-            self._module.set_clock(self._decorator)
-            return False
-        self._decorator = case.decorator
-        self.note_case(case)
+            self._module.set_clock(self.decorator)
+            return None
+        self.decorator = case.decorator
         if not trial.made.error:
-            self._builder.learn(trial.story)
-        return True
+            self._builder.learn(sequence)
+        return case
 
     def note_case(self, case: Case) -> None:
         self.recorded |= case.covers
         self.shared.covered |= case.covers
+        self.shared.cases.append(case)
         self.shared.emit(case)
 
-    def _name_for(self, made: object, steps: Sequence[str]) -> str:
-        names = (snake_case(type(made).__name__), "instance", "subject")
-        taken = {*self._module.names, *self._module.fixtures, *vars(builtins), *keyword.kwlist}
-        taken |= {"result", *(step.partition(" = ")[0] for step in steps)}
-        return next((n for n in names if n not in taken and len(n) > 1), "obj")
-
-    def _note_failure(self, trial: _Trial) -> None:
+    def _note_failure(self, trial: Trial) -> None:
         made = trial.made
         self._timeouts += isinstance(made.error, Timeout | MemoryError)
         try:
@@ -285,48 +305,44 @@ class SubjectSearch:
         except Unrecordable as refusal:
             self.refusals[str(refusal)] += 1
         else:
-            self.crashes[type(made.error).__name__] += not made.in_setup
+            self.crashes[type(made.error).__name__] += bool(made.error) and not made.in_setup
 
-    def _go_on_from(self, trial: _Trial, provenance: Provenance) -> None:
-        provenance = provenance if provenance.is_generated else Provenance.DRAWN
-        told, made = trial.story, trial.made
+    def _go_on_from(self, trial: Trial) -> None:
+        sequence, made = trial.sequence, trial.made
+        provenance = trial.provenance if trial.provenance.is_generated else Provenance.DRAWN
         kind = type(made.scope[IT]) if IT in made.scope else None
-        parts = stories.parts_of(made.scope[IT]) if kind else ()
-        self._parents.append(Parent(told, provenance, kind, parts))
-        if (
-            kind
-            and not made.error
-            and not told.has_odd
-            and len(told.parts) < stories.MOST_STEPS // 2
-        ):
-            self.shared.openings[kind].append(told)
+        parts = sequences.parts_of(made.scope[IT]) if kind else ()
+        self._parents.append(Parent(sequence, provenance, trial.covers, kind, parts))
         if not made.error:
-            for longer in repairs.continuations(told, made, self._builder):
+            if kind and not sequence.has_odd and len(sequence.parts) < sequences.MOST_STEPS // 2:
+                self.shared.prefixes[kind].append(sequence)
+            for longer in repairs.continuations(sequence, made, self._builder):
                 self.add(longer, Provenance.DRAWN)
         # The last comparisons are the ones that stopped it.
-        last = {each.guard: each for each in trial.compared}
-        open_ones = [each for each in reversed(last.values()) if self._aims[each.guard] < 4]
+        last = reversed({each.guard: each for each in trial.compared}.values())
+        open_ones = [each for each in last if self._aims[each.guard] < _MOST_AIMS]
         self._aims.update(each.guard for each in open_ones)
-        aimed = (self._steering.substitutions(told, each) for each in open_ones)
+        aimed = (self._steering.substitutions(sequence, each) for each in open_ones)
         untried = (s for s in itertools.chain(*aimed) if statements(s) not in self._tried)
         for each in itertools.islice(untried, _MOST_AIMED):
             self.add(each, provenance)
         for compared in reversed(trial.compared):
             guard, gap = compared.guard, distance(compared)
-            if gap and not self._is_settled(guard) and self._descents[guard] < 3:
+            if gap and not self._is_settled(guard) and self._descents[guard] < _MOST_DESCENTS:
                 self._descents[guard] += 1
-                self._to_descend.append((told, guard, gap))
+                self._to_descend.append((sequence, guard, gap))
 
     def _descend(self) -> None:
-        told, guard, gap = self._to_descend.popleft()
+        sequence, guard, gap = self._to_descend.popleft()
         if not self._is_settled(guard):
-            self._steering.descend(told, guard, gap, self._gap)
+            self._steering.descend(sequence, guard, gap, self._gap)
 
     def _is_settled(self, guard: Guard) -> bool:
         """Whether its left side has been below, at and above its right."""
         return all((guard, sign) in self._features for sign in (-1, 0, 1))
 
-    def _gap(self, told: Term, guard: Guard) -> float | None:
-        trial = self.try_story(told, Provenance.DRAWN) or self._run(told, Provenance.NUDGED)
+    def _gap(self, sequence: Term, guard: Guard) -> float | None:
+        drawn = Provenance.DRAWN
+        trial = self.try_sequence(sequence, drawn) or self.run(sequence, drawn)
         gaps = (distance(each) for each in trial.compared if each.guard is guard)
         return min((gap for gap in gaps if gap is not None), key=abs, default=None)

@@ -50,29 +50,29 @@ def outcome(compared: Compared) -> object:
 @dataclass(frozen=True)
 class Steering:
     builder: Builder
-    constants: Mapping[int, str]  # the names of objects that are told apart by identity
+    constants: Mapping[int, str]  # the names of objects that are sequence apart by identity
 
-    def substitutions(self, told: Term, compared: Compared) -> Iterator[Term]:
-        """The story with a value that the comparison looked for in the place of one that it got."""
+    def substitutions(self, sequence: Term, compared: Compared) -> Iterator[Term]:
+        """The sequence with a value that the comparison looked for in the place of what it got."""
         guard, left, right = compared
         match guard.relation:
             case Relation.ORDER:
-                yield from self._swaps(told, left, right)
-                yield from self._swaps(told, right, left)
+                yield from self._swaps(sequence, left, right)
+                yield from self._swaps(sequence, right, left)
             case Relation.MEMBER:
-                yield from self._memberships(told, left, right)
+                yield from self._memberships(sequence, left, right)
             case Relation.LOOKUP:
-                yield from self._memberships(told, right, left)
+                yield from self._memberships(sequence, right, left)
             case Relation.STARTS | Relation.ENDS if type(left) is str:
                 for affix in right if type(right) is tuple else [right]:
                     new = (
                         f"{affix}{left}" if guard.relation is Relation.STARTS else f"{left}{affix}"
                     )
-                    yield from self._swaps(told, left, new)
+                    yield from self._swaps(sequence, left, new)
             case Relation.INSTANCE | Relation.HAS:
-                for position, term in self._places(told, left):
+                for position, term in self._places(sequence, left):
                     if other := self._such_that(compared, term.slot or Slot("value")):
-                        yield told.put(position, other)
+                        yield sequence.put(position, other)
 
     def _such_that(self, compared: Compared, slot: Slot) -> Term | None:
         wanted = compared.right
@@ -81,24 +81,24 @@ class Steering:
         kind = self.builder.chance.choice(wanted) if type(wanted) is tuple and wanted else wanted
         return from_hints.build(self.builder, kind, slot, 1)
 
-    def _memberships(self, told: Term, item: Any, holder: Any) -> Iterator[Term]:
+    def _memberships(self, sequence: Term, item: Any, holder: Any) -> Iterator[Term]:
         if type(holder) is str and type(item) is str:
-            for position, _ in self._places(told, holder) if item not in holder else ():
+            for position, _ in self._places(sequence, holder) if item not in holder else ():
                 middle = len(holder) // 2
                 text = holder[:middle] + item + holder[middle:]
-                yield told.put(position, self.builder.garbled(text))
+                yield sequence.put(position, self.builder.garbled(text))
         if isinstance(holder, enum.EnumMeta):
             holder = list(holder.__members__)
-        if type(holder) not in (*_COLLECTIONS, str):
+        if not issubclass(type(holder), (*_COLLECTIONS, str)):
             return
         members = sorted(holder, key=str) if isinstance(holder, set | frozenset) else holder
         members = list(itertools.islice(members, 100))
         for member in self.builder.chance.sample(members, min(len(members), _MOST_MEMBERS)):
-            yield from self._swaps(told, item, member)
+            yield from self._swaps(sequence, item, member)
         if type(holder) is dict and type(item) is str and item not in holder:
-            yield from with_key(told, item, self.builder)
+            yield from with_key(sequence, item, self.builder)
 
-    def _swaps(self, told: Term, old: Any, new: Any) -> Iterator[Term]:
+    def _swaps(self, sequence: Term, old: Any, new: Any) -> Iterator[Term]:
         if type(old) is Decimal and type(new) in (int, float):
             new = Decimal(str(new))
         wanted = (
@@ -107,15 +107,15 @@ class Steering:
         if type(old) is str and type(new) is str and old.isupper():
             wanted = [new.lower(), new]  # the code may have changed the case
         terms = [term for value in wanted if (term := self._term(value))]
-        for position, _ in self._places(told, old):
-            yield from (told.put(position, term) for term in terms)
+        for position, _ in self._places(sequence, old):
+            yield from (sequence.put(position, term) for term in terms)
         if type(old) not in (str, int) or type(new) is not type(old) or not str(old):
             return
-        for position, term in told.walk():  # the code may have cut it out of a longer text
+        for position, term in sequence.walk():  # the code may have cut it out of a longer text
             if type(term.value) is str and str(old) in term.value and term.value != old:
                 for value in wanted:
                     text = term.value.replace(str(old), str(value), 1)
-                    yield told.put(position, self.builder.garbled(text))
+                    yield sequence.put(position, self.builder.garbled(text))
 
     def _term(self, value: Any) -> Term | None:
         if name := self.constants.get(id(value)):
@@ -123,11 +123,11 @@ class Steering:
         term = self.builder.literal(value)
         return None if term.odd or len(term.text) > 60 else term
 
-    def _places(self, told: Term, value: Any) -> list[tuple[Position, Term]]:
-        """The parts of the story that ``value`` may have come from."""
+    def _places(self, sequence: Term, value: Any) -> list[tuple[Position, Term]]:
+        """The parts of the sequence that ``value`` may have come from."""
         kind, name = type(value), self.constants.get(id(value))
         found = []
-        for position, term in told.walk():
+        for position, term in sequence.walk():
             if len(position) < 2:
                 continue
             if type(term.value) is str and kind is str:
@@ -145,10 +145,14 @@ class Steering:
         return self.builder.chance.sample(found, min(len(found), 3))
 
     def descend(
-        self, told: Term, guard: Guard, gap: float, measure: Callable[[Term, Guard], float | None]
+        self,
+        sequence: Term,
+        guard: Guard,
+        gap: float,
+        measure: Callable[[Term, Guard], float | None],
     ) -> None:
-        """Move each number of the story in turn until the two sides meet, and then just past."""
-        places = [(p, t.value) for p, t in told.walk() if _shifted(t.value, 1) is not None]
+        """Move each number of the sequence in turn until the two sides meet, and then just past."""
+        places = [(p, t.value) for p, t in sequence.walk() if _shifted(t.value, 1) is not None]
         for position, start in self.builder.chance.sample(places, min(len(places), 4)):
 
             def gap_at(amount: float, position: Position = position, start: Any = start) -> Any:
@@ -156,7 +160,7 @@ class Steering:
                 if value is None:
                     return None
                 make = self.builder.garbled if type(value) is str else self.builder.literal
-                return measure(told.put(position, make(value)), guard)
+                return measure(sequence.put(position, make(value)), guard)
 
             if _meet(gap, gap_at):
                 return
@@ -205,9 +209,9 @@ def _shifted(value: Any, amount: float) -> Any:
     return None
 
 
-def with_key(told: Term, key: str, builder: Builder) -> Iterator[Term]:
-    """The story with that key added to one of its dicts."""
-    for position, term in told.walk():
+def with_key(sequence: Term, key: str, builder: Builder) -> Iterator[Term]:
+    """The sequence with that key added to one of its dicts."""
+    for position, term in sequence.walk():
         if term.is_dict and all(part.label != f"{key!r}: " for part in term.parts):
             entry = from_hints.entry(builder, key, (term.slot or Slot("")).key(key), 1)
-            yield told.put(position, replace(term, parts=(*term.parts, entry)))
+            yield sequence.put(position, replace(term, parts=(*term.parts, entry)))

@@ -18,8 +18,9 @@ NO_FREEZER = (
     "add freezegun or time-machine to its test dependencies"
 )
 
+_OWN_ENVIRONMENT = "monkeypatch.setattr(os, 'environ', {})"
 _ROUNDS = 5  # each isolates what the last one showed
-_MOST_VARIABLES = 4
+_MOST_VARIABLES = 4  # in one round; code that reads dozens is configured, not called
 
 
 class Unrecordable(Exception):
@@ -68,14 +69,14 @@ def _improved(module: ModuleUnderTest, given: Isolated, made: Attempt) -> Isolat
         given = replace(given, decorator=freezer.decorator)
     if effects.FILES in made.touched:
         before.append(CHDIR)
-    writes = Leftover(ENVIRONMENT) in made.left
-    for name in sorted(made.variables)[:_MOST_VARIABLES]:
-        # monkeypatch takes no note of deleting a variable that is not there, so it would stay.
-        if writes and not any(f"setenv({name!r}" in line for line in given.statements):
-            before.append(f"monkeypatch.setenv({name!r}, '')")
-            patched.append(f"{refer(os.getenv, module.names)}({name!r})")
-        elif name in _unpinned(given.statements, made):
-            before.append(f"monkeypatch.delenv({name!r}, raising=False)")
+    if Leftover(ENVIRONMENT) in made.left or effects.ADDRESS in made.touched:
+        # It sets variables, or reads them all. Either way it gets an environment of its own.
+        module.names.setdefault("os", os)
+        before.append(_OWN_ENVIRONMENT)
+        patched.append("os.environ")
+    else:
+        unset = _unpinned(given.statements, made)[:_MOST_VARIABLES]
+        before += [f"monkeypatch.delenv({name!r}, raising=False)" for name in unset]
     for leftover in made.left:
         if holder := _holder(module, leftover):
             place = f"{holder}.{leftover.name}"
@@ -87,7 +88,9 @@ def _improved(module: ModuleUnderTest, given: Isolated, made: Attempt) -> Isolat
     new = [line for line in before if line not in given.statements]
     if not new:
         return given
-    kept = [line for line in given.statements if not (writes and ".delenv(" in line)]
+    kept = [
+        line for line in given.statements if _OWN_ENVIRONMENT not in new or ".delenv(" not in line
+    ]
     return replace(given, statements=(*new, *kept), patched=(*given.patched, *patched))
 
 

@@ -6,27 +6,29 @@ import functools
 import inspect
 import io
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from pytest_lats.probes.suite.running.module import Attempt, compiled
+from pytest_lats.probes.suite.running.module import Attempt, ModuleUnderTest, compiled
 from pytest_lats.probes.values.build.signatures import parameters
 from pytest_lats.probes.values.build.syntax import parsed
-from pytest_lats.probes.values.source import Names, spell
+from pytest_lats.probes.values.source import spell
 
 Seen = dict[str, str]  # expressions, each with the source of its value
 
-_LONGEST = 110  # characters of one such value
-_MOST = 24  # looks at one object
+LONGEST = 300  # characters of one such value, or of a statement: nobody checks more by eye
+_MOST = 24  # looks at one object, each of which runs its code
 _CHANGING = re.compile("pop|append|add|remove|clear|update|insert|extend|write|close|read|next|set")
 
 
 class Observer:
     """``constants`` has the names of objects that are told apart by identity, by their ids."""
 
-    def __init__(self, names: Names, constants: Mapping[int, str]) -> None:
-        self._names, self._constants = names, constants
+    def __init__(self, module: ModuleUnderTest, constants: Mapping[int, str]) -> None:
+        self._module, self._names, self._constants = module.module, module.names, constants
 
     def spell(self, value: object, made: Attempt) -> str | None:
         folder = made.scope.get("tmp_path")
@@ -36,20 +38,55 @@ class Observer:
                 below = Path(part).relative_to(folder).as_posix()  # raises for any other mention
                 path = "tmp_path" if below == "." else f"tmp_path / {below!r}"
                 return path if isinstance(part, Path) else f"str({path})"
-            return self._constants.get(id(part))
+            return self._constants.get(id(part)) or self._from_table(part, made)
 
         text = spell(value, self._names, roughly=True, known=known)
         return None if text is None or "float('nan')" in text else text
+
+    def _from_table(self, value: Any, made: Attempt) -> str | None:
+        """``{**DEFAULTS, 'size': 3}`` for a dict that is mostly one of the module's constants."""
+        if type(value) is not dict:
+            return None
+        for name, table in self._tables.items():
+            rest = {key: item for key, item in value.items() if (key, item) not in table.items()}
+            is_set_aside = getattr(self._module, name, table) is not table  # by monkeypatch
+            is_mostly = table.keys() <= value.keys() and 2 * len(rest) <= len(value)
+            if is_mostly and len(value) > 1 and not is_set_aside:
+                text = self.spell(rest, made) if rest else name
+                return f"{{**{name}, {text[1:]}" if rest and text else text
+        return None
+
+    @functools.cached_property
+    def _tables(self) -> dict[str, dict[Any, Any]]:
+        public = (name for name in self._names if name.isupper() and not name.startswith("_"))
+        tables = {name: self._names[name] for name in public if type(self._names[name]) is dict}
+        return {name: table for name, table in tables.items() if table}
+
+    def look_at_result(self, made: Attempt) -> Seen:
+        """Its value, and what it has to show beyond that."""
+        text = self.spell(made.value, made)
+        seen = {"result": text} if text and len(text) <= LONGEST else {}
+        if seen and type(made.value).__module__.partition(".")[0] in sys.stdlib_module_names:
+            return seen
+        return seen | self.look_inside("result", made.value, made)
+
+    def look_at_output(self, made: Attempt) -> Seen:
+        made.scope["caplog"] = SimpleNamespace(messages=made.logged)
+        seen = self.look("caplog.messages", made) if made.logged else {}
+        stream, text = ("out", made.printed) if made.printed else ("err", made.printed_to_stderr)
+        if text and (source := self.spell(text, made)) and len(source) <= LONGEST:
+            seen[f"capsys.readouterr().{stream}"] = source
+        return seen
 
     def look(self, expression: str, made: Attempt, depth: int = 0) -> Seen:
         """The expression's value if that can be written down, or else what it has to show."""
         try:
             value = eval(compiled(expression), made.scope)
             text = None if issubclass(type(value), Path) and not depth else self.spell(value, made)
-            if text is not None:
-                return {expression: text} if len(text) <= _LONGEST else {}
         except Exception:  # a property may raise anything
             return {}
+        if text is not None and len(text) <= LONGEST:
+            return {expression: text}
         return self.look_inside(expression, value, made, depth)
 
     def look_inside(self, expression: str, value: object, made: Attempt, depth: int = 0) -> Seen:
@@ -82,7 +119,10 @@ def _views(it: str, value: Any, depth: int) -> Iterator[str]:
     elif issubclass(kind, Path):
         yield f"{it}.read_text()" if value.is_file() else f"{it}.exists()"
     elif kind in (list, tuple):
-        yield f"len({it})"
+        if value and all(_has_text(type(item)) for item in value):
+            yield f"[str(each) for each in {it}]"
+        else:
+            yield f"len({it})"
         if not it.startswith("list("):  # a linter objects to `list(x)[0]`
             yield from (f"{it}[{at}]" for at in range(min(len(value), 2)))
     elif kind is dict:
@@ -91,10 +131,14 @@ def _views(it: str, value: Any, depth: int) -> Iterator[str]:
         yield from _views_of_object(it, value, depth)
 
 
+def _has_text(kind: Any) -> bool:
+    is_own = inspect.isfunction(kind.__str__) and "pydantic" not in kind.__str__.__module__
+    return is_own or issubclass(kind, BaseException)
+
+
 def _views_of_object(it: str, value: Any, depth: int) -> Iterator[str]:
     kind: Any = type(value)
-    has_text = inspect.isfunction(kind.__str__) and "pydantic" not in kind.__str__.__module__
-    has_text = has_text or issubclass(kind, BaseException)
+    has_text = _has_text(kind)
     if has_text:
         yield f"str({it})"
     if depth and has_text:
@@ -106,7 +150,7 @@ def _views_of_object(it: str, value: Any, depth: int) -> Iterator[str]:
     if not depth:
         yield from (f"{it}.{name}()" for name in _queries(kind))
     if depth < 2:
-        yield from (f"{it}.{name}" for name in attributes(value)[: 2 if depth else None])
+        yield from (f"{it}.{name}" for name in attributes(value)[: 4 if depth else None])
 
 
 def attributes(value: object) -> list[str]:
@@ -137,7 +181,7 @@ def _queries(kind: type) -> list[str]:
             slots = parameters(method, bound=True)
             if not any(slot.is_required for slot in slots) and "pydantic" not in method.__module__:
                 found.append(name)
-    return found[:4]
+    return found[:8]
 
 
 @functools.cache
@@ -157,7 +201,6 @@ def _nodes(function: Any) -> Iterable[ast.AST]:
     return ast.walk(node) if node else ()
 
 
-def variables(statements: tuple[str, ...]) -> list[str]:
-    nodes = (node for statement in statements for node in ast.parse(statement).body)
-    targets = (node.targets[0] for node in nodes if isinstance(node, ast.Assign))
-    return list(dict.fromkeys(each.id for each in targets if isinstance(each, ast.Name)))
+def variables(statements: Iterable[str]) -> list[str]:
+    assignments = (re.match(r"(\w+) = ", statement) for statement in statements)
+    return list(dict.fromkeys(found[1] for found in assignments if found))

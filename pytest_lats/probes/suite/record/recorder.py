@@ -1,8 +1,13 @@
-"""Turn an input into a case: run it, and write down what a test can rely on."""
+"""Turn an input into a case: run it, and write down what a test can rely on.
+
+The checks are *observations*: expressions such as ``result`` or ``cart.total``, each with the
+source of its value. A case checks the result, and whatever its last step changed.
+"""
 
 import ast
 import io
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_lats.probes.suite.cases import Case
@@ -14,7 +19,7 @@ from pytest_lats.probes.suite.record.isolation import (
     check_isolation,
     isolate,
 )
-from pytest_lats.probes.suite.record.looks import Observer, Seen, variables
+from pytest_lats.probes.suite.record.looks import LONGEST, Observer, Seen, variables
 from pytest_lats.probes.suite.running.meter import Meter
 from pytest_lats.probes.suite.running.module import (
     PATIENT,
@@ -24,9 +29,12 @@ from pytest_lats.probes.suite.running.module import (
 )
 from pytest_lats.probes.suite.subjects import Subject
 
-_LONGEST = 300  # characters of an expected value, or of a statement: nobody checks more by eye
-_MOST_LOOKS = 4  # at a result, and again at what the call changed
+ERROR = "error"  # the one observation of statements that raise
+
+_MOST_CHECKS = 6  # of a result, and again of what changed: past that, a test is not read
+_LONGEST_MESSAGE = 120  # characters of an error that are matched, where its gist is not enough
 _LOG_ALL = "caplog.set_level('DEBUG')"
+_OF_THE_RESULT = re.compile(r"\bresult\b")
 
 
 @dataclass(frozen=True)
@@ -35,12 +43,15 @@ class CaseRecorder:
     meter: Meter
     observer: Observer
 
-    def record(self, subject: Subject, draft: Case, seconds: float) -> Case:
-        """``draft`` has only the input. An error in its last step is taken to be expected."""
-        if max(map(len, (*draft.setup, draft.call))) > _LONGEST:
+    def record(self, subject: Subject, draft: Case, seconds: float, wanted: str = "") -> Case:
+        """``draft`` has only the input. An error in its last step is taken to be expected.
+
+        ``wanted`` is an observation to check in any case.
+        """
+        if max(map(len, (*draft.setup, draft.call))) > LONGEST:
             raise Unrecordable("its input is too long to read")
-        if _compares_with_itself(draft.call):
-            raise Unrecordable("it could only be compared with itself, which linters refuse")
+        if _is_unidiomatic(draft.call):
+            raise Unrecordable("it could only be compared in a way that linters refuse")
         given = Isolated((*draft.setup, draft.call), draft.decorator)
         isolated, made = isolate(self.module, given, seconds)
         *setup, call = isolated.statements
@@ -48,15 +59,14 @@ class CaseRecorder:
         if any(at < len(setup) or made.error for at in made.warned):
             raise Unrecordable("it cannot be called without a warning")
         if made.error:
-            case = self._raising(case, made)
-        else:
-            case = self._returning(subject, case, isolated.patched, made)
+            return self.confirmed(self._raising(case, made, wanted))
+        case = self._returning(subject, case, isolated.patched, made, wanted)
         try:
             return self.confirmed(case)
         except Unrecordable:
             if not case.also:
                 raise
-        return self.confirmed(replace(case, also=()))  # a look may be what is unsteady
+        return self.confirmed(replace(case, also=()))  # one observation may disturb another
 
     def confirmed(self, case: Case) -> Case:
         """The case with its imports and coverage, if it passes and stays isolated."""
@@ -71,102 +81,72 @@ class CaseRecorder:
             complete, covers=frozenset(made.covers), seconds=case.seconds or made.seconds
         )
 
-    def _raising(self, case: Case, made: Attempt) -> Case:
+    def observe(self, statements: Sequence[str], patched: Sequence[str], seconds: float) -> Seen:
+        """All that can be seen once the statements have run. ``patched`` are globals to look at."""
+        seen, observer = Seen(), self.observer
+
+        def look(made: Attempt) -> None:
+            made.scope["result"] = made.value
+            seen.update(observer.look_at_result(made))
+            fixtures = (name for name in self.module.fixtures if name in made.scope)
+            for place in (*variables(statements), *patched, *fixtures):
+                seen.update(observer.look(place, made))
+            files = observer.look_at_files(made)
+            seen.update({file: text for file, text in files.items() if text not in seen.values()})
+            seen.update(observer.look_at_output(made))
+
+        made = self.module.attempt(statements, seconds, then=look)
+        return {ERROR: f"{type(made.error).__name__}: {made.error}"} if made.error else seen
+
+    def _raising(self, case: Case, made: Attempt, wanted: str) -> Case:
         assert made.error
         kind = type(made.error)
         raises = self.observer.spell(kind, made)
         message = gist(made.error, self.module.filename)
+        if wanted and self.observer.spell(whole := str(made.error), made) == repr(whole):
+            message = "^" + re.sub(r"([][\\.^$*+?{}|()])", r"\\\1", whole[:_LONGEST_MESSAGE])
         if made.in_setup or raises is None or (kind is Exception and not message):
             raise Unrecordable(f"it raises {kind.__name__}, which a test cannot name")
         return replace(case, raises=raises, message=message)
 
     def _returning(
-        self, subject: Subject, case: Case, patched: tuple[str, ...], made: Attempt
+        self, subject: Subject, case: Case, patched: Sequence[str], made: Attempt, wanted: str
     ) -> Case:
-        value, warning = made.value, next(iter(made.warned.values()), None)
+        steps = (*case.setup, case.call)
+        *setup, call = with_named_arguments(steps, subject)
+        # Naming a fixture makes it, so that it can be seen before the call.
+        fixtures = [name for name in self.module.fixtures if name in made.scope]
+        before = self.observe([*fixtures, *setup, "None"], patched, PATIENT)
+        after = self.observe([*setup, call], patched, PATIENT)
+        result = {view: text for view, text in after.items() if _OF_THE_RESULT.search(view)}
+        state = {view: text for view, text in after.items() if view not in result}
+        checks = _first({view: text for view, text in state.items() if before.get(view) != text})
+        if made.value is not None or (subject.returns and is_expression(call)):
+            checks = self._of_result(subject, made, result) | checks
+        if wanted in after:
+            checks[wanted] = after[wanted]
+        if not checks and "logging" in self.module.names and _LOG_ALL not in setup:
+            # What is logged below a warning is checked only where it is all that happens.
+            logging = (_LOG_ALL, *case.setup)
+            if "caplog.messages" in self.observe([*logging, case.call], patched, PATIENT):
+                return self._returning(subject, replace(case, setup=logging), patched, made, wanted)
+        if not checks and is_expression(call) and (subject.can_raise or made.warned):
+            checks = {"result": "None"}  # as a validator accepts an input by not raising
+        checks = checks or dict(list(state.items())[:1])
+        if not checks:
+            raise Unrecordable("it returns nothing and changes nothing that a test can see")
+        looked_at = set(re.findall(r"\w+", " ".join(checks)))
+        *setup, call = with_named_arguments(steps, subject, looked_at)
+        return self._checking(replace(case, setup=tuple(setup), call=call), checks, made)
+
+    def _of_result(self, subject: Subject, made: Attempt, seen: Seen) -> Seen:
+        value = made.value
         # An object that is compared with another from the same constructor shows nothing.
         is_built = isinstance(subject.member, type) and isinstance(value, subject.member)
-        expected = None if is_built else self.observer.spell(value, made)
-        if expected and len(expected) > _LONGEST:
-            raise Unrecordable("its result is too long to read")
-        if subject.logs:
-            case = replace(case, setup=(_LOG_ALL, *case.setup))
-        if value is None:
-            case = _with_named_arguments(case, subject, self.module)
-        says_nothing = not is_expression(case.call) or (value is None and not subject.returns)
-        acts = [case.call if says_nothing else f"result = {case.call}"]
-        if warning:
-            category = self.observer.spell(warning.category, made)
-            acts = [f"with pytest.warns({category}):\n    " + acts[0].replace("\n", "\n    ")]
-        if issubclass(type(value), io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO):
-            acts.append("result.close()")
-        changed, unchanged, result = Seen(), Seen(), Seen()
-        if case.setup or expected is None or "tmp_path" in case.call or self._fixtures_in(case):
-            changed, unchanged, result = self._effects(case, acts, patched, is_built)
-        changed |= self._printed(made)
-        if "caplog.messages" not in changed:
-            case = replace(case, setup=tuple(line for line in case.setup if line != _LOG_ALL))
-        if expected is not None and not says_nothing and not warning:
-            return replace(case, expected=expected, also=tuple(changed.items()))
-        if says_nothing:
-            seen = changed or _first(unchanged, 1)
-        else:
-            seen = {"result": expected} if expected else self._of_object(value, made, result)
-            seen |= changed
-        if not seen and is_expression(case.call) and (subject.can_raise or warning):
-            # Such as a validator, which shows that it accepts an input by not raising.
-            if not warning:
-                return replace(case, expected="None")
-            acts, seen = [acts[0].replace(case.call, f"result = {case.call}")], {"result": "None"}
-        if not seen:
-            raise Unrecordable("it returns nothing and changes nothing that a test can see")
-        (call, wanted), *also = seen.items()
-        return replace(case, setup=(*case.setup, *acts), call=call, expected=wanted, also=(*also,))
-
-    def _effects(
-        self, case: Case, acts: list[str], patched: tuple[str, ...], is_built: bool
-    ) -> tuple[Seen, Seen, Seen]:
-        """What the call changed, what it left alone, and what its result has to show."""
-        places = [*variables(case.setup), *patched, *self._fixtures_in(case)]
-        if _LOG_ALL in case.setup:
-            places.append("caplog.messages")
-        before, after, result = Seen(), Seen(), Seen()
-
-        def look(made: Attempt, seen: Seen) -> None:
-            for place in places:
-                seen.update(self.observer.look(place, made))
-            files = self.observer.look_at_files(made)
-            seen.update({k: v for k, v in files.items() if v not in seen.values()})
-
-        def look_after(made: Attempt) -> None:
-            look(made, after)
-            if is_built:
-                result.update(self.observer.look_inside("result", made.scope["result"], made))
-            elif "result" in made.scope:
-                result.update(self.observer.look("result", made))
-
-        if places or case.setup:
-            setup = [*self._fixtures_in(case), *case.setup]  # naming a fixture makes it
-            self.module.attempt(setup or ["None"], PATIENT, then=lambda made: look(made, before))
-        self.module.attempt([*case.setup, *acts], PATIENT, then=look_after)
-        changed = {place: value for place, value in after.items() if before.get(place) != value}
-        after.pop("caplog.messages", None)
-        return _first(changed, _MOST_LOOKS), after, result
-
-    def _fixtures_in(self, case: Case) -> list[str]:
-        words = re.findall(r"(?<![\w.'])\w+\b(?!=)", case.key)
-        return [name for name in self.module.fixtures if name in words]
-
-    def _printed(self, made: Attempt) -> Seen:
-        stream, text = ("out", made.printed) if made.printed else ("err", made.printed_to_stderr)
-        source = self.observer.spell(text, made)
-        if not text or source is None or len(source) > _LONGEST:
-            return {}
-        return {f"capsys.readouterr().{stream}": source}
-
-    def _of_object(self, value: object, made: Attempt, seen: Seen) -> Seen:
-        if seen:
-            return _first(seen, _MOST_LOOKS + 2)
+        if "result" in seen and not is_built:
+            return {"result": seen["result"]}
+        if parts := {view: text for view, text in seen.items() if view != "result"}:
+            return _first(parts)
         if callable(value) and not isinstance(value, type):
             return {"callable(result)": "True"}
         kind = self.observer.spell(type(value), made)
@@ -174,33 +154,57 @@ class CaseRecorder:
             raise Unrecordable("its result cannot be written down")
         return {f"isinstance(result, {kind})": "True"}
 
+    def _checking(self, case: Case, checks: Seen, made: Attempt) -> Case:
+        """The case with the call as a statement of its own, unless one assert can hold it."""
+        uses = [view for view in checks if _OF_THE_RESULT.search(view)]
+        (first, expected), *also = checks.items()
+        if uses == [first] == ["result"] and not made.warned:
+            return replace(case, expected=expected, also=tuple(also))
+        acts = [f"result = {case.call}" if uses else case.call]
+        for warning in made.warned.values():
+            category = self.observer.spell(warning.category, made)
+            acts = [f"with pytest.warns({category}):\n    " + acts[0].replace("\n", "\n    ")]
+        is_a_file = isinstance(made.value, io.IOBase)
+        if is_a_file and not isinstance(made.value, io.StringIO | io.BytesIO):
+            acts.append("result.close()")
+            also = [each for each in also if each[0] != "result.closed"]
+        return replace(
+            case, setup=(*case.setup, *acts), call=first, expected=expected, also=(*also,)
+        )
 
-def _compares_with_itself(call: str) -> bool:
+
+def _is_unidiomatic(call: str) -> bool:
+    """Whether it has ``x == x`` or ``x == None``."""
     comparisons = [node for node in ast.walk(ast.parse(call)) if isinstance(node, ast.Compare)]
     return any(
-        isinstance(each.left, ast.Name) and each.left.id == ast.unparse(each.comparators[0])
+        ast.unparse(each.comparators[0]) in (getattr(each.left, "id", ""), "None", "True", "False")
         for each in comparisons
     )
 
 
-def _first(seen: Seen, count: int) -> Seen:
+def _first(seen: Seen) -> Seen:
     """Less those that only repeat a long value."""
     kept: Seen = {}
     for place, value in seen.items():
-        if len(kept) < count and (len(value) < 6 or value not in kept.values()):
+        if len(kept) < _MOST_CHECKS and (len(value) < 6 or value not in kept.values()):
             kept[place] = value
     return kept
 
 
-def _with_named_arguments(case: Case, subject: Subject, module: ModuleUnderTest) -> Case:
-    """With a variable for each argument that the call may change in place."""
-    call = ast.parse(case.call).body[0]
-    if not isinstance(call, ast.Expr) or not isinstance(call.value, ast.Call):
-        return case
-    setup, arguments = list(case.setup), call.value.args
-    for at, name in enumerate(subject.changed_arguments[: len(arguments)]):
-        is_free = name not in module.names and name not in variables(case.setup)
-        if name and is_free and isinstance(arguments[at], ast.List | ast.Dict | ast.Set | ast.Call):
-            setup.append(f"{name} = {ast.unparse(arguments[at])}")
-            arguments[at] = ast.Name(name)
-    return replace(case, setup=tuple(setup), call=ast.unparse(call))
+def with_named_arguments(
+    steps: Sequence[str], subject: Subject, only: Collection[str] | None = None
+) -> tuple[str, ...]:
+    """With a variable for each argument of the last step that it could change in place."""
+    *setup, last = steps
+    match ast.parse(last).body[0]:
+        case ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(attr=name)) as call):
+            parameters = subject.parameters if subject.name.split(".")[-1] == name else []
+        case _:
+            return tuple(steps)
+    taken = {*subject.module.names, *subject.module.fixtures, *variables(setup), "result"}
+    for at, (name, argument) in enumerate(zip(parameters, call.args, strict=False)):
+        is_mutable = isinstance(argument, ast.List | ast.Dict | ast.Set | ast.Call)
+        if is_mutable and name not in taken and (only is None or name in only):
+            setup.append(f"{name} = {ast.unparse(argument)}")
+            call.args[at] = ast.Name(name)
+    return (*setup, ast.unparse(call))

@@ -99,7 +99,8 @@ class Fixtures:
     def __init__(self, definitions: Definitions, stack: contextlib.ExitStack) -> None:
         self._definitions, self._stack = definitions, stack
         self.output = Output()
-        self.values: dict[str, Any] = {"capsys": self.output}
+        # As under pytest, a handler is always there, so that no warning is printed to stderr.
+        self.values: dict[str, Any] = {"capsys": self.output, "caplog": _Log(stack)}
 
     def get(self, name: str) -> Any:
         if name not in self.values:
@@ -113,8 +114,6 @@ class Fixtures:
             return folder
         if name == "monkeypatch":
             return self._stack.enter_context(pytest.MonkeyPatch.context())
-        if name == "caplog":
-            return _Log(self._stack)
         function = self._definitions[name]
         arguments = {each: self.get(each) for each in inspect.signature(function).parameters}
         if inspect.isgeneratorfunction(function):

@@ -38,6 +38,7 @@ class Attempt:
     at: int = 0  # the statement that ran last
     printed: str = ""
     printed_to_stderr: str = ""
+    logged: Sequence[str] = ()
     closed_output: bool = False  # stdout or stderr
     warned: dict[int, warnings.WarningMessage] = field(default_factory=dict)  # by statement
     touched: set[str] = field(default_factory=set)  # see `effects`
@@ -111,6 +112,7 @@ class ModuleUnderTest:
                     _run(statements, made, before_last)
                     output = fixtures.output.readouterr()
                     made.printed, made.printed_to_stderr = output.out, output.err
+                    made.logged = fixtures.values["caplog"].messages
                     made.closed_output = fixtures.output.is_closed
                     if then:
                         then(made)

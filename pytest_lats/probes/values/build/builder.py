@@ -36,6 +36,8 @@ class Builder:
         self.clues = InputClues()  # of the function that the values are meant for
         self.mentioned: list[tuple[Term, Any]] = []  # its constants and classes, with their values
         self.by_name: dict[str, list[Term]] = defaultdict(list)  # what the project's tests pass
+        self.samples: Sequence[str] = ()  # the texts of files that its docs show
+        self.shown: set[str] = set()  # the source of each value from those tests and docs
         self.unbuilt: Counter[str] = Counter()  # the classes that could not be built
         self.kinds: dict[str, type] = {}  # of the objects that were built, by their source
         self._objects: dict[type, dict[str, Term]] = defaultdict(dict)

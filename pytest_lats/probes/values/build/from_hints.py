@@ -77,16 +77,47 @@ def build(builder: "Builder", hint: Any, slot: Slot, depth: int) -> Term | None:
     )
 
 
+def defies_its_hint(term: Term) -> bool:
+    """Whether its type is not the hinted one, in a place where the code does not check for that."""
+    slot = term.slot
+    if slot is None or _unwrapped(slot.hint) in (UNKNOWN, Any, object):
+        return False
+    if slot.uses.types or (term.value is None and slot.uses.is_compared_with_none):
+        return False
+    return term.odd if term.value is UNKNOWN else not _allows(slot.hint, term.value)
+
+
+def _allows(hint: Any, value: object) -> bool:
+    hint = _unwrapped(hint)
+    kind, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if kind in (typing.Union, types.UnionType):
+        return any(_allows(part, value) for part in parts)
+    if kind is typing.Literal:
+        return value in parts
+    if kind in (UNKNOWN, Any) or not isinstance(kind, type) or is_protocol(kind):
+        return kind is not None or value is None
+    if hasattr(kind, "__required_keys__"):  # a TypedDict, which refuses `isinstance`
+        return False
+    return isinstance(value, (float, int) if kind is float else _unfrozen(kind))
+
+
 def _unwrapped(hint: Any) -> Any:
     """The type behind a NewType, a TypeVar, an alias, ``Final`` or ``Required``."""
     while True:
-        origin = typing.get_origin(hint)
+        origin: Any = typing.get_origin(hint)
         if isinstance(hint, typing.TypeVar):
             hint = hint.__bound__ or next(iter(hint.__constraints__), UNKNOWN)
         elif isinstance(hint, typing.NewType):
             hint = hint.__supertype__
         elif type(hint).__name__ == "TypeAliasType":
             hint = hint.__value__
+        elif type(origin).__name__ == "TypeAliasType":  # `Pair[int]`, after `type Pair[T] = ...`
+            given = dict(zip(origin.__type_params__, typing.get_args(hint), strict=False))
+            hint = origin.__value__
+            if free := getattr(hint, "__parameters__", ()):
+                hint = hint[tuple(given.get(each, Any) for each in free)]
+            else:
+                hint = given.get(hint, hint)
         elif re.search(r"\.(Final|ClassVar|Required|NotRequired|ReadOnly)$", str(origin)):
             hint = typing.get_args(hint)[0]
         else:

@@ -34,7 +34,10 @@ def is_file_name(slot: Slot) -> bool:
 
 def content(builder: "Builder") -> tuple[str, str]:
     """The suffix and the text of a file for the code to read."""
-    if found := texts.document(builder.clues, builder.chance):
+    found = texts.document(builder.clues, builder.chance)
+    if builder.samples and builder.sometimes(0.5 if found else 0.85):
+        return found[0] if found else "txt", builder.chance.choice(builder.samples)
+    if found:
         return found
     line = texts.formatted(builder.clues, builder.chance) or "first line"
     return "txt", builder.chance.choice([f"{line}\n", f"{line}\nsecond line\n"])
@@ -46,7 +49,7 @@ def path(builder: "Builder", slot: Slot) -> Term:
     name = slot.name.strip("_")
     if not name.isidentifier() or name in builder.names or name in ("value", "result", "file"):
         name = "path"
-    file = f"{'data' if name == 'path' else name}.{suffix}"
+    file = f"{name.removesuffix('path').strip('_') or 'data'}.{suffix}"
     if builder.sometimes(0.6 if re.search("dir|folder|root", slot.name) else 0.15):
         return Term("tmp_path")
     if builder.sometimes(0.3):

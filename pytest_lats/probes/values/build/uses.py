@@ -27,6 +27,7 @@ class Uses:
     arity: int | None = None  # where it is called
     is_number: bool = False
     is_condition: bool = False
+    is_compared_with_none: bool = False
 
     def of_item(self) -> "Uses":
         self.item = self.item or Uses()
@@ -125,6 +126,7 @@ def _compared(uses: Uses, node: ast.AST, comparison: ast.Compare) -> None:
     found = [c for side in (comparison.left, *comparison.comparators) for c in _constants(side)]
     if isinstance(comparison.ops[0], ast.In | ast.NotIn) and node is not comparison.left:
         return
+    uses.is_compared_with_none |= None in found
     uses.constants += [constant for constant in found if constant is not None]
     if isinstance(comparison.ops[0], _ORDER) and not any(type(each) is str for each in found):
         uses.is_number = True

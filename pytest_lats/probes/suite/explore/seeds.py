@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytest_lats.probes.suite.cases import Snippet
-from pytest_lats.probes.suite.explore.stories import statements, story
+from pytest_lats.probes.suite.explore.sequences import sequence_of, statements
 from pytest_lats.probes.suite.running.forks import Deadline
 from pytest_lats.probes.suite.running.module import PATIENT, QUICK, ModuleUnderTest
 from pytest_lats.probes.suite.subjects import Subject
@@ -22,7 +22,7 @@ from pytest_lats.probes.values.build.terms import UNKNOWN, Term
 _DEEPEST_ITEM = 3  # as in `parse(text)[0][2][1]`
 
 
-class Groundwork:
+class Seeds:
     def __init__(self, module: ModuleUnderTest, chance: random.Random) -> None:
         self._module = module
         self.builder = Builder(module.names, Catalog(module.neighbours), self.evaluate, chance)
@@ -30,7 +30,7 @@ class Groundwork:
         self.calls: dict[str, list[Term]] = defaultdict(list)  # in the examples, by last name
 
     def evaluate(self, term: Term, seconds: float = QUICK) -> Any:
-        made = self._module.attempt(statements(story(term)), seconds)
+        made = self._module.attempt(statements(sequence_of(term)), seconds)
         return UNKNOWN if made.error or made.touched or made.warned else made.value
 
     def mentioned_by(self, subject: Subject) -> list[tuple[Term, Any]]:
@@ -65,6 +65,10 @@ class Groundwork:
                 self.builder.by_name[name].append(Term(name))
                 self.builder.keep(Term(name), type(value))
 
+    def take_samples(self, samples: Sequence[str]) -> None:
+        self.builder.samples = samples
+        self.builder.shown.update(map(repr, samples))
+
     def take_snippets(self, snippets: Sequence[Snippet], deadline: Deadline) -> None:
         for snippet in snippets:
             if deadline.has_passed:
@@ -80,6 +84,7 @@ class Groundwork:
             for _, part in term.walk():
                 if part.slot:
                     self.builder.by_name[part.slot.name].append(part)
+                    self.builder.shown.add(part.text)
             self._keep_objects(term, value, 0)
 
     def _keep_objects(self, term: Term, value: Any, depth: int) -> None:
@@ -104,7 +109,7 @@ class Groundwork:
         return True
 
     def read(self, steps: Sequence[str], imports: Sequence[str] = ()) -> Term:
-        """A case's statements as a story."""
+        """A case's statements as a sequence."""
         self._import(imports)
         terms = []
         for at, step in enumerate(steps):
@@ -114,7 +119,7 @@ class Groundwork:
                 return UNKNOWN if made.error else made.value
 
             terms.append(read_statement(step, value_of))
-        return story(*terms)
+        return sequence_of(*terms)
 
     def _value_of(self, source: str) -> Any:
         return self.evaluate(Term(source))

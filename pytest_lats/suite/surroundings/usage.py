@@ -1,49 +1,86 @@
-"""The calls that the project's tests, README and docstrings make, with variables filled in."""
+"""How the project itself uses a module: the calls in its tests and docs, and the files shown there.
+
+A test with these values reads as the maintainers' own. A call has its variables filled in.
+"""
 
 import ast
+import contextlib
 import copy
 import doctest
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from pytest_lats.executors.private_files import ignored
 from pytest_lats.patch.files import SourceFile, parse
 from pytest_lats.patch.imports import imports_in
 from pytest_lats.probes.suite.cases import Snippet
 from pytest_lats.suite.documented import import_line
 from pytest_lats.suite.surroundings.neighbourhood import Neighbourhood
 
+# Each call is run at the start of every search, so there are few, and a few of each function.
 _MOST, _MOST_OF_A_KIND, _MOST_FILES = 250, 12, 40
-_LONGEST = 160  # characters
+_MOST_SAMPLES = 12
+_LONGEST, _LONGEST_SAMPLE = 160, 240  # characters: two or three lines of a test
 _BUILT_IN = {"list", "tuple", "set", "frozenset", "dict", "str", "int", "float", "bytes", "range"}
+_DOCUMENT = re.compile(r"README(\.\w+)?|docs?/.*\.(md|rst)")
+_BLOCK = re.compile(  # of Markdown, or of reStructuredText
+    r"(?m)^```(?P<a>.*)\n(?P<fenced>(?:.*\n)*?)```"
+    r"|^\.\. code(?:-block)?::(?P<b>.*)\n\n(?P<indented>(?: .*\n|\n)*)"
+)
 
 
-def snippets(around: Neighbourhood, path: str, module: str) -> tuple[Snippet, ...]:
-    package, found = module.partition(".")[0], _Collector(module.partition(".")[0])
-    word, sources = module.rpartition(".")[2].encode(), around.project.sources
+@dataclass(frozen=True)
+class Usage:
+    snippets: tuple[Snippet, ...]
+    samples: tuple[str, ...]  # the docs' blocks that are not Python, such as a settings file
+
+
+def usage_of(around: Neighbourhood, path: str, module: str) -> Usage:
+    project, package = around.project, module.partition(".")[0]
+    found, sources, word = _Collector(package), project.sources, module.rpartition(".")[2].encode()
     tests = [test for test in around.test_files if package.encode() in sources[test]]
-    for test in sorted(tests, key=lambda test: word not in sources[test])[:_MOST_FILES]:
-        file = SourceFile(test, sources[test])
+    tests = sorted(tests, key=lambda test: word not in sources[test])[:_MOST_FILES]
+    folder = path.rpartition("/")[0]
+    documents = sorted(filter(_DOCUMENT.fullmatch, project.entries))
+    documents += [p for p in sources if p.rpartition("/")[0] == folder and p != path]
+    private = ignored(project.root, [*tests, *documents])
+    for file in (SourceFile(test, sources[test]) for test in tests if test not in private):
         if file.parses:
             found.read(file.tree.body, {}, {})
-    for text in _documents(around, path):
-        found.read(list(_doctests(text)), {package: f"import {package}"}, {})
+    samples = []
+    for document in documents:
+        if document not in private and (project.root / document).is_file():
+            text = (project.root / document).read_text("utf-8-sig", "replace")
+            code = list(_doctests(text))
+            for language, block in _blocks(text):
+                if language.startswith("py"):
+                    with contextlib.suppress(SyntaxError):
+                        code += parse(block).body
+                elif len(repr(block)) <= _LONGEST_SAMPLE and _is_data(block):
+                    samples.append(block)
+            found.read(code, {package: f"import {package}"}, {})
+    # The likeliest samples have the keys that the module names.
+    keys = re.findall(r"""[\"'](\w{3,})[\"']""", SourceFile(path, sources[path]).text)
+    samples.sort(key=lambda sample: -len(set(re.findall(r"\w+", sample)).intersection(keys)))
     by_turns = sorted(
         (at, s.source, s) for kind in found.by_callee.values() for at, s in enumerate(kind)
     )
-    return tuple(snippet for *_, snippet in by_turns[:_MOST])
+    calls = tuple(snippet for *_, snippet in by_turns[:_MOST])
+    return Usage(calls, tuple(samples[:_MOST_SAMPLES]))
 
 
-def _documents(around: Neighbourhood, path: str) -> Iterator[str]:
-    project = around.project
-    for entry in project.entries:
-        is_document = re.fullmatch(r"README(\.\w+)?|docs?/(source/)?[^/]*\.(md|rst)", entry)
-        if is_document and (project.root / entry).is_file():
-            yield (project.root / entry).read_text("utf-8", "replace")
-    folder = path.rpartition("/")[0]
-    for other, data in project.sources.items():
-        if other != path and other.rpartition("/")[0] == folder and b">>>" in data:
-            yield data.decode("utf-8", "replace")
+def _is_data(block: str) -> bool:
+    """Whether most of its lines have fields, unlike a command or a picture of a folder."""
+    lines = [line for line in block.splitlines() if line and not line.startswith("#")]
+    return 2 * sum(bool(re.match(r"[^$>]*?(=|: |:$|,)", line)) for line in lines) > len(lines)
+
+
+def _blocks(text: str) -> Iterator[tuple[str, str]]:
+    for found in _BLOCK.finditer(text):
+        block = textwrap.dedent(found["fenced"] or found["indented"] or "").strip()
+        yield (found["a"] or found["b"] or "").strip(), f"{block}\n"
 
 
 def _doctests(text: str) -> Iterator[ast.stmt]:

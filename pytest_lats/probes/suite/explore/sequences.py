@@ -1,6 +1,6 @@
-"""Inputs for a subject: a call, or a short story about an object that ends in one.
+"""Inputs for a subject: a call, or a short sequence about an object that ends in one.
 
-A story is a term whose parts are its statements.
+A sequence is a term whose parts are its statements.
 """
 
 import functools
@@ -50,23 +50,23 @@ _FORMS = {
 _ACTIONS = ("__setitem__", "__getitem__", "__delitem__", "__call__")
 
 
-def story(*steps: Term) -> Term:
+def sequence_of(*steps: Term) -> Term:
     return Term("", steps, joint="\n")
 
 
-def statements(told: Term) -> tuple[str, ...]:
+def statements(sequence: Term) -> tuple[str, ...]:
     found: list[str] = []
-    for step in told.parts:
+    for step in sequence.parts:
         found += [line for line in step.statements if line not in found]
         found.append(step.text)
     return tuple(found)
 
 
-def place_of_object(told: Term) -> int | None:
-    return next((at for at, step in enumerate(told.parts) if step.head == f"{IT} = "), None)
+def place_of_object(sequence: Term) -> int | None:
+    return next((at for at, step in enumerate(sequence.parts) if step.head == f"{IT} = "), None)
 
 
-class Storyteller:
+class SequenceGenerator:
     def __init__(self, subject: Subject, builder: Builder) -> None:
         self.subject, self.builder, self.chance = subject, builder, builder.chance
         self._name = subject.path.rpartition(".")[2]
@@ -85,21 +85,21 @@ class Storyteller:
         member = self.subject.member
         return [k for k in found if inspect.getattr_static(k, self._name, None) is member] or found
 
-    def tell(self, openings: list[Term]) -> Term | None:
-        """``openings`` are stories about other methods. None if no object can be built."""
+    def generate(self, prefixes: list[Term]) -> Term | None:
+        """``prefixes`` are sequences about other methods. None if no object can be built."""
         before = [self.set_variable(name) for name in self.subject.clues.variables[:4]]
         before = [step for step in before if self.builder.sometimes(0.6)]
         if not self.needs_object:
-            return story(*before, self.last_step())
-        if openings and self.builder.sometimes(0.3):
-            return story(*self.chance.choice(openings).parts, self.last_step())
+            return sequence_of(*before, self.last_step())
+        if prefixes and self.builder.sometimes(0.3):
+            return sequence_of(*self.chance.choice(prefixes).parts, self.last_step())
         made = self.an_object()
         if made is None:
             return None
         kind = self.builder.kinds.get(made.text, self.classes[0])
         actions = (self.action(kind) for _ in range(self.chance.choice([0, 0, 1, 1, 2, 3])))
         opening = Term(f"{IT} = ", (replace(made, slot=self._object),))
-        return story(*before, opening, *filter(None, actions), self.last_step())
+        return sequence_of(*before, opening, *filter(None, actions), self.last_step())
 
     def an_object(self) -> Term | None:
         assert self.subject.owner

@@ -1,0 +1,161 @@
+"""Aim inputs at the mutants that no case kills.
+
+Each input that reaches a live mutant is run with the mutant and without it. If the two runs differ
+in anything that a test can observe, the input becomes a case that checks just that. If they differ
+only in private state, further steps on the object may bring the difference out.
+"""
+
+import contextlib
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pytest_lats.probes.suite.cases import Case, Mutant
+from pytest_lats.probes.suite.explore import changes
+from pytest_lats.probes.suite.explore.search import Exploration, SubjectSearch, Trial
+from pytest_lats.probes.suite.explore.sequences import IT, sequence_of
+from pytest_lats.probes.suite.mutate import Swaps
+from pytest_lats.probes.suite.record.isolation import Isolated, isolate
+from pytest_lats.probes.suite.record.looks import variables
+from pytest_lats.probes.suite.record.recorder import ERROR, with_named_arguments
+from pytest_lats.probes.suite.running.module import QUICK
+from pytest_lats.probes.values.build.terms import Term
+from pytest_lats.probes.values.snapshot import Snapshot
+
+# Many mutants change nothing, so each is given up after this much work, counted in plain runs.
+_PATIENCE = 400
+_COST_OF_OBSERVING, _COST_OF_RECORDING = 6, 40
+_MOST_SUSPECTS = 2  # inputs of one turn that are looked into, for one mutant
+_CONTINUATIONS = 4  # of one such input
+
+
+def _ugliness(trial: Trial) -> tuple[bool, bool, int]:
+    return trial.sequence.has_garbled, bool(trial.made.logged), len(trial.sequence.text)
+
+
+class MutantKiller:
+    def __init__(self, shared: Exploration, mutants: Sequence[Mutant]) -> None:
+        self._shared, self._module = shared, shared.recorder.module
+        self._swaps = Swaps(self._module.filename)
+        self._alive = {mutant.id: mutant for mutant in mutants}
+        self._work: Counter[int] = Counter()
+        self._cases_met: Counter[int] = Counter()  # how many of `shared.cases` each has survived
+
+    def has_work_for(self, search: SubjectSearch) -> bool:
+        """Also tells the search which lines are worth reaching."""
+        reached = (each for each in self._alive.values() if each.reached_by(search.recorded))
+        search.wanted = {line for mutant in reached for line in mutant.statements}
+        return bool(search.wanted) and search.idle < _PATIENCE
+
+    def take_trials(self, search: SubjectSearch) -> None:
+        """Try the search's latest inputs on the mutants that they reach."""
+        trials = sorted(search.trials, key=_ugliness)
+        search.trials.clear()
+        originals: dict[Trial, tuple[Sequence[str], object]] = {}
+        for mutant in [each for each in self._alive.values() if each.reached_by(search.wanted)]:
+            if self._shared.deadline.has_passed:
+                return
+            reaching = [trial for trial in trials if mutant.reached_by(trial.covers)]
+            for trial in reaching:
+                if trial not in originals:
+                    steps = with_named_arguments(search.steps(trial), search.subject)
+                    originals[trial] = steps, self._state(steps)
+            if self._swaps.of(mutant) is None or self._is_killed(mutant):
+                del self._alive[mutant.id]
+                continue
+            with self._mutated(mutant):
+                differing = (t for t in reaching if self._state(originals[t][0]) != originals[t][1])
+                suspects = list(itertools.islice(differing, _MOST_SUSPECTS))
+            self._work[mutant.id] += len(reaching)
+            if any(self._kill(search, mutant, trial) for trial in suspects):
+                search.idle = 0
+            if self._work[mutant.id] > _PATIENCE:
+                del self._alive[mutant.id]
+            search.enter()
+
+    @contextlib.contextmanager
+    def _mutated(self, mutant: Mutant) -> Iterator[None]:
+        swap = self._swaps.of(mutant)
+        assert swap
+        with swap.to(mutant.source):
+            yield
+        self._module.restore()
+
+    def _is_killed(self, mutant: Mutant) -> bool:
+        """By one of the cases that have been recorded since this was last asked."""
+        cases = self._shared.cases[self._cases_met[mutant.id] :]
+        self._cases_met[mutant.id] += len(cases)
+        return self._fails(mutant, [case for case in cases if mutant.reached_by(case.covers)])
+
+    def _fails(self, mutant: Mutant, cases: Sequence[Case]) -> bool:
+        if not cases:
+            return False
+        with self._mutated(mutant):
+            return any(self._module.check(c, 0.02 + 10 * c.seconds).error for c in cases)
+
+    def _state(self, steps: Sequence[str]) -> object:
+        """All that a run ends with, private or not. It is quick, and errs towards a difference."""
+        made = self._module.attempt(steps, QUICK)
+        if made.left or "tmp_path" in made.scope or "monkeypatch" in made.scope:
+            return object()  # what it did is undone by now
+        names = (*variables(steps), *self._module.fixtures)
+        try:
+            data = Snapshot([made.value, *map(made.scope.get, names)]).data
+        except Exception:
+            return object()
+        return data, repr(made.error), made.printed, made.printed_to_stderr, made.logged
+
+    def _kill(self, search: SubjectSearch, mutant: Mutant, suspect: Trial) -> bool:
+        search.enter()
+        for trial in self._with_continuations(search, suspect):
+            if self._difference(search, mutant, trial):
+                break
+        else:
+            return False
+        trial = search.simplest(trial, lambda other: bool(self._difference(search, mutant, other)))
+        self._work[mutant.id] += _COST_OF_RECORDING
+        case = search.record(trial, self._difference(search, mutant, trial))
+        if case is None or not self._fails(mutant, [case]):
+            return False
+        search.note_case(case)
+        return True
+
+    def _with_continuations(self, search: SubjectSearch, trial: Trial) -> Iterator[Trial]:
+        """The trial, and then the same with more steps on the object that it made or changed."""
+        yield trial
+        made, steps, chance = trial.made, trial.sequence.parts, search.generator.chance
+        is_ours = search.generator.builder.catalog.is_ours(type(made.value))
+        kind = type(made.scope[IT]) if IT in made.scope else None
+        if is_ours and kind and chance.random() < 0.5:  # it may share state with the object
+            steps = (*steps[:-1], Term("other = ", steps[-1:]))
+        elif is_ours and kind in (None, type(made.value)):
+            steps, kind = (*steps[:-1], Term(f"{IT} = ", steps[-1:])), type(made.value)
+        for _ in range(_CONTINUATIONS if kind and not made.error else 0):
+            assert kind
+            longer = sequence_of(*steps)
+            for _ in range(chance.randint(1, 3)):
+                if step := search.generator.action(kind):
+                    longer = sequence_of(*longer.parts, step)
+                    if chance.random() < 0.4:
+                        longer = changes.with_reused_value(
+                            longer, (), chance, len(longer.parts) - 1
+                        )
+            if len(longer.parts) > len(steps):
+                other = search.run(longer, trial.provenance)
+                if other.is_sound and not longer.has_odd:
+                    yield other
+
+    def _difference(self, search: SubjectSearch, mutant: Mutant, trial: Trial) -> str:
+        """The first observation that tells the mutant from the code, if any does."""
+        self._work[mutant.id] += _COST_OF_OBSERVING
+        given, observe = Isolated(search.steps(trial)), self._shared.recorder.observe
+        if trial.made.left:
+            given, _ = isolate(self._module, replace(given, decorator=search.decorator), QUICK)
+        steps = with_named_arguments(given.statements, search.subject)
+        original = observe(steps, given.patched, 4 * QUICK)
+        with self._mutated(mutant):
+            mutated = observe(steps, given.patched, 4 * QUICK)
+        if ERROR in mutated and ERROR not in original:
+            return ERROR
+        return next((view for view, text in original.items() if mutated.get(view) != text), "")
