@@ -4,6 +4,7 @@ import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 
 from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.suite.measurements import Measurements
@@ -61,14 +62,19 @@ def choose_suite(
         if is_plain and not noise(case):  # a slip is too little reason for an ugly case
             gain |= kills & measured.slips.keys()
         if case.subject in untested and case.covers & measured.own_goals(case.subject):
-            if case.documented or (case.is_typical and not examples[case.subject]):
+            if case.documented:
                 examples[case.subject].append(case)
+            elif case.is_typical and not examples[case.subject]:
+                # The same input may have been recorded again, with a check that kills more.
+                twins = (each for each in cases if each.steps == case.steps)
+                best = max(twins, key=lambda each: len(measured.kills[each.key]))
+                examples[case.subject].append(replace(best, subject=case.subject, is_typical=True))
             if not case.raises:  # a test through another function is not enough
                 gain.add(("called", case.subject))
             if is_plain and not case.setup and _ANSWER.fullmatch(case.expected or ""):
                 gain.add((case.subject, case.expected))
     fixed = [case for each in examples.values() for case in each[:_EXAMPLES_KEPT]]
-    return choose(cases, gains, fixed)
+    return choose(cases, gains, list({case.key: case for case in fixed}.values()))
 
 
 def choose(pool: Sequence[Case], gains: Gains, fixed: Sequence[Case] = ()) -> list[Case]:

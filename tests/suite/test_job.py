@@ -57,7 +57,7 @@ def test_errors_floats_and_provenance_are_spelt_out(example):
     assert 'with pytest.raises(ValueError, match="weight must be positive"):' in text
     assert "pytest.approx(" in text
     assert "def test_parse_weight_matches_its_docstring(" in text
-    assert "def test_postage_returns_" in text
+    assert "def test_postage(grams, expected):" in text
 
 
 def test_a_contradicted_docstring_is_reported_and_not_recorded(example):
@@ -221,7 +221,13 @@ def test_results_that_are_not_plain_values_from_a_subfolder_of_a_src_layout(tmp_
     assert done.task["details"]["coverage"]["after"] == 1, done.output
     text = (tmp_path / "tests/test_shapes.py").read_text()
     for written in (
-        *("mirrored(Point(x=", "Size.LARGE", "list(evens(", "test_pad_changes_items"),
+        *(
+            "(Point(x=",
+            "mirrored(point) == expected",
+            "Size.LARGE",
+            "list(evens(",
+            "    pad(items)\n    assert items == [",
+        ),
         *("capsys.readouterr().out", "asyncio.run(doubled(", "len(stack)"),
         "    stack = Stack()\n    stack.push(3)\n    assert stack.pop() == 3\n",
     ):
@@ -272,6 +278,7 @@ LOOSE = '''
     import datetime, math, os
 
     TODAY, PASSWORD = datetime.date.today(), os.environ["DB_PASSWORD"]
+    CACHE = os.path.expanduser("~/.app")
 
     def area(radius):
         """area(1.0) -> 3.14"""
@@ -301,14 +308,47 @@ LOOSE = '''
 
     def login():
         return PASSWORD
+
+    def is_password(guess: str):
+        return guess == PASSWORD
+
+    def cache_folder():
+        return CACHE
 '''
+
+
+def test_a_cache_that_outlives_a_test_does_not_change_the_scores(tmp_path):
+    source = """
+        from functools import lru_cache
+
+        @lru_cache
+        def rate(tier: int) -> int:
+            if tier > 2:
+                return 15
+            return 5 * tier
+    """
+    tests = """
+        from rates import rate
+
+        def test_is_a_number():
+            assert all(isinstance(rate(tier), int) for tier in range(4))
+
+        def test_values():
+            assert [rate(tier) for tier in range(4)] == [0, 5, 10, 15]
+    """
+    done = suite(write(tmp_path, {"rates.py": source, "test_rates.py": tests}), "rates.py")
+    assert done.verdicts == ["unsolved"], done.output
+    assert done.task["details"]["mutation_score"] == pytest.approx(
+        {"before": 5 / 6, "after": 5 / 6}
+    )
 
 
 def test_loose_examples_are_no_bugs_and_what_was_read_on_import_is_not_recorded(tmp_path):
     write(tmp_path, {"loose.py": LOOSE})
     done = suite(tmp_path, "loose.py", "--lats-apply", "--lats-n=1", DB_PASSWORD="x7Kq2-Zr94-vB1m")
     assert done.task["details"]["possible_bugs"] == []
-    assert set(done.task["details"]["untested"]) == {"day", "login"}
+    assert set(done.task["details"]["untested"]) == {"day", "login", "cache_folder"}
     text = (tmp_path / "test_loose.py").read_text()
     assert "pytest.approx(3.14, abs=0.01)" in text
     assert "int(" not in text
+    assert "Zr94" not in text + done.output

@@ -157,7 +157,7 @@ def shop(tmp_path_factory):
 @pytest.mark.parametrize(
     "written",
     [
-        r"state\(True\) == Door.State.SHUT",
+        r"\(True, Door.State.SHUT\)",
         r"Rights.READ \| Rights.WRITE",
         r"pytest.raises\(Door.Jammed",
         r"pytest.raises\(_Refused",
@@ -166,7 +166,7 @@ def shop(tmp_path_factory):
         r"date\(202\d",
         r"open_till.takings\(\) == .counted",
         r'"total": 2331',
-        r"def test_label_returns_priority_when_status_is_paid",
+        r"def test_push_raises_refused_when_force_is_zero",
         r'meter.tick\(\) == "due"',
         r"path.write_text\(.*\n.*load_config\(path\)",
         r"save\(path, .*\n.*read_text\(\) ==",
@@ -203,7 +203,8 @@ def test_the_module_is_imported_by_the_name_that_pytest_gives_it(tmp_path):
     assert suite(write(tmp_path, files), "app/shop.py", *QUICK).verdicts == ["solved"]
     text = (tmp_path / "tests/test_shop.py").read_text()
     assert "from shop import free\n" in text
-    assert "\n  assert free(11) is True\n" in text
+    assert "(11, True)" in text
+    assert "\n  assert free(n) is expected\n" in text
 
 
 MONEY = """
@@ -372,7 +373,7 @@ def test_changed_takes_only_the_functions_that_differ(tmp_path):
     done = suite(tmp_path, "changed", *QUICK)
     assert (done.task["targets"], done.verdicts) == (["kit/sizes.py"], ["solved"])
     text = (tmp_path / "tests/test_sizes.py").read_text()
-    assert "small(3) is False" in text
+    assert "(3, False)" in text
     assert "big" not in text
 
 
@@ -407,6 +408,6 @@ def test_a_table_that_cannot_be_built_on_import_costs_only_its_own_test(tmp_path
     folder = write(tmp_path, {"box.py": box, "sizes.py": sizes})
     done = suite(folder, "sizes.py", *QUICK)
     assert done.verdicts == ["solved"], done.output
-    assert any("parametrize" in node["diff"] for node in done.task["nodes"])
+    assert any("def test_postage(box" in node["diff"] for node in done.task["nodes"])
     written = (folder / "test_sizes.py").read_text()
-    assert "double(" in written and "parametrize" not in written
+    assert "double(" in written and "def test_postage(box" not in written

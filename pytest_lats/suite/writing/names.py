@@ -55,13 +55,15 @@ def _variants(name: str, case: Case, first: Case) -> Iterator[str]:
     yield from (f"{name}_with_{words}" for words in accumulate(new[:3], "{}_and_{}".format))
     if case is first:  # the file has a test of this name already
         yield f"{name}_in_typical_use"
+    if len(case.setup) != len(first.setup):
+        yield f"{name}_after_{'more' if len(case.setup) > len(first.setup) else 'fewer'}_steps"
     yield from (f"{name}_without_{word}" for word in usual if word not in own)
     yield from (name + "_with_other_input" + "_again" * times for times in count())
 
 
 def _words(case: Case) -> list[str]:
     """Its keywords and methods, and then the other names that it uses."""
-    code = re.sub(r"'[^']*'", "", "\n".join(case.statements))
+    code = re.sub(r"'[^']*'", "", "\n".join([*case.setup, case.call])) + f" {case.message}"
     found = re.findall(r"(\w+)=(?!=)", code) + re.findall(r"\.(\w+)\(", code)
     words = (snake_case(word).rstrip("0123456789_") for word in found + re.findall(r"\w+", code))
     return [word for word in dict.fromkeys(words) if word and word not in _SCAFFOLDING]
@@ -120,6 +122,8 @@ def _in_words(test: ast.expr, *, holds: bool) -> str:
         ):
             is_in = isinstance(operator, ast.In) == holds
             return f"{_last_word(left)}_is_{'known' if is_in else 'unknown'}".removeprefix("_is_")
+        case ast.Call(ast.Attribute(holder, method), [_, *_]) if _last_word(holder):
+            return f"{_last_word(holder)}_{'' if holds else 'not_'}{snake_case(method)}"
         case ast.Compare(left, [operator], [right]):
             relation = _RELATIONS[type(operator)][0 if holds else 1]
             before, after = _last_word(left), _last_word(right)

@@ -26,6 +26,7 @@ from pytest_lats.probes.values.snapshot import Snapshot
 # Many mutants change nothing, so each is given up after this much work, counted in plain runs.
 _PATIENCE = 400
 _COST_OF_OBSERVING, _COST_OF_RECORDING = 6, 40
+_ANY = "any"  # in place of an observation, where only one of the two runs raises
 _MOST_SUSPECTS = 2  # inputs of one turn that are looked into, for one mutant
 _CONTINUATIONS = 4  # of one such input
 
@@ -156,6 +157,8 @@ class MutantKiller:
         original = observe(steps, given.patched, 4 * QUICK)
         with self._mutated(mutant):
             mutated = observe(steps, given.patched, 4 * QUICK)
-        if ERROR in mutated and ERROR not in original:
-            return ERROR
+        if (ERROR in mutated) != (ERROR in original):
+            return _ANY
+        if original.get("result") == "None" and not search.subject.returns:
+            del original["result"]  # nobody tests that a procedure returns nothing
         return next((view for view, text in original.items() if mutated.get(view) != text), "")

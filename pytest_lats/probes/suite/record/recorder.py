@@ -103,7 +103,7 @@ class CaseRecorder:
         kind = type(made.error)
         raises = self.observer.spell(kind, made)
         message = gist(made.error, self.module.filename)
-        if wanted and self.observer.spell(whole := str(made.error), made) == repr(whole):
+        if wanted == ERROR and self.observer.spell(whole := str(made.error), made) == repr(whole):
             message = "^" + re.sub(r"([][\\.^$*+?{}|()])", r"\\\1", whole[:_LONGEST_MESSAGE])
         if made.in_setup or raises is None or (kind is Exception and not message):
             raise Unrecordable(f"it raises {kind.__name__}, which a test cannot name")
