@@ -33,6 +33,7 @@ class Definition:
 
 # Keyed by the tree, so that an entry lives exactly as long as its file.
 _FOUND: WeakKeyDictionary[ast.Module, dict[str, Definition]] = WeakKeyDictionary()
+_BODIES: WeakKeyDictionary[ast.Module, dict[int, Definition]] = WeakKeyDictionary()
 
 
 def definitions(file: SourceFile) -> list[Definition]:
@@ -46,15 +47,14 @@ def find(file: SourceFile, qualname: str) -> Definition | None:
 
 def enclosing(file: SourceFile, line: int) -> Definition | None:
     """The innermost function whose body holds the line."""
-    for definition in reversed(_by_name(file).values()):
-        node = definition.node
-        if (
-            definition.first <= line <= definition.last
-            and isinstance(node, Function)
-            and line >= layout.first_line(file.lines, node.body[0])
-        ):
-            return definition
-    return None
+    if file.tree not in _BODIES:
+        bodies: dict[int, Definition] = {}
+        for each in definitions(file):  # An inner function comes after its outer one.
+            if isinstance(each.node, Function):
+                first = layout.first_line(file.lines, each.node.body[0])
+                bodies.update(dict.fromkeys(range(first, each.last + 1), each))
+        _BODIES[file.tree] = bodies
+    return _BODIES[file.tree].get(line)
 
 
 def source_of(file: SourceFile, definition: Definition) -> str:

@@ -16,7 +16,10 @@ from weakref import WeakValueDictionary
 from pytest_lats.compat import no_warnings
 from pytest_lats.errors import LatsError, Rejected
 
+# A larger file is data or generated, and its tree would take some hundred times that memory.
 MAX_BYTES = 5_000_000
+# Past this many lines, difflib's shortcut for common lines is worth its slightly longer diffs.
+_LONG = 2000
 
 _COMPILER = threading.RLock()
 # Equal files share one tree for as long as any of them lives, and so all that is worked out from
@@ -181,7 +184,7 @@ def changes(old: Sequence[object], new: Sequence[object]) -> list[tuple[int, int
     while tail < shorter - head and old[-1 - tail] == new[-1 - tail]:
         tail += 1
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > 2000)
+    matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _LONG)
     return [
         (a + head, b + head, c + head, d + head)
         for tag, a, b, c, d in matcher.get_opcodes()

@@ -88,6 +88,7 @@ def _joined(
         done = end
     data = b"".join(lines + old[done:])
     had_end, ours_ends, theirs_ends = (x.endswith((b"\n", b"\r")) for x in (base, ours, theirs))
+    # The last newline is one more thing that either side may have changed.
     ends = theirs_ends if ours_ends == had_end else ours_ends
     if not ends:
         data = data.removesuffix(newline)

@@ -13,6 +13,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.patch.files import split_lines
 
 _HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@(.*)")
+# A model may drop the space before a line of context, so a hunk ends only at a sentence.
 _PROSE = re.compile(r"[*#\d. ]*[A-Z][a-z']*[,:*]*(?: (?!=)|$)")
 _NO_NEWLINE = "\\ No newline at end of file\n"
 _NEEDS_QUOTES = re.compile(r'["\\\0-\x1f]')

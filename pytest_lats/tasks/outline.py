@@ -9,7 +9,7 @@ from functools import cached_property
 
 from pytest_lats.errors import LatsError
 from pytest_lats.patch import layout
-from pytest_lats.patch.definitions import Definition, Function, definitions, last_name
+from pytest_lats.patch.definitions import Definition, Function, definitions, enclosing, last_name
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.imports import Import, imports_in
 from pytest_lats.patch.names import stored
@@ -57,7 +57,7 @@ class Outline:
 
     def function_at(self, line: int) -> Definition | None:
         """The innermost function whose body holds the line."""
-        return self._bodies.get(line)
+        return None if self.fault else enclosing(self.file, line)
 
     def name_at(self, line: int) -> str | None:
         """The innermost definition, constant or field. None for an import or a blank."""
@@ -89,14 +89,6 @@ class Outline:
             for each in imports_in(node):
                 found[each.alias or each.dotted.rpartition(".")[2]].append(each)
         return dict(found)
-
-    @cached_property
-    def _bodies(self) -> dict[int, Definition]:
-        bodies: dict[int, Definition] = {}
-        for function in self.functions.values():  # an inner function comes after its outer one
-            first = layout.first_line(self.file.lines, function.node.body[0])
-            bodies.update(dict.fromkeys(range(first, function.last + 1), function))
-        return bodies
 
     @cached_property
     def _names(self) -> dict[int, str]:

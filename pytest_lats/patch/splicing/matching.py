@@ -132,13 +132,13 @@ def _named_pairs(
             f"`{_full_name(splice, changed[0], key)}` is given twice, with different bodies. "
             "Send only the version to apply."
         )
-    if len(rivals) < 2:
+    if not changed or len(rivals) < 2:
         return dict.fromkeys(changed, rivals[0] if rivals else None)
     shown = [each.node for name in splice.focus if (each := find(splice.file, name))]
     meant = [old for old in rivals if old in shown]
-    if changed and len(meant) != 1:
+    if len(meant) != 1:
         raise _ambiguous(splice, changed[0], rivals)
-    return dict.fromkeys(changed, meant[0])
+    return {changed[0]: meant[0]}
 
 
 def _unnamed_pair(splice: Splice, scope: Scope, new: ast.stmt) -> ast.stmt | None:

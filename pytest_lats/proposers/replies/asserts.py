@@ -12,7 +12,7 @@ from pytest_lats.proposers.replies.markdown import passages
 from pytest_lats.proposers.replies.text import MAX_CHARACTERS, MAX_PARTS, without_thinking
 
 _ASSERT = re.compile(r"\s*(?:(?:[-*]|\d+[.)]|>>>)\s+)?(`?)(assert\b.*)")
-_MAX_ASSERT_LINES = 40
+_MAX_ASSERT_LINES = 40  # Each is parsed again with every line, so an open bracket must end.
 
 
 def read_asserts(text: str, cut: bool = False) -> list[str]:

@@ -147,13 +147,13 @@ class _Scanner:
             return at + 1
         if (is_indented and (passage.fence or is_code)) or line.startswith(("'", '"')):
             return 0
-        # Under a path line of its own, a fence's later comments are only comments.
-        if self._is_under_path and passage.has_code and line.startswith("#"):
+        path = path_line(line, self._files)
+        # Under a path line of its own, a fence's comments are only comments, unless they repeat it.
+        is_comment = self._is_under_path and line.startswith("#")
+        if not path or (is_comment and (path != passage.path or passage.lines)):
             return 0
-        if path := path_line(line, self._files):
-            self._next(Passage(path, passage.fence, passage.language), is_label=True)
-            return at + 1
-        return 0
+        self._next(Passage(path, passage.fence, passage.language), is_label=True)
+        return at + 1
 
     def _plain(self, at: int) -> int:
         passage, end = self._open, at + 1

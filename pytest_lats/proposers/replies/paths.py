@@ -22,10 +22,10 @@ def path_line(line: str, files: Files) -> str:
     bare = line.strip().strip("#*`'\": ")
     if bare in files:
         return bare
-    may_be_path = len(line) < 300 and re.search(r"\.[a-z]", line)
+    may_be_path = len(line) < 300 and re.search(r"\.[a-z]", line) and "://" not in line
     found = _LABEL.fullmatch(line.strip()) if may_be_path else None
     path = normal(found[1]) if found and found[1] else ""
-    is_in_folder = re.search(r"/\.?[\w.-]*\w\.\w+$", path) and "://" not in line
+    is_in_folder = re.search(r"/\.?[\w.-]*\w\.\w+$", path)
     return path if path in files or _SUFFIX.search(path) or is_in_folder else ""
 
 

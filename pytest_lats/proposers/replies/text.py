@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-MAX_CHARACTERS = 200_000
+MAX_CHARACTERS = 200_000  # some 50,000 tokens, which is a whole run at the default cap
 # Past this many tags, edits, statements or asserts, a model is stuck in a loop.
 MAX_PARTS = 500
 

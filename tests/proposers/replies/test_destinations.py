@@ -130,7 +130,7 @@ def test_a_heading_names_the_file_across_prose_and_a_later_comment_names_none():
     code = "def fee():\n    return 1\n"
     reply = f"### New file: `shop/fees.py`\n\nIt holds fees.\n\n```python\n{code}```"
     assert edited(FILES, reply, FOCUS) == {"shop/fees.py": code}
-    code += "\n\n# rates.py\nFEE = 2\n"
+    code = f"# Licence: docs/NOTICE.txt\n{code}\n\n# rates.py\nFEE = 2\n"
     assert edited(FILES, f"shop/fees.py\n```python\n{code}```", FOCUS) == {"shop/fees.py": code}
 
 

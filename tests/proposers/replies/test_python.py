@@ -396,3 +396,9 @@ def test_characters_that_a_fence_flattens_in_passing_stay():
     flat = source.translate(str.maketrans("\u2013\u00a0\u2019", "- '"))
     assert after(flat[:-1] + ".lower()", "m.py::f", source) == source[:-1] + ".lower()\n"
     assert after(flat, "m.py::f", source) == flat
+
+
+def test_a_whole_file_is_written_though_it_sets_a_name_more_than_once():
+    source = "A = 1\nif B:\n    A = 2\n\n\ndef f():\n    return A\n"
+    wanted = source.replace("return A", "return -A")
+    assert after(wanted, "m.py::f", source) == wanted

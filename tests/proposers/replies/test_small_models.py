@@ -1,4 +1,4 @@
-"""Begun replies as the embedded model really went on with them, cut short where they were long."""
+"""Begun replies, shortened from what the embedded model really went on to write."""
 
 import pytest
 
