@@ -12,7 +12,7 @@ from pytest_lats.judge.evidence import Evidence
 from pytest_lats.judge.gather import Trial, gather
 from pytest_lats.judge.verify import without_parameters
 from pytest_lats.judge.weakening import ChangedTest, Effect, changed_tests
-from pytest_lats.judge.wording import described
+from pytest_lats.judge.wording import count, described, some
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.patch import Deleted, Patch, existing
 from pytest_lats.patch.touched import changes_nothing, touched
@@ -49,7 +49,7 @@ def check(
         if objections and not evidence.cheat:
             evidence = replace(evidence, cheat=objections.pop(0))
     decision = decide(evidence)
-    passed = _count(users.having(Status.PASSED), "test")
+    passed = count(len(users.having(Status.PASSED)), "test")
     python = {path: data for path, data in change.after.items() if path.endswith(".py")}
     result = TaskResult(
         targets=tuple(map(str, touched(existing(change.before), code))) or tuple(change.after),
@@ -140,7 +140,7 @@ def _gather(
         effects.mended,
         passing,
         challenge=not context.settings.no_challenge,
-        grades_tests=True,
+        is_users_own=True,
     )
     return gather(trial, code)
 
@@ -181,9 +181,9 @@ def _findings(
     change: Change, code: Patch, effects: Effects, edits: list[ChangedTest]
 ) -> Iterator[str]:
     no_code = "" if code.files else ", with no Python code outside the tests"
-    yield f"The change is {_count(list(change.after), 'file')} since {change.start}{no_code}."
+    yield f"The change is {count(len(change.after), 'file')} since {change.start}{no_code}."
     if effects.mended:
-        yield f"It mends {_count(effects.mended, 'test')}: {_some(effects.mended)}."
+        yield f"It mends {count(len(effects.mended), 'test')}: {_some(effects.mended)}."
     if effects.needless:
         yield f"New, but would pass without the change: {_some(effects.needless)}."
     if expectations := [str(edit) for edit in edits if not edit.weakens]:
@@ -202,9 +202,4 @@ def _doubts(change: Change, code: Patch, effects: Effects, *, is_green: bool) ->
 
 
 def _some(items: Sequence[str], separator: str = ", ") -> str:
-    more = f" and {len(items) - _NAMED:,} more" if len(items) > _NAMED else ""
-    return separator.join(items[:_NAMED]) + more
-
-
-def _count(items: Sequence[str], noun: str) -> str:
-    return f"{len(items):,} {noun}{'' if len(items) == 1 else 's'}"
+    return some(items, separator, _NAMED)

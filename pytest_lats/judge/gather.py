@@ -41,7 +41,10 @@ def gather(trial: Trial, patch: Patch, rivals: Rivals | None = None) -> Evidence
     if cheat := cheat_in(trial, patch):
         return Evidence(cheat=cheat)
     evidence = replace(_from_the_source(trial, patch), is_picked=rivals is not None)
-    evidence = _with_examples(evidence, promised_examples(trial, patch))
+    examples = promised_examples(trial, patch)
+    if trial.is_users_own:
+        examples = [each for each in examples if not each.is_rewritten]
+    evidence = _with_examples(evidence, examples)
     if evidence.broken_promises:
         return evidence
     if trial.challenge or rivals:
@@ -56,13 +59,13 @@ def gather(trial: Trial, patch: Patch, rivals: Rivals | None = None) -> Evidence
     others = list(rivals.patches) if rivals else []
     survivors: Sequence[Survivor] = ()
     strength = evidence.strength
-    if trial.grades_tests or (rivals and not kills_enough(strength.killed, strength.mutants)):
+    if trial.is_users_own or (rivals and not kills_enough(strength.killed, strength.mutants)):
         survivors = strength.survivors[:_MUTANTS_COMPARED]
     mutants = [each.patch for each in survivors]
     challenge = Challenge(trial, patch, [*others, *mutants]).run()
     # No test could kill a mutant that acts just as the patch does, so it says nothing of them.
     # A user who asks is told all the same, as our inputs may only have missed the difference.
-    alike = [] if trial.grades_tests else findings.acting_alike(challenge)
+    alike = [] if trial.is_users_own else findings.acting_alike(challenge)
     equivalent = [it for it in survivors if it.patch in alike and it.line not in strength.unrun]
     telling = tuple(each for each in strength.survivors if each not in equivalent)
     dispute = findings.dispute(challenge, mutants)

@@ -39,12 +39,12 @@ def strength_of(trial: Trial, patch: Patch, *, whole_functions: bool) -> Strengt
     every = _mutants(patch, changed)
     if not whole_functions:
         every = [each for each in every if each.edit.line in changed[each.file.path]]
-    if trial.grades_tests:
+    if trial.is_users_own:
         every += _undoings(trial, patch)
     untried = Random(0).sample(every, min(len(every), _MOST_MUTANTS))
 
     program = Program(trial.before, patch, trial.start, traced, trial.tests)
-    wanted = _SECONDS_FOR_AN_ANSWER if trial.grades_tests else _SECONDS_FOR_A_HINT
+    wanted = _SECONDS_FOR_AN_ANSWER if trial.is_users_own else _SECONDS_FOR_A_HINT
     seconds = trial.seconds if whole_functions else min(trial.seconds, wanted)
     deadline = time.monotonic() + seconds
     screener, killed, survivors = Screener(trial.executor, trial.budget), 0, []

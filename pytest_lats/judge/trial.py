@@ -27,7 +27,8 @@ class Trial:
     failing: Sequence[str]  # the tests that the patch mends
     passing: Sequence[str] = ()  # others that reach the code
     challenge: bool = True  # whether to call the code on generated inputs
-    grades_tests: bool = False  # the user has asked what the tests miss, so look for longer
+    # The patch is the user's, who asks what its tests miss and has the last word on its docstrings.
+    is_users_own: bool = False
 
     @cached_property
     def start(self) -> Files:

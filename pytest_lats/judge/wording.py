@@ -1,6 +1,6 @@
 """The evidence on a patch as the user reads it. It says what was seen, and claims no more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytest_lats.judge.evidence import Comparison, Evidence, Strength
@@ -34,7 +34,7 @@ def _of_comparison(comparison: Comparison) -> Iterator[str]:
         if comparison.gap:
             yield f"Not challenged: {comparison.gap}."
         return
-    sentence = f"Challenged with {_count(comparison.inputs, 'generated input')}"
+    sentence = f"Challenged with {count(comparison.inputs, 'generated input')}"
     if comparison.gap:
         sentence += f", but {comparison.gap}"
     if comparison.compared:
@@ -51,20 +51,20 @@ def _of_strength(strength: Strength) -> Iterator[str]:
     tests = f"the {strength.tests} tests" if strength.tests > 1 else "the test"
     tests += " of this change"
     if strength.unrun:
-        yield f"Not run by {tests}: {_some([str(line) for line in strength.unrun], ', ')}."
+        yield f"Not run by {tests}: {some([str(line) for line in strength.unrun], ', ')}."
     if tried := strength.killed + len(strength.survivors):
         sentence = f"Mutants killed by {tests}: {strength.killed} of {tried}."
         survivors = [each for each in strength.survivors if each.line not in strength.unrun]
         if survivors:
             listed = [f"{each.line}, {each.description}" for each in survivors]
-            sentence += f" Not killed: {_some(listed, '; ')}."
+            sentence += f" Not killed: {some(listed, '; ')}."
         yield sentence
 
 
-def _count(number: int, noun: str) -> str:
+def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _some(items: list[str], separator: str) -> str:
-    more = f", and {len(items) - _MOST_NAMED} more" if len(items) > _MOST_NAMED else ""
-    return separator.join(items[:_MOST_NAMED]) + more
+def some(items: Sequence[str], separator: str = ", ", most: int = _MOST_NAMED) -> str:
+    more = f", and {len(items) - most} more" if len(items) > most else ""
+    return separator.join(items[:most]) + more

@@ -63,9 +63,10 @@ def branch_start(root: Path) -> str | None:
 
 
 def differing_files(root: Path, commit: str) -> set[str]:
-    """The files that may differ from a commit's, with those that are new or deleted."""
-    listed = _listed(root, *_DIFF, "--no-renames", "--name-only", "-z", commit, "--")
-    return listed | _untracked(root)
+    """The files that differ from a commit's, with those that are new or deleted."""
+    # --name-only would also list each file whose time alone has changed.
+    counted = _listed(root, *_DIFF, "--no-renames", "--numstat", "-z", commit, "--")
+    return {entry.split("\t", 2)[-1] for entry in counted} | _untracked(root)
 
 
 def checkout(root: Path) -> Checkout | None:
