@@ -13,10 +13,12 @@ from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import Outcome, Run, Status
 from pytest_lats.worker.protocol import RunRequest
 
-_MOST_PASSING, _MOST_PASSING_SECONDS = 50, 2.0  # run with every candidate; the gate runs them all
-_GUARDED_SUSPECTS = 5
+# These run with every candidate, so they are few and quick. The gate runs all the rest.
+_MOST_PASSING, _MOST_PASSING_SECONDS = 50, 2.0
+_GUARDED_SUSPECTS = 5  # the fault is in the first five for nineteen bugs in twenty
+# Five runs show a test that fails half the time nearly always, and the first request waits on them.
 _FLAKY_RUNS, _FLAKY_SECONDS = 5, 1.5
-_QUICK_PASSING_SECONDS = 0.5
+_QUICK_PASSING_SECONDS = 0.5  # up to which the passing tests are repeated too
 _FORCED_FAILURE = b"raise ImportError('forced by pytest-lats')\n"
 
 

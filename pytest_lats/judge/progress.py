@@ -31,6 +31,9 @@ def gets_further(
             crash = _last_frame(now.failure, after.sources)
             if crash and crash.line in changed.get(crash.path, ()):
                 continue
+            # This failure is placed at `with pytest.raises`, so a crash in its block seems later.
+            if crash and "DID NOT RAISE" in was.failure.message:
+                continue
             if not was.collected and now.collected:
                 return True
             old_crash = _last_frame(was.failure, before.sources)

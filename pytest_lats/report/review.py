@@ -3,14 +3,16 @@
 import select
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
+from pytest_lats.patch.unified import read_diff
 from pytest_lats.report import lines, summary, wording
 from pytest_lats.report.lines import Line
 from pytest_lats.report.terminal import Display, plain
 from pytest_lats.result import Question, TaskResult
 
 _LABELS = {"a": "[a]pply", "s": "[s]kip", "n": "[n]ext candidate", "q": "[q]uit"}
-_LABELS |= {"1": "[1]", "2": "[2]"}
+_LABELS |= {"p": "[p]ick hunks", "1": "[1]", "2": "[2]"}
 _WORDS = {"apply": "a", "y": "a", "yes": "a", "skip": "s", "no": "s", "next": "n", "quit": "q"}
 _POLL_SECONDS = 0.1
 
@@ -59,10 +61,27 @@ def _pick(display: Display, task: TaskResult) -> str | None:
     at = 0
     while True:
         _show(display, _candidate(task, diffs, at))
-        answer = _ask("asnq" if len(diffs) > 1 else "asq")
+        hunks = sum(len(file.hunks) for file in read_diff(diffs[at]))
+        answer = _ask(f"as{'n' if len(diffs) > 1 else ''}{'p' if hunks > 1 else ''}q")
+        if answer == "p":
+            return _pick_hunks(display, diffs[at])
         if answer != "n":
             return diffs[at] if answer == "a" else None
         at = (at + 1) % len(diffs)
+
+
+def _pick_hunks(display: Display, diff: str) -> str:
+    """Tests specify a change only in part, so which lines to drop is for the user to say."""
+    kept = []
+    for file in read_diff(diff):
+        hunks = []
+        for hunk in file.hunks:
+            _show(display, [Line(), *lines.diff(str(replace(file, hunks=(hunk,)))), Line()])
+            if _ask("asq") == "a":
+                hunks.append(hunk)
+        if hunks or not file.hunks or file.is_move:
+            kept.append(str(replace(file, hunks=tuple(hunks))))
+    return "".join(kept)
 
 
 def _candidate(task: TaskResult, diffs: Sequence[str], at: int) -> Iterator[Line]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_lats.patch.diff import diff, patched
 from pytest_lats.result import TaskResult, Verdict
 from tests.support.pseudo_terminal import pytest_in_terminal
 
@@ -89,6 +90,20 @@ def test_only_what_was_accepted_is_returned(project, answers, expected):
             terminal.type(keys)
         terminal.finish()
     assert accepted(project) == expected
+
+
+def test_a_hunk_can_be_dropped(project):
+    lines = [f"x{n} = 0\n".encode() for n in range(20)]
+    before = {"m.py": b"".join(lines)}
+    both = b"".join([b"import a\n", *lines, b"y = 1\n"])
+    task = replace(FIRST, diff=diff(before, {"m.py": both}))
+    (project / "tasks").write_bytes(pickle.dumps([task]))
+    with pytest_in_terminal(project) as terminal:
+        for keys in (b"p\n", b"s\n", b"a\n"):
+            terminal.expect(PROMPT)
+            terminal.type(keys)
+        terminal.finish()
+    assert patched(before, accepted(project)["0"]) == {"m.py": before["m.py"] + b"y = 1\n"}
 
 
 SIGNAL_TO_A_THREAD = """

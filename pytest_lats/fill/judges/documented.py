@@ -38,9 +38,9 @@ from pytest_lats.worker.outcomes import Status
 from pytest_lats.worker.protocol import RunRequest
 
 _SCAFFOLD = "test_lats_generated.py"
-_MAX_ASSERTS = 12
-_ENOUGH_TO_VOTE = 4  # candidates that pass the examples
-_SECONDS_TO_CONCLUDE = 60
+_MAX_ASSERTS = 12  # a model's later asserts mostly repeat its first
+_ENOUGH_TO_VOTE = 4  # candidates that pass the examples; each more costs a request
+_SECONDS_TO_CONCLUDE = 60  # left for the gate, at which the vote is taken as it stands
 _PATIENCE = 5.0  # seconds of processor time for one check
 _MOST_OF_THE_ASSERTS = 0.5  # which stand in where there is no example
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pytest_lats.probes.challenge.messages import ITERATOR, CallEnding, CallResult, Input
 
-_WIDTH = 120
+_WIDTH = 120  # characters of a call or a result, so that each fits two lines of a terminal
 _CONTEXT = 30  # characters before the first difference between two long results
 
 

@@ -35,7 +35,7 @@ from pytest_lats.probes.values.source import spell
 from pytest_lats.worker.alarm import Timeout, cpu_limit
 
 _MOST_ITEMS = 500  # taken from an iterator, which may be endless
-_LONGEST_TEXT = 3000
+_LONGEST_TEXT = 3000  # characters that are sent of a result; its key is of all of it
 _OWN_SECONDS = 0.5  # of processor time, to build arguments or to describe a result
 _WATCHED = compile("work()", effects.CASE_FILE, "eval")
 

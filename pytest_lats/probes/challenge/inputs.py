@@ -18,7 +18,7 @@ from pytest_lats.probes.values.nearby import edges
 from pytest_lats.probes.values.rebuilding import exact_source
 from pytest_lats.probes.values.source import Names
 
-_LONGEST_SOURCE = 5000
+_LONGEST_SOURCE = 5000  # characters; every input is sent to every run
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from pytest_lats.worker.protocol import Emit
 
 _Item = TypeVar("_Item")
 
+# Inputs of each kind. A difference that shows on one input in twenty is then nearly always found,
+# and all the calls of a quick function take about as long as pytest takes to start.
 _MOST_TESTED = 48
 _MOST_DRAWN = 80
 _MOST_EDGES = 40
@@ -61,6 +63,7 @@ class InputPlan:
             for call in (*favoured, *calls, *favoured)
             if call.plain
         ]
+        # Each kind leaves a part of the time to the kinds that follow.
         self._add(_in_turn(drawn), _MOST_DRAWN, share=0.75)
         if self._wanted.has_old_code:
             firsts = [call for own in by_callee.values() for call in own[:2]]

@@ -27,8 +27,9 @@ from pytest_lats.worker import wire
 from pytest_lats.worker.alarm import Timeout, cpu_limit
 from pytest_lats.worker.protocol import Emit
 
-_MOST_HANGS = 3  # after which a function is called no more
-_LEAST_CALL_SECONDS = 0.1
+_MOST_HANGS = 3  # each of which is waited for; after that a function is called no more
+# A call hangs if it takes this many times as long as the tested call that it is made from.
+_SLOWER, _LEAST_CALL_SECONDS = 20, 0.1
 _TESTS_SECONDS = 0.7  # of processor time for the failing tests, and again for the others
 
 
@@ -132,7 +133,7 @@ class _ChallengePlugin:
             if time.monotonic() > self._deadline:
                 break
             if hangs[given.callee] < _MOST_HANGS:
-                seconds = max(_LEAST_CALL_SECONDS, 20 * given.seconds)
+                seconds = max(_LEAST_CALL_SECONDS, _SLOWER * given.seconds)
                 result = caller.call(given, seconds)
                 if result.ending is CallEnding.HUNG and not hangs[given.callee]:
                     # One pause, such as a collection of garbage, must not condemn a patch.

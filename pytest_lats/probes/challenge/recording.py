@@ -17,9 +17,9 @@ from pytest_lats.probes.challenge.functions import functions_of
 from pytest_lats.probes.challenge.messages import CallId, ChangedPlace
 from pytest_lats.probes.values.snapshot import Snapshot
 
-_PER_FUNCTION = 12  # calls in one test
-_PER_TEST = 60
-_LARGEST = 200_000  # bytes of one call's arguments
+# A test with a loop makes thousands of like calls, and the arguments of each kept one are copied.
+_PER_FUNCTION, _PER_TEST = 12, 60
+_LARGEST = 200_000  # bytes of one call's arguments, which are restored for every input
 _TEST_FILE = re.compile(r"(^|/)(tests?/|(conftest|test_[^/]*|[^/]*_test)\.py$)")
 
 

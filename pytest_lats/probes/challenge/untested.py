@@ -13,7 +13,7 @@ from pytest_lats.probes.challenge.inputs import TestedCall, with_imports
 from pytest_lats.probes.challenge.messages import Argument, Callee, Input, InputKind, Wanted
 from pytest_lats.probes.challenge.recording import RecordedCall
 
-_MOST_CALLEES = 6
+_MOST_CALLEES = 6  # so that each gets some ten of the inputs
 
 
 def untested_calls(

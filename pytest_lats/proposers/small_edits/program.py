@@ -31,9 +31,6 @@ class Program:
         """The tests that are likeliest to rule an edit out."""
         return self.failing or self.tests
 
-    def has(self, path: str) -> bool:
-        return path in self.before or path in self.patch.files or path in self.fixed
-
 
 def failing_tests(run: Run, tests: Sequence[str]) -> list[str]:
     """Those that did not run and pass. A file stands for the tests in it."""

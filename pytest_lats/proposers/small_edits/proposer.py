@@ -7,22 +7,24 @@ which run ended first. Only the end of its time can cut it short.
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pytest_lats.executors.executor import Executor
+from pytest_lats.judge.progress import RunOf, gets_further
 from pytest_lats.llm.budget import Budget
+from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.target import Target
-from pytest_lats.patch.touched import program_key
+from pytest_lats.patch.touched import changed_lines, program_key
 from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.proposers.small_edits.operators.site import EditKind
 from pytest_lats.proposers.small_edits.program import Program as Program
 from pytest_lats.proposers.small_edits.program import RankedEdit
-from pytest_lats.proposers.small_edits.progress import EditResult
 from pytest_lats.proposers.small_edits.ranking import EditQueue
-from pytest_lats.proposers.small_edits.screening import Screener
+from pytest_lats.proposers.small_edits.screening import EditResult, Screener
 from pytest_lats.result import Origin
 from pytest_lats.tasks.access import Access
-from pytest_lats.worker.outcomes import Run
+from pytest_lats.tasks.sources import Sources
+from pytest_lats.worker.outcomes import Failure, Run
 
 _NEXT_SUSPECT = 0.8  # a suspect's score, as a share of that of the one before it
 # An edit is a rival if it has this share of the weight of the best that passes. On HumanEvalPack,
@@ -51,9 +53,10 @@ class _Search:
     """How far the edits of one program have got."""
 
     queue: EditQueue
+    sources: Sources
     waves: int = 0
     passing: list[RankedEdit] = field(default_factory=list)  # and not yet offered
-    improving: dict[RankedEdit, EditResult] = field(default_factory=dict)
+    improving: dict[RankedEdit, tuple[int, int, bool]] = field(default_factory=dict)
 
     @property
     def least_weight(self) -> float:
@@ -101,7 +104,9 @@ class SmallEdits:
         key = _key(program)
         if key not in self._searches:
             queue = EditQueue(program, survey, failing, self._may_try, self._check)
-            self._searches[key] = _Search(queue)
+            self._searches[key] = _Search(
+                queue, Sources({**program.before, **program.patch.files}, self._access)
+            )
         search = self._searches[key]
         for rank, suspect in [*enumerate(suspects), *enumerate(self._closed)]:
             search.queue.add(suspect, _NEXT_SUSPECT**rank)
@@ -141,8 +146,8 @@ class SmallEdits:
                 self.screened += 1
                 if result.passes:
                     search.passing.append(edit)
-                elif _improves(edit, result):
-                    search.improving[edit] = result
+                elif gain := _gain(program, search.sources, edit, result):
+                    search.improving[edit] = gain
             search.queue.put_back(untried)
             if not search.passing:  # an easy repair is over before a second worker has started
                 self._screener.try_side_by_side(program, self._deadline)
@@ -179,10 +184,8 @@ class SmallEdits:
             del chosen[_MOST_PASSING:]
             del search.passing[: len(chosen)]
         else:
-            results = search.improving
-            chosen = sorted(
-                results, key=lambda e: (-results[e].mended, -results[e].further, e.order)
-            )
+            chosen = sorted(search.improving, key=lambda edit: edit.order)
+            chosen.sort(key=search.improving.__getitem__, reverse=True)
             del chosen[_MOST_IMPROVING:]
         candidates = []
         for edit in chosen:
@@ -207,9 +210,28 @@ def _key(program: Program) -> frozenset[tuple[str, bytes]]:
     return frozenset(program.patch.files.items())
 
 
-def _improves(edit: RankedEdit, result: EditResult) -> bool:
-    """Leaving out the step that fails always gets further, so it shows nothing."""
-    removes = edit.edit.kind in (EditKind.DROP_STATEMENT, EditKind.DROP_CALL)
-    if edit.edit.prior < _LEAST_IMPROVING_PRIOR:
-        return False
-    return result.mended > 0 or (result.further > 0 and not removes)
+def _gain(
+    program: Program, sources: Sources, edit: RankedEdit, result: EditResult
+) -> tuple[int, int, bool] | None:
+    """How far an edit that does not pass has got, if further, as it may where there are two faults.
+
+    That is the tests that it mends, its line in the next, and whether that fails with no crash.
+    """
+    if edit.edit.prior < _LEAST_IMPROVING_PRIOR or result.failed not in program.failing:
+        return None
+    mended, was = program.failing.index(result.failed), program.run.outcomes.get(result.failed)
+    frames = tuple(frame for frame in result.frames if frame.path in sources)
+    if not (was and frames):
+        return (mended, 0, False) if mended else None
+    crashes = any(sources.is_project_code(frame.path) for frame in frames)
+    if not mended:
+        # Leaving out the step that fails always gets further, so it shows nothing.
+        if edit.edit.kind in (EditKind.DROP_STATEMENT, EditKind.DROP_CALL):
+            return None
+        patch = Patch({edit.file.path: edit.edit.apply(edit.file).data})
+        now = replace(was, failure=Failure("AssertionError", "", frames))
+        before = RunOf(replace(program.run, outcomes={was.id: was}), sources)
+        after = RunOf(replace(program.run, outcomes={was.id: now}), sources.with_files(patch.files))
+        if not gets_further(before, after, changed_lines(sources.files, patch), is_repair=True):
+            return None
+    return mended, frames[0].line, not crashes

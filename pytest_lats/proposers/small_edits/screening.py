@@ -8,21 +8,32 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 
 from pytest_lats.executors.executor import Executor
-from pytest_lats.llm.budget import Budget
+from pytest_lats.llm.budget import POLL_SECONDS, Budget
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.probes.screen import OutOfTime, Reachable, Replacement, Screen, Screened
 from pytest_lats.proposers.small_edits.edits import function_source
 from pytest_lats.proposers.small_edits.program import Order, Program, RankedEdit, failing_tests
-from pytest_lats.proposers.small_edits.progress import EditResult, result_of
-from pytest_lats.worker.outcomes import Run
+from pytest_lats.worker.outcomes import Frame, Run
 from pytest_lats.worker.protocol import RunRequest
 
+# Many edits of a loop never end, and each is waited for, so these are as short as is safe.
 _LEAST_PATIENCE = 0.03  # seconds of processor time for a swap, beyond what its tests took
-_REAL_PATIENCE = 1.0  # and for a real run
+_REAL_PATIENCE = 1.0  # and for a real run, which imports the project too
 _PYTEST_OVERHEAD = 0.002  # seconds for each test
 _SLACK = 15  # seconds, in which a screen ends its last edit
 _WORTH_SHARING = 15  # edits, below which another worker costs more than it saves
-_POLL = 0.05
+
+
+@dataclass(frozen=True)
+class EditResult:
+    """The tests stop at the first that fails, and ``Program.first`` go first."""
+
+    failed: str | None = None
+    frames: Sequence[Frame] = ()  # of its traceback; none for a hang
+
+    @property
+    def passes(self) -> bool:
+        return self.failed is None
 
 
 @dataclass(frozen=True)
@@ -91,21 +102,17 @@ class Screener:
                     running[self._submit(program, job, seconds)] = job
                 if not running:
                     return
-                for future in wait(running, _POLL, FIRST_COMPLETED).done:
+                for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                     job, run = running.pop(future), future.result()
                     self._budget.check_clock()  # a run that the cap cut short says nothing
                     if isinstance(job, _Batch):
                         yield from self._read_batch(program, job, run)
                     elif failed := failing_tests(run, job.tests):
-                        failure = (
-                            run.outcomes[failed[0]].failure if failed[0] in run.outcomes else None
-                        )
-                        frames = failure.frames if failure and failure.kind != "Timeout" else ()
-                        yield job.edit, result_of(program, job.edit, failed[0], frames)
+                        yield job.edit, EditResult(failed[0], _frames(run, failed[0]))
                     elif len(job.tests) < len(program.tests):
                         waiting.appendleft(replace(job, tests=program.tests))
                     else:
-                        yield job.edit, EditResult(passes=True)
+                        yield job.edit, EditResult()
         finally:
             for future in running:
                 future.cancel()
@@ -142,14 +149,16 @@ class Screener:
         screened = {event.replacement: event for event in run.events_of(Screened)}
         for index, edit in enumerate(batch.edits):
             if event := screened.get(index):
-                if event.failed is None:
-                    yield edit, EditResult(passes=True)
-                else:
-                    yield edit, result_of(program, edit, event.failed, event.frames)
+                yield edit, EditResult(event.failed, event.frames)
             elif not self.needs_real_run(edit):
                 if not run.events_of(OutOfTime):  # this edit ended the run, as by filling memory
-                    yield edit, EditResult(passes=False)
+                    yield edit, EditResult(program.first[0])
                 return
+
+
+def _frames(run: Run, test: str) -> Sequence[Frame]:
+    outcome = run.outcomes.get(test)
+    return outcome.failure.frames if outcome and outcome.failure and not outcome.hangs else ()
 
 
 def _screen(batch: _Batch, failing: Sequence[str], patience: float, seconds: float) -> Screen:

@@ -116,6 +116,13 @@ def test_an_offset_of_a_constant_ranks_below_that_of_a_variable():
     assert prior(file, variable) > prior(file, constant)
 
 
+def test_a_sign_is_changed_in_one_way_only():
+    file = function("return a + 14 - b")
+    texts = [edit.apply(file).text for edit in small_edits(file, "f")]
+    assert any("a - 14 - b" in text for text in texts)
+    assert not [text for text in texts if "+ -14" in text or "- -b" in text]
+
+
 def test_mutants_are_the_standard_few():
     file = function("if a < b:\n  raise ValueError('too small')\nreturn a + 1")
     assert {edit.description for edit in mutants(file, "f")} == {

@@ -257,7 +257,8 @@ def additions(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
     weight = 0.55 if bound else 0.2 if isinstance(parent, ast.BinOp) else 0.3
     for sign in "+-":
         yield site.put(node, EditKind.OFF_BY_ONE, weight, f"{site.text(node, SUM)} {sign} 1")
-    yield site.put(node, EditKind.NEGATE, 0.25, f"-{site.text(node, SIGN)}")
+    if not site.is_added(node):
+        yield site.put(node, EditKind.NEGATE, 0.25, f"-{site.text(node, SIGN)}")
     terms = dict.fromkeys(sorted(scope.unused.intersection(scope.variables(node))), "+-*/%")
     for term, signs in (terms | {"2": ("*", "/", "//", "**")}).items():
         for sign in signs:

@@ -145,7 +145,7 @@ def _number(site: Site, scope: Scope, node: ast.expr, value: float) -> Iterator[
     for rank, (option, weight) in enumerate(options):
         # Rounding keeps 0.1 + 0.2 from showing its binary error.
         new = float(f"{option:.12g}") if isinstance(value, float) else math.floor(option)
-        if new != value:
+        if new != value and not (new == -value and rank and site.is_added(node)):
             yield replace(site.put(node, EditKind.CONSTANT, weight, repr(new)), classic=rank == 0)
     if abs(value) <= 1:
         for infinity in ("float('inf')", "float('-inf')"):

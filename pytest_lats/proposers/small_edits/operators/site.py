@@ -221,6 +221,15 @@ class Site:
         bare_tuple = isinstance(parent, ast.stmt) and isinstance(node, ast.Tuple)
         return BARE if bare_tuple else LAMBDA
 
+    def is_added(self, node: ast.expr) -> bool:
+        """Whether it follows a `+` or a `-`. To negate it is then to change that operator."""
+        match self.parents[node]:
+            case ast.BinOp(_, ast.Add() | ast.Sub(), term) | ast.AugAssign(
+                _, ast.Add() | ast.Sub(), term
+            ):
+                return node is term
+        return False
+
     def is_condition(self, node: ast.expr) -> bool:
         match self.parents[node]:
             case ast.If(test) | ast.While(test) | ast.IfExp(test) | ast.Assert(test):
