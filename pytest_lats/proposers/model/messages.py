@@ -17,7 +17,7 @@ from pytest_lats.worker.outcomes import Status
 
 # Tokens of code, by our estimate, which is about a third over four characters a token. A short
 # prompt and a cheap second turn cost less than a long prompt: see docs/benchmarks.md.
-_FIRST_ALLOWANCE = 3000
+_FIRST_ALLOWANCE = 2600
 _LATER_ALLOWANCE = 1200  # for each further cause of failure, and for a later message
 _LONGEST_DIFF = 2000  # characters; a longer change is given by the names of what it touches
 

@@ -23,6 +23,8 @@ _MARK_TOKENS = 10  # for the mark before a span, and its share of the file's hea
 _TEST_LINES, _DECORATOR_LINES, _HELPER_LINES = 60, 15, 30  # past these, only the start is shown
 _FIRST_TESTS = 2  # of a repair; its other tests wait until the suspects are in
 _SUSPECTS_SHOWN, _SUSPECTS_NAMED = 12, 30  # the fault is very seldom ranked lower
+_LONGEST_SUSPECT = 400  # lines, as for an answer to READ
+_ROOM_FOR_A_SUSPECT = 1000  # tokens; a smaller allowance comes of a small window
 _SMALL_FILE = 150  # lines of a file that is shown whole if there is room left
 _CRASH_MARGIN = 6  # lines on each side
 _GAP = 2  # lines between two spans that cost no more than the mark for leaving them out
@@ -56,6 +58,12 @@ def pack(
         packer.add(_of_test(path, test), always=True)
     for target in view.unwritten:
         packer.add_unwritten(target)
+    if allowance >= _ROOM_FOR_A_SUSPECT and not (view.unwritten or said):
+        for target in view.ranked[:1]:
+            # Even past the allowance, since the rest is of little use without it.
+            if _is_text(view, target.path):
+                group = _of_suspect(target, view, docstring=True)
+                packer.add([span.head(_LONGEST_SUSPECT) for span in group], always=True)
     for group in _by_worth(view, tests, access):
         check_clock()
         packer.add(group)

@@ -76,6 +76,8 @@ class Reader:
     def _file(self, path: str, view: View) -> SourceFile:
         if view.is_written(path, self._access.project):
             return view.sources[path]
+        if path in self._access.project.sources and path not in view.sources.files:
+            raise Rejected(f"{path} has been deleted or moved.")
         try:
             return SourceFile(path, self._access.read(path))
         except Rejected as refusal:
