@@ -84,7 +84,12 @@ def scripted(folder, released, environ, options, flags):
     with ScriptedServer(reply) as server:
         for _ in range(MOST_RUNS if options.rerun else 1):
             done = fill(
-                folder, server, *([] if options.unapplied else ["--lats-apply"]), *flags, **environ
+                folder,
+                server,
+                *([] if options.unapplied else ["--lats-apply"]),
+                *flags,
+                is_rerun=True,
+                **environ,
             )
             usage = done.report["usage"]
             total += usage["prompt_tokens"] + usage["completion_tokens"]

@@ -48,12 +48,15 @@ def test_a_one_line_bug_gets_a_one_line_patch_with_no_model(tmp_path):
     assert done.task["suspects"][0]["why"].split(";")[0] in " ".join(done.output.split())
 
 
-def test_what_the_tests_do_not_need_is_dropped_from_a_models_fix(tmp_path):
+def test_a_models_fix_is_written_as_it_came_and_no_small_edit_goes_first(tmp_path):
     folder = write(tmp_path, FILES)
     reply = "def total(prices):\n    net = sum(p for p in prices)\n    return net + tax(net)"
     with ScriptedServer([fenced(reply)]) as server:
-        fill(folder, server, "--lats-apply", "--lats-no-edits", *QUICK)
-    assert (folder / "shop.py").read_text() == FIXED
+        done = fill(folder, server, "--lats-apply", *QUICK)
+    assert (folder / "shop.py").read_text() == FIXED.replace(
+        "(prices)  #", "(p for p in prices)  #"
+    )
+    assert done.task["screened"] == 0
     for needed in ("def tax(amount)", "net - tax(net)", "def test_total", "assert 270 == 330"):
         assert needed in server.prompts[0]
 
@@ -67,7 +70,7 @@ def test_the_search_leaves_a_wrong_suspect(tmp_path):
         "`total`": "def total(prices):\n    return sum(prices)",
     }
     with ScriptedServer(lambda p: next(fenced(r) for k, r in replies.items() if k in p)) as server:
-        done = fill(folder, server, "--lats-no-edits", *QUICK)
+        done = fill(folder, server, "--lats-no-edits", "--lats-prompts=small", *QUICK)
     assert (done.verdicts, done.task["targets"]) == (["solved"], ["shop.py::tax"])
 
 
@@ -94,19 +97,12 @@ def test_a_small_edit_that_gains_by_luck_does_not_lead_the_model_away(tmp_path):
     assert server.prompts[0].startswith("Fix the bug in `head`")
 
 
-def test_a_low_rating_of_a_small_edit_makes_the_search_go_on(tmp_path):
-    reply = "def total(prices):\n    net = sum(prices)\n    return sum([net, tax(net)])"
-    with ScriptedServer(lambda prompt: "2" if "true fix" in prompt else fenced(reply)) as server:
-        done = fill(write(tmp_path, FILES), server, *QUICK, "--lats-prompts=small")  # edits first
-    assert (done.verdicts, "sum([net" in done.report["diff"]) == (["solved"], True)
-
-
 def test_the_model_settles_it_where_small_edits_pass_and_disagree(tmp_path):
     source = "def area(width, height):\n    return width - height\n"
     tests = "from m import area\ndef test_square(): assert area(2, 2) == 4"  # so does 2 + 2
     folder = write(tmp_path, {"m.py": source, "test_m.py": tests})
     right = source.replace("-", "*")
-    with ScriptedServer(lambda prompt: "10" if "true fix" in prompt else fenced(right)) as server:
+    with ScriptedServer([fenced(right)]) as server:
         done = fill(folder, server, "--lats-apply", "--lats-prompts=small")  # edits go first
     assert (done.verdicts, (folder / "m.py").read_text()) == (["solved"], right)
 

@@ -68,9 +68,11 @@ class Finished:
         return task
 
 
-def run_pytest(folder, *args, cwd=None, python=sys.executable, **environ):
+def run_pytest(folder, *args, cwd=None, python=sys.executable, is_rerun=False, **environ):
+    """Unless ``is_rerun``, it starts with no report of an earlier run to go on from."""
     report = Path(folder, ".lats/report.json")
-    report.unlink(missing_ok=True)
+    if not is_rerun:
+        report.unlink(missing_ok=True)
     done = subprocess.run(
         [python, "-c", _AS_THE_COMMAND, *args],
         cwd=cwd or folder,

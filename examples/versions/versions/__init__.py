@@ -1,0 +1,1 @@
+"""Version numbers, and the ranges that select them."""

@@ -1,0 +1,124 @@
+"""Many failing tests: one loop, which keeps every verified gain and goes on after a cap."""
+
+import os
+import signal
+
+from tests.support.packages import Package
+from tests.support.projects import block, fenced, fill, processes_under, run_pytest, write
+from tests.support.server import Answer, ScriptedServer
+
+QUICK = ("--lats-no-edits", "--lats-no-challenge", "--lats-workers=1")
+PACKAGE = Package(6)
+
+
+def writing(count):
+    """A server whose model writes the first few functions that the latest message names."""
+
+    def reply(_):
+        named = PACKAGE.unwritten_in(server.requests[-1].body["messages"][-1]["content"])
+        return PACKAGE.reply(dict.fromkeys(sorted(named)[:count], 0))
+
+    server = ScriptedServer(reply)
+    return server
+
+
+def test_stubs_that_fit_one_prompt_take_one_request(tmp_path):
+    with writing(6) as server:
+        done = fill(write(tmp_path, PACKAGE.files()), server, "--lats-apply", *QUICK)
+    assert (done.status, done.verdicts, len(server.requests)) == (0, ["solved"], 1), done.output
+
+
+def test_a_rerun_goes_on_from_an_unapplied_patch_and_asks_for_nothing_twice(tmp_path):
+    folder = write(tmp_path, PACKAGE.files())
+    with writing(3) as server:
+        capped = fill(folder, server, "--lats-max-tokens=1900", *QUICK)
+    assert "3 of your tests pass, where 0 did before, and 3 still fail" in str(
+        capped.report["notes"]
+    )
+    assert "pass --lats-max-tokens=10000" in " ".join(capped.output.split())
+    assert (capped.verdicts[0], set(capped.verdicts[1:])) == ("solved", {"skipped"})
+    with writing(3) as server:
+        done = fill(folder, server, "--lats-apply", *QUICK, is_rerun=True)
+    assert [PACKAGE.unwritten_in(prompt) for prompt in server.prompts] == [[4, 5, 6]]
+    assert (done.status, done.verdicts) == (0, ["solved", "solved"]), done.output
+    assert run_pytest(folder).status == 0
+
+
+def test_a_gain_whose_code_other_tests_still_fail_in_is_kept_as_partial_at_ctrl_c(tmp_path):
+    def reply(_):
+        if len(server.requests) == 1:
+            return PACKAGE.reply({1: 0, 2: 0, 3: 0, 4: 1, 5: 0, 6: 0})
+        os.kill(min(processes_under(tmp_path)), signal.SIGINT)
+        return Answer(hang=True)
+
+    with ScriptedServer(reply) as server:
+        done = fill(write(tmp_path, PACKAGE.files()), server, *QUICK)
+    kept = done.report["tasks"][0]
+    assert (kept["verdict"], kept["unfinished"]) == ("partial", ["test_pack.py::test_4"])
+    assert (len(kept["tests"]), done.report["diff"]) == (5, kept["diff"])
+    with ScriptedServer([PACKAGE.reply({4: 0})]) as server:
+        done = fill(tmp_path, server, "--lats-apply", *QUICK, is_rerun=True)
+    assert (done.status, done.verdicts) == (0, ["solved", "solved"]), done.output
+
+
+def test_a_reply_that_breaks_what_passed_is_never_kept(tmp_path):
+    files = PACKAGE.files()
+    files["pack/base.py"] = files["pack/base.py"].replace(
+        "raise NotImplementedError", "return x + 1", 1
+    )
+    reply = "pack/base.py\n" + fenced(
+        "def step_1(x):\n    return x\n\n\ndef step_2(x):\n    return x + 3"
+    )
+    with ScriptedServer([reply]) as server:
+        done = fill(write(tmp_path, files), server, "--lats-strategy=greedy", *QUICK)
+    assert (done.report["diff"], done.task["nodes"][1]["reward"] > 0) == ("", True)
+
+
+def test_half_of_one_functions_fix_is_saved_apart(tmp_path):
+    tests = "from m import f\ndef test_a(): assert f(0) == 0\ndef test_b(): assert f(2) == 4"
+    folder = write(tmp_path, {"m.py": "def f(x):\n    ...\n", "test_m.py": tests})
+    with ScriptedServer([fenced("def f(x):\n    return x")]) as server:
+        done = fill(folder, server, "--lats-strategy=greedy", "--lats-apply", *QUICK)
+    assert (done.verdicts, done.report["applied"], done.report["diff"]) == (["partial"], False, "")
+
+
+def test_one_hard_test_does_not_starve_the_rest(tmp_path):
+    names = ["hard", "easy"]
+    files = {f"{name}.py": f"def {name}(x):\n    ...\n" for name in names}
+    files["test_it.py"] = "".join(
+        f"from {n} import {n}\ndef test_{n}(): assert {n}(2) == 4\n" for n in names
+    )
+
+    def reply(prompt):
+        if "`easy`" in prompt:
+            return fenced("def easy(x):\n    return x + x")
+        return fenced(f"def hard(x):\n    return x - {len(server.requests)}")
+
+    with ScriptedServer(reply) as server:
+        flags = ["--lats-prompts=small", "--lats-max-tokens=2000"]
+        done = fill(write(tmp_path, files), server, *flags, *QUICK)
+    asked = ["`easy`" in prompt for prompt in server.prompts]
+    assert (asked[0], asked.count(True), asked[-1]) == (False, 1, False)
+    assert sorted(done.verdicts) == ["solved", "unsolved"]
+    assert sum(task["tokens"] for task in done.report["tasks"]) > 1500
+
+
+def test_the_failures_of_one_feature_are_one_task(tmp_path):
+    files = {
+        "out.py": "def dump(n, form):\n    return str(n)\n",
+        "back.py": "def load(text, form):\n    return int(text)\n",
+        "test_hex.py": """
+            from back import load
+            from out import dump
+            def test_dump(): assert dump(255, "hex") == "ff"
+            def test_load(): assert load("ff", "hex") == 255
+        """,
+    }
+    reply = block("out.py", "    return str(n)", '    return f"{n:x}" if form == "hex" else str(n)')
+    reply += block(
+        "back.py", "    return int(text)", '    return int(text, 16 if form == "hex" else 10)'
+    )
+    with ScriptedServer([reply]) as server:
+        done = fill(write(tmp_path, files), server, *QUICK)
+    assert (done.verdicts, len(server.requests)) == (["solved"], 1), done.output
+    assert "def dump" in server.prompts[0] and "def load" in server.prompts[0]
