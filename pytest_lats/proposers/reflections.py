@@ -85,7 +85,9 @@ def reflect(run: Run, sources: Sources) -> str:
 def _cause(outcome: Outcome, failure: Failure, sources: Sources) -> Hashable:
     """The line of the project that raised, or else the test function whose check failed."""
     inside = [frame for frame in failure.frames if _line_at(frame, sources)]
-    return failure.kind, inside[-1] if inside else outcome.place or outcome.id
+    if inside:
+        return failure.kind, inside[-1]
+    return failure.kind, outcome.id.partition("[")[0]
 
 
 def _described(heading: list[str], failure: Failure, sources: Sources, most_frames: int) -> str:

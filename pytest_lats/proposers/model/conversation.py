@@ -25,7 +25,8 @@ from pytest_lats.result import Origin
 OwnProposer = Callable[[list[str], str], str | None]  # the hook: targets and a prompt to a reply
 
 _READING_ROUNDS, _REQUESTS_A_ROUND = 6, 12  # the limits in docs/reference.md
-_LONGEST_REPLY = 16_000  # tokens, which is a module of 1,500 lines
+# Tokens. A request that is lost on its way is charged its whole limit, so that is kept modest.
+_LONGEST_REPLY, _MORE_FOR_A_STUB = 8192, 130
 _NO_WINDOW = 10**6  # of the project's hook
 # Each turn pays for the whole conversation again. Past this many tokens, which is over twice a
 # first message, it is cheaper to start afresh even if the model must read something twice.
@@ -115,8 +116,8 @@ class Conversations:
         self, question: Question, turns: tuple[Turn, ...], message: str, budget: Budget
     ) -> tuple[Prompt, Reply | None, Origin]:
         """The prompt as it was sent, the reply, and who gave it. The hook is asked first."""
-        prompt = Prompt(message, max_tokens=_LONGEST_REPLY, temperature=question.temperature)
-        prompt = replace(prompt, earlier=turns)
+        limit = _LONGEST_REPLY + _MORE_FOR_A_STUB * len(question.view.unwritten)
+        prompt = Prompt(message, max_tokens=limit, temperature=question.temperature, earlier=turns)
         if self.own:
             targets = [str(target) for target in question.place]
             text = budget.wait_for(partial(self.own, targets, prompt.as_one_text))
