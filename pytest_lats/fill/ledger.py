@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pytest_lats.errors import StopReason
 from pytest_lats.fill.verdict import names_of
 from pytest_lats.judge.reward import passes
+from pytest_lats.judge.verify import COUNT_OF_TESTS
 from pytest_lats.result import TaskResult, Verdict
 from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import Run
@@ -46,7 +47,9 @@ class Ledger:
                 earlier = replace(earlier, unfinished=unfinished)
                 if not unfinished:
                     earlier = replace(earlier, verdict=Verdict.SOLVED, reason=_FINISHED, reward=1.0)
-            kept.append(earlier)
+            # The new change was verified with this one, so only its count of tests still holds.
+            still_true = (each for each in earlier.evidence if not each.startswith(COUNT_OF_TESTS))
+            kept.append(replace(earlier, evidence=tuple(still_true)))
         result = replace(result, tests=tuple(dict.fromkeys(tests)))
         self.results = [*kept, _with_cost_of(result, settled)]
 

@@ -116,11 +116,10 @@ def solve(
         stop = Stop(StopReason.RUNNER_ERROR, explain_fault(fault))
 
     # 4. The verdict.
-    screened = edits.screened if edits else 0
     gain = gains.best if gains and not winner else None
     if gain:
         winner = gain.winner
-    searched = Searched(search.nodes, stop, winner, judge.set_aside, problem.tokens_at, screened)
+    searched = Searched(search.nodes, stop, winner, judge.set_aside, problem.tokens_at, edits)
     result = task_result(searched, views, proposer, context, budget)
     if checks:
         offer = checks.offer(winner, context.project)

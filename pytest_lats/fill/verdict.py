@@ -15,6 +15,7 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Patch
 from pytest_lats.proposers import reflections
 from pytest_lats.proposers.model.proposer import ModelProposer
+from pytest_lats.proposers.small_edits.proposer import SmallEdits
 from pytest_lats.result import (
     CheckResult,
     NodeResult,
@@ -40,7 +41,7 @@ class Searched:
     winner: Winner | None
     set_aside: dict[Node[Evaluation], SetAside]
     tokens_at: Mapping[int, int]
-    screened: int
+    edits: SmallEdits | None
 
 
 def task_result(
@@ -77,7 +78,7 @@ def task_result(
         read=tuple(dict.fromkeys(proposer.read)),
         suspects=task.suspects[:MOST_PLACES] if task.kind == TaskKind.REPAIR else (),
         nodes=_nodes(searched, views, best),
-        screened=searched.screened,
+        screened=searched.edits.screened if searched.edits else 0,
         tokens=share.usage.tokens,
         seconds=share.seconds,
     )
@@ -126,6 +127,8 @@ def _why_it_ended(
     if proposer.contradictions:
         claim = proposer.contradictions[-1].rstrip(".")
         return f"The model finds a contradiction: {claim}. If it is right, correct the test."
+    if searched.edits and searched.edits.in_closed_file:
+        return searched.edits.in_closed_file
     if stop.reason is StopReason.ITERATIONS:
         why = f"No try passed. {_remedy(context)}"
     elif stop.reason is StopReason.INTERRUPTED:

@@ -16,6 +16,7 @@ from pytest_lats.worker.outcomes import Ending, Run, Status
 from pytest_lats.worker.protocol import Selection
 
 _CLEAN = (0, 5)  # pytest's statuses for "all passed" and "nothing to run"
+COUNT_OF_TESTS = "A fresh pytest on"  # how the evidence of the gate begins
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Gate:
         counts = f"{len(both.having(Status.PASSED))} passed"
         if failed := both.having(Status.FAILED):
             counts += f", and {len(failed)} failed with or without the patch"
-        return f"A fresh pytest on {what}: {counts}."
+        return f"{COUNT_OF_TESTS} {what}: {counts}."
 
     def _problem(self, verification: Verification, tests: TaskTests, widest: Selection) -> str:
         selected, whole = verification.selected, verification.whole

@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.support.projects import fenced, fill, snapshot, write
 from tests.support.pseudo_terminal import pytest_in_terminal
 from tests.support.server import ScriptedServer
@@ -157,3 +159,22 @@ def test_the_review_asks_which_result_is_right(tmp_path):
     assert (
         json.loads((tmp_path / ".lats/report.json").read_text())["tasks"][0]["verdict"] == "solved"
     )
+
+
+def test_the_count_of_tests_is_given_once_and_is_the_last(tmp_path):
+    code = "def up(n):\n    return n - 1\ndef twice(n):\n    return n * 3\n"
+    tests = "def test_up(): assert up(4) == 5\ndef test_twice(): assert twice(4) == 8\n"
+    done = fill(project(tmp_path, code, tests), None, "--lats-no-challenge")
+    assert done.verdicts == ["solved", "solved"]
+    said = [each for task in done.report["tasks"] for each in task["evidence"] if "pytest" in each]
+    assert said == ["A fresh pytest on the whole suite: 2 passed."]
+
+
+@pytest.mark.parametrize(("prompts", "kept"), [("small", "n + n"), ("large", "2 * n")])
+def test_a_needless_rewrite_goes_back_only_if_a_small_model_made_it(tmp_path, prompts, kept):
+    code = "def twice(n):\n    return n + n\n\n\ndef odd(n):\n    return twice(n) - 1\n"
+    reply = fenced(code.replace("n + n", "2 * n").replace("- 1", "+ 1"))
+    options = (f"--lats-prompts={prompts}", "--lats-no-challenge", "--lats-apply")
+    done, _ = answered(tmp_path, code, "def test_it(): assert odd(4) == 9", [reply], *options)
+    assert done.verdicts == ["solved"]
+    assert (tmp_path / "m.py").read_text() == code.replace("n + n", kept).replace("- 1", "+ 1")
