@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
 from pytest_lats.probes.suite.cases import Case, Provenance
@@ -36,6 +36,7 @@ def noise(case: Case) -> int:
 
 
 def cost(case: Case) -> float:
+    """What it takes to read, in characters. Noise, long numbers and steps count for more."""
     text = case.key + (case.expected or "")
     clutter = 8 * noise(case) + sum(len(digits) for digits in re.findall(r"\d{3,}", text))
     # `withdraw(150, 20)` says more than `withdraw(0, -1)`, where either would do.
@@ -59,8 +60,8 @@ def choose_suite(
         kills = measured.kills[case.key]
         gain = gains[case.key] = {*(case.covers & score.missed), *(kills & alive)}
         is_plain = case.provenance is not Provenance.ODD
-        if is_plain and not noise(case):  # a slip is too little reason for an ugly case
-            gain |= kills & measured.slips.keys()
+        if is_plain and not noise(case):  # an extra mutant is too little reason for an ugly case
+            gain |= kills & measured.extra_mutants.keys()
         if case.subject in untested and case.covers & measured.own_goals(case.subject):
             if case.documented:
                 examples[case.subject].append(case)
@@ -85,7 +86,7 @@ def choose(pool: Sequence[Case], gains: Gains, fixed: Sequence[Case] = ()) -> li
     adds = [gains[case.key] - met for case in ranked]
     # A row costs a reader something however short it is, so one rich case beats several bare ones.
     burdens = [cost(case) + 60 * _BURDEN[case.provenance] for case in ranked]
-    chosen = [ranked[at] for at in _shrunk(_greedy_cover(adds, burdens), adds)]
+    chosen = [ranked[at] for at in _without_spares(_greedy_cover(adds, burdens), adds)]
     return [*fixed, *sorted(chosen, key=lambda case: (len(case.key), case.key))]
 
 
@@ -103,22 +104,11 @@ def _greedy_cover(adds: Sequence[Set[object]], burdens: Sequence[float]) -> set[
     return chosen
 
 
-def _shrunk(chosen: set[int], adds: Sequence[Set[object]]) -> set[int]:
-    """Each case gives way to the smallest that does what only it does, which may be nothing."""
-    reaching = defaultdict(list)
-    for at, goals in enumerate(adds):
-        for goal in goals:
-            reaching[goal].append(at)
+def _without_spares(chosen: set[int], adds: Sequence[Set[object]]) -> Iterator[int]:
+    """A case that was chosen early may have been made needless by later ones."""
     counts = Counter(goal for at in chosen for goal in adds[at])
-    before = None
-    while chosen != before:
-        before = set(chosen)
-        for at in sorted(chosen, reverse=True):
-            own = {goal for goal in adds[at] if counts[goal] == 1}
-            chosen.remove(at)
+    for at in sorted(chosen, reverse=True):
+        if any(counts[goal] == 1 for goal in adds[at]):
+            yield at
+        else:
             counts.subtract(adds[at])
-            if own:
-                smallest = next(other for other in reaching[next(iter(own))] if own <= adds[other])
-                chosen.add(smallest)
-                counts.update(adds[smallest])
-    return chosen

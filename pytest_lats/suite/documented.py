@@ -13,7 +13,7 @@ from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.suite.scope import SuiteScope
 from pytest_lats.tasks.examples import Example, examples, from_doctest
 
-_MOST = 60  # for one subject
+_MOST = 60  # for one subject; each is run several times, and only a few are kept
 
 
 def documented(scope: SuiteScope) -> dict[str, list[Case]]:
@@ -90,12 +90,8 @@ def _steps(text: str) -> Iterator[tuple[ast.stmt, doctest.Example]]:
 
 def import_line(found: Import) -> str | None:
     """None for an import that would not work from a test file."""
-    alias = f" as {found.alias}" if found.alias else ""
-    if found.member is None:
-        return f"import {found.module}{alias}"
-    if found.member == "*" or found.module.startswith((".", "__future__")):
-        return None
-    return f"from {found.module} import {found.member}{alias}"
+    is_unusable = found.member == "*" or found.module.startswith((".", "__future__"))
+    return None if is_unusable else str(found)
 
 
 def _sessions(
@@ -118,7 +114,3 @@ def _sessions(
         looks_only = isinstance(statement, ast.Expr) and not _calls_a_method(statement.value)
         if not part.exc_msg and not imports_in(statement) and not (looks_only and part.want):
             earlier.append(statement)
-
-
-def _names(statement: ast.stmt) -> list[ast.Name]:
-    return [node for node in ast.walk(statement) if isinstance(node, ast.Name)]

@@ -10,16 +10,15 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
 from pytest_lats.patch import layout
+from pytest_lats.patch.definitions import Node
 from pytest_lats.patch.files import parse, split_lines
 from pytest_lats.patch.imports import imports_in
-from pytest_lats.patch.names import bound
-from pytest_lats.probes.suite.record.imports import free_names
+from pytest_lats.patch.names import bound, globals_read, mentioned
 from pytest_lats.proposers.replies import without_thinking
 from pytest_lats.proposers.replies.markdown import passages, pieces
 from pytest_lats.suite.documented import import_line
 from pytest_lats.suite.writing.render import WrittenTest
 
-_DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 # A kept test will run unconfined, so neither we nor its reader may be blind to what it does.
 _OPAQUE = {"eval", "exec", "__import__", "ctypes", "breakpoint"}
 _EXPECTATIONS = ("raises", "warns", "deprecated_call")  # pytest's
@@ -86,12 +85,15 @@ class Draft:
 
 def _definition(statement: ast.stmt, text: str) -> _Piece | None:
     """None for a statement that defines nothing: it would act on the user's other tests too."""
-    needs = free_names(statement)
-    if isinstance(statement, ast.Assign | ast.AnnAssign):
-        names = frozenset(bound(statement))
-        return _Piece(names, text, frozenset(needs)) if names else None
-    if not isinstance(statement, _DEFINITIONS):
+    names = frozenset(bound(statement))
+    if not names or not isinstance(statement, ast.Assign | ast.AnnAssign | Node):
         return None
+    try:
+        needs = globals_read(text)
+    except SyntaxError:  # such as two parameters of one name
+        return None
+    if not isinstance(statement, Node):
+        return _Piece(names, text, frozenset(needs))
     marks = " ".join(map(ast.unparse, statement.decorator_list))
     if "autouse" in marks:
         return None
@@ -99,14 +101,14 @@ def _definition(statement: ast.stmt, text: str) -> _Piece | None:
     needs |= {node.arg for node in ast.walk(statement) if isinstance(node, ast.arg)}
     needs |= set(marks.split("'")) if "usefixtures" in marks else set()
     is_test = statement.name.lower().startswith("test") and ".fixture" not in marks
-    return _Piece(frozenset([statement.name]), text, frozenset(needs), is_test=is_test)
+    return _Piece(names, text, frozenset(needs), is_test=is_test)
 
 
 def objection(test: WrittenTest) -> str | None:
     """Why the test is not worth running, as a clause."""
     tree = parse("\n".join([*test.imports, *test.helpers, test.text]))
     imported = {each.module for node in ast.walk(tree) for each in imports_in(node)}
-    if opaque := _OPAQUE & (free_names(tree) | imported):
+    if opaque := _OPAQUE & (mentioned([tree]) | imported):
         return f"it uses {min(opaque)}, which hides what it does"
     if not any(map(_is_a_check, _unconditional(tree))):
         return "it has no assert that can fail"
@@ -127,7 +129,7 @@ def _is_a_check(node: ast.AST) -> bool:
         case ast.Assert(ast.Compare(left, [operator], [right])) if _is_idle(left, operator, right):
             return False
         case ast.Assert(test):
-            return any(isinstance(each, ast.Name) for each in ast.walk(test))
+            return bool(mentioned([test]))
         # This passes on any mistake in the test itself.
         case ast.Call(ast.Attribute(attr="raises"), [ast.Name("Exception" | "BaseException")], []):
             return False

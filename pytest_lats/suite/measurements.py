@@ -29,7 +29,7 @@ from pytest_lats.suite.writing.render import WrittenTest
 UNSTEADY = "it answers differently for another user, or on another run"
 
 _SUBJECTS_FOR_ONE_PROBE = 30  # fewer are not worth another start of the module
-_MUTANTS_FOR_ONE_PROBE = 60
+_MUTANTS_FOR_ONE_PROBE = 60  # likewise
 _MOST_KILLERS = 10_000  # of all the mutants together, so that a large module stays quick
 
 
@@ -63,7 +63,7 @@ class Measurements:
         self.goals: frozenset[str] = frozenset()
         self.subjects: list[str] = []  # those of the scope that exist once the module has run
         self.mutants: dict[int, Mutant] = {}
-        self.slips: dict[int, Mutant] = {}
+        self.extra_mutants: dict[int, Mutant] = {}
         self.existing_seconds = 0.0  # that all the user's tests take
         self.unrun = 0  # of the user's tests, for want of time
         self.unjudged = 0  # mutants left out for the same reason
@@ -156,6 +156,10 @@ class Measurements:
         return [case for case in cases if case.documented or not self.runs_into_a_bug(case.covers)]
 
     def _steady(self, cases: list[Case], doubted: list[PossibleBug], budget: Budget) -> list[Case]:
+        """Those that pass in two new interpreters, or in six if their function has one that fails.
+
+        A ``doubted`` example becomes a possible bug if it fails in both.
+        """
         everything = [*cases, *(each.case for each in doubted)]
         results = self.prober.replay(self.address, everything, (1, 2), budget.seconds_left * 0.6)
         if everything and not any(results) and budget.seconds_left > 10:
@@ -183,7 +187,7 @@ class Measurements:
 
     def try_mutants(self, cases: Sequence[Case], ids: Iterable[int], seconds: float) -> None:
         """Learn which of these mutants each case kills. Earlier cases are tried first."""
-        known = self.mutants | self.slips
+        known = self.mutants | self.extra_mutants
         reached = set().union(*(case.covers for case in cases))
         mutants = [known[id] for id in sorted(ids) if id in known and known[id].reached_by(reached)]
         enough = _MOST_KILLERS // max(len(known), 1)

@@ -69,8 +69,8 @@ class Rounds:
         if model and not model.is_small and self._score.reward < 1:
             hint = self._context.settings.hint
             self._converse(Conversation(model, self._suite, self._usage.snippets, hint))
-        slips = measured.scope.slips(self._untested, measured.goals, budget.check_clock)
-        measured.slips = {slip.id: slip for slip in slips}
+        extras = measured.scope.extra_mutants(self._untested, measured.goals, budget.check_clock)
+        measured.extra_mutants = {extra.id: extra for extra in extras}
         self._add(Origin.DOCSTRING, examples)
         suggester = Suggester(model, measured, self._context) if model and model.is_small else None
         idle = 0
@@ -98,7 +98,7 @@ class Rounds:
         """The surviving mutants, and then the extra ones."""
         measured = self._measured
         killed = set().union(*(measured.kills[case.key] for case in self._suite.cases))
-        extra = (mutant for id, mutant in measured.slips.items() if id not in killed)
+        extra = (mutant for id, mutant in measured.extra_mutants.items() if id not in killed)
         return [*self._score.survivors, *extra]
 
     @property
@@ -221,7 +221,8 @@ class Rounds:
         self._try_mutants(found)
         self._pool |= {case.key: case for case in found}
         self._overhead = (self._budget.seconds - started) / 2
-        suite.cases = self._chosen(list(self._pool.values()))
+        pool = list(self._pool.values())
+        suite.cases = choose_suite(self._measured, suite.written, pool, set(self._untested))
         self._note(origin)
 
     def _agrees_with_pool(self, case: Case) -> bool:
@@ -232,18 +233,9 @@ class Rounds:
     def _try_mutants(self, found: Sequence[Case]) -> None:
         measured, budget = self._measured, self._budget
         everything = {mutant.id for mutant in measured.score(self._suite.written).survivors}
-        alive, cases = {mutant.id for mutant in self._alive}, self._neediest_first(found)
+        alive, cases = {mutant.id for mutant in self._alive}, sorted(found, key=cost)
         measured.try_mutants(cases, alive, budget.seconds_left * 0.8)
         # A new case that also kills what an earlier one does may take its place.
         measured.try_mutants(
-            cases, (everything | measured.slips.keys()) - alive, budget.seconds_left * 0.3
+            cases, (everything | measured.extra_mutants.keys()) - alive, budget.seconds_left * 0.3
         )
-
-    def _neediest_first(self, cases: Sequence[Case]) -> list[Case]:
-        """First those that coverage alone would keep: a mutant that they kill needs no other."""
-        needed = self._chosen(cases)
-        keys = {case.key for case in needed}
-        return needed + sorted((case for case in cases if case.key not in keys), key=cost)
-
-    def _chosen(self, cases: Sequence[Case]) -> list[Case]:
-        return choose_suite(self._measured, self._suite.written, cases, set(self._untested))

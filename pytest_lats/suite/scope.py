@@ -14,11 +14,11 @@ from pytest_lats.patch.files import SourceFile
 from pytest_lats.probes.suite.cases import Mutant, line_of
 from pytest_lats.proposers.small_edits.edits import Edit, function_source, mutants, small_edits
 
-MAX_SUBJECTS = 1000
+MAX_SUBJECTS = 1000  # past it, the default cap on time leaves too little for each
 MAX_MUTANTS = 2000  # beyond it, a seeded sample
 
-_SLIPS = 60  # for one function
-_FUNCTIONS_WITH_SLIPS = 20  # a module with more gets none
+_EXTRAS = 60  # for one function: a few times as many as its standard mutants
+_FUNCTIONS_WITH_EXTRAS = 20  # a module with more needs its time for the standard ones
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__", "model_post_init")
 _NEVER_CALLED = ("__del__", "__init_subclass__", "__set_name__", "__class_getitem__")
 
@@ -140,7 +140,7 @@ class SuiteScope:
         random.Random(0).shuffle(found)
         return [replace(mutant, id=at) for at, mutant in enumerate(found[:MAX_MUTANTS])]
 
-    def slips(
+    def extra_mutants(
         self, names: Sequence[str], goals: Set[str], check: Callable[[], None]
     ) -> list[Mutant]:
         """The likeliest other small edits of these functions, such as one name for another.
@@ -148,9 +148,9 @@ class SuiteScope:
         They make the choice of cases more demanding. They are no part of the score, since too many
         of them change nothing.
         """
-        if not 0 < len(names) <= _FUNCTIONS_WITH_SLIPS:
+        if not 0 < len(names) <= _FUNCTIONS_WITH_EXTRAS:
             return []
-        share = min(_SLIPS, 4 * _SLIPS // len(names))
+        share = min(_EXTRAS, 4 * _EXTRAS // len(names))
 
         def likeliest(name: str) -> list[Edit]:
             standard = {(edit.span, edit.text) for edit in mutants(self.file, name, check)}
@@ -158,8 +158,8 @@ class SuiteScope:
             return [edit for edit in edits if (edit.span, edit.text) not in standard][:share]
 
         units = [unit for unit in self.units if unit.qualname in names]
-        found = [slip for unit in units for slip in self._mutants(unit, goals, likeliest)]
-        return [replace(slip, id=MAX_MUTANTS + at) for at, slip in enumerate(found)]
+        found = [extra for unit in units for extra in self._mutants(unit, goals, likeliest)]
+        return [replace(extra, id=MAX_MUTANTS + at) for at, extra in enumerate(found)]
 
     def _mutants(
         self, unit: Definition, goals: Set[str], make: Callable[[str], list[Edit]]

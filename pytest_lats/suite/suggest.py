@@ -14,7 +14,7 @@ from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model
 from pytest_lats.llm.prompt import Prompt, Reply, TooLong
-from pytest_lats.patch.definitions import Definition, source_of
+from pytest_lats.patch.definitions import Definition, definitions, header_of, source_of
 from pytest_lats.patch.files import parse
 from pytest_lats.patch.imports import imports_in
 from pytest_lats.probes.suite.cases import Case, Provenance
@@ -24,8 +24,7 @@ from pytest_lats.suite.measurements import Measurements, SuiteScore
 from pytest_lats.suite.scope import SuiteScope, body_lines
 from pytest_lats.suite.summary import gaps
 
-_REQUESTS = 10  # in one round
-_LONGEST_CLASS = 6000  # characters; of a longer one, only the constructor and the method are shown
+_REQUESTS = 10  # in one round, which takes a small model on a processor a minute or two
 _SAFE = {"list", "tuple", "set", "frozenset", "dict", "str", "int", "float", "bytes", "range"}
 _SAFE |= {"len", "sorted", "round", "abs"}
 _VALUE_MODULES = ("datetime", "decimal", "fractions", "collections")
@@ -85,23 +84,23 @@ def _shown(scope: SuiteScope, name: str) -> list[Definition]:
 
 
 def _code(scope: SuiteScope, name: str) -> str:
+    """The imports, the subject with its class's constructor, and its helpers."""
     subject, file = scope.subjects[name], scope.file
     holder = subject.parent or subject
-    pieces = [source_of(file, holder)]
-    if len(pieces[0]) > _LONGEST_CLASS and isinstance(holder.node, ast.ClassDef):
-        units = [*scope.bodies.get(holder.qualname, []), *_shown(scope, name)]
-        members = {u.first: file.lines[u.first - 1 : u.last] for u in units if u.parent == holder}
-        pieces = [file.lines[holder.node.lineno - 1], *map("".join, members.values())]
-    helpers = (source_of(file, unit) for unit in _shown(scope, name) if not unit.parent)
-    imports = "".join(f"{ast.unparse(each)}\n" for each in file.tree.body if imports_in(each))
-    return "\n".join(filter(None, dict.fromkeys([imports, *pieces, *helpers])))
+    units = dict.fromkeys([*scope.bodies.get(holder.qualname, []), *_shown(scope, name)])
+    pieces = ["".join(f"{ast.unparse(each)}\n" for each in file.tree.body if imports_in(each))]
+    pieces += [source_of(file, unit) for unit in units if not unit.parent]
+    if members := ["".join(file.lines[u.first - 1 : u.last]) for u in units if u.parent == holder]:
+        pieces += [header_of(file, holder), *members]
+    return "\n".join(filter(None, pieces))
 
 
 def _inputs(scope: SuiteScope, name: str, reply: Reply) -> list[Case]:
     """The plain calls in the reply's asserts."""
     body = scope.file.tree.body
     values = {i.name for s in body for i in imports_in(s) if i.module in _VALUE_MODULES}
-    public = {each for each in _names(scope) | values if not each.startswith("_")}
+    defined = {each.qualname.partition(".")[0] for each in definitions(scope.file)}
+    public = {each for each in defined | values if not each.startswith("_")}
     allowed = _SAFE | public | {name.partition(".")[0]}
     calls = (call for line in read_asserts(reply.text, reply.cut) for call in _calls(line))
     return [
@@ -109,11 +108,6 @@ def _inputs(scope: SuiteScope, name: str, reply: Reply) -> list[Case]:
         for call in calls
         if scope.subjects[name].node.name in ast.unparse(call) and _is_plain(call, allowed)
     ]
-
-
-def _names(scope: SuiteScope) -> set[str]:
-    kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-    return {statement.name for statement in scope.file.tree.body if isinstance(statement, kinds)}
 
 
 def _calls(line: str) -> Iterator[ast.expr]:

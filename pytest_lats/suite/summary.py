@@ -12,7 +12,7 @@ from pytest_lats.suite import prompts
 from pytest_lats.suite.measurements import Measurements, SuiteScore
 from pytest_lats.suite.writing.render import WrittenTest
 
-_LISTED, _LINES_LISTED = 10, 30
+_LISTED, _LINES_LISTED = 10, 30  # so that the summary fits a screen; the report has all
 
 
 def count(number: int, noun: str) -> str:

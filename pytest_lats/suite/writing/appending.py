@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
+from pytest_lats.patch import layout
 from pytest_lats.patch.files import SourceFile, parse, split_lines
 from pytest_lats.patch.imports import Import, imports_in, with_imports
+from pytest_lats.patch.names import is_main_guard, mentioned
 from pytest_lats.suite.writing.layout import fits
 from pytest_lats.suite.writing.place import names_in
 from pytest_lats.suite.writing.render import WrittenTest
@@ -31,7 +33,7 @@ def with_tests(
     """``own`` are the project's top-level modules and packages."""
     helpers = dict.fromkeys(helper for test in tests for helper in test.helpers)
     text = "\n\n".join([*helpers, *(test.text for test in tests)])
-    used = {node.id for node in ast.walk(parse(text)) if isinstance(node, ast.Name)}
+    used = mentioned([parse(text)])
     wanted = _read({"import pytest", *(line for test in tests for line in test.imports)})
     wanted = {each for each in wanted if each.name in used}
     # pytest would collect an imported `test_connection` or `TestResult` as a test.
@@ -53,14 +55,9 @@ def with_tests(
 
 def _appended(file: SourceFile, text: str) -> SourceFile:
     """At the end, or before a ``__main__`` guard there, which would run the file without them."""
-    guards = (
-        s for s in file.tree.body if isinstance(s, ast.If) and "__main__" in ast.unparse(s.test)
-    )
     place = len(file.lines)
-    if guard := next(guards, None):
-        place, text = guard.lineno - 1, f"{text}\n\n"
-        while place and file.lines[place - 1].startswith("#"):
-            place -= 1
+    if guard := next(filter(is_main_guard, file.tree.body), None):
+        place, text = layout.above(file.lines, guard), f"{text}\n\n"
     blank = sum(1 for _ in takewhile(str.isspace, reversed(file.lines[:place])))
     return file.with_lines(place, place, ["\n" * max(0, 2 - blank) + text])
 
@@ -122,10 +119,9 @@ def _from(imports: Sequence[Import]) -> str:
     def rank(name: str) -> tuple[bool, bool, str]:  # constants, classes, then functions
         return not (name.isupper() and len(name) > 1), not name[0].isupper(), name.lower()
 
-    spelt = ((e.member or e.module) + (f" as {e.alias}" if e.alias else "") for e in imports)
-    names = sorted(spelt, key=rank)
     if imports[0].member is None:
-        return f"import {names[0]}\n"
+        return f"{imports[0]}\n"
+    names = sorted((str(each).partition(" import ")[2] for each in imports), key=rank)
     start = f"from {imports[0].module} import"
     if fits(line := f"{start} {', '.join(names)}"):
         return f"{line}\n"

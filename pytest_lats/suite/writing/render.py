@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from pytest_lats.patch.definitions import find
+from pytest_lats.patch.names import mentioned, walk
 from pytest_lats.probes.suite.cases import Case
 from pytest_lats.probes.suite.properties import Property
 from pytest_lats.suite.documented import parameter_names
@@ -47,7 +48,7 @@ def render(
         if not own:
             continue
         functions = [*scope.bodies[subject], *scope.helpers]
-        branches = [n for f in functions for n in ast.walk(f.node) if isinstance(n, Branch)]
+        branches = [node for node in walk(f.node for f in functions) if isinstance(node, Branch)]
         parameters = partial(_parameters, scope, subject)
         shapes = {case: shape_of(bodies[case], case.fixtures, parameters) for case in own}
         groups = defaultdict(list)
@@ -66,10 +67,10 @@ def render(
 
 def _constants(bodies: Iterable[str], taken: Collection[str]) -> dict[str, str]:
     """A name for each of the commonest long strings, so that a file's text is written once."""
-    nodes = [node for body in bodies for node in ast.walk(ast.parse(body))]
-    texts = Counter(repr(node.value) for node in nodes if isinstance(node, ast.Constant))
+    trees = list(map(ast.parse, bodies))
+    texts = Counter(repr(node.value) for node in walk(trees) if isinstance(node, ast.Constant))
     repeated = (text for text, times in texts.most_common() if times > 2 and len(text) > WIDTH // 2)
-    used = {*taken, *(node.id for node in nodes if isinstance(node, ast.Name))}
+    used = {*taken, *mentioned(trees)}
     free = (name for name in ("SAMPLE", "OTHER_SAMPLE") if name not in used)
     return dict(zip(free, repeated, strict=False))
 

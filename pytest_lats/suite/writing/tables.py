@@ -14,8 +14,8 @@ from itertools import chain
 from string import ascii_lowercase
 
 from pytest_lats.patch.definitions import last_name
+from pytest_lats.patch.names import mentioned, stored
 from pytest_lats.probes.suite.cases import snake_case
-from pytest_lats.probes.suite.record.imports import free_names
 from pytest_lats.probes.values.source import APPROX
 from pytest_lats.suite.writing.layout import expression, fits, flat, laid_out
 
@@ -36,9 +36,8 @@ def shape_of(
 ) -> Shape:
     """``parameters`` gives those of the module's function or class of some name."""
     tree = ast.parse(body)
-    stored = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
     # A table is read when the file is imported, before any variable or fixture of the test exists.
-    late = {name.id for name in stored if isinstance(name.ctx, ast.Store)} | {*fixtures}
+    late = stored(tree) | {*fixtures}
     holes = _Holes(late, parameters)
     return Shape(ast.unparse(holes.visit(tree)), tuple(holes.found))
 
@@ -49,7 +48,7 @@ class _Holes(ast.NodeTransformer):
         self.found: list[tuple[str, ast.expr]] = []
 
     def _hole(self, node: ast.expr, name: str) -> ast.expr:
-        if isinstance(node, ast.Starred | ast.Slice) or free_names(node) & self._late:
+        if isinstance(node, ast.Starred | ast.Slice) or mentioned([node]) & self._late:
             inner: ast.expr = self.visit(node)
             return inner
         self.found.append((name, node))
@@ -115,8 +114,7 @@ class Table:
 def table_of(shapes: Sequence[Shape]) -> Table:
     """For cases of one shape. A single one gives a table with no columns."""
     template, fillings, columns = shapes[0].template, [], {}
-    taken = _UNFIT | {n.id for n in ast.walk(ast.parse(template)) if isinstance(n, ast.Name)}
-    taken |= {name for shape in shapes for _, value in shape.holes for name in free_names(value)}
+    taken = _UNFIT | mentioned([ast.parse(template), *(v for s in shapes for _, v in s.holes)])
     for at, (wish, _) in enumerate(shapes[0].holes):
         values = [shape.holes[at][1] for shape in shapes]
         texts = list(map(ast.unparse, values))

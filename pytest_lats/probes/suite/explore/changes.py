@@ -1,4 +1,7 @@
-"""Random changes to a sequence, and the simpler sequences that may do as well."""
+"""Random changes to a sequence, and the simpler sequences that may do as well.
+
+The odds here only keep each kind of change in play. Coverage decides which changes are kept.
+"""
 
 import math
 import random
@@ -19,7 +22,7 @@ from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
 from pytest_lats.probes.values.nearby import edges, variation
 
 _STRANGE: tuple[Any, ...] = (None, "abc", 1.5, -1, [], math.inf, -math.inf, math.nan)
-_MOST_ITEMS = 12
+_MOST_ITEMS = 12  # of a list, so that it fits on a line
 
 
 @dataclass(frozen=True)

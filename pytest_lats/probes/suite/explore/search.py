@@ -41,7 +41,7 @@ _MOST_TIMEOUTS = 15  # each costs as much as a hundred other tries
 _TRIES_IN_A_RECORDING = 12  # what it costs
 _MOST_TRIALS = 48  # that wait to meet the mutants, beside those that did something new
 # A value at the edge of its domain: zero, one, negative, empty, or a string with no word in it.
-_EDGE = re.compile(r"(^|[= ])(-|[01]$|[01]\.0$|None$|\[\]|\{\}|\w*\(\)|b?'\W*')")
+_EDGE = re.compile(r"(^|[= ])(-|[01]$|[01]\.0$|None$|\[\]|\{\}|\w*\(('0\.0*')?\)|b?'\W*')")
 
 
 @dataclass

@@ -17,7 +17,7 @@ from pytest_lats.probes.values.build.signatures import parameters
 from pytest_lats.probes.values.build.terms import Slot, Term
 
 IT = "_it_"  # the object, until a case gives it a name
-MOST_STEPS = 12
+MOST_STEPS = 12  # a longer test is not read
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%"}
 _SIGNS |= {"pow": "**", "and": "&", "or": "|", "xor": "^", "lshift": "<<", "rshift": ">>"}
@@ -150,15 +150,16 @@ class SequenceGenerator:
         if needed := re.search(r"\b(math|copy)\.", form):
             self.builder.names.setdefault(needed[1], __import__(needed[1]))
         head, *rest = form.split("{}")
-        arguments = [
-            self._operand(slots[at] if at < len(slots) else None) for at in range(len(rest))
-        ]
+        is_binary = "[" not in form and " in " not in form and "(" not in form
+        wanted = [*slots, None, None][: len(rest)]
+        arguments = [self._operand(slot, is_binary=is_binary) for slot in wanted]
         return Term(head, tuple(arguments), rest[-1] if rest else "", rest[0] if rest else "")
 
-    def _operand(self, slot: Slot | None) -> Term:
+    def _operand(self, slot: Slot | None, *, is_binary: bool) -> Term:
+        """The other side of a binary operator is most often a peer or a number."""
         if slot is None or slot.is_variadic:
             slot = self._object.inner("value", Any)
-        if "other" in slot.name or slot.name.endswith("o"):
+        if is_binary:
             if self.builder.sometimes(0.4) and (peer := self.an_object()):
                 return replace(peer, slot=slot)
             if self.builder.sometimes(0.5) and slot.hint in (object, Any, inspect.Parameter.empty):
@@ -182,13 +183,14 @@ def _methods(kind: type) -> tuple[dict[str, Any], list[float]]:
         is_public = not name.startswith("_") or name in _ACTIONS
         if is_plain and is_public and not member.__module__.startswith("pydantic"):
             methods[name] = member
-    return methods, [_weight(name, method) for name, method in methods.items()]
+    return methods, list(map(_weight, methods.values()))
 
 
-def _weight(name: str, method: Any) -> float:
-    if re.search("setitem|add|append|push|insert|write", name):
-        return 6
-    return 0.05 if is_query(method) else 2
+def _weight(method: Any) -> float:
+    """A method that is given something is likeliest to fill its object, and a query never does."""
+    if is_query(method):
+        return 0.05
+    return 2 + 2 * sum(slot.is_required for slot in parameters(method, bound=True))
 
 
 def parts_of(value: object) -> list[str]:

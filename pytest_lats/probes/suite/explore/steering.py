@@ -16,9 +16,9 @@ from pytest_lats.probes.values.build.terms import UNKNOWN, Position, Slot, Term
 _NUMBERS = (int, float, Decimal)
 _PLAIN = (*_NUMBERS, bool, str, bytes, type(None))
 _COLLECTIONS = (list, tuple, set, frozenset, dict)
-_MOST_MEMBERS = 8
+_MOST_MEMBERS = 8  # of one collection to try, so that a large table does not take the whole turn
 _STEPS = (1, 40, 4000, 100_000, 4_000_000, 40_000_000)  # to get past a division that rounds
-_FURTHEST = 10**15
+_FURTHEST = 10**15  # past it, a float no longer tells one whole number from the next
 
 
 def distance(compared: Compared) -> float | None:

@@ -1,12 +1,13 @@
 """The imports and fixtures that a case needs in order to run in a test file."""
 
-import ast
 import builtins
 import re
 import sys
+import textwrap
 from dataclasses import replace
 from types import ModuleType
 
+from pytest_lats.patch.names import globals_read
 from pytest_lats.probes.suite.cases import Case
 from pytest_lats.probes.suite.running.fixtures import BUILT_IN
 from pytest_lats.probes.suite.running.module import ModuleUnderTest
@@ -18,7 +19,8 @@ def with_needs(case: Case, module: ModuleUnderTest) -> Case | None:
     if freezer := module.address.freezer:
         given[freezer.statement.split()[-1]] = freezer.statement
     imports, fixtures = [], []
-    for name in sorted(free_names(ast.parse("\n".join([*case.statements, case.decorator])))):
+    body = textwrap.indent("\n".join([*case.statements, case.decorator]), " ")
+    for name in sorted(globals_read(f"def test():\n{body}")):
         if name in BUILT_IN or name in module.fixtures:
             fixtures.append(name)
         elif name in given:
@@ -28,20 +30,6 @@ def with_needs(case: Case, module: ModuleUnderTest) -> Case | None:
         elif not hasattr(builtins, name):
             return None
     return replace(case, imports=tuple(imports), fixtures=tuple(fixtures))
-
-
-def free_names(tree: ast.AST) -> set[str]:
-    """The names that the code reads and does not bind."""
-    read, bound = set(), set()
-    for node in ast.walk(tree):
-        match node:
-            case ast.Name(name, ast.Load()):
-                read.add(name)
-            case ast.Name(name) | ast.arg(name) | ast.FunctionDef(name) | ast.ClassDef(name):
-                bound.add(name)
-            case ast.AsyncFunctionDef(name):
-                bound.add(name)
-    return read - bound
 
 
 def _import(name: str, module: ModuleUnderTest) -> str:

@@ -7,6 +7,7 @@ import inspect
 import io
 import re
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,7 +22,13 @@ Seen = dict[str, str]  # expressions, each with the source of its value
 
 LONGEST = 300  # characters of one such value, or of a statement: nobody checks more by eye
 _MOST = 24  # looks at one object, each of which runs its code
-_CHANGING = re.compile("pop|append|add|remove|clear|update|insert|extend|write|close|read|next|set")
+# The methods by which Python's own containers and streams change.
+_CHANGING = {*dir(list), *dir(dict), *dir(set), *dir(deque)} - {
+    *dir(tuple),
+    *dir(frozenset),
+    *dir(Mapping),
+}
+_CHANGING |= {"write", "read", "close", "next", "setattr", "move_to_end"}
 
 
 class Observer:
@@ -173,11 +180,11 @@ def _declared(kind: type) -> list[str]:
 
 @functools.cache
 def _queries(kind: type) -> list[str]:
-    """The methods that need no argument and only tell something, less those that say yes or no."""
+    """The methods that need no argument and only tell something."""
     found = []
     for name in dir(kind):
         method = inspect.getattr_static(kind, name, None)
-        if inspect.isfunction(method) and is_query(method) and not re.match("_|is_|has_", name):
+        if inspect.isfunction(method) and is_query(method) and not name.startswith("_"):
             slots = parameters(method, bound=True)
             if not any(slot.is_required for slot in slots) and "pydantic" not in method.__module__:
                 found.append(name)
@@ -191,7 +198,7 @@ def is_query(method: Any) -> bool:
     steps = {step.opname for step in dis.get_instructions(code)}
     stores = steps & {"STORE_ATTR", "STORE_SUBSCR", "DELETE_ATTR", "DELETE_SUBSCR"}
     returns = any(isinstance(c, ast.Return) and c.value for c in _nodes(method))
-    changes = any(_CHANGING.match(name.lstrip("_")) for name in (code.co_name, *code.co_names))
+    changes = not _CHANGING.isdisjoint([code.co_name, *code.co_names])
     return returns and not stores and not changes and not inspect.iscoroutinefunction(method)
 
 

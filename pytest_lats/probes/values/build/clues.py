@@ -8,8 +8,8 @@ from typing import Any
 
 from pytest_lats.probes.values.build.syntax import Function, ParsedFile
 
-_HOPS = 2
-_MOST_NAMESAKES = 3
+_HOPS = 2  # from a function to the helpers and tables that it names; further ones say little of it
+_MOST_NAMESAKES = 3  # definitions of one name that are read, as every class may have a `get`
 _KEYED = {"get", "pop", "setdefault", "groupby", "sort_values", "set_index", "itemgetter"}
 _MATCHING = {"compile", "match", "fullmatch", "search", "sub", "findall", "finditer", "split"}
 _SPLITTING = {"split", "rsplit", "partition", "rpartition"}

@@ -12,7 +12,7 @@ UNKNOWN: Any = inspect.Parameter.empty
 
 Position = tuple[int, ...]  # of a part within a term: an index for each level
 
-_MOST_REMEMBERED = 24
+_MOST_REMEMBERED = 24  # values for one slot; the longest make way, so that tests stay short
 
 
 @dataclass(eq=False)
