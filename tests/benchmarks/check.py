@@ -97,7 +97,7 @@ class Fix:
                 file = SourceFile(test_path, self.tests[test_path])
                 tests = {test_path: without_asserts(file, *names_in(test_path, failing))}
                 self.lay(undone | tests)
-                if not self.failures(*self.failing):
+                if not self.failures(*self.row["args"]):
                     return {f"{path}:{line}" for line in range(start + 1, end + 1)}, tests
         return None, None
 

@@ -122,6 +122,15 @@ def test_a_changed_result_that_the_change_s_tests_ask_for_is_no_objection(repo):
     assert len(done.task["details"]["expectations"]) == 1
 
 
+def test_an_example_that_the_change_rewrites_is_no_objection_and_one_that_it_breaks_is(repo):
+    example = '(total):\n    """\n    >>> fee(100)\n    {}\n    """\n'
+    commit(repo, {"shop.py": OLD.replace("(total):\n", example.format(5))})
+    for promised, verdict in [(0, "solved"), (5, "suspect")]:
+        code = NEW.replace("(total):\n", example.format(promised))
+        done = check(change(repo, {"shop.py": code, "test_shop.py": TESTS + EDGE}), QUICK)
+        assert done.verdicts == [verdict], done.output
+
+
 def test_moved_files_and_other_line_ends_are_no_objection(repo):
     git(repo, "mv", "shop.py", "store.py")
     (repo / "test_shop.py").unlink()
