@@ -1,6 +1,8 @@
 """What the terminal says of a result: each task's verdict and grounds, then the patch."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_lats.redact import redact
@@ -31,6 +33,8 @@ def outcome(result: Result, root: Path) -> Iterator[Line]:
     for task in reached:
         if several_suites:
             yield from _brief_suite(task, root)
+        elif task.kind == TaskKind.CHECK:
+            yield from _brief_check(task)
         else:
             yield from heading(task)
             if len(reached) <= _FEW_TASKS or not task.is_in_patch:
@@ -109,6 +113,18 @@ def _brief_suite(task: TaskResult, root: Path) -> Iterator[Line]:
         yield from _more(len(suite.untested) - _LISTED)
     yield from _warnings(task)
     yield from _not_a_fix(task, root)
+
+
+def _brief_check(task: TaskResult) -> Iterator[Line]:
+    """An agent reads this at every stop, so it is held to a screen however large the change."""
+    brief = replace(
+        task,
+        evidence=tuple(map(_short, task.evidence)),
+        warnings=tuple(map(_short, task.warnings[:_LISTED])),
+    )
+    yield from heading(task)
+    yield from grounds(brief)
+    yield from _more(len(task.warnings) - _LISTED)
 
 
 def _changed_result(changed: ChangedResult) -> Iterator[Line]:
@@ -215,5 +231,5 @@ def _score(node: NodeResult) -> str:
 
 
 def _short(text: str) -> str:
-    words = " ".join(redact(text).split())
+    words = re.sub(r"\s*\n\s*", " ", redact(text)).strip()
     return words if len(words) <= 280 else f"{words[:276]} ..."

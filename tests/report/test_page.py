@@ -322,7 +322,9 @@ def test_long_names_can_be_told_apart_and_focus_stays_clear_of_the_bar(visit, wi
         expect(link).to_be_in_viewport(ratio=1)
     page.click('nav a[href="#task-5"]')
     expect(page.locator("nav button")).to_have_text(f"5 of 8: {names[4]}")
+    page.click("nav button")
     expect(page.locator('[aria-current="true"]')).to_have_attribute("href", "#task-5")
+    page.click('nav a[href="#task-5"]')
     for _ in range(8):
         page.keyboard.press("Shift+Tab")
         bar = page.locator("nav").bounding_box()

@@ -347,3 +347,12 @@ def test_several_suites_share_one_table(summed_up):
         "shop/cart.py  solved   12     25% -> 99%  0% -> 68%       1         1\n"
         "shop/x.py     skipped  -      -           -               -         -\n\n"
     ) in text
+
+
+def test_a_check_of_a_large_change_fits_a_screen(summed_up, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    long = "word " * 400
+    task = replace(TASK, kind="check", evidence=(long,) * 6, warnings=(long,) * 50)
+    text = summed_up(task)
+    assert len(text.splitlines()) <= 40
+    assert "and 47 more in the report" in text

@@ -142,7 +142,7 @@ function notReachedSection() {
 // On a narrow page the links fold away behind a button, which names the section in view.
 function navigation(...links) {
   const toggle = html("button", {type: "button", "aria-expanded": false});
-  const nav = html("nav", {class: "tasks", "aria-label": "Tasks"}, toggle, links);
+  const nav = html("nav", {class: "tasks", "aria-label": "Tasks"}, toggle, html("div", {}, links));
   nav.addEventListener("click", (event) => {
     toggle.ariaExpanded = event.target === toggle && toggle.ariaExpanded !== "true";
   });
