@@ -6,6 +6,7 @@ only in private state, further steps on the object may bring the difference out.
 """
 
 import contextlib
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -114,13 +115,14 @@ class MutantKiller:
                 break
         else:
             return False
-        trial = search.simplest(trial, lambda other: bool(self._difference(search, mutant, other)))
-        self._work[mutant.id] += _COST_OF_RECORDING
-        case = search.record(trial, self._difference(search, mutant, trial))
-        if case is None or not self._fails(mutant, [case]):
-            return False
-        search.note_case(case)
-        return True
+        difference = functools.partial(self._difference, search, mutant)
+        for each in search.simplest_first(trial, lambda other: bool(difference(other))):
+            self._work[mutant.id] += _COST_OF_RECORDING
+            case = search.record(each, difference(each))
+            if case and self._fails(mutant, [case]):
+                search.note_case(case)
+                return True
+        return False
 
     def _with_continuations(self, search: SubjectSearch, trial: Trial) -> Iterator[Trial]:
         """The trial, and then the same with more steps on the object that it made or changed."""

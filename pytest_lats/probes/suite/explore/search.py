@@ -210,16 +210,15 @@ class SubjectSearch:
                 self._typical = sorted([*self._typical, trial], key=self._oddness)[:3]
         gain = {*(trial.covers - self.shared.covered), *(trial.covers & self.order.goals)}
         gain = (gain | trial.answer if self.order.is_untested else gain) - self.recorded
-        if trial.provenance.is_generated:
-            if not gain:
-                return None
-            trial = self.simplest(trial, lambda other: gain <= other.covers | other.answer)
-        if (case := self.record(trial)) is None:
+        if trial.provenance.is_generated and not gain:
             return None
-        self.note_case(case)
-        self.recorded |= trial.answer
-        self.idle = 0
-        return trial
+        for each in self.simplest_first(trial, lambda other: gain <= other.covers | other.answer):
+            if case := self.record(each):
+                self.note_case(case)
+                self.recorded |= each.answer
+                self.idle = 0
+                return each
+        return None
 
     def _oddness(self, trial: Trial) -> tuple[int, ...]:
         """How far it is from showing what the subject is for. The first difference decides."""
@@ -242,23 +241,27 @@ class SubjectSearch:
             def is_plainer(other: Trial, than: Trial = trial) -> bool:
                 return not other.made.error and self._oddness(other) < self._oddness(than)
 
-            if case := self.record(self.simplest(trial, is_plainer)):
+            for case in filter(None, map(self.record, self.simplest_first(trial, is_plainer))):
                 self.note_case(replace(case, is_typical=True))
                 return
 
-    def simplest(self, trial: Trial, does_as_well: Callable[[Trial], bool]) -> Trial:
+    def simplest_first(self, trial: Trial, does_as_well: Callable[[Trial], bool]) -> list[Trial]:
+        """The trial simplified, and then as it is: an option may be what makes it steady."""
+        if not trial.provenance.is_generated:
+            return [trial]
+
         def others(sequence: Term) -> Iterator[Term]:
             tidier = changes.tidier(sequence, self._builder)
             return itertools.chain(changes.shorter(sequence), changes.simpler(sequence), tidier)
 
-        waiting = others(trial.sequence)
+        best, waiting = trial, others(trial.sequence)
         for _ in range(_MOST_SIMPLER):
             if (sequence := next(waiting, None)) is None:
                 break
             other = self.run(sequence, trial.provenance)
             if other.is_sound and does_as_well(other):
-                trial, waiting = other, others(sequence)
-        return trial
+                best, waiting = other, others(sequence)
+        return list(dict.fromkeys([best, trial]))
 
     def steps(self, trial: Trial) -> tuple[str, ...]:
         """Its statements, with a name for the object."""

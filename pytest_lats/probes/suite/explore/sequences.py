@@ -47,6 +47,8 @@ _FORMS = {
     "setitem": f"{IT}[{{}}] = {{}}",
     **dict.fromkeys(("getattr", "getattribute"), f"hasattr({IT}, {{}})"),
 }
+# The methods by which Python's own containers and streams grow.
+_GROWING = {"__setitem__", "append", "appendleft", "add", "insert", "extend", "write", "heappush"}
 _ACTIONS = ("__setitem__", "__getitem__", "__delitem__", "__call__")
 
 
@@ -187,10 +189,10 @@ def _methods(kind: type) -> tuple[dict[str, Any], list[float]]:
 
 
 def _weight(method: Any) -> float:
-    """A method that is given something is likeliest to fill its object, and a query never does."""
-    if is_query(method):
-        return 0.05
-    return 2 + 2 * sum(slot.is_required for slot in parameters(method, bound=True))
+    """Most code does something of interest only to an object that has been filled."""
+    if not _GROWING.isdisjoint([method.__name__, *method.__code__.co_names]):
+        return 6
+    return 0.05 if is_query(method) else 2
 
 
 def parts_of(value: object) -> list[str]:
