@@ -6,9 +6,7 @@ seldom the place to edit, and which the user opens by naming the very file with 
 """
 
 import re
-import site
 import sys
-import sysconfig
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -158,20 +156,6 @@ class Access:
             raise Rejected(f"{path} may not be read: it looks like a secret.")
         return data
 
-    def library_file(self, path_or_module: str) -> Path | None:
-        """The source of an installed or standard module, by its dotted name or its path."""
-        forms = [path_or_module.rpartition("site-packages/")[2]]
-        if not path_or_module.endswith(".py"):
-            stem = path_or_module.replace(".", "/")
-            forms = [f"{stem}/__init__.py", f"{stem}.py"]
-        if any(".." in Path(form).parts or not form.isprintable() for form in forms):
-            return None
-        for folder in self._library_folders:
-            for file in (folder / form for form in forms):
-                if file.is_relative_to(folder) and _is_library_source(file):
-                    return file
-        return None
-
     def _closed_by_kind(self, path: str) -> Closed | None:
         if path not in self._closed:
             closed = self._always_closed(path)
@@ -274,7 +258,7 @@ class Access:
         if data is None:
             try:
                 with (self.project.root / path).open("rb") as file:
-                    data = file.read(8192)
+                    data = file.read(8192)  # enough to tell binary data, which need not be read
                     if b"\0" not in data:
                         data += file.read(MAX_BYTES)
             except OSError as error:
@@ -324,12 +308,6 @@ class Access:
         roots = {PurePosixPath(folder.relative_to(project.root).as_posix()) for folder in inside}
         return roots | set(map(project.import_base, filter(self.testware.is_test, project.sources)))
 
-    @cached_property
-    def _library_folders(self) -> list[Path]:
-        on_path = [Path(folder) for folder in self.project.command.sys_path]
-        usual = [sysconfig.get_path("stdlib"), *site.getsitepackages()]
-        return [*map(Path, usual), *(folder for folder in on_path if folder.name in _INSTALLED)]
-
 
 def find_access(project: Project, test_files: Collection[str], named: Sequence[Target]) -> Access:
     """``test_files`` are those that pytest collected test functions from.
@@ -370,10 +348,3 @@ def _kind_never_edited(path: str) -> str | None:
     if file.suffix in _LOADED_SUFFIXES or import_stem(str(file)).name in _STARTUP_MODULES:
         return "Python would load it by itself"
     return None
-
-
-def _is_library_source(file: Path) -> bool:
-    try:
-        return file.stat().st_size <= MAX_BYTES and not looks_like_secret("", file.read_bytes())
-    except OSError:
-        return False

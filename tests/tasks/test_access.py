@@ -1,5 +1,6 @@
 import json
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from pytest_lats.executors.command import Command
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.access import find_access
+from pytest_lats.tasks.libraries import library_file
 from pytest_lats.tasks.named import named_targets
 from tests.support.projects import write
 
@@ -187,11 +189,11 @@ def test_a_target_never_opens_a_collected_test(tmp_path):
 
 
 def test_only_the_source_of_libraries_is_found(tmp_path):
-    access = access_to(tmp_path, {"m.py": ""})
-    assert access.library_file("json") == access.library_file(json.__file__) == Path(json.__file__)
-    assert access.library_file("pytest/__init__.py") == Path(pytest.__file__)
+    find = partial(library_file, access_to(tmp_path, {"m.py": ""}).project)
+    assert find("json") == find(json.__file__) == Path(json.__file__)
+    assert find("pytest/__init__.py") == Path(pytest.__file__)
     for name in ("m", str(tmp_path / "m.py"), "../x.py", "json/../os.py", "LICENSE.txt", "", "\0"):
-        assert access.library_file(name) is None
+        assert find(name) is None
 
 
 def test_targets_are_definitions_files_or_folders(tmp_path):

@@ -18,6 +18,7 @@ from pytest_lats.proposers.model.view import View
 from pytest_lats.proposers.replies import Grep, Read, Value
 from pytest_lats.redact import redact
 from pytest_lats.tasks.access import Access
+from pytest_lats.tasks.libraries import library_file
 from pytest_lats.worker.outcomes import Run
 
 ReadRequest = Read | Grep | Value
@@ -81,7 +82,7 @@ class Reader:
         try:
             return SourceFile(path, self._access.read(path))
         except Rejected as refusal:
-            if library := self._access.library_file(path):
+            if library := library_file(self._access.project, path):
                 return SourceFile(library.name, library.read_bytes())
             name = path.rpartition("/")[2]
             alike = [each for each in self._access.readable() if each.rpartition("/")[2] == name]
