@@ -25,6 +25,7 @@ from pytest_lats.judge.verify import Gate, Verification
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import TooLong
 from pytest_lats.patch.definitions import Function, header_of
+from pytest_lats.patch.names import mentioned, stored
 from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers import prompts
@@ -179,10 +180,9 @@ class DocumentedJudge(Judge):
 def _offer(target: Target, asserts: list[str], project: Project) -> dict[str, bytes]:
     """The asserts that held up, as a new file beside the project's tests."""
     trees = [ast.parse(code) for code in asserts]
-    nodes = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)]
-    local = {node.id for node in nodes if isinstance(node.ctx, ast.Store)}
+    local = stored(*trees)
     local |= {n.arg for tree in trees for n in ast.walk(tree) if isinstance(n, ast.arg)}
-    names = {node.id for node in nodes} - local - (vars(builtins).keys() - {target.name})
+    names = mentioned(trees) - local - (vars(builtins).keys() - {target.name})
     modules = names & {"math", "os", "pytest", "sys"}
     imports = [f"import {name}" for name in sorted(modules)]
     imports.append(

@@ -12,6 +12,7 @@ from pytest_lats.patch import definitions as defs
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.imports import imports_in
+from pytest_lats.patch.names import bound
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.model.failing_tests import failing_tests, helpers_of
 from pytest_lats.proposers.model.spans import top_level
@@ -65,9 +66,8 @@ def excerpts(
 
 def _module(file: SourceFile, qualnames: Sequence[str], rank: Rank) -> Iterator[Excerpt]:
     for node in file.tree.body:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names = [alias.asname or alias.name.partition(".")[0] for alias in node.names]
-            if level := rank(*names):
+        if imports_in(node):
+            if level := rank(*bound(node)):
                 yield Excerpt(file.path, ast.unparse(node), min(level, 2))
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             names = [part.id for part in ast.walk(node) if isinstance(part, ast.Name)][:1]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from pytest_lats.patch.definitions import Definition, Function
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.imports import imports_in
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.small_edits.operators.scope import defaults
 from pytest_lats.proposers.small_edits.operators.site import Check
@@ -97,10 +98,9 @@ class Constants:
             file = self._files.get(path)
             statements = _statements(file.tree, into_functions=True) if file else ()
             self._imports[path] = {
-                alias.asname or alias.name.partition(".")[0]: alias.name
+                each.name: each.member or each.module
                 for statement, _ in statements
-                if isinstance(statement, ast.Import | ast.ImportFrom)
-                for alias in statement.names
+                for each in imports_in(statement)
             }
         return self._imports[path]
 
