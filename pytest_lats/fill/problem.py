@@ -93,7 +93,7 @@ class FillProblem:
         if node.reward > self.nodes[0].reward:
             for target in self.views.evaluator.touched(candidate.patch):
                 self.proposer.favour(target)
-        if self.judge.is_over(self.nodes, self.proposer.answers):
+        if self.judge.is_over(self.nodes):
             return True
         if objection := self._objection(node):
             # A large model answers it in the next turn. A small one would only repeat itself.
@@ -104,7 +104,7 @@ class FillProblem:
         return False
 
     def end_if_over(self) -> None:
-        if self.judge.is_over(self.nodes, self.proposer.answers):
+        if self.judge.is_over(self.nodes):
             raise Stop(StopReason.SOLVED)
         self._end_if_gained()
 

@@ -67,6 +67,7 @@ class Strength:
     unrun: tuple[Line, ...] = ()  # changed statements
     killed: int = 0
     survivors: tuple[Survivor, ...] = ()  # those on changed lines first
+    equivalent: int = 0  # other survivors, which act just as the patch does and so do not count
     untried: int = 0  # mutants for which no time was left
 
     @property

@@ -53,9 +53,12 @@ def gather(trial: Trial, patch: Patch, rivals: Rivals | None = None) -> Evidence
     if rivals:
         removed = tuple(removed_guards(trial.before, patch, evidence.strength.ran))
         evidence = replace(evidence, removed_guards=removed, open_rivalry=rivals.unsettled)
-    if not trial.challenge:
-        return evidence
+    return _with_challenge(evidence, trial, patch, rivals) if trial.challenge else evidence
 
+
+def _with_challenge(
+    evidence: Evidence, trial: Trial, patch: Patch, rivals: Rivals | None
+) -> Evidence:
     others = list(rivals.patches) if rivals else []
     survivors: Sequence[Survivor] = ()
     strength = evidence.strength
@@ -76,7 +79,7 @@ def gather(trial: Trial, patch: Patch, rivals: Rivals | None = None) -> Evidence
         evidence,
         broken_promises=findings.broken_hints(challenge),
         regressions=(*evidence.regressions, *findings.regressions(challenge)),
-        strength=replace(strength, survivors=telling),
+        strength=replace(strength, survivors=telling, equivalent=len(equivalent)),
         dispute=dispute,
         open_rivalry=open_rivalry,
         comparison=findings.comparison(challenge),

@@ -54,6 +54,8 @@ def _of_strength(strength: Strength) -> Iterator[str]:
         yield f"Not run by {tests}: {some([str(line) for line in strength.unrun], ', ')}."
     if tried := strength.killed + len(strength.survivors):
         sentence = f"Mutants killed by {tests}: {strength.killed} of {tried}."
+        if strength.equivalent:
+            sentence += f" {strength.equivalent} more changed no result, and did not count."
         survivors = [each for each in strength.survivors if each.line not in strength.unrun]
         if survivors:
             listed = [f"{each.line}, {each.description}" for each in survivors]

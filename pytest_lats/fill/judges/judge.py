@@ -59,7 +59,7 @@ class Judge:
     set_aside: dict[Node[Evaluation], SetAside] = field(default_factory=dict, kw_only=True)
     _winner: Winner | None = field(default=None, kw_only=True)
 
-    def is_over(self, nodes: Nodes, answers: int) -> bool:
+    def is_over(self, nodes: Nodes) -> bool:
         """Whether there is a winner. Raises Stop if the model cannot get past an objection."""
         raise NotImplementedError
 

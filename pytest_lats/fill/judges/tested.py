@@ -40,7 +40,7 @@ class TestedJudge(Judge):
     _evidence: dict[tuple[str, bool], Evidence] = field(default_factory=dict)
     _verifications: dict[str, Verification] = field(default_factory=dict)
 
-    def is_over(self, nodes: Nodes, answers: int) -> bool:
+    def is_over(self, nodes: Nodes) -> bool:
         self._judge_all(nodes)
         if self._winner is None:
             self._stop_if_stuck()
