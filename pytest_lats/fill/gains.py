@@ -63,6 +63,11 @@ class Gains:
         if not (is_planned or self._settles_a_part(state)):
             return
         touched = self.views.evaluator.touched(state.patch)
+        # The first trace often settles it, and a trace of this node costs several runs.
+        first = self.views.planner
+        known = [first.survey.outcomes[test] for test in failing if test in first.survey.outcomes]
+        if len(touched) == 1 and any(first.uses(outcome, touched) for outcome in known):
+            return
         planner = self.views.planner_at(node)
         traced = planner.survey.outcomes
         unfinished = [t for t in failing if t not in traced or planner.uses(traced[t], touched)]

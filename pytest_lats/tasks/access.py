@@ -64,6 +64,7 @@ class Access:
     named: tuple[Target, ...]  # by --lats-target; empty where the whole project may be edited
     open_tests: frozenset[str] = frozenset()  # the test files that --lats-update-tests opens
     _closed: dict[str, Closed | None] = field(default_factory=dict, repr=False, compare=False)
+    _can_read: dict[str, bool] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def closed(self, path: str) -> Closed | None:
         """Why a file may not be changed or created. None if it may."""
@@ -127,11 +128,13 @@ class Access:
         return self._readable
 
     def can_read(self, path: str) -> bool:
-        try:
-            self.read(path)
-        except Rejected:
-            return False
-        return True
+        if path not in self._can_read:  # each prompt asks again for every excerpt
+            try:
+                self.read(path)
+                self._can_read[path] = True
+            except Rejected:
+                self._can_read[path] = False
+        return self._can_read[path]
 
     def read(self, path: str) -> bytes:
         """A text file as it was at the start. Raises Rejected if it may not be read."""

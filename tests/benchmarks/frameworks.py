@@ -203,6 +203,7 @@ WORKSPACE = Sample(
             def test_discount():
                 assert total([1000], 10) == "$9.00"
                 assert total([400], 25) == "$3.00"
+                assert total([49], 2) == "$0.49"  # or no test would say which way to round
         """,
     },
     Bug("packages/money/src/money/__init__.py", "cents - cents", "cents + cents"),

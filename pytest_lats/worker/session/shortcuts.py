@@ -13,7 +13,7 @@ _UNUSED = ("pastebin", "stepwise", "setuponly", "setupplan", "xdist.looponfail",
 def prepare_for_forks(config: pytest.Config) -> None:
     """pytest searches each plugin for fixtures, which is a third of the cost of a short run.
 
-    So the modules are searched once, here. The objects that pytest and we register have none.
+    So the modules are searched once, here. The objects that pytest and we register need a glance.
     """
     for name in _UNUSED:
         config.pluginmanager.set_blocked(name)
@@ -46,9 +46,10 @@ def _only_fixtures(module: ModuleType) -> ModuleType:
 
 
 def _is_plain_object(holder: object) -> bool:
-    """One of pytest's or ours, and no node that stands for a test module or class."""
+    """One of pytest's or ours with no fixture, and no node for a test module or class."""
     if isinstance(holder, pytest.Module | pytest.Class):
         return False
-    home = type(holder).__module__
-    # That plugin holds the `tmpdir` fixture.
-    return home.startswith(("_pytest.", "pytest_lats.")) and home != "_pytest.legacypath"
+    kind = type(holder)
+    if not kind.__module__.startswith(("_pytest.", "pytest_lats.")):
+        return False
+    return not any(fixtures.getfixturemarker(getattr(kind, name, None)) for name in vars(kind))
