@@ -23,6 +23,8 @@ _COLOURS = {Verdict.SOLVED: "green", Verdict.PLAUSIBLE: "cyan", Verdict.UNSOLVED
 _FEW_TASKS = 3  # with more, how each fix was found is left to the report and the page
 _LISTED_SUSPECTS = 5
 _MESSAGE_LINES = 3
+_CHECK_WARNINGS = 2
+_LINE = 90  # characters that an indented line holds, in a window of 100 columns
 _LISTED = 3  # failing checks, or functions with no test
 
 
@@ -119,12 +121,12 @@ def _brief_check(task: TaskResult) -> Iterator[Line]:
     """An agent reads this at every stop, so it is held to a screen however large the change."""
     brief = replace(
         task,
-        evidence=tuple(map(_short, task.evidence)),
-        warnings=tuple(map(_short, task.warnings[:_LISTED])),
+        evidence=tuple(_short(text, 2 * _LINE) for text in task.evidence),
+        warnings=tuple(map(_short, task.warnings[:_CHECK_WARNINGS])),
     )
     yield from heading(task)
     yield from grounds(brief)
-    yield from _more(len(task.warnings) - _LISTED)
+    yield from _more(len(task.warnings) - _CHECK_WARNINGS)
 
 
 def _changed_result(changed: ChangedResult) -> Iterator[Line]:
@@ -230,6 +232,6 @@ def _score(node: NodeResult) -> str:
     return f"reward {wording.reward(node.reward)}{note}"
 
 
-def _short(text: str) -> str:
+def _short(text: str, most: int = 3 * _LINE) -> str:
     words = re.sub(r"\s*\n\s*", " ", redact(text)).strip()
-    return words if len(words) <= 280 else f"{words[:276]} ..."
+    return words if len(words) <= most else f"{words[: most - 4]} ..."

@@ -355,4 +355,4 @@ def test_a_check_of_a_large_change_fits_a_screen(summed_up, monkeypatch):
     task = replace(TASK, kind="check", evidence=(long,) * 6, warnings=(long,) * 50)
     text = summed_up(task)
     assert len(text.splitlines()) <= 40
-    assert "and 47 more in the report" in text
+    assert "and 48 more in the report" in text
