@@ -30,7 +30,6 @@ from pytest_lats.worker.protocol import Probe, RunRequest, Selection
 
 _Self = TypeVar("_Self", bound="LocalExecutor")
 _CLOSING_SECONDS = 10  # for cancelled runs to end by themselves, before their workers are killed
-_FOR_COVERAGE = "pytest_lats.worker.tracing.recorder"
 
 
 @dataclass
@@ -182,9 +181,7 @@ class LocalExecutor:
 
     def _start_first_worker(self) -> None:
         with self._slot() as slot:
-            worker = slot.worker = self._workers.ready(slot.copy, slot.worker, 0)
-            if worker.warm:
-                self._workers.preload(worker, [_FOR_COVERAGE], 0)
+            slot.worker = self._workers.ready_to_trace(slot.copy, slot.worker, 0)
 
     def _settle(self, future: Future[Run], request: RunRequest) -> None:
         try:
@@ -203,7 +200,8 @@ class LocalExecutor:
             wait([self._warming])
         with self._slot(request.timeout) as slot:
             slot.copy.lay(request.files, request.removed)
-            worker = slot.worker = self._workers.ready(slot.copy, slot.worker, request.timeout)
+            ready = self._workers.ready_to_trace if request.coverage else self._workers.ready
+            worker = slot.worker = ready(slot.copy, slot.worker, request.timeout)
 
             def end_if_cancelled(_: object) -> None:
                 if future.cancelled():

@@ -10,6 +10,7 @@ events file, line by line, so that it outlasts a crash.
 
 import gc
 import importlib
+import inspect
 import os
 import signal
 import sys
@@ -207,6 +208,10 @@ def _preload(modules: tuple[str, ...]) -> None:
         for name in modules:
             with suppress(Exception, SystemExit):  # the tests will import it themselves
                 importlib.import_module(name)
+        # coverage.py calls this as it starts. The first call resolves the path of every module,
+        # which would be half the cost of each traced run.
+        with suppress(Exception):  # a lazy module may raise when it is looked at
+            inspect.stack()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ It needs pandas, and an otherwise idle machine. No model is used, or one that an
 
 import itertools
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -113,6 +114,32 @@ def easy_stub(folder, cold):
     print(f"  {requests} request; importing openai alone takes {loading / cold:.1f} cold runs")
 
 
+def processor_seconds(work):
+    before = os.times()
+    result = work()
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4]), result
+
+
+def further_try(folder, label, start):
+    """The whole way from a request to its reward: a long search less a short one."""
+    wrong = "def clamp(x, low, high):\n    return min(x, {})\n"
+    write(folder, {"m.py": wrong.format(start)})
+
+    def search(iterations):
+        numbers = itertools.count(10)
+        flags = ["--lats-no-edits", "--lats-workers=1", "--lats-max-tokens=9999999"]
+        with ScriptedServer(lambda _: fenced(wrong.format(next(numbers)))) as server:
+            done = fill(folder, server, *flags, f"--lats-iterations={iterations}")
+        return len(done.task["nodes"])
+
+    cold = statistics.median(processor_seconds(lambda: run_pytest(folder))[0] for _ in range(5))
+    short, few = processor_seconds(lambda: search(2))
+    long, many = processor_seconds(lambda: search(14))
+    each = (long - short) / (many - few)
+    print(f"a further try {label}: {cold / each:.1f}x cheaper ({1000 * each:.0f} processor ms)")
+
+
 def many_nodes(folder):
     write(folder, {"conftest.py": PEAK})
     for nodes in (100, 1000):
@@ -154,6 +181,8 @@ def main():
         compare("a function in toolz", toolz, "toolz/itertoolz.py", "unique", [test])
         screening(tiny, cold)
         two_workers(tiny)
+        further_try(tiny, "that gains nothing", 9)
+        further_try(tiny, "that gains a test, and so may be traced", 6)
         easy_stub(tiny, cold)
         many_nodes(tiny)
 
