@@ -14,7 +14,8 @@ whatever state changed, try both sides of each boundary, and rely on each defaul
 behaviour that it checks, with no counter. Give no argument that goes against its hint, unless \
 the code checks for just that.
 - Write plain functions, with no test classes, autouse fixtures or skips. They must pass ruff, so \
-nest no `with` and leave no variable unused. Helpers and fixtures are welcome.
+nest no `with`, leave no variable unused, and bracket a string that is split inside a list. \
+Helpers and fixtures are welcome.
 - Each test must pass alone, for any user, from any folder and on any day. Use `tmp_path` and \
 `monkeypatch`, and leave nothing changed. Use no network, other program or real clock.
 

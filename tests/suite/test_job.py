@@ -347,7 +347,7 @@ def test_loose_examples_are_no_bugs_and_what_was_read_on_import_is_not_recorded(
     write(tmp_path, {"loose.py": LOOSE})
     done = suite(tmp_path, "loose.py", "--lats-apply", "--lats-n=1", DB_PASSWORD="x7Kq2-Zr94-vB1m")
     assert done.task["details"]["possible_bugs"] == []
-    assert set(done.task["details"]["untested"]) == {"day", "login", "cache_folder"}
+    assert set(done.task["details"]["untested"]) == {"day", "login", "is_password", "cache_folder"}
     text = (tmp_path / "test_loose.py").read_text()
     assert "pytest.approx(3.14, abs=0.01)" in text
     assert "int(" not in text

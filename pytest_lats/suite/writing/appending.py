@@ -108,20 +108,22 @@ def _with_names(file: SourceFile, wanted: set[Import]) -> SourceFile:
 
 def _import_block(wanted: set[Import], own: Collection[str]) -> str:
     sections: dict[int, dict[object, list[Import]]] = defaultdict(lambda: defaultdict(list))
-    for each in sorted(wanted, key=lambda each: (each.order, each.name)):
+    for each in sorted(wanted, key=lambda each: (each.order, _rank(each.member or ""))):
         is_plain = each.member and not each.alias  # isort gives an alias a statement of its own
         sections[_section(each, own)][each.module if is_plain else each].append(each)
     blocks = ("".join(map(_from, sections[rank].values())) for rank in sorted(sections))
     return "\n".join(blocks)
 
 
-def _from(imports: Sequence[Import]) -> str:
-    def rank(name: str) -> tuple[bool, bool, str]:  # constants, classes, then functions
-        return not (name.isupper() and len(name) > 1), not name[0].isupper(), name.lower()
+def _rank(name: str) -> tuple[bool, bool, str]:
+    """Constants, classes and then functions, as isort has them."""
+    return not (name.isupper() and len(name) > 1), not name[:1].isupper(), name.lower()
 
+
+def _from(imports: Sequence[Import]) -> str:
     if imports[0].member is None:
         return f"{imports[0]}\n"
-    names = sorted((str(each).partition(" import ")[2] for each in imports), key=rank)
+    names = sorted((str(each).partition(" import ")[2] for each in imports), key=_rank)
     start = f"from {imports[0].module} import"
     if fits(line := f"{start} {', '.join(names)}"):
         return f"{line}\n"

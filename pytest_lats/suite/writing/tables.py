@@ -123,7 +123,8 @@ def table_of(shapes: Sequence[Shape]) -> Table:
         if len(set(texts)) == 1:
             fillings.append(f"({texts[0]})")
             continue
-        wishes = (wish.strip("_"), "value", "other", *(f"value_{each}" for each in ascii_lowercase))
+        wish = wish.strip("_") if wish.isidentifier() and wish.strip("_") not in _UNFIT else "value"
+        wishes = (wish, f"other_{wish}", *(f"{wish}_{each}" for each in ascii_lowercase[2:]))
         name = next(each for each in wishes if each.isidentifier() and each not in taken)
         if template.startswith(line := f"{wish} = _hole{at}_\n") or f"\n{line}" in template:
             name, template = wish, template.replace(line, "")  # the column is that variable
@@ -131,6 +132,8 @@ def table_of(shapes: Sequence[Shape]) -> Table:
         rough = [re.fullmatch(rf"{APPROX}\(([^=]*)\)", text) for text in texts]
         columns[name] = [expression(each[1]) for each in rough if each] if all(rough) else values
         fillings.append(f"{APPROX}({name})" if all(rough) else name)
+    if "message" in columns:  # like any expectation, it reads best after the input
+        columns["message"] = columns.pop("message")
     body = _HOLE.sub(lambda hole: fillings[int(hole[1])], template)
     return Table(body, tuple(columns), tuple(zip(*columns.values(), strict=True)))
 

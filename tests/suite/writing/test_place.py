@@ -81,6 +81,14 @@ def test_tests_come_before_a_main_guard_with_the_files_own_tabs_and_quotes():
     assert after.text == head + "def test_f():\n\tassert f('b') == \"it's\"\n\n\n" + guard
 
 
+def test_a_new_files_imports_are_in_isorts_order():
+    imports = ("from shop import tokens as T", "from shop import sql", "from shop import utils")
+    test = WrittenTest("test_it", "def test_it():\n    assert sql(T) == utils\n", "sql", imports)
+    assert with_tests(SourceFile("t.py", b""), [test], ["shop"], Style()).text.startswith(
+        "from shop import sql, utils\nfrom shop import tokens as T\n\n\n"
+    )
+
+
 def test_two_modules_of_one_name_get_two_files(tmp_path):
     write(tmp_path, {"conftest.py": "", "web/__init__.py": "", "web/cart.py": ""})
     project = Project.read(Command(tmp_path, tmp_path, sys_path=(str(tmp_path),)))

@@ -228,6 +228,7 @@ class SubjectSearch:
             bool(made.logged or made.warned or made.printed_to_stderr),  # a complaint
             is_empty and self.subject.returns,
             trial.sequence.has_garbled,
+            0 if self.subject.returns else -len(trial.covers),  # or a procedure may do nothing
             sum(bool(term.slot and not term.slot.is_required) for term in terms),
             not any(term.text in self._builder.shown for term in terms),
             sum(bool(_EDGE.search(term.label + term.text)) for term in terms if not term.parts),

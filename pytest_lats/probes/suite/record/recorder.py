@@ -132,7 +132,8 @@ class CaseRecorder:
                 return self._returning(subject, replace(case, setup=logging), patched, made, wanted)
         if not checks and is_expression(call) and (subject.can_raise or made.warned):
             checks = {"result": "None"}  # as a validator accepts an input by not raising
-        checks = checks or dict(list(state.items())[:1])
+        # Where nothing changes, the fullest view of the state shows that.
+        checks = checks or dict(sorted(state.items(), key=_fullness)[-1:])
         if not checks:
             raise Unrecordable("it returns nothing and changes nothing that a test can see")
         looked_at = set(re.findall(r"\w+", " ".join(checks)))
@@ -171,6 +172,11 @@ class CaseRecorder:
         return replace(
             case, setup=(*case.setup, *acts), call=first, expected=expected, also=(*also,)
         )
+
+
+def _fullness(observation: tuple[str, str]) -> tuple[bool, int]:
+    view, value = observation
+    return not view.endswith(".read_text()"), len(value)  # an input file shows least
 
 
 def _is_unidiomatic(call: str) -> bool:

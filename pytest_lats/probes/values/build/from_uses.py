@@ -74,7 +74,12 @@ def having(builder: "Builder", attributes: frozenset[str], slot: Slot, depth: in
     elif "np" in builder.names and attributes <= set(dir(builder.names["np"].ndarray)):
         term = stand_ins.array(builder)
     else:
-        term = None
+        # Following a value through the code may have mixed its attributes with another's.
+        partly = [k for k in _COMMON if 2 * len(attributes & set(dir(k))) >= len(attributes)]
+        if partly and builder.sometimes(0.7):
+            return from_hints.build(builder, partly[0], slot, depth) or Term("None")
+        stub = stand_ins.namespace(builder, sorted(attributes), slot, depth)
+        return replace(stub, garbled=bool(partly))
     return term or stand_ins.namespace(builder, sorted(attributes), slot, depth)
 
 
