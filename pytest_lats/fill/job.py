@@ -306,6 +306,6 @@ class Fill:
             return ""
         before = len(self._first.run.having(Status.PASSED))
         return (
-            f"With the patch, {len(passing):,} of your tests pass, where {before:,} did before, "
-            f"and {len(failing):,} still fail."
+            f"Your tests with the patch: {len(passing):,} passing, up from {before:,}, and "
+            f"{len(failing):,} still failing."
         )

@@ -31,10 +31,8 @@ def test_stubs_that_fit_one_prompt_take_one_request(tmp_path):
 def test_a_rerun_goes_on_from_an_unapplied_patch_and_asks_for_nothing_twice(tmp_path):
     folder = write(tmp_path, PACKAGE.files())
     with writing(3) as server:
-        capped = fill(folder, server, "--lats-max-tokens=1000", *QUICK)
-    assert "3 of your tests pass, where 0 did before, and 3 still fail" in str(
-        capped.report["notes"]
-    )
+        capped = fill(folder, server, "--lats-max-tokens=1400", *QUICK)
+    assert "3 passing, up from 0, and 3 still failing" in str(capped.report["notes"])
     assert "pass --lats-max-tokens=10000" in " ".join(capped.output.split())
     assert (capped.verdicts[0], set(capped.verdicts[1:])) == ("solved", {"skipped"})
     with writing(3) as server:

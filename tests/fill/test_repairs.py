@@ -34,6 +34,7 @@ def test_tax():
 def test_total():
     assert total([100, 200]) == 330
     assert total([50]) == 55
+    assert total([11]) == 12
 """
 FILES = {"shop.py": SHOP, "test_shop.py": TESTS}
 FIXED = SHOP.replace("net - tax", "net + tax")
@@ -257,7 +258,12 @@ def test_a_connection_error_that_a_test_fakes_is_a_bug_like_any_other(tmp_path):
     """
     test = """
         from unittest.mock import Mock
+        import pytest
         from m import retry
+        def test_gives_up():
+            with pytest.raises(ConnectionError):
+                retry(Mock(side_effect=[ConnectionError, ConnectionError, 7]), 2)
+        def test_at_once(): assert retry(Mock(side_effect=[7]), 3) == 7
         def test(): assert retry(Mock(side_effect=[ConnectionError, ConnectionError, 7]), 3) == 7
     """
     done = fill(write(tmp_path, {"m.py": source, "test_m.py": test}), None, *QUICK)

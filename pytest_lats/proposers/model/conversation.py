@@ -74,12 +74,12 @@ class Conversations:
             except NoEdit as no_edit:
                 if not (requests and rounds_left):
                     why = prompts.NO_MORE_ANSWERS if read_requests(reply.text) else str(no_edit)
-                    return replace(answer, refusal=Refusal(why, turns))
+                    return replace(answer, refusal=Refusal(why, turns, tuple(readings)))
                 message = ""
             except Rejected as refusal:
                 # Edits that only need sending in another form are worth one more turn of this try.
                 if not (may_resend and rounds_left):
-                    return replace(answer, refusal=Refusal(str(refusal), turns))
+                    return replace(answer, refusal=Refusal(str(refusal), turns, tuple(readings)))
                 may_resend, message = False, prompts.refused(str(refusal))
             else:
                 read = tuple(map(str, readings))
@@ -97,7 +97,7 @@ class Conversations:
         """The turns that a try goes on from, its message, and the requests which that answers."""
         view, after = question.view, question.after
         if after and after.turns and not is_long(after.turns):
-            return after.turns, prompts.refused(after.why), []
+            return after.turns, prompts.refused(after.why), list(after.answered)
         # Requests that came beside the node's edits are answered as the code now stands.
         requests = _requests_in(view.turns[-1].reply) if view.turns else []
         turns = () if is_long(view.turns) else view.turns

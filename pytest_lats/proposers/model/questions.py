@@ -9,6 +9,7 @@ from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import changes_nothing, touched_existing
 from pytest_lats.proposers.candidate import Candidate
+from pytest_lats.proposers.model.reading import ReadRequest
 from pytest_lats.proposers.model.view import Place, View
 from pytest_lats.proposers.replies import read_patch
 from pytest_lats.tasks.access import Access
@@ -29,6 +30,7 @@ class Refusal:
 
     why: str
     turns: tuple[Turn, ...] = ()
+    answered: tuple[ReadRequest, ...] = ()  # in those turns, of the code as it still stands
 
 
 @dataclass(frozen=True)
