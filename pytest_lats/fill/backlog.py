@@ -1,6 +1,6 @@
 """The failing tests that are still to be dealt with, and the tasks that they are planned into."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pytest_lats.tasks.planner import Planner
@@ -14,6 +14,7 @@ class Backlog:
     waiting: dict[str, None] = field(default_factory=dict)  # tests, in their order
     tasks: list[Task] = field(default_factory=list)
     _tries_used: dict[str, int] = field(default_factory=dict)  # by the tests that have given way
+    _alone: set[str] = field(default_factory=set)  # tests whose task is not put with others
 
     def add(self, tasks: Iterable[Task]) -> None:
         """These go first, unless they have given way. A plan is made for the next tasks to take."""
@@ -51,6 +52,17 @@ class Backlog:
     def give_way(self, task: Task, tries: int) -> None:
         self._tries_used.update(dict.fromkeys(task.failing, tries))
         self.add([part for part in task.parts or [task] if part.failing])
+
+    def take_apart(self, tasks: Iterable[Task]) -> None:
+        self._alone.update(test for task in tasks for test in task.failing)
+
+    def may_go_together(self, tasks: Sequence[Task]) -> list[Task]:
+        """The first of these, and the others that are in the same round."""
+        first = tasks[0]
+        if self._alone.intersection(first.failing):
+            return [first]
+        free = [task for task in tasks if not self._alone.intersection(task.failing)]
+        return [task for task in free if self.has_given_way(task) == self.has_given_way(first)]
 
     def has_given_way(self, task: Task) -> bool:
         return any(test in self._tries_used for test in task.failing)

@@ -13,9 +13,10 @@ from pytest_lats.fill.judges.judge import Judge, Winner
 from pytest_lats.fill.views import Views
 from pytest_lats.job import Context
 from pytest_lats.judge.reward import TaskTests, passes
+from pytest_lats.patch.touched import touched
 from pytest_lats.proposers.model.conversation import is_long
 from pytest_lats.result import TaskResult, Verdict
-from pytest_lats.search.tree import Node
+from pytest_lats.search.tree import Node, rescore
 from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import Status
 
@@ -59,20 +60,22 @@ class Gains:
         if len(mended) <= len(self.best.mended if self.best else ()):
             return
         # Among many edits or a small model's tries, some gain by luck. They must end a whole task.
-        is_planned = bool(state.candidate.turns)
-        if not (is_planned or self._settles_a_part(state)):
+        is_planned, settles_a_part = bool(state.candidate.turns), self._settles_a_part(state)
+        if not (is_planned or settles_a_part):
             return
-        touched = self.views.evaluator.touched(state.patch)
+        changed = touched(self.views.evaluator.start.files, state.patch)
+        # Half of one function's fix is a function that is known to be wrong.
+        must_be_finished = not is_planned or (len(changed) == 1 and not settles_a_part)
         # The first trace often settles it, and a trace of this node costs several runs.
         first = self.views.planner
         known = [first.survey.outcomes[test] for test in failing if test in first.survey.outcomes]
-        if len(touched) == 1 and any(first.uses(outcome, touched) for outcome in known):
+        if must_be_finished and any(first.uses(outcome, changed) for outcome in known):
             return
         planner = self.views.planner_at(node)
         traced = planner.survey.outcomes
-        unfinished = [t for t in failing if t not in traced or planner.uses(traced[t], touched)]
-        if unfinished and not (is_planned and len(touched) > 1):
-            return  # half of one function's fix is a function that is known to be wrong
+        unfinished = [t for t in failing if t not in traced or planner.uses(traced[t], changed)]
+        if unfinished and must_be_finished:
+            return
         if winner := self._judged(node, mended):
             self.best = Gain(winner, mended, unfinished)
 
@@ -91,4 +94,13 @@ class Gains:
         root.children.append(Node(1, state, state.reward, root, visits=1))
         root.visits = 1
         winner = self.judge_for(task, evaluator).conclude([root, *root.children])
-        return replace(winner, node=node) if winner else None
+        if winner:
+            return replace(winner, node=node)
+        # The gate has found a test that it breaks, which makes it a poor node of the real tree too.
+        if broken := [test for test in evaluator.users_tests.ids if test not in tests.checks]:
+            whole.join(broken)
+            *_, real_root = node.lineage()
+            rescore(real_root, whole.root, whole.root.reward)
+            again = whole.evaluate(node.state.candidate)
+            rescore(node, again, again.reward)
+        return None

@@ -49,11 +49,12 @@ class Fill:
         context: Context,
         first: FirstRun,
         named: Sequence[Target],
-        last: Result | None,
+        to_resume: Result | None,
         order: Mapping[str, int],
     ) -> None:
-        """``last`` is the project's latest report, and ``order`` puts first what it left."""
-        self.context, self._first, self._named, self._last = context, first, named, last
+        """``order`` puts first what the last run did not reach."""
+        self.context, self._first, self._named = context, first, named
+        self.to_resume = to_resume  # an earlier run, until this one has got as far as resuming it
         self.offered: dict[str, bytes] = {}  # model-written test files
         self.error: str | None = None
         self.gate: Gate | None = None
@@ -89,6 +90,7 @@ class Fill:
         try:
             if self._first.failed:
                 self._take_failing_tests()
+            self.to_resume = None
             self._take_untested_stubs()
         except Stop as stop:
             self._list_not_reached(stop.reason)
@@ -115,9 +117,7 @@ class Fill:
                 backlog.remove(due)
                 backlog.plan(failing, planner)
             else:
-                has_given_way = backlog.has_given_way(due[0])
-                alike = [task for task in due if backlog.has_given_way(task) == has_given_way]
-                self._take(that_fit(alike), planner)
+                self._take(that_fit(backlog.may_go_together(due)), planner)
 
     def _start(self) -> Planner:
         """Set aside the failures that the copy does not repeat, and plan the others."""
@@ -137,7 +137,10 @@ class Fill:
         planner = self._planner(survey)
         if context.settings.update_tests and not planner.access.open_tests:
             self._notes.add(STAY_CLOSED)
-        if self._last and (resumed := resume(self._last, self.gate, planner.access)):
+        resumed = self.to_resume and resume(self.to_resume, context, self.gate, planner.access)
+        self.to_resume = None
+        if resumed:
+            self._done.update(Target.parse(name) for task in resumed for name in task.targets)
             self._ledger.results += resumed
             self._notes.add(
                 "This run went on from the last one's patch, which its own includes. "
@@ -250,6 +253,8 @@ class Fill:
             if isinstance(solution.stop, GaveWay) and comes_back:
                 backlog.remove(parts)
                 backlog.give_way(task, solution.tries)
+            elif solution.stop.reason is StopReason.CONTRADICTION and len(parts) > 1:
+                backlog.take_apart(parts)  # the model may be able to do all but one
             else:
                 self._close(parts)
             return
@@ -262,8 +267,9 @@ class Fill:
         mended = [test for test in backlog.waiting if passes(test, verification.selected)]
         backlog.stop_waiting_for(mended)
         self._ledger.add_change(result, mended, verification.selected)
-        is_gain = bool(backlog.still_waiting(parts))  # the job looks again at what a gain leaves
-        if not is_gain or (result.unfinished and self.context.settings.strategy == "greedy"):
+        if self.context.settings.strategy == "greedy":  # they have had their one try
+            backlog.stop_waiting_for(result.unfinished)
+        if not backlog.still_waiting(parts):  # otherwise the job looks again at what a gain leaves
             self._close(parts)
 
     def _close(self, tasks: Sequence[Task]) -> None:
@@ -287,6 +293,18 @@ class Fill:
                 task = replace(task, targets=tuple(t for t in task.targets if t not in self._done))
             reason, why = (task.skipped, None) if task.skipped else ("Not reached.", stop)
             self._skip(replace(task, failing=failing), reason, why)
+        if self.files:
+            self._list_stubs_that_remain()
+
+    def _list_stubs_that_remain(self) -> None:
+        """Those that no task names, since no test has got as far as them."""
+        named = {Target.parse(name) for result in self.results for name in result.targets}
+        planner = replace(self._planner(Run(Ending.FINISHED)), check_clock=lambda: None)
+        untested = planner.unreached(self._first.stub_files, self._done | named)
+        stubs = [str(task.targets[0]) for task in untested.tasks if task.kind == TaskKind.DOCSTRING]
+        if stubs:
+            self._notes.add(f"Still to be written, besides: {', '.join(stubs)}.")
+        self._notes.add(*untested.notes)
 
     def _survey(self, failing: Collection[str]) -> Planner:
         """With the accepted changes, under which more tests pass than in the user's run."""

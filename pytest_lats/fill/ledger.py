@@ -23,19 +23,23 @@ class Ledger:
         self.results.append(replace(skipped, kind=task.kind, stop=stop))
 
     def add_miss(self, result: TaskResult) -> None:
-        """A second search of the same tests replaces the first, unless that came closer."""
+        """A second search of some tests replaces the first, unless that came closer to them all."""
         for earlier in self.open():
-            if set(earlier.tests) == set(result.tests):
-                self.results.remove(earlier)
-                closer = earlier if earlier.reward > result.reward else result
-                result = _with_cost_of(closer, [result if closer is earlier else earlier])
+            others = tuple(test for test in earlier.tests if test not in result.tests)
+            if others:
+                self.results[self.results.index(earlier)] = replace(earlier, tests=others)
+                continue
+            self.results.remove(earlier)
+            if len(earlier.tests) == len(result.tests) and earlier.reward > result.reward:
+                earlier, result = result, earlier
+            result = _with_cost_of(result, [earlier])
         self.results.append(result)
 
     def add_change(self, result: TaskResult, mended: Collection[str], run: Run) -> None:
         """``run`` is of the accepted change, and ``mended`` the waiting tests that pass in it."""
         tests, settled, kept = [*result.tests, *mended], [], []
         for earlier in self.results:
-            if _is_open(earlier):
+            if earlier.tests and not earlier.is_in_patch:
                 failing = tuple(test for test in earlier.tests if not passes(test, run))
                 tests += [test for test in earlier.tests if test not in failing]
                 if not failing:

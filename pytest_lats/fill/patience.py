@@ -6,10 +6,11 @@ they have had their turn.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.llm.budget import Budget
+from pytest_lats.result import Usage
 
 # Any less, and under a tight cap no task would be finished.
 _LEAST_SECONDS = 20.0
@@ -27,11 +28,11 @@ class GaveWay(Stop):
 class Patience:
     budget: Budget  # counts what the task spends
     waiting: int  # how many other tasks
-    _tokens_at_gain: int = 0
+    _usage_at_gain: Usage = field(default_factory=Usage)
     _seconds_at_gain: float = 0.0
 
     def renew(self) -> None:
-        self._tokens_at_gain, self._seconds_at_gain = self.budget.usage.tokens, self.budget.seconds
+        self._usage_at_gain, self._seconds_at_gain = self.budget.usage, self.budget.seconds
 
     @property
     def seconds_left(self) -> float:
@@ -42,8 +43,10 @@ class Patience:
 
     def check(self) -> None:
         """Between tries, so that no reply is cut short. Raises GaveWay."""
-        spent = self.budget.usage.tokens - self._tokens_at_gain
-        if spent * self.waiting > self.budget.tokens_left:
+        now, then = self.budget.usage, self._usage_at_gain
+        if (now.tokens - then.tokens) * self.waiting > self.budget.tokens_left:
             raise GaveWay(StopReason.MAX_TOKENS)
+        if ((now.cost or 0) - (then.cost or 0)) * self.waiting > self.budget.cost_left:
+            raise GaveWay(StopReason.MAX_COST)
         if self.seconds_left <= 0:
             raise GaveWay(StopReason.MAX_TIME)

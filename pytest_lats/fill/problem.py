@@ -1,6 +1,6 @@
 """A task as the tree search sees it: where children come from, and when the search is over."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
 from pytest_lats.errors import Stop, StopReason
@@ -45,7 +45,7 @@ class FillProblem:
     gains: Gains | None  # None where the task has no tests of the user's
     nodes: Nodes = ()
     tokens_at: dict[int, int] = field(default_factory=dict)  # spent when each node was scored
-    _evaluations: dict[tuple[str, bool], Evaluation] = field(default_factory=dict)
+    _nodes_by_key: dict[Hashable, Node[Evaluation]] = field(default_factory=dict)
 
     @property
     def budget(self) -> Budget:
@@ -83,6 +83,7 @@ class FillProblem:
         self.tokens_at[node.id] = self.budget.usage.tokens
         self.show_progress(node.state if node.reward == 1 else None)
         candidate = node.state.candidate
+        self._nodes_by_key.setdefault(self._key(candidate), node)
         if self.gains:
             self.gains.consider(node)
         if candidate.origin == Origin.EDIT:
@@ -112,13 +113,14 @@ class FillProblem:
         """Run a candidate's tests, unless the same program has been tried."""
         self.budget.check_clock()
         key = self._key(candidate)
-        if key not in self._evaluations:
-            self._evaluations[key] = self.views.evaluator.evaluate(candidate)
-        evaluation = replace(self._evaluations[key], candidate=candidate)
+        twin = self._nodes_by_key.get(key)
+        if twin is None:
+            evaluation = self.views.evaluator.evaluate(candidate)
+            return Child(evaluation, key, further=self.views.gets_further(parent, evaluation))
         if parent in self.judge.set_aside and key == self._key(parent.state.candidate):
             # The model stands by its answer, with or without a reason. That is for the judge.
             return Child(replace(parent.state, candidate=candidate))
-        return Child(evaluation, key, further=self.views.gets_further(parent, evaluation))
+        return Child(twin.state, key)
 
     def run_early(self, candidate: Candidate) -> None:
         """Keep a cluster busy. Safe on any thread."""
@@ -143,11 +145,9 @@ class FillProblem:
         for answer in tries.answers():
             child: Child[Evaluation] = Child(None)
             if answer.candidate:
-                is_repeat = self._key(answer.candidate) in self._evaluations
                 child = self.child(node, answer.candidate)
-                if is_repeat and child.key and child.state:
-                    sources = self.views.sources(child.state)
-                    self.proposer.take_repeat(answer, reflections.reflect(child.state.run, sources))
+                if twin := self._nodes_by_key.get(child.key):
+                    self.proposer.take_repeat(answer, self.reflect(twin))
             self.show_progress()
             yield replace(child, is_replayed=answer.is_replayed)
             self.patience.check()

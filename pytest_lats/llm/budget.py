@@ -124,7 +124,7 @@ class Budget:
         return max(0, min(budget._max_tokens - budget.usage.tokens for budget in self._chain))
 
     @property
-    def _cost_left(self) -> float:
+    def cost_left(self) -> float:
         return max(0.0, min(budget._max_cost - (budget.usage.cost or 0) for budget in self._chain))
 
     def cancel(self) -> None:
@@ -136,7 +136,7 @@ class Budget:
         self.check_clock()
         if not self.tokens_left:
             raise self._reached(StopReason.MAX_TOKENS)
-        if not self._cost_left:
+        if not self.cost_left:
             raise self._reached(StopReason.MAX_COST)
 
     def charge(self, usage: Usage) -> None:
@@ -206,7 +206,7 @@ class Budget:
         if limit < least:
             raise self._reached(StopReason.MAX_TOKENS)
         if price:
-            spare = self._cost_left * 1e6 - prompt * price[0] * CACHE_WRITE_RATE
+            spare = self.cost_left * 1e6 - prompt * price[0] * CACHE_WRITE_RATE
             if spare < least * price[1]:
                 raise self._reached(StopReason.MAX_COST)
             if spare < limit * price[1]:

@@ -117,7 +117,7 @@ class Search(Generic[T]):
                 break
         self._close_oldest_expansion()
         if not was_answered:
-            if not node.is_open:  # only the root is chosen again, and only for want of another
+            if node is self.root and not node.is_open:  # it was chosen for want of another
                 raise Stop(StopReason.EXHAUSTED)
             node.is_open = False
 

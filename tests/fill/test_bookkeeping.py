@@ -70,3 +70,9 @@ def test_what_does_not_fit_the_prompt_waits_but_the_first_task_always_goes():
     large, medium, small = stubs("a.py", 100), stubs("b.py", 50), stubs("c.py", 10)
     assert that_fit([large, medium]) == [large]
     assert that_fit([medium, large, small, *repairs]) == [medium, small, *repairs[:4]]
+
+
+def test_no_test_is_listed_twice_where_a_second_search_groups_them_otherwise():
+    ledger = Ledger([result(Verdict.UNSOLVED, "a", "b"), result(Verdict.UNSOLVED, "c")])
+    ledger.add_miss(result(Verdict.UNSOLVED, "c", "a"))
+    assert [each.tests for each in ledger.results] == [("b",), ("c", "a")]

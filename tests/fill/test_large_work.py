@@ -120,3 +120,55 @@ def test_the_failures_of_one_feature_are_one_task(tmp_path):
         done = fill(write(tmp_path, files), server, *QUICK)
     assert (done.verdicts, len(server.requests)) == (["solved"], 1), done.output
     assert "def dump" in server.prompts[0] and "def load" in server.prompts[0]
+
+
+TWO_BUGS = {
+    "m.py": "def f(x):\n    return x - 1\n\n\ndef g(x):\n    return x - 2\n",
+    "test_m.py": "import m\ndef test_f(): assert m.f(1) == 2\ndef test_g(): assert m.g(1) == 3",
+}
+MEND_F, MEND_G = (block("m.py", f"    return x - {n}", f"    return x + {n}") for n in (1, 2))
+NO_CREDIT = Answer("no credit", status=402)
+
+
+def cut_short_after_f(folder):
+    with ScriptedServer([MEND_F, NO_CREDIT]) as server:
+        assert "x + 1" in fill(write(folder, TWO_BUGS), server, *QUICK).report["diff"]
+
+
+def test_a_rerun_that_ends_at_once_does_not_lose_the_earlier_patch(tmp_path):
+    cut_short_after_f(tmp_path)
+    with ScriptedServer([MEND_G]) as server:
+        fill(tmp_path, server, "--lats-max-time=0.01", *QUICK, is_rerun=True)
+        named = ["--lats-target=m.py::f", "--lats-target=m.py::g"]
+        done = fill(tmp_path, server, "--lats-apply", *named, *QUICK, is_rerun=True)
+    assert (done.status, done.verdicts, len(server.requests)) == (0, ["solved"] * 2, 1), done.output
+
+
+def test_the_reward_hook_can_veto_the_patch_of_an_earlier_run(tmp_path):
+    cut_short_after_f(tmp_path)
+    veto = "def pytest_lats_reward(diff):\n    return 0 if 'x + 1' in diff else None\n"
+    with ScriptedServer([NO_CREDIT]) as server:
+        done = fill(write(tmp_path, {"conftest.py": veto}), server, *QUICK, is_rerun=True)
+    assert done.report["diff"] == ""
+
+
+def test_a_contradiction_in_one_test_does_not_end_the_others(tmp_path):
+    def reply(prompt):
+        return (
+            "CONTRADICTION: g cannot do that."
+            if "m.g(1)" in prompt.partition("It fails")[2]
+            else MEND_F
+        )
+
+    with ScriptedServer(reply) as server:
+        done = fill(write(tmp_path, TWO_BUGS), server, *QUICK)
+    found = sorted((task["verdict"], task["tests"]) for task in done.report["tasks"])
+    assert found == [("solved", ["test_m.py::test_f"]), ("unsolved", ["test_m.py::test_g"])]
+
+
+def test_a_step_that_breaks_a_test_outside_the_task_is_told_so(tmp_path):
+    files = TWO_BUGS | {"h.py": "SIZE = 1\n", "test_h.py": "import h\ndef test_h(): assert h.SIZE"}
+    with ScriptedServer([MEND_F + block("h.py", "SIZE = 1", "SIZE = 0"), NO_CREDIT]) as server:
+        done = fill(write(tmp_path, files), server, *QUICK)
+    assert "now failing: test_h.py::test_h" in server.prompts[1]
+    assert done.report["diff"] == ""

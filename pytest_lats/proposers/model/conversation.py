@@ -20,6 +20,7 @@ from pytest_lats.proposers.model.messages import Messages
 from pytest_lats.proposers.model.questions import Answer, Question, Refusal, patch_in
 from pytest_lats.proposers.model.reading import Reader, Reading, ReadRequest
 from pytest_lats.proposers.replies import Contradiction, NoEdit, read_intent, read_requests
+from pytest_lats.redact import redact
 from pytest_lats.result import Origin
 
 OwnProposer = Callable[[list[str], str], str | None]  # the hook: targets and a prompt to a reply
@@ -61,6 +62,8 @@ class Conversations:
             prompt, reply, origin = self._ask(question, turns, message, budget)
             if reply is None:
                 return Answer(question, was_asked=False)
+            if prompt.earlier != turns:  # they did not fit the window, nor did what they answered
+                readings = []
             turns = (*prompt.earlier, Turn(prompt.text, reply.text))
             is_replayed = is_replayed and reply.cached
             answer = Answer(question, is_replayed=is_replayed)
@@ -120,7 +123,7 @@ class Conversations:
         prompt = Prompt(message, max_tokens=limit, temperature=question.temperature, earlier=turns)
         if self.own:
             targets = [str(target) for target in question.place]
-            text = budget.wait_for(partial(self.own, targets, prompt.as_one_text))
+            text = budget.wait_for(partial(self.own, targets, redact(prompt.as_one_text)))
             if text is not None:
                 return prompt, Reply(text), Origin.HOOK
         if self.model is None:
