@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from keyword import kwlist
 from string import ascii_lowercase
 
 from pytest_lats.patch.definitions import last_name
@@ -22,7 +23,7 @@ from pytest_lats.suite.writing.layout import expression, fits, flat, laid_out
 _HOLE = re.compile(r"_hole(\d+)_")
 _SINGLETONS = {"True", "False", "None"}
 # pytest keeps the first for itself, and linters object to the others as names.
-_UNFIT = {"request", "l", "I", "O", *vars(builtins)}
+_UNFIT = {"request", "l", "I", "O", *vars(builtins), *kwlist}
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,11 @@ def test_cases_that_differ_in_values_are_one_table_of_what_differs():
     )
 
 
+def test_a_column_is_never_named_as_a_keyword():
+    cases = [Case("mean", f"mean([], from_={n})", expected="0") for n in (1, 2)]
+    assert "    assert mean([], from_=value) == 0\n" in render(SCOPE, cases)[0].text
+
+
 def test_a_value_in_the_setup_makes_a_column_too():
     cases = [
         Case("mean", "mean([])", (f"monkeypatch.setenv('OFF', {word!r})",), expected="False")
