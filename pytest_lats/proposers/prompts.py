@@ -177,6 +177,10 @@ def refused_earlier(why: str) -> str:
     return _REFUSED_EARLIER.format(why=why[:_LONGEST_REFUSAL])
 
 
+def too_many_requests(most: int) -> str:
+    return f"Not answered, nor are those after it: a round has at most {most} requests."
+
+
 def with_answers(message: str, readings: Sequence[Reading], rounds_left: int) -> str:
     parts = [f"{each.request}\n{_fenced(each.answer, '')}" for each in readings]
     budget = "No more requests can be answered."

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pytest_lats.executors.project import Project
+from pytest_lats.patch.names import mentioned
 from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect, TaskKind
 from pytest_lats.tasks.access import Access
@@ -102,16 +103,17 @@ class Planner:
         """The further stubs that these tests will likely come to, once ``needed`` is written.
 
         A stub hides what its body would call, so this goes by what lies near: in the same class,
-        private to the same file, imported by that file, or named in the tests' files.
+        private to the same file, used by that file, or named in the tests' files.
         """
         paths = list(dict.fromkeys(target.path for target in needed))
-        imported: set[str] = set()
+        used: set[str] = set()
         for path in paths:
-            imported.update(self.sources.outline(path).imports)
+            outline = self.sources.outline(path)
+            used.update(outline.imports, mentioned([outline.tree]))
             paths += [each for each in self.sources.modules.imported_by(path) if each not in paths]
         test_files = {self.project.test_path(test) for test in tests}
         texts = (self.sources[path].data.decode(errors="replace") for path in test_files)
-        named = imported.union(*(re.findall(r"\w+", text) for text in texts))
+        named = used.union(*(re.findall(r"\w+", text) for text in texts))
         classes = {(target.path, target.qualname.rpartition(".")[0]) for target in needed}
         found = []
         for target in self._stubs.all:

@@ -14,8 +14,8 @@ from pytest_lats.tasks.task import Task
 
 # Each further repair adds its tests and suspects to the prompt, and blurs the reward.
 _MOST_REPAIRS = 4
-# A body takes some 100 tokens, so these fit in one reply of any model, with room to think.
-_MOST_UNWRITTEN = 60
+# A body takes some 60 tokens, so these fit in one reply of any large model.
+_MOST_UNWRITTEN = 100
 
 
 def that_fit(tasks: Iterable[Task]) -> list[Task]:

@@ -67,7 +67,7 @@ def test_what_does_not_fit_the_prompt_waits_but_the_first_task_always_goes():
         return Task(TaskKind.STUB, tuple(Target(path, f"f{n}") for n in range(count)))
 
     repairs = [Task(TaskKind.REPAIR, failing=(str(n),)) for n in range(6)]
-    large, medium, small = stubs("a.py", 100), stubs("b.py", 50), stubs("c.py", 10)
+    large, medium, small = stubs("a.py", 150), stubs("b.py", 90), stubs("c.py", 10)
     assert that_fit([large, medium]) == [large]
     assert that_fit([medium, large, small, *repairs]) == [medium, small, *repairs[:4]]
 

@@ -91,7 +91,7 @@ class Conversations:
             if requests:
                 rounds_left -= 1
                 answered = self._answered(requests, question)
-                readings += requests
+                readings += requests[:_REQUESTS_A_ROUND]
                 # Each request repeats the one before. Say so if only one more can be paid for.
                 is_last = budget.tokens_left < 3 * estimate_tokens(prompt.as_one_text)
                 message = prompts.with_answers(message, answered, 0 if is_last else rounds_left)
@@ -113,7 +113,7 @@ class Conversations:
         if requests:
             answered = self._answered(requests, question)
             message = prompts.with_answers(message, answered, _READING_ROUNDS)
-        return turns, message, requests
+        return turns, message, requests[:_REQUESTS_A_ROUND]
 
     def _ask(
         self, question: Question, turns: tuple[Turn, ...], message: str, budget: Budget
@@ -173,9 +173,13 @@ class Conversations:
             raise
 
     def _answered(self, requests: Sequence[ReadRequest], question: Question) -> list[Reading]:
-        self.read += map(str, requests)
-        return [self.reader.answer(request, question.view) for request in requests]
+        taken, left = requests[:_REQUESTS_A_ROUND], requests[_REQUESTS_A_ROUND:]
+        self.read += map(str, taken)
+        answers = [self.reader.answer(request, question.view) for request in taken]
+        if left:
+            answers.append(Reading(left[0], prompts.too_many_requests(_REQUESTS_A_ROUND)))
+        return answers
 
 
 def _requests_in(reply: str) -> list[ReadRequest]:
-    return list(dict.fromkeys(read_requests(reply)))[:_REQUESTS_A_ROUND]
+    return list(dict.fromkeys(read_requests(reply)))

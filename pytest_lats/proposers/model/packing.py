@@ -5,7 +5,7 @@ allowance. What ran and did not fit is listed by name, so that the model can ask
 """
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -58,12 +58,9 @@ def pack(
         packer.add(_of_test(path, test), always=True)
     for target in view.unwritten:
         packer.add_unwritten(target)
-    if allowance >= _ROOM_FOR_A_SUSPECT and not (view.unwritten or said):
-        for target in view.ranked[:1]:
-            # Even past the allowance, since the rest is of little use without it.
-            if _is_text(view, target.path):
-                group = _of_suspect(target, view, docstring=True)
-                packer.add([span.head(_LONGEST_SUSPECT) for span in group], always=True)
+    if allowance >= _ROOM_FOR_A_SUSPECT and not said:
+        for group in _centre(view):
+            packer.add(group, always=True)
     for group in _by_worth(view, tests, access):
         check_clock()
         packer.add(group)
@@ -121,6 +118,17 @@ class _Packer:
     def _was_said(self, span: Span) -> bool:
         lines = self._view.sources[span.path].lines
         return "".join(lines[span.first - 1 : span.last]).strip() in self._said
+
+
+def _centre(view: View) -> Iterator[list[Span]]:
+    """What the rest is of little use without, and so is shown even past the allowance."""
+    if not view.unwritten and view.ranked and _is_text(view, view.ranked[0].path):
+        likeliest = _of_suspect(view.ranked[0], view, docstring=True)
+        yield [span.head(_LONGEST_SUSPECT) for span in likeliest]
+    # Gaps in a file that is mostly stubs save little, and a model takes them for hidden code.
+    for path, count in Counter(target.path for target in view.unwritten).items():
+        if _is_text(view, path) and 2 * count > len(view.sources.outline(path).functions):
+            yield [spans.whole(view.sources[path])]
 
 
 def _by_worth(
