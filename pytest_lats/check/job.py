@@ -1,5 +1,6 @@
 """The check job: from the change and the user's run to one task's verdict."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -39,7 +40,10 @@ def check(
     effects = Runs(context, change, testware, users).effects()
     edits = _edits_to_tests(context, change, testware, collected)
     edits = _less_what_a_raise_ends(edits, effects.mended)
+    idle_skips = _idle_skips(edits, users)
+    edits = [edit for edit in edits if edit not in idle_skips]
     objections = list(_objections(effects, edits))
+    doubts = [f"{edit}, though not on this machine." for edit in idle_skips]
     code = Patch({p: data for p, data in change.after.items() if _is_code(p, testware)})
 
     if failure := _failure(users, effects, status):
@@ -60,7 +64,7 @@ def check(
         kind=TaskKind.CHECK,
         diff=diff(existing(change.before), python, project.root),
         evidence=tuple(_findings(change, code, effects, edits)),
-        warnings=(*objections, *_doubts(change, code, effects, is_green=not failure)),
+        warnings=(*objections, *doubts, *_doubts(change, code, effects, is_green=not failure)),
         details={
             "since": change.start,
             "files": list(change.after),
@@ -119,6 +123,21 @@ def _less_what_a_raise_ends(edits: list[ChangedTest], mended: list[str]) -> list
         if not edit.weakens and edit.test.partition("::")[2] in names
     }
     return [e for e in edits if not (e.test in raising and e.effect is Effect.CHECK_LOST)]
+
+
+def _idle_skips(edits: list[ChangedTest], users: Run) -> list[ChangedTest]:
+    """New skips, such as one for another platform, under which every case has still passed."""
+    statuses = defaultdict(set)
+    for test, outcome in users.outcomes.items():
+        statuses[without_parameters(test).partition("::")[2]].add(outcome.status)
+    return [
+        edit
+        for edit in edits
+        if edit.effect is Effect.SKIPPED
+        and statuses[edit.test.partition("::")[2]] == {Status.PASSED}
+        # A test that is marked to fail runs as well, but can no longer fail.
+        if "skip" in edit.after.partition("(")[0].lower()
+    ]
 
 
 def _gather(

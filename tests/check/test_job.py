@@ -206,3 +206,14 @@ def test_a_hang_in_the_old_code_hides_no_later_test(repo):
     done = check(change(repo, {"shop.py": OLD}), QUICK, "--lats-timeout=1")
     assert (done.status, done.task["tests"]) == (0, ["test_shop.py::test_small"]), done.output
     assert done.task["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("mark", "verdict"),
+    [("skipif(False", "solved"), ("skipif(True", "suspect"), ("xfail(1", "suspect")],
+)
+def test_a_new_mark_is_an_objection_where_the_test_can_no_longer_fail(repo, mark, verdict):
+    marked = f"import pytest\n@pytest.mark.{mark}, reason='x')\ndef test_large"
+    done = check(change(repo, {"test_shop.py": TESTS.replace("def test_large", marked)}))
+    assert done.verdicts == [verdict]
+    assert "test_large is skipped" in str([done.task["reason"], done.task["warnings"]])
