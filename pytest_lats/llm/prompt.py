@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from pytest_lats.errors import Stop, StopReason
 
-USUAL_WINDOW = 32_768  # tokens, where none is stated; nearly every large model takes this many
+# Tokens, where none is stated. Nearly every large model takes this many, and one that does not says
+# so. Too low a guess would drop the start of a conversation, which the model then reads again.
+USUAL_WINDOW = 128_000
 SHORTEST_REPLY = 64  # tokens; a request with less room than this is not worth its prompt
 
 
