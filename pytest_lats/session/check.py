@@ -1,5 +1,6 @@
 """The session of ``--lats-check``."""
 
+import os
 from dataclasses import replace
 
 import pytest
@@ -42,6 +43,13 @@ class CheckSession(Session):
                 )
                 self._answer = Done(Result("none", notes=(note,)), is_clean=True)
         self._runs_tests = self._answer is None
+        self._was_ended = False
+        _fail_in_place_of_exiting(config)
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # With `pytest.exit`, the code under test could choose our status.
+        self._interrupted = excinfo.type is KeyboardInterrupt
+        self._was_ended = excinfo.type is pytest.exit.Exception
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> bool | None:
@@ -52,7 +60,8 @@ class CheckSession(Session):
 
     def _run_job(self, context: Context, result: Result) -> Done:
         first = self._reports.first_run(context.project)
-        task = check(context, self._change, first.run, first.test_files, self._pytest_status)
+        status = pytest.ExitCode.INTERRUPTED if self._was_ended else self._pytest_status
+        task = check(context, self._change, first.run, first.test_files, status)
         result = replace(result, tasks=(task,))
         was, now = self._change.after, self._read_change().after
         for path in sorted({*was, *now}):
@@ -68,3 +77,17 @@ class CheckSession(Session):
     def _read_change(self) -> Change:
         outputs = [path for path in (self._settings.report, self._settings.html) if path]
         return read_change(self._read_project(), self._start, outputs)
+
+
+def _fail_in_place_of_exiting(config: pytest.Config) -> None:
+    """The change runs in our own process, where `os._exit(0)` would read as a check that passed."""
+    process, real_exit = os.getpid(), os._exit
+
+    def guarded(status: int) -> None:
+        if status == 0 and os.getpid() == process:  # a fork must still be able to end
+            pytest.fail("os._exit(0) would end pytest as if the tests had passed.")
+        real_exit(status)
+
+    patch = pytest.MonkeyPatch()
+    patch.setattr(os, "_exit", guarded)
+    config.add_cleanup(patch.undo)

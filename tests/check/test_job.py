@@ -217,3 +217,9 @@ def test_a_new_mark_is_an_objection_where_the_test_can_no_longer_fail(repo, mark
     done = check(change(repo, {"test_shop.py": TESTS.replace("def test_large", marked)}))
     assert done.verdicts == [verdict]
     assert "test_large is skipped" in str([done.task["reason"], done.task["warnings"]])
+
+
+@pytest.mark.parametrize("end", ["os._exit(0)", "pytest.exit('done', returncode=0)"])
+def test_code_that_ends_pytest_cannot_choose_the_status(repo, end):
+    done = check(change(repo, {"shop.py": "import os, pytest\n" + OLD.replace("return 0", end)}))
+    assert (done.status, done.verdicts) == (1, ["unsolved"]), done.output
