@@ -6,6 +6,7 @@ misses whatever the function did at import, and any process that imports the fil
 
 import __future__
 
+import functools
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from pathlib import Path
 from types import CodeType, FunctionType
 
 from pytest_lats.compat import no_warnings
+
+_MOST_COMPILED = 256  # texts for one function: more than all but the longest have mutants
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Swap:
     def __init__(self, source: FunctionSource, live: Sequence[FunctionType]) -> None:
         self._source = source
         self._filename = live[0].__code__.co_filename if live else source.path
+        # A suite's search goes back to each live mutant many times.
+        self._compile = functools.lru_cache(_MOST_COMPILED)(self._compile_anew)
         codes = self._compile(source.text)
         places = {_identity(code): place for place, code in enumerate(codes)}
         self._places = {
@@ -68,7 +73,7 @@ class Swap:
             for function, old in saved.items():
                 function.__code__ = old
 
-    def _compile(self, text: str) -> list[CodeType]:
+    def _compile_anew(self, text: str) -> list[CodeType]:
         """Every code object in the text, outermost first, on the lines that it has in the file."""
         source, header = self._source, ""
         if source.class_name:  # for super(), and for names with two underscores

@@ -8,6 +8,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 from pytest_lats.probes.suite.cases import Provenance
@@ -22,6 +23,7 @@ from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
 from pytest_lats.probes.values.nearby import edges, variation
 
 _STRANGE: tuple[Any, ...] = (None, "abc", 1.5, -1, [], math.inf, -math.inf, math.nan)
+_UNITS = ("days", "hours", "minutes", "seconds", "milliseconds", "microseconds")
 _MOST_ITEMS = 12  # of a list, so that it fits on a line
 
 
@@ -177,6 +179,13 @@ def _nearby(old: Any, constants: Sequence[Any], chance: random.Random) -> Any:
     """A value like ``old``: at an edge, or with a small change towards the code's constants."""
     if old is None:
         return chance.choice([*constants, None])
+    if isinstance(old, timedelta) and abs(old.days) < 10**5:
+        # Code that formats a duration rounds at each unit, so go to one, or just short of one.
+        unit, tick = (timedelta(**{name: 1}) for name in chance.choices(_UNITS, k=2))
+        whole = unit * chance.choice(
+            [1, *(n for n in constants if type(n) is int and 0 < n < 10**4)]
+        )
+        return chance.choice([whole, whole - tick, old + unit, -old])
     options = edges(old, chance.sample(constants, min(len(constants), 2)), chance)
     if options and chance.random() < 0.6:
         return chance.choice(options)

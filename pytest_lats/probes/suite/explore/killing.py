@@ -59,13 +59,16 @@ class MutantKiller:
             if self._shared.deadline.has_passed:
                 return
             reaching = [trial for trial in trials if mutant.reached_by(trial.covers)]
+            if self._swaps.of(mutant) is None or self._is_killed(mutant):
+                del self._alive[mutant.id]
+                continue
+            if not reaching:
+                continue
+            search.enter()  # a case may have set the clock otherwise
             for trial in reaching:
                 if trial not in originals:
                     steps = with_named_arguments(search.steps(trial), search.subject)
                     originals[trial] = steps, self._state(steps)
-            if self._swaps.of(mutant) is None or self._is_killed(mutant):
-                del self._alive[mutant.id]
-                continue
             with self._mutated(mutant):
                 differing = (t for t in reaching if self._state(originals[t][0]) != originals[t][1])
                 suspects = list(itertools.islice(differing, _MOST_SUSPECTS))
@@ -74,7 +77,6 @@ class MutantKiller:
                 search.idle = 0
             if self._work[mutant.id] > _PATIENCE:
                 del self._alive[mutant.id]
-            search.enter()
 
     @contextlib.contextmanager
     def _mutated(self, mutant: Mutant) -> Iterator[None]:
@@ -88,7 +90,9 @@ class MutantKiller:
         """By one of the cases that have been recorded since this was last asked."""
         cases = self._shared.cases[self._cases_met[mutant.id] :]
         self._cases_met[mutant.id] += len(cases)
-        return self._fails(mutant, [case for case in cases if mutant.reached_by(case.covers)])
+        reaching = [case for case in cases if mutant.reached_by(case.covers)]
+        # To freeze the clock or thaw it is slow.
+        return self._fails(mutant, sorted(reaching, key=lambda case: case.decorator))
 
     def _fails(self, mutant: Mutant, cases: Sequence[Case]) -> bool:
         if not cases:
