@@ -26,8 +26,7 @@ from pytest_lats.probes.suite.subjects import Subject
 from pytest_lats.probes.values.build.terms import Term
 from pytest_lats.worker.protocol import Emit
 
-# The share of the time that goes to coverage, and not to mutants. Later rounds reach little.
-_FOR_COVERAGE, _LATER_FOR_COVERAGE = 0.6, 0.3
+_FOR_COVERAGE = 0.6  # of the time, at most: a mutant on a line that never runs cannot be killed
 _TURN = 24  # tries: enough to pay for changing the subject
 _STALE = 100  # tries that reach nothing new, after which a subject's turns are shorter
 _PATIENCE = 700  # and after which it is given up
@@ -87,8 +86,7 @@ class Explore:
             if not end.has_passed:
                 self._begin(search)
         if self.searches:
-            share = _LATER_FOR_COVERAGE if self.seed else _FOR_COVERAGE
-            _take_turns(searches, _has_more_to_reach, Deadline(end.left * share))
+            _take_turns(searches, _has_more_to_reach, Deadline(end.left * _FOR_COVERAGE))
             for search in searches:
                 search.idle = 0
                 _start_turn(search)
