@@ -29,9 +29,16 @@ Branch = ast.If | ast.ExceptHandler
 
 
 def name_for(
-    cases: Sequence[Case], conditions: Sequence[str], first: Case, taken: Collection[str]
+    cases: Sequence[Case],
+    conditions: Sequence[str],
+    first: Case,
+    options: Sequence[str],
+    taken: Collection[str],
 ) -> str:
-    """For one test's cases. ``first`` is that of the subject's first test, which needs no more."""
+    """For one test's cases. ``first`` is that of the subject's first test, which needs no more.
+
+    ``options`` are the parameters that these cases give and ``first`` does not.
+    """
     case, subject = cases[0], snake_case(cases[0].subject)
     parts = [_common(list(map(_outcome, cases))), _common(conditions)]
     if case is first and not case.raises:
@@ -43,13 +50,13 @@ def name_for(
     name = "_".join(filter(None, ["test", subject, *parts]))
     if len(name) > _LONGEST and not case.documented:
         name = _DANGLING.sub("", name[: _LONGEST + 1].rpartition("_")[0])
-    return next(each for each in _variants(name, case, first) if each not in taken)
+    return next(each for each in _variants(name, case, first, options) if each not in taken)
 
 
-def _variants(name: str, case: Case, first: Case) -> Iterator[str]:
+def _variants(name: str, case: Case, first: Case, options: Sequence[str]) -> Iterator[str]:
     """The name, and then with what sets the case apart, since a number would say nothing."""
     yield name
-    own, usual = _words(case), _words(first)
+    own, usual = list(dict.fromkeys([*options, *_words(case)])), _words(first)
     new = [word for word in own if word not in usual and f"_{word}" not in name]
     yield from (f"{name}_with_{word}" for word in new)
     yield from (f"{name}_with_{words}" for words in accumulate(new[:3], "{}_and_{}".format))

@@ -56,7 +56,10 @@ def render(
             groups[shapes[case].template, case.decorator, case.documented].append(case)
         for group in groups.values():
             conditions = [condition(branches, case, own[0]) for case in group]
-            name = name_for(group, conditions, own[0], names)
+            given, usual = (dict(shapes[case].holes) for case in (group[0], own[0]))
+            known = parameters(subject.rpartition(".")[2])
+            options = [each for each in known if each in given and each not in usual]
+            name = name_for(group, conditions, own[0], options, names)
             names.add(name)
             tests.append(_test(name, group, table_of([shapes[case] for case in group]), conditions))
     helpers = tuple(

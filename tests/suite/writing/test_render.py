@@ -57,18 +57,18 @@ def test_a_value_in_the_setup_makes_a_column_too():
 
 
 def test_the_typical_use_is_first_and_no_name_ends_in_a_number():
-    source = b"def fee(total, rush=0):\n    if total > 100:\n        raise OSError\n    return 1\n"
+    source = b"def fee(total, rush=0, off=0):\n if total > 100:\n  raise OSError\n return 1\n"
     cases = [
         Case("fee", "fee(101)", raises="OSError", covers=frozenset({"2", "3"})),
         Case("fee", "fee(0, rush=2)", expected="1"),
-        Case("fee", "fee(1, 2)", expected="1"),
+        Case("fee", "fee(1, 2, 3)", expected="1"),
         Case("fee", "fee(20)", expected="1", is_typical=True),
     ]
     tests = render(SuiteScope(SourceFile("m.py", source)), cases, taken={"test_fee"})
     assert [test.name for test in tests] == [
         "test_fee_in_typical_use",
         "test_fee_with_rush",
-        "test_fee_with_other_input",
+        "test_fee_with_off",
         "test_fee_raises_os_error_when_total_is_over_the_limit",
     ]
     assert tests[0].cases == (cases[-1],)
