@@ -25,7 +25,7 @@ from tests.support.server import ScriptedServer
 LIBRARIES = {
     "itsdangerous": ("2.2.0", "src/itsdangerous"),
     "cachetools": ("8.0.5", "src/cachetools"),
-    "tinydb": ("4.8.2", "tinydb"),
+    "tinydb": ("4.9.0", "tinydb"),
 }
 MOST_RUNS = 12
 
