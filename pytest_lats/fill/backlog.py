@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.task import Task
@@ -26,11 +27,12 @@ class Backlog:
         self.tasks = sorted([*sorted(tasks, key=turn), *self.tasks], key=self.has_given_way)
 
     def plan(self, tests: Collection[str], planner: Planner) -> None:
-        """Make tasks of these tests. A file that is now collected gives way to the tests in it."""
+        """Make tasks of these. A file or folder that is now collected stands for its tests."""
         failures = []
         for outcome in planner.survey.outcomes.values():
-            is_ours = outcome.id in tests or outcome.id.partition("::")[0] in tests or "." in tests
-            if is_ours and outcome.status == Status.FAILED:
+            file = PurePosixPath(outcome.id.partition("::")[0])
+            holders = (outcome.id, str(file), *map(str, file.parents))
+            if outcome.status == Status.FAILED and any(each in tests for each in holders):
                 failures.append(outcome)
         self.stop_waiting_for(list(tests))
         self.waiting.update(dict.fromkeys(outcome.id for outcome in failures))

@@ -160,6 +160,9 @@ class Fill:
         if not untested.tasks:
             self._notes.add(*untested.notes)
             return
+        if self._ledger.open() and self.gate and _has_uncollected(self.gate.selected):
+            self._list_stubs_that_remain()  # tests that cannot be collected may well run them
+            return
         # Only a survey of every test can show that none of them runs a stub.
         self.gate = self.gate or Gate(context.local, first.run, first.command, (), context.budget)
         self._has_unlisted_stubs = True
@@ -249,6 +252,8 @@ class Fill:
         self.offered |= solution.offer
         if winner is None:
             self._ledger.add_miss(result)
+            if task.failing:  # what its best try wrote is run by those tests, and is not untested
+                self._done.update(map(Target.parse, result.targets))
             comes_back = task.failing and not backlog.has_given_way(task)
             if isinstance(solution.stop, GaveWay) and comes_back:
                 backlog.remove(parts)
@@ -327,3 +332,7 @@ class Fill:
             f"Your tests with the patch: {len(passing):,} passing, up from {before:,}, and "
             f"{len(failing):,} still failing."
         )
+
+
+def _has_uncollected(run: Run) -> bool:
+    return any("::" not in test for test in run.having(Status.FAILED))

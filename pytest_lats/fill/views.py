@@ -13,6 +13,7 @@ from pytest_lats.search.tree import Node
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.task import Task
+from pytest_lats.tasks.together import beside
 from pytest_lats.worker.outcomes import Outcome, Run
 
 MOST_PLACES = 5  # suspects that a small model is asked about, and that the report lists
@@ -89,7 +90,10 @@ class Views:
             ranked = [*found, *ranked]
             places = list(dict.fromkeys([*_one_each(found), *places]))[: MOST_PLACES + 1]
             if state.candidate.turns:
-                unwritten = self.planner_at(node).to_write(_failing(trace))
+                planner = self.planner_at(node)
+                needed = planner.to_write(_failing(trace))
+                tests = [outcome.id for outcome in failing]
+                unwritten = [*needed, *beside(needed, tests, planner)]
         else:
             # What it has changed is the likeliest cause of how it fails.
             ranked = [*touched, *ranked]

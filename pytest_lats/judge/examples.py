@@ -31,7 +31,16 @@ globals().update({{name: getattr(_module, name) for name in _names}})
 """
 _DOCTEST = """\
 test = doctest.DocTestParser().get_doctest({docstring!r}, dict(vars(_module)), "", "", 0)
-assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed
+checker = doctest.OutputChecker()
+if not any(example.want for example in test.examples):  # it shows a use, and promises no result
+    checker.check_output = lambda *_: True
+try:
+    doctest.DebugRunner(checker, verbose=False, optionflags=doctest.ELLIPSIS).run(test)
+except doctest.UnexpectedException as unexpected:
+    raise unexpected.exc_info[1] from None
+except doctest.DocTestFailure as wrong:
+    step, got, wanted = wrong.example.source.strip(), wrong.got.strip(), wrong.example.want.strip()
+    raise AssertionError(f"{{step}} gives {{got!r}}, and not {{wanted!r}}") from None
 """
 
 
@@ -112,11 +121,12 @@ def _examples_in(file: SourceFile) -> list[tuple[str, ExampleTest]]:
 
 
 def _can_run(outcome: Outcome, file_id: str) -> bool:
-    """Not if the example was stopped from acting, or uses a name that only its reader has."""
+    """Not if it was stopped from acting, needs another stub, or uses a name of its reader's."""
     failure = outcome.failure
-    if failure is None or failure.kind == "Refused":
+    if failure is None or failure.kind in ("Refused", "NotImplementedError"):
         return failure is None
-    is_own_error = all(frame.path.endswith(file_id) for frame in failure.frames[-1:])
+    innermost = failure.frames[-1].path if failure.frames else file_id
+    is_own_error = innermost.endswith(file_id) or "<doctest" in innermost
     return not (is_own_error and failure.kind == "NameError")
 
 

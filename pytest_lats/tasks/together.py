@@ -32,12 +32,17 @@ def that_fit(tasks: Iterable[Task]) -> list[Task]:
     return taken
 
 
+def beside(needed: Sequence[Target], tests: Iterable[str], planner: Planner) -> list[Target]:
+    """As many of the stubs that these tests will likely come to next as one reply has room for."""
+    return planner.stubs_beside(needed, tests)[: max(0, _MOST_UNWRITTEN - len(needed))]
+
+
 def together(tasks: Sequence[Task], planner: Planner) -> Task:
     """One task for all of these, and for the stubs that their tests are likely to come to next."""
     failing = tuple(dict.fromkeys(test for task in tasks for test in task.failing))
     needed = list(dict.fromkeys(target for task in tasks for target in task.unwritten))
-    beside = planner.stubs_beside(needed, failing)[: max(0, _MOST_UNWRITTEN - len(needed))]
-    parts = (*tasks, Task(TaskKind.STUB, tuple(beside))) if beside else tuple(tasks)
+    further = beside(needed, failing, planner)
+    parts = (*tasks, Task(TaskKind.STUB, tuple(further))) if further else tuple(tasks)
     if len(parts) == 1:
         return parts[0]
     kinds = {part.kind for part in parts}
@@ -47,7 +52,7 @@ def together(tasks: Sequence[Task], planner: Planner) -> Task:
     suspects: dict[str, Suspect] = {}
     for suspect in (each for row in in_turn for each in row if each):
         suspects.setdefault(suspect.target, suspect)
-    targets = [*needed, *beside]
+    targets = [*needed, *further]
     if kind == TaskKind.REPAIR:
         targets = list(dict.fromkeys([*map(Target.parse, suspects), *targets]))
     warnings = tuple(dict.fromkeys(warning for part in parts for warning in part.warnings))

@@ -172,3 +172,14 @@ def test_a_step_that_breaks_a_test_outside_the_task_is_told_so(tmp_path):
         done = fill(write(tmp_path, files), server, *QUICK)
     assert "now failing: test_h.py::test_h" in server.prompts[1]
     assert done.report["diff"] == ""
+
+
+def test_the_job_looks_again_where_a_stub_kept_a_whole_folder_from_being_collected(tmp_path):
+    files = PACKAGE.files()
+    files["tests/test_pack.py"] = files.pop("test_pack.py")
+    files["tests/conftest.py"] = "from pack.base import step_1\n\nONE = step_1(0)\n"
+    with writing(2) as server:
+        done = fill(
+            write(tmp_path, files), server, "--lats-apply", *QUICK, PYTHONPATH=str(tmp_path)
+        )
+    assert (done.status, set(done.verdicts)) == (0, {"solved"}), done.output

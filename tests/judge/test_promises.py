@@ -36,12 +36,17 @@ def test_an_example_that_passed_or_is_a_stubs_must_hold(gathered, example, old):
     [
         (">>> f(-5)\n    7", OLD),  # It was wrong before.
         (">>> f(reading)\n    0", STUB),  # Only its reader has that name.
+        (">>> low = reading\n    >>> f(low)\n    0", STUB),  # The same, step by step.
         (">>> f(len(open('log', 'w').name) - 8)\n    0", OLD),  # It would write a file.
     ],
 )
 def test_an_example_that_never_held_or_cannot_run_is_no_promise(gathered, example, old):
     found = judged(gathered, example, old)
     assert (decide(found).verdict, found.examples) == ("solved", ())
+
+
+def test_a_doctest_that_shows_no_output_promises_none(gathered):
+    assert decide(judged(gathered, ">>> f(-5) + f(7)", STUB)).verdict == "solved"
 
 
 def test_a_rewritten_example_needs_a_reason(gathered):

@@ -33,7 +33,8 @@ class Messages:
         """All that a model needs to start on this node. Raises Rejected if that passes ``room``."""
         change = diff(self.start.files, view.patch.files)
         if len(change) > _LONGEST_DIFF:
-            change = "\n".join(map(str, touched(self.start.files, view.patch)))
+            names = [target.qualname for target in touched(self.start.files, view.patch)]
+            change = reflections.listed([name for name in names if name])
         allowance = _FIRST_ALLOWANCE + _LATER_ALLOWANCE * (view.causes - 1)
         while True:
             shown = pack(view, allowance, self.access, self.check_clock)
@@ -50,8 +51,8 @@ class Messages:
             if estimate_tokens(message) <= room:
                 return message
             if not allowance:
-                names = ", ".join(target.qualname for target in view.unwritten)
-                raise prompts.too_long(names or "The failing test", window)
+                what = ", ".join(target.qualname for target in view.unwritten)
+                raise prompts.too_long(what or "The failing test", window)
             allowance //= 4
 
     def what_happened(self, view: View, feedback: Feedback) -> str:
