@@ -84,9 +84,10 @@ def test_the_cap_on_tokens_holds_and_a_hard_task_leaves_some_for_the_next(tmp_pa
         return fenced("def triple(x): return 3 * x" if "`triple`" in prompt else wrong)
 
     with ScriptedServer(reply) as server:
-        done = fill(write(tmp_path, TWO), server, "--lats-max-tokens=2000", *QUICK)
-    usage = done.report["usage"]
-    assert (done.verdicts, done.report["tasks"][0]["stop"]) == (["partial", "solved"], "max-tokens")
+        flags = ["--lats-max-tokens=2000", "--lats-prompts=small"]  # so each stub is a task
+        done = fill(write(tmp_path, TWO), server, *flags, *QUICK)
+    usage, stops = done.report["usage"], [task["stop"] for task in done.report["tasks"]]
+    assert (done.verdicts, stops) == (["solved", "partial"], ["solved", "max-tokens"])
     assert usage["prompt_tokens"] + usage["completion_tokens"] <= 2000
 
 
@@ -173,7 +174,7 @@ def test_a_signal_keeps_the_best_so_far_and_leaves_nothing_behind(tmp_path, numb
     asked_again = threading.Event()
 
     def reply(prompt):
-        if "It fails" not in prompt:
+        if "Your edits are applied" not in prompt:
             return HALF
         asked_again.set()
         return Answer(hang=True)

@@ -16,7 +16,7 @@ _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "mas
 _DIFF = (
     *("-c", "diff.autoRefreshIndex=false", "-c", "core.quotePath=true", "diff"),
     *("--no-ext-diff", "--no-textconv", "--no-color", "--relative", "--find-renames"),
-    *("--unified=0", "--inter-hunk-context=0", "--no-prefix"),
+    *("--inter-hunk-context=0", "--no-prefix"),
 )
 
 
@@ -95,7 +95,9 @@ def _listed(root: Path, *arguments: str) -> set[str]:
 
 def _lines_since(root: Path, commit: str) -> dict[str, set[int]]:
     found: dict[str, set[int]] = {}
-    diff = ask_git(root, *_DIFF, commit, "--", "*.py").decode("utf-8", "surrogateescape")
+    diff = ask_git(root, *_DIFF, "--unified=0", commit, "--", "*.py").decode(
+        "utf-8", "surrogateescape"
+    )
     for file in read_diff(diff):
         if file.new_name is None:
             continue

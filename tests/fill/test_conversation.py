@@ -73,7 +73,7 @@ def test_each_round_of_reading_is_answered_and_says_how_many_are_left(tmp_path):
 
 
 def test_a_long_conversation_starts_afresh_from_its_nodes_program(tmp_path):
-    wordy = "Let me think about it. " * 2500 + "\n" + returning("n", "n + 1")
+    wordy = "Counting: " + "1 " * 6000 + "\n" + returning("n", "n + 1")
     with ScriptedServer([wordy, returning("n + 1", "n + n")]) as server:
         done = fill(write(tmp_path, FILES), server, *QUICK)
     _, [afresh] = conversations(server)

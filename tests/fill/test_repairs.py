@@ -126,7 +126,7 @@ def test_a_test_broken_outside_the_selection_joins_the_task(tmp_path):
 def test_a_no_op_on_the_way_is_not_taken_for_the_fault(tmp_path):
     source = SHOP.replace("    return net", "    log(net)\n    return net")
     folder = write(tmp_path, FILES | {"shop.py": f"{source}\n\ndef log(value):\n    pass\n"})
-    done = fill(folder, None, *QUICK)
+    done = fill(folder, None)
     assert (done.verdicts, done.task["targets"]) == (["solved"], ["shop.py::total"])
 
 

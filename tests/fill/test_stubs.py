@@ -99,7 +99,7 @@ def test_a_green_suite_makes_no_request(tmp_path):
     assert (done.status, done.report["tasks"], server.requests, server.probes) == (0, [], [], [])
 
 
-def test_independent_stubs_are_tasks_of_one_patch_and_a_class_is_one_task(tmp_path):
+def test_a_small_model_gets_each_stub_or_class_as_a_task_of_one_patch(tmp_path):
     source = """
         def double(x): ...
 
@@ -141,7 +141,7 @@ def test_independent_stubs_are_tasks_of_one_patch_and_a_class_is_one_task(tmp_pa
     replies = ["def double(x): return x + x", "def square(x): return x * x", stack]
     folder = write(tmp_path, {"m.py": source, "test_m.py": tests})
     with ScriptedServer([*map(fenced, replies)]) as server:
-        done = fill(folder, server, "--lats-apply", *QUICK)
+        done = fill(folder, server, "--lats-apply", "--lats-prompts=small", *QUICK)
     assert [task["targets"] for task in done.report["tasks"]] == [
         ["m.py::double"],
         ["m.py::square"],
@@ -265,7 +265,7 @@ def test_a_winner_that_fails_on_a_like_input_gives_way_to_a_better_one(tmp_path)
     with ScriptedServer([fenced(brittle), fenced(sound)]) as server:
         done = fill(write(tmp_path, files), server, "--lats-no-edits")
     assert (done.verdicts, "default=0" in done.report["diff"]) == (["solved"], True), done.output
-    assert "An earlier answer passed the tests, but: top(" in server.prompts[1]
+    assert "the tests pass, but: It breaks the return hint `int`: top(" in server.prompts[1]
 
 
 def test_a_project_may_propose_adjust_and_receive(tmp_path):

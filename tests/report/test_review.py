@@ -143,16 +143,16 @@ def test_a_pipe_is_not_a_terminal(project):
     assert accepted(project) is None
 
 
-BUGS = "def last(items):\n    return items[-2]\n\n\ndef double(n):\n    return n - 2\n"
+BUGS = "def last(items):\n    return items[-2]\n\n\ndef is_adult(age: int):\n    return age > 18\n"
 TESTS = """
-from m import double, last
+from m import is_adult, last
 
 def test_last():
     assert last([1, 2, 3]) == 3
     assert last("ab") == "b"
 
-def test_double():
-    assert double(2) == 4
+def test_is_adult():
+    assert [is_adult(age) for age in (0, 17, 18, 19, 90)] == [False, False, True, True, True]
 """
 REVIEW = ("--lats-fill", "--lats-review", "--lats-model=none", "--color=no")
 
@@ -170,14 +170,14 @@ def test_the_command_writes_the_candidate_that_was_accepted_and_no_other(buggy):
         for _ in range(2):
             winner = terminal.expect(PROMPT).rpartition(" of 2 --")[2]
             assert (buggy / "m.py").read_text() == BUGS
-            if "m.py::double" in winner:
+            if "m.py::is_adult" in winner:
                 terminal.type(b"n\n")
                 (line,) = re.findall(r"^\+(    return .*)\r", terminal.expect(PROMPT), re.M)
                 assert line not in winner
-            terminal.type(b"a\n" if "m.py::double" in winner else b"s\n")
+            terminal.type(b"a\n" if "m.py::is_adult" in winner else b"s\n")
         assert "Applied" in terminal.finish()
         assert terminal.process.returncode == 1  # test_last still fails
-    assert (buggy / "m.py").read_text() == BUGS.replace("    return n - 2", line)
+    assert (buggy / "m.py").read_text() == BUGS.replace("    return age > 18", line)
 
 
 @pytest.mark.parametrize(("answers", "status"), [([b"a\n", b"a\n"], 0), ([b"\x03"], 1)])

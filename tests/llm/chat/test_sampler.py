@@ -22,7 +22,7 @@ NO_MAX_TOKENS = Answer(
 
 
 def ask(model, text="hello", **fields):
-    return model.ask(Prompt(text, **fields), Budget(100_000, 60))
+    return model.ask(Prompt(text, **fields), Budget(200_000, 60))
 
 
 def words(tokens):
@@ -99,7 +99,7 @@ def test_a_window_of_unstated_size_is_found_by_trimming(connect):
 
     with ScriptedServer(reply) as server:
         model = connect(server)
-        for _ in range(3):
+        for _ in range(5):
             with pytest.raises(TooLong):
                 ask(model, words(model.window - 1024))
         assert ask(model, words(model.window - 1024)).text == "fine"
