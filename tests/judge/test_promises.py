@@ -45,8 +45,9 @@ def test_an_example_that_never_held_or_cannot_run_is_no_promise(gathered, exampl
     assert (decide(found).verdict, found.examples) == ("solved", ())
 
 
-def test_a_doctest_that_shows_no_output_promises_none(gathered):
-    assert decide(judged(gathered, ">>> f(-5) + f(7)", STUB)).verdict == "solved"
+@pytest.mark.parametrize("example", [">>> f(-5) + f(7)", ">>> f(-5)"])
+def test_a_doctest_that_shows_no_output_promises_nothing(gathered, example):
+    assert decide(judged(gathered, example, STUB)).verdict == "solved"
 
 
 def test_a_rewritten_example_needs_a_reason(gathered):
