@@ -183,3 +183,16 @@ def test_the_job_looks_again_where_a_stub_kept_a_whole_folder_from_being_collect
             write(tmp_path, files), server, "--lats-apply", *QUICK, PYTHONPATH=str(tmp_path)
         )
     assert (done.status, set(done.verdicts)) == (0, {"solved"}), done.output
+
+
+def test_the_tests_of_a_file_that_could_not_be_collected_are_all_counted(tmp_path):
+    tests = """
+        import pytest
+        from m import size
+        @pytest.mark.parametrize("n", [size("a"), size("ab"), size("abc")])
+        def test_size(n): assert n > 0
+    """
+    files = {"m.py": "def size(text):\n    raise NotImplementedError\n", "test_m.py": tests}
+    with ScriptedServer([fenced("def size(text):\n    return len(text)")]) as server:
+        done = fill(write(tmp_path, files), server, *QUICK)
+    assert done.task["reason"].startswith("The 3 failing tests now pass")

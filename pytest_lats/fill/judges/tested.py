@@ -12,6 +12,7 @@ from pytest_lats.judge.decision import decide
 from pytest_lats.judge.evidence import Evidence
 from pytest_lats.judge.gather import Rivals
 from pytest_lats.judge.guards import removed_guards
+from pytest_lats.judge.reward import outcomes_of
 from pytest_lats.judge.verify import Gate, Verification
 from pytest_lats.patch.definitions import Function, find
 from pytest_lats.patch.files import LineEdit, SourceFile
@@ -210,7 +211,9 @@ class TestedJudge(Judge):
     def _as_winner(
         self, node: Node[Evaluation], patch: Patch, evidence: Evidence, others: Nodes
     ) -> Winner:
-        verification, count = self._verify(patch), len(self.task.failing)
+        verification = self._verify(patch)
+        # A file that could not be collected stands for all the tests that it turns out to hold.
+        count = sum(len(outcomes_of(test, verification.both)) for test in self.task.failing)
         reason = (
             f"The {count} failing tests now pass" if count > 1 else "The failing test now passes"
         )
