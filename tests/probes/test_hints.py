@@ -16,7 +16,7 @@ from pytest_lats.probes.challenge.hints import breaks_hint
         ("Decimal", Decimal(1), 1.0),
         (list[Decimal], [Decimal(1)], [1.0]),
         (dict[str, int], {"a": 1}, {"a": None}),
-        (dict[str, dict[str, int]], {"a": {"b": "as a test gave it"}}, {"a": [1]}),
+        (dict[str, dict[str, int]], {"a": ["as a test gave it"]}, [{"b": 1}]),
         ("typing.Optional[int]", None, 1.5),
         (Iterator[int], iter([]), []),
         (int, mock.Mock(), None),

@@ -18,18 +18,16 @@ def breaks_hint(value: object, hint: Any, function: FunctionType) -> bool:
         return False
 
 
-def _fits(value: Any, hint: Any, *, with_items: bool = True) -> bool:
+def _fits(value: Any, hint: Any) -> bool:
     kind, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
     if kind in (typing.Union, UnionType):
-        return any(_fits(value, part, with_items=with_items) for part in parts)
+        return any(_fits(value, part) for part in parts)
     # No real file is an instance of typing.IO.
     if not isinstance(kind, type) or kind.__module__ == "typing" or _is_stand_in(value):
         return True
     accepted: Any = _ACCEPTED.get(kind, kind)
     if not isinstance(value, accepted):
         return False
-    if not with_items:
-        return True
     if kind in (list, set, frozenset) and parts:
         return _all_fit(value, parts[0])
     if kind is dict and parts:
@@ -38,8 +36,9 @@ def _fits(value: Any, hint: Any, *, with_items: bool = True) -> bool:
 
 
 def _all_fit(items: Iterable[object], hint: Any) -> bool:
-    """What lies deeper is mostly a test's own data, which the function only hands on."""
-    return all(_fits(item, hint, with_items=False) for item in list(items)[:_LOOKED_AT])
+    if typing.get_origin(hint) in (dict, list, set, frozenset):
+        return True  # nested data is mostly a test's own, which the function only hands on
+    return all(_fits(item, hint) for item in list(items)[:_LOOKED_AT])
 
 
 def _is_stand_in(value: object) -> bool:
