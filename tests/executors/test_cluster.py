@@ -211,7 +211,8 @@ def test_a_killed_workers_candidate_runs_on_the_other(tmp_path):
         cluster.workers[0].kill()
         (cluster.folder / "go").touch()
         assert all(future.result().having("passed") for future in futures)
-        assert (executor.remote_runs, executor.capacity) == (4, 1)
+        assert executor.remote_runs == 4
+        wait_until(lambda: executor.capacity == 1)  # the next look at the scheduler shows the loss
 
 
 def test_a_wrong_address_gets_one_sentence():

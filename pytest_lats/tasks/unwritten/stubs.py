@@ -106,7 +106,8 @@ class Stubs:
         """A test that stops at a base method may be about a subclass that lacks its own."""
         owner = self.all[target].parent
         if owner and outcome.place and self.intent(target) is Intent.OVERRIDDEN:
-            if owner.node.name in self._called:  # there are instances of that very class
+            # Where its own module makes instances of that very class, they need the method.
+            if owner.node.name.encode() in _CALLED.findall(self._sources[target.path].data):
                 return True
             return owner.node.name in _names_in(self._sources.outline(outcome.place.path).tree)
         return self._may_be_unwritten(target)
