@@ -38,9 +38,23 @@ def recent_start(root: Path) -> str | None:
 
 def described_since(root: Path, commit: str, paths: Sequence[str]) -> str:
     """The subjects of the later commits, and the diff of these files. It is for a reader."""
-    only = ["--", *(f":(literal){path}" for path in paths)]
-    log = ask_git(root, "log", "--no-show-signature", "--format=Commit: %s", f"{commit}..", *only)
-    return (log + ask_git(root, *_DIFF, "--unified=1", commit, *only)).decode(errors="replace")
+    log = "".join(f"Commit: {subject}\n" for subject in subjects_since(root, commit, paths))
+    return log + diff_since(root, commit, paths)
+
+
+def subjects_since(root: Path, commit: str, paths: Sequence[str]) -> list[str]:
+    """Those of the later commits that change these files, the latest first."""
+    log = ask_git(root, "log", "--no-show-signature", "--format=%s", f"{commit}..", *_only(paths))
+    return log.decode(errors="replace").splitlines()
+
+
+def diff_since(root: Path, commit: str, paths: Sequence[str]) -> str:
+    """With one line of context, for a reader."""
+    return ask_git(root, *_DIFF, "--unified=1", commit, *_only(paths)).decode(errors="replace")
+
+
+def _only(paths: Sequence[str]) -> list[str]:
+    return ["--", *(f":(literal){path}" for path in paths)]
 
 
 def branch_lines(root: Path) -> dict[str, set[int]]:

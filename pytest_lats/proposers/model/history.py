@@ -1,18 +1,15 @@
 """What git knows of the likeliest suspects: their latest change, and what its author said of it."""
 
-from pytest_lats.executors.git import ask_git
 from pytest_lats.patch.unified import read_diff
 from pytest_lats.proposers.model import spans
 from pytest_lats.proposers.model.view import View
 from pytest_lats.tasks.access import Access
-from pytest_lats.tasks.changes import recent_start
+from pytest_lats.tasks.changes import diff_since, recent_start, subjects_since
 from pytest_lats.tasks.outdated import deliberate_change
 
 _SUSPECTS = 3  # a change to a lower one is more often noise than the cause
 _SUBJECTS = 3  # a merge may bring many commits
 _LONGEST = 1200  # characters; a longer change is a rewrite, and its new side is shown anyway
-# The user's settings must not change the format, run a program or refresh the index.
-_DIFF = ("-c", "diff.autoRefreshIndex=false", "diff", "--no-ext-diff", "--no-textconv")
 
 
 def recent_change(view: View, access: Access) -> str:
@@ -33,16 +30,13 @@ def recent_change(view: View, access: Access) -> str:
         for target in suspects:
             for span in spans.of_target(target, view.sources) if target.path == path else ():
                 lines.update(span.numbers)
-        only = ("--", f":(literal){path}")
-        text = ask_git(root, *_DIFF, "--no-color", "--unified=1", base, *only)
         hunks = [
             str(hunk)
-            for file in read_diff(text.decode(errors="replace"))
+            for file in read_diff(diff_since(root, base, [path]))
             for hunk in file.hunks
             if hunk.old and lines & {*range(hunk.new_start + 1, hunk.new_start + len(hunk.new) + 1)}
         ]
         if hunks and len("".join([*parts, *hunks])) <= _LONGEST:
-            log = ask_git(root, "log", "--no-show-signature", "--format=%s", f"{base}..", *only)
-            subjects = log.decode(errors="replace").splitlines() or ["(not committed yet)"]
+            subjects = subjects_since(root, base, [path]) or ["(not committed yet)"]
             parts += [f"{path}: {'; '.join(subjects[:_SUBJECTS])}\n", *hunks]
     return "".join(parts)
