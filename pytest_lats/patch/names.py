@@ -33,6 +33,14 @@ def stored(*nodes: ast.AST) -> set[str]:
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
+def local_variables(function: Function) -> set[str]:
+    """The parameters and variables of a function, with those of the scopes within it."""
+    nodes = list(ast.walk(function))
+    parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    return (parameters | stored(function)) - declared
+
+
 def affected(statement: ast.stmt) -> set[str]:
     """The names that a statement binds, or whose values it may change, as ``T.update(x)`` may."""
     names = names_within(statement)

@@ -12,7 +12,7 @@ from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Definition, Function, definitions, enclosing, last_name
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.imports import Import, imports_in
-from pytest_lats.patch.names import stored
+from pytest_lats.patch.names import local_variables
 from pytest_lats.patch.touched import IMPORT, owners
 
 TOP_LEVEL = ""  # the name of a module's statements that define nothing
@@ -124,7 +124,7 @@ class Outline:
         if function is None:
             return set()
         if function.qualname not in self._locals:
-            own = _variables(function.node) if isinstance(function.node, Function) else set()
+            own = local_variables(function.node) if isinstance(function.node, Function) else set()
             self._locals[function.qualname] = own | self._locals_of(function.parent)
         return self._locals[function.qualname]
 
@@ -156,10 +156,3 @@ def _mentions_by_line(top: ast.AST) -> dict[int, list[Mention]]:
         hints = [getattr(node, field, None) for field in _TYPE_HINTS]
         stack += (child for child in ast.iter_child_nodes(node) if child not in hints)
     return found
-
-
-def _variables(function: Function) -> set[str]:
-    nodes = list(ast.walk(function))
-    parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
-    declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-    return (parameters | stored(function)) - declared
