@@ -13,10 +13,11 @@ from pytest_lats.judge.evidence import Evidence
 from pytest_lats.judge.gather import Trial, gather
 from pytest_lats.judge.verify import without_parameters
 from pytest_lats.judge.weakening import ChangedTest, Effect, changed_tests
-from pytest_lats.judge.wording import count, described, some
+from pytest_lats.judge.wording import described
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.patch import Deleted, Patch, existing
 from pytest_lats.patch.touched import changes_nothing, touched
+from pytest_lats.phrases import count, some
 from pytest_lats.result import TaskKind, TaskResult, Verdict
 from pytest_lats.tasks.suspects.sampling import sample_passing
 from pytest_lats.tasks.testware import PYTEST_SETTINGS, Testware
@@ -221,4 +222,4 @@ def _doubts(change: Change, code: Patch, effects: Effects, *, is_green: bool) ->
 
 
 def _some(items: Sequence[str], separator: str = ", ") -> str:
-    return some(items, separator, _NAMED)
+    return some(items, _NAMED, separator=separator)

@@ -12,6 +12,7 @@ from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.judge.reward import TaskTests, passes
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Files
+from pytest_lats.phrases import some
 from pytest_lats.worker.outcomes import Ending, Run, Status
 from pytest_lats.worker.protocol import Selection
 
@@ -96,9 +97,9 @@ class Gate:
     def _problem(self, verification: Verification, tests: TaskTests, widest: Selection) -> str:
         selected, whole = verification.selected, verification.whole
         if verification.broken:
-            return f"It breaks {_listed(verification.broken)}, which passed before."
+            return f"It breaks {some(verification.broken, 1)}, which passed before."
         if failing := tests.not_passing(verification.both):
-            return f"It does not pass {_listed(failing)} in a fresh pytest."
+            return f"It does not pass {some(failing, 1)} in a fresh pytest."
         # A test outside the selection may cut the suite short with or without it.
         usual = self._baselines.get(widest, selected).ending
         if selected.ending != Ending.FINISHED or whole.ending not in (Ending.FINISHED, usual):
@@ -154,10 +155,6 @@ class Gate:
     def _steady(self, run: Run) -> Run:
         steady = {test: each for test, each in run.outcomes.items() if test not in self._flaky}
         return replace(run, outcomes=steady)
-
-
-def _listed(tests: Sequence[str]) -> str:
-    return tests[0] + (f" and {len(tests) - 1} more" if len(tests) > 1 else "")
 
 
 def without_parameters(test: str) -> str:

@@ -1,9 +1,10 @@
 """The evidence on a patch as the user reads it. It says what was seen, and claims no more."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_lats.judge.evidence import Comparison, Evidence, Strength
+from pytest_lats.phrases import count, some
 from pytest_lats.result import TaskResult
 
 _MOST_NAMED = 5  # lines or mutants; the report's reader wants a place to start, and no list
@@ -51,7 +52,7 @@ def _of_strength(strength: Strength) -> Iterator[str]:
     tests = f"the {strength.tests} tests" if strength.tests > 1 else "the test"
     tests += " of this change"
     if strength.unrun:
-        yield f"Not run by {tests}: {some([str(line) for line in strength.unrun], ', ')}."
+        yield f"Not run by {tests}: {some([str(line) for line in strength.unrun], _MOST_NAMED)}."
     if tried := strength.killed + len(strength.survivors):
         sentence = f"Mutants killed by {tests}: {strength.killed} of {tried}."
         if strength.equivalent:
@@ -59,14 +60,5 @@ def _of_strength(strength: Strength) -> Iterator[str]:
         survivors = [each for each in strength.survivors if each.line not in strength.unrun]
         if survivors:
             listed = [f"{each.line}, {each.description}" for each in survivors]
-            sentence += f" Not killed: {some(listed, '; ')}."
+            sentence += f" Not killed: {some(listed, _MOST_NAMED, separator='; ')}."
         yield sentence
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def some(items: Sequence[str], separator: str = ", ", most: int = _MOST_NAMED) -> str:
-    more = f", and {len(items) - most} more" if len(items) > most else ""
-    return separator.join(items[:most]) + more

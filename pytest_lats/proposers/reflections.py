@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+from pytest_lats.phrases import some
 from pytest_lats.proposers.model.spans import is_text
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Failure, Frame, Outcome, Run
@@ -56,8 +57,7 @@ def failures_by_cause(run: Run, sources: Sources, causes: int = 1) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    more = len(names) - _MAX_NAMED
-    return ", ".join(names[:_MAX_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return some(names, _MAX_NAMED)
 
 
 def reflect(run: Run, sources: Sources) -> str:

@@ -26,11 +26,11 @@ from pytest_lats.llm.model import open_model
 from pytest_lats.patch.apply import apply
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.patch import Files
+from pytest_lats.phrases import some
 from pytest_lats.report import review
 from pytest_lats.report.document import to_json
 from pytest_lats.report.outputs import Outputs, check_outputs, with_error
 from pytest_lats.report.terminal import Display
-from pytest_lats.report.wording import some
 from pytest_lats.result import Result
 from pytest_lats.session.interrupts import on_signals
 from pytest_lats.session.meanwhile import Snapshot
