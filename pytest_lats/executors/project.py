@@ -67,7 +67,7 @@ class Project:
         while base.name and f"{base}/__init__.py" in self.sources:
             base = base.parent
         # A namespace package has no __init__.py to show where it begins.
-        return next((up for up in (base, *base.parents) if up in self._on_path), base)
+        return next((up for up in (base, *base.parents) if up in self.on_path), base)
 
     def test_path(self, test: str) -> str:
         """The file or folder of a node id, from the project's root."""
@@ -76,7 +76,8 @@ class Project:
         return Path(os.path.relpath(path, self.root)).as_posix()
 
     @cached_property
-    def _on_path(self) -> set[PurePosixPath]:
+    def on_path(self) -> set[PurePosixPath]:
+        """The project's folders that may be on ``sys.path`` when the tests run."""
         folders = {*map(Path, self.command.sys_path), *self.installation.folders, self.root / "src"}
         inside = (folder for folder in folders if folder.is_relative_to(self.root))
         return {PurePosixPath(folder.relative_to(self.root).as_posix()) for folder in inside}

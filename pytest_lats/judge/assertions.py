@@ -135,11 +135,11 @@ class _Reader:
         marks = [mark for node in (*owners, function.node) for mark in node.decorator_list]
         marks.append(ast.Name("pytestmark"))
         for mark in marks:
-            self._note_skips(_resolved(mark, values))
+            self._note_skips(substituted(mark, values))
         assert isinstance(function.node, Function)
         for parameter in function.node.args.args:
             values.pop(parameter.arg, None)
-        tables = [_parametrized(mark, values) for mark in marks]
+        tables = [parametrized(mark, values) for mark in marks]
         for rows in itertools.islice(itertools.product(*tables), _MOST_ROWS):
             bound = {name: value for row in rows for name, value in row.items()}
             self._read(function.node.body, values | bound, 0)
@@ -189,11 +189,11 @@ class _Reader:
             given = dict(zip(names, call.args, strict=False))
             given |= {each.arg: each.value for each in call.keywords if each.arg}
             del self._helpers[name]  # while we are in it, in case it calls itself
-            self._read(helper.body, {k: _resolved(v, values) for k, v in given.items()}, guards)
+            self._read(helper.body, {k: substituted(v, values) for k, v in given.items()}, guards)
             self._helpers[name] = helper
         elif name in _UNITTEST:
             form = ast.parse(_UNITTEST[name], mode="eval").body
-            self._add(_resolved(form, dict(zip("ab", call.args, strict=False))), values, guards)
+            self._add(substituted(form, dict(zip("ab", call.args, strict=False))), values, guards)
         elif name.startswith("assert") or name in _PYTEST_CHECKS:
             self._add(call, values, guards)
 
@@ -205,13 +205,13 @@ class _Reader:
             case ast.Compare(left, [ast.Eq()], [ast.Constant(True)]):
                 self._add(left, values, guards)
             case _:
-                claim = _resolved(test, values)
+                claim = substituted(test, values)
                 short = {
                     node.id: values[node.id]
                     for node in ast.walk(test)
                     if isinstance(node, ast.Name) and _is_short_literal(values.get(node.id))
                 }
-                shown = ast.unparse(_resolved(test, short))
+                shown = ast.unparse(substituted(test, short))
                 self.checker.assertions.append(Assertion(claim, ast.unparse(claim), shown, guards))
 
     def _note_skips(self, expression: ast.expr) -> None:
@@ -230,7 +230,7 @@ class _Reader:
 def _assign(statement: ast.stmt, values: Values) -> None:
     match statement:
         case ast.Assign([target], value) | ast.AnnAssign(target, value=ast.expr() as value):
-            resolved = _resolved(value, values)
+            resolved = substituted(value, values)
             is_small = sum(1 for _ in ast.walk(resolved)) <= _MOST_NODES
             values.update(_bound(target, resolved if is_small else value))
 
@@ -253,14 +253,16 @@ def _bound(target: ast.expr, value: ast.expr) -> Values:
     return {}
 
 
-def _resolved(expression: ast.expr, values: Values) -> ast.expr:
+def substituted(expression: ast.expr, values: Values) -> ast.expr:
+    """A copy of an expression, with its value in place of each known variable."""
+
     class Substitute(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.expr:
             return values.get(node.id, node)
 
         def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
             # Before Python 3.12, not every value can be written between an f-string's braces.
-            value = _resolved(node.value, values)
+            value = substituted(node.value, values)
             if isinstance(value, ast.Constant) and node.conversion == -1 and not node.format_spec:
                 return ast.Constant(str(value.value))
             return node
@@ -271,7 +273,7 @@ def _resolved(expression: ast.expr, values: Values) -> ast.expr:
 
 def _rows(cases: ast.expr, values: Values) -> list[ast.expr]:
     """The items of a literal or a range. Anything else is one row, which stands for them all."""
-    cases = _resolved(cases, values)
+    cases = substituted(cases, values)
     match cases:
         case ast.List(items) | ast.Tuple(items) | ast.Set(items):
             return items
@@ -280,7 +282,8 @@ def _rows(cases: ast.expr, values: Values) -> list[ast.expr]:
     return [ast.Call(ast.Name("each"), [cases], [])]
 
 
-def _parametrized(mark: ast.expr, values: Values) -> Iterator[Values]:
+def parametrized(mark: ast.expr, values: Values) -> Iterator[Values]:
+    """The rows of a ``parametrize`` mark. Any other mark has one empty row."""
     if last_name(mark) != "parametrize" or not isinstance(mark, ast.Call) or len(mark.args) < 2:
         yield {}
         return
