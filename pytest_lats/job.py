@@ -1,8 +1,8 @@
-"""What every job is given, and how its tree goes into the result."""
+"""What every job is given: the settings, the project, a place to run it, a model and a budget."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pytest_lats.errors import LatsError
 from pytest_lats.executors.executor import Executor
@@ -10,15 +10,12 @@ from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.executors.project import Project
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model
-from pytest_lats.result import NodeResult, Origin, Progress, TaskKind
+from pytest_lats.result import Progress, TaskKind
 from pytest_lats.search.policy import Policy
-from pytest_lats.search.tree import Node
 from pytest_lats.settings import Settings
 
 if TYPE_CHECKING:
     from pluggy import HookRelay  # public since pluggy 1.3
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -73,18 +70,3 @@ class Context:
         settings = self.settings
         width = self.executor.lookahead
         return Policy(settings.strategy, settings.n, settings.iterations, settings.c, width)
-
-
-def node_results(
-    nodes: Iterable[Node[T]], describe: Callable[[T, NodeResult], NodeResult]
-) -> tuple[NodeResult, ...]:
-    """The tree for the report. ``describe`` adds what only the job knows about a state."""
-    results = []
-    for node in nodes:
-        parent = node.parent.id if node.parent else None
-        bare = NodeResult(
-            node.id, parent, node.reward, node.visits, node.value, node.reflection or ""
-        )
-        result = describe(node.state, bare)
-        results.append(result if node.parent else replace(result, origin=Origin.START))
-    return tuple(results)

@@ -14,7 +14,6 @@ from pytest_lats.fill.problem import FillProblem
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.proposers.small_edits.proposer import Program, SmallEdits
-from pytest_lats.search.loop import Search
 from pytest_lats.search.tree import Node
 
 # A second edit multiplies the chances of luck and the time, so it gets little of either.
@@ -25,11 +24,10 @@ _SECOND_EDIT_SECONDS = 10.0
 class EditPhase:
     edits: SmallEdits
     problem: FillProblem
-    search: Search[Evaluation]
 
     def run(self, seconds: float) -> Stop:
         """Returns why it ended. It takes at most this long, and no longer than its patience."""
-        budget, root = self.problem.budget, self.search.root
+        budget, root = self.problem.budget, self.problem.search.root
         end = budget.seconds + min(seconds, self.problem.patience.seconds_left)
         try:
             while self.edits.has_more(self._program(root)):
@@ -46,13 +44,15 @@ class EditPhase:
         """A batch is judged together, so that the best of the edits that pass is taken."""
         for candidate in batch:
             self.problem.run_early(candidate)
-        added = [self.search.add(parent, self.problem.child(parent, each)) for each in batch]
+        added = [
+            self.problem.search.add(parent, self.problem.child(parent, each)) for each in batch
+        ]
         self.problem.end_if_over()
         return [node for node in added if node]
 
     def _second_edits(self, node: Node[Evaluation]) -> list[Candidate]:
         """Where the first edit has mended a part, or has uncovered another failure."""
-        if node.reward == 1 or not (node.further or node.reward > self.search.root.reward):
+        if node.reward == 1 or not (node.further or node.reward > self.problem.search.root.reward):
             return []
         seconds = min(_SECOND_EDIT_SECONDS, self.problem.budget.seconds_left / 10)
         return self._of_suspects(node, seconds)

@@ -17,6 +17,7 @@ from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import program_key, touched
 from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.result import Origin, TaskKind
+from pytest_lats.search.tree import Node, rescore
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
 from pytest_lats.worker.protocol import Probe, RunRequest
@@ -34,6 +35,9 @@ class Evaluation:
     @property
     def patch(self) -> Patch:
         return self.candidate.patch
+
+
+Nodes = Sequence[Node[Evaluation]]
 
 
 class Evaluator:
@@ -146,8 +150,8 @@ class Evaluator:
             files, tests, min(timeout, budget.seconds_left), patience, coverage, probe
         )
 
-    def join(self, tests: Sequence[str]) -> None:
-        """Add tests to the task. Every evaluation so far is then out of date."""
+    def join(self, tests: Sequence[str], root: Node[Evaluation], nodes: Nodes) -> None:
+        """Add tests to the task, and score the root and these nodes again."""
         run = self.run(Patch(), tests)
         joining = {test: run.outcomes.get(test) or Outcome(test, Status.PASSED) for test in tests}
         self.tests = self.tests.joined(joining.values())
@@ -156,6 +160,10 @@ class Evaluator:
         was = self.root.run
         outcomes = {**was.outcomes, **run.outcomes}
         self.root = self._of_start(Run(was.ending, outcomes, seconds=was.seconds + run.seconds))
+        rescore(root, self.root, self.root.reward)
+        for node in nodes:
+            again = self.evaluate(node.state.candidate)
+            rescore(node, again, again.reward)
 
     @property
     def seconds(self) -> float:

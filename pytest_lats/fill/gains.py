@@ -16,7 +16,7 @@ from pytest_lats.judge.reward import TaskTests, passes
 from pytest_lats.patch.touched import touched
 from pytest_lats.proposers.model.conversation import is_long
 from pytest_lats.result import TaskResult, Verdict
-from pytest_lats.search.tree import Node, rescore
+from pytest_lats.search.tree import Node
 from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import Status
 
@@ -98,9 +98,6 @@ class Gains:
             return replace(winner, node=node)
         # The gate has found a test that it breaks, which makes it a poor node of the real tree too.
         if broken := [test for test in evaluator.users_tests.ids if test not in tests.checks]:
-            whole.join(broken)
             *_, real_root = node.lineage()
-            rescore(real_root, whole.root, whole.root.reward)
-            again = whole.evaluate(node.state.candidate)
-            rescore(node, again, again.reward)
+            whole.join(broken, real_root, [node])
         return None

@@ -1,12 +1,13 @@
 """A task as the tree search sees it: where children come from, and when the search is over."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from pytest_lats.errors import Stop, StopReason
-from pytest_lats.fill.evaluation import Evaluation
+from pytest_lats.fill.evaluation import Evaluation, Nodes
 from pytest_lats.fill.gains import Gains
-from pytest_lats.fill.judges.judge import Judge, Nodes
+from pytest_lats.fill.judges.judge import Judge
 from pytest_lats.fill.patience import Patience
 from pytest_lats.fill.views import Views
 from pytest_lats.job import Context
@@ -18,7 +19,8 @@ from pytest_lats.proposers.model.proposer import ModelProposer
 from pytest_lats.proposers.model.questions import Feedback
 from pytest_lats.proposers.model.tries import Tries
 from pytest_lats.result import Origin, Progress, TaskKind
-from pytest_lats.search.loop import Child
+from pytest_lats.search.loop import Child, Search
+from pytest_lats.search.policy import Policy
 from pytest_lats.search.tree import Node
 
 _REFLECTIONS_SHOWN = 3  # a node's own and its nearest ancestors'; older ones are of other code
@@ -43,9 +45,17 @@ class FillProblem:
     proposer: ModelProposer
     judge: Judge
     gains: Gains | None  # None where the task has no tests of the user's
-    nodes: Nodes = ()
+    policy: Policy
     tokens_at: dict[int, int] = field(default_factory=dict)  # spent when each node was scored
-    _nodes_by_key: dict[Hashable, Node[Evaluation]] = field(default_factory=dict)
+
+    @cached_property
+    def search(self) -> Search[Evaluation]:
+        root = self.views.evaluator.root
+        return Search(self, root, root.reward, self.policy)
+
+    @property
+    def nodes(self) -> Nodes:
+        return self.search.nodes
 
     @property
     def budget(self) -> Budget:
@@ -83,7 +93,6 @@ class FillProblem:
         self.tokens_at[node.id] = self.budget.usage.tokens
         self.show_progress(node.state if node.reward == 1 else None)
         candidate = node.state.candidate
-        self._nodes_by_key.setdefault(self._key(candidate), node)
         if self.gains:
             self.gains.consider(node)
         if candidate.origin == Origin.EDIT:
@@ -113,7 +122,7 @@ class FillProblem:
         """Run a candidate's tests, unless the same program has been tried."""
         self.budget.check_clock()
         key = self._key(candidate)
-        twin = self._nodes_by_key.get(key)
+        twin = self.search.by_key.get(key)
         if twin is None:
             evaluation = self.views.evaluator.evaluate(candidate)
             return Child(evaluation, key, further=self.views.gets_further(parent, evaluation))
@@ -146,7 +155,7 @@ class FillProblem:
             child: Child[Evaluation] = Child(None)
             if answer.candidate:
                 child = self.child(node, answer.candidate)
-                if twin := self._nodes_by_key.get(child.key):
+                if twin := self.search.by_key.get(child.key):
                     self.proposer.take_repeat(answer, self.reflect(twin))
             self.show_progress()
             yield replace(child, is_replayed=answer.is_replayed)

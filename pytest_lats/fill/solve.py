@@ -101,13 +101,12 @@ def solve(
     if context.asks_small_model and task.kind != TaskKind.REPAIR:
         # Its repairs of its own new code are right no more often than fresh tries.
         policy.repairs_misses = not (context.model and context.model.prefills)
-    problem = FillProblem(context, patience, views, proposer, judge, gains)
-    search = Search(problem, evaluator.root, evaluator.root.reward, policy)
-    problem.nodes = search.nodes
+    problem = FillProblem(context, patience, views, proposer, judge, gains, policy)
+    search = problem.search
     problem.show_progress()
     winner = None
     try:
-        stop = _run_phases(context, search, EditPhase(edits, problem, search) if edits else None)
+        stop = _run_phases(context, search, EditPhase(edits, problem) if edits else None)
         evaluator.cancel()
         winner = judge.conclude(search.nodes)
     except Stop as late:

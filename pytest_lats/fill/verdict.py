@@ -1,13 +1,13 @@
 """From a finished search to the task's entry in the report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pytest_lats.errors import Stop, StopReason
-from pytest_lats.fill.evaluation import Evaluation, Evaluator
-from pytest_lats.fill.judges.judge import Nodes, SetAside, Winner, best_suspect
+from pytest_lats.fill.evaluation import Evaluation, Evaluator, Nodes
+from pytest_lats.fill.judges.judge import SetAside, Winner, best_suspect
 from pytest_lats.fill.views import MOST_PLACES, Views
-from pytest_lats.job import Context, node_results
+from pytest_lats.job import Context
 from pytest_lats.judge.decision import decide
 from pytest_lats.judge.evidence import Evidence
 from pytest_lats.judge.wording import described
@@ -77,7 +77,9 @@ def task_result(
         question=question,
         read=tuple(dict.fromkeys(proposer.read)),
         suspects=task.suspects[:MOST_PLACES] if task.kind == TaskKind.REPAIR else (),
-        nodes=_nodes(searched, views, best),
+        nodes=tuple(
+            _node_result(node, searched, views, is_best=node is best) for node in searched.nodes
+        ),
         screened=searched.edits.screened if searched.edits else 0,
         tokens=share.usage.tokens,
         seconds=share.seconds,
@@ -133,7 +135,7 @@ def _why_it_ended(
         why = f"No try passed. {_remedy(context)}"
     elif stop.reason is StopReason.INTERRUPTED:
         why = "The search was interrupted."
-    elif stop.reason is not StopReason.EXHAUSTED:
+    elif stop.detail or stop.reason is not StopReason.EXHAUSTED:
         why = stop.detail
     elif context.model:
         why = "There was nothing left to try."
@@ -162,26 +164,29 @@ def _remedy(context: Context) -> str:
     return "Raise --lats-iterations for more tries."
 
 
-def _nodes(
-    searched: Searched, views: Views, best: Node[Evaluation] | None
-) -> tuple[NodeResult, ...]:
-    def describe(state: Evaluation, bare: NodeResult) -> NodeResult:
-        node = searched.nodes[bare.id]
-        aside = searched.set_aside.get(node)
-        most = None if node is best or node.parent is None else _MAX_CHECKS_SHOWN
-        checks = [check for outcome in state.run.outcomes.values() for check in _checks(outcome)]
-        return replace(
-            bare,
-            origin=state.candidate.origin,
-            note=aside.reason if aside and node is not best else state.candidate.note,
-            tokens=searched.tokens_at.get(bare.id, 0),
-            diff=views.evaluator.diff(state.patch),
-            checks=tuple(sorted(checks, key=lambda check: check.passed)[:most]),
-            traceback=reflections.failures_by_cause(state.run, views.sources(state)),
-            read=state.candidate.read,
-        )
-
-    return node_results(searched.nodes, describe)
+def _node_result(
+    node: Node[Evaluation], searched: Searched, views: Views, *, is_best: bool
+) -> NodeResult:
+    state, aside = node.state, searched.set_aside.get(node)
+    checks = [check for outcome in state.run.outcomes.values() for check in _checks(outcome)]
+    checks.sort(key=lambda check: check.passed)
+    if node.parent and not is_best:
+        checks = checks[:_MAX_CHECKS_SHOWN]
+    return NodeResult(
+        node.id,
+        node.parent.id if node.parent else None,
+        node.reward,
+        node.visits,
+        node.value,
+        node.reflection or "",
+        origin=state.candidate.origin,
+        note=aside.reason if aside and not is_best else state.candidate.note,
+        tokens=searched.tokens_at.get(node.id, 0),
+        diff=views.evaluator.diff(state.patch),
+        checks=tuple(checks),
+        traceback=reflections.failures_by_cause(state.run, views.sources(state)),
+        read=state.candidate.read,
+    )
 
 
 def _checks(outcome: Outcome) -> list[CheckResult]:

@@ -60,7 +60,7 @@ class Search(Generic[T]):
         self.policy = policy
         self.root = Node(0, start, reward)
         self.nodes = [self.root]
-        self._by_key: dict[Hashable, Node[T]] = {}
+        self.by_key: dict[Hashable, Node[T]] = {}
         self._open: deque[_OpenExpansion[T]] = deque()
 
     def run(self) -> Stop:
@@ -78,7 +78,7 @@ class Search(Generic[T]):
 
     def add(self, parent: Node[T], child: Child[T]) -> Node[T] | None:
         """Evaluate a child and backpropagate its reward. None if it is no new candidate."""
-        twin = self._by_key.get(child.key)
+        twin = self.by_key.get(child.key)
         if child.state is None or twin:
             # It counts as a visit, so that UCT grows less keen to ask here again.
             backpropagate(parent, twin.reward if twin else 0.0)
@@ -90,7 +90,7 @@ class Search(Generic[T]):
         parent.children.append(node)
         self.nodes.append(node)
         if child.key is not None:
-            self._by_key[child.key] = node
+            self.by_key[child.key] = node
         backpropagate(node, reward)
         if self.problem.accept(node):
             raise Stop(StopReason.SOLVED)

@@ -62,6 +62,15 @@ def test_a_refusal_costs_one_turn_and_no_try(tmp_path):
     assert done.verdicts == ["solved"]
 
 
+def test_a_model_that_keeps_giving_a_refused_reply_is_asked_no_more(tmp_path):
+    with ScriptedServer(lambda _: block("notes.md", "Fees are doubled.", "Twice.")) as server:
+        done = fill(write(tmp_path, FILES), server, *QUICK)
+    [task] = done.report["tasks"]
+    assert (task["verdict"], task["stop"], len(server.requests)) == ("unsolved", "exhausted", 6)
+    assert "keeps giving the same answer" in task["reason"]
+    assert "notes.md" in task["reason"]
+
+
 def test_each_round_of_reading_is_answered_and_says_how_many_are_left(tmp_path):
     with ScriptedServer(["GREP: doubled", "READ: notes.md", returning("n", "n + n")]) as server:
         done = fill(write(tmp_path, FILES), server, "--lats-strategy=greedy", *QUICK)

@@ -13,8 +13,8 @@ from pathlib import PurePosixPath
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.executors.project import Project
 from pytest_lats.fill.baseline import Baseline, Unfit
-from pytest_lats.fill.evaluation import Evaluation
-from pytest_lats.fill.judges.judge import Judge, Nodes, SetAside, Winner
+from pytest_lats.fill.evaluation import Evaluation, Nodes
+from pytest_lats.fill.judges.judge import Judge, SetAside, Winner
 from pytest_lats.job import Context
 from pytest_lats.judge import agreement
 from pytest_lats.judge.decision import decide

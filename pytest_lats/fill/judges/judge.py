@@ -1,23 +1,17 @@
 """What both judges share: a winner, and why a candidate that passes is none."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pytest_lats.errors import Stop, StopReason
-from pytest_lats.fill.evaluation import Evaluation, Evaluator
+from pytest_lats.fill.evaluation import Evaluation, Evaluator, Nodes
 from pytest_lats.judge.decision import Decision, decide
 from pytest_lats.judge.evidence import Evidence
 from pytest_lats.judge.verify import Verification
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.touched import program_key
+from pytest_lats.proposers.model.questions import MOST_REPEATS, Stuck
 from pytest_lats.result import Verdict
 from pytest_lats.search.tree import Node
-
-Nodes = Sequence[Node[Evaluation]]
-
-# A model may repeat itself once by chance. One that does so twice has no other answer.
-_MOST_REPEATS = 2
 
 
 @dataclass(frozen=True)
@@ -86,8 +80,8 @@ class Judge:
             earlier = self.set_aside.get(node.parent) if node.parent else None
             if earlier and earlier.reason == aside.reason:
                 repeats[aside.reason] += 1
-        if max(repeats.values(), default=0) >= _MOST_REPEATS:
-            raise Stop(StopReason.EXHAUSTED, "The model keeps giving the same answer.")
+        if max(repeats.values(), default=0) >= MOST_REPEATS:
+            raise Stuck
 
 
 def best_suspect(set_aside: dict[Node[Evaluation], SetAside]) -> Node[Evaluation] | None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
-from pytest_lats.fill.evaluation import Evaluation
+from pytest_lats.fill.evaluation import Evaluation, Nodes
 from pytest_lats.fill.first_run import FirstRun
-from pytest_lats.fill.judges.judge import Judge, Nodes, SetAside, Winner, best_suspect
+from pytest_lats.fill.judges.judge import Judge, SetAside, Winner, best_suspect
 from pytest_lats.job import Context
 from pytest_lats.judge.decision import decide
 from pytest_lats.judge.evidence import Evidence
@@ -21,7 +21,7 @@ from pytest_lats.patch.touched import program_key
 from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.proposers.small_edits.proposer import SmallEdits
 from pytest_lats.result import Origin, TaskKind
-from pytest_lats.search.tree import Node, rescore
+from pytest_lats.search.tree import Node
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import OPT_OUTS
@@ -199,13 +199,8 @@ class TestedJudge(Judge):
         new = [test for test in tests if test not in self.evaluator.tests.checks]
         if not new:
             return False
-        self.evaluator.join(new)
         self._evidence.clear()
-        rescore(nodes[0], self.evaluator.root, self.evaluator.root.reward)
-        for other in nodes:
-            if other.reward == 1:
-                again = self.evaluator.evaluate(other.state.candidate)
-                rescore(other, again, again.reward)
+        self.evaluator.join(new, nodes[0], [node for node in nodes if node.reward == 1])
         return True
 
     def _as_winner(

@@ -11,13 +11,19 @@ from functools import partial
 
 from pytest_lats.errors import Rejected
 from pytest_lats.llm.budget import Budget
-from pytest_lats.llm.model import Model, Prompt, Reply, TooLong, Turn, estimate_tokens
+from pytest_lats.llm.model import Model, Prompt, Reply, Turn, estimate_tokens
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.touched import touched
 from pytest_lats.proposers import prompts
 from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.proposers.model.messages import Messages
-from pytest_lats.proposers.model.questions import Answer, Question, Refusal, patch_in
+from pytest_lats.proposers.model.questions import (
+    Answer,
+    Question,
+    Refusal,
+    ask_within_window,
+    patch_in,
+)
 from pytest_lats.proposers.model.reading import Reader, Reading, ReadRequest
 from pytest_lats.proposers.replies import Contradiction, NoEdit, read_intent, read_requests
 from pytest_lats.redact import redact
@@ -128,14 +134,8 @@ class Conversations:
                 return prompt, Reply(text), Origin.HOOK
         if self.model is None:
             return prompt, None, Origin.HOOK
-        while True:
-            window = self.model.window
-            fitted = self._fitted(prompt, question)
-            try:
-                return fitted, self.model.ask(fitted, budget), Origin.MODEL
-            except TooLong:
-                if self.model.window >= window:  # otherwise the server has just told us its window
-                    raise
+        sent, reply = ask_within_window(self.model, lambda: self._fitted(prompt, question), budget)
+        return sent, reply, Origin.MODEL
 
     def _fitted(self, prompt: Prompt, question: Question) -> Prompt:
         """Where the window is too small for a conversation, only its latest message is kept."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from pytest_lats.errors import Rejected
 from pytest_lats.llm.budget import Budget
-from pytest_lats.llm.model import Model, Prompt, Reply, TooLong
+from pytest_lats.llm.model import Model, Prompt
 from pytest_lats.patch import definitions as defs
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import SourceFile
@@ -16,7 +16,13 @@ from pytest_lats.proposers import prompts, reflections
 from pytest_lats.proposers.candidate import Candidate
 from pytest_lats.proposers.model import spans
 from pytest_lats.proposers.model.excerpts import excerpts
-from pytest_lats.proposers.model.questions import Answer, Question, Refusal, patch_in
+from pytest_lats.proposers.model.questions import (
+    Answer,
+    Question,
+    Refusal,
+    ask_within_window,
+    patch_in,
+)
 from pytest_lats.proposers.model.view import View
 from pytest_lats.proposers.replies import Contradiction, NoEdit
 from pytest_lats.result import Origin
@@ -40,7 +46,7 @@ class NarrowPrompts:
     def answer(self, question: Question, budget: Budget) -> Answer:
         """Safe on any thread."""
         try:
-            reply = self._ask(question, budget)
+            _, reply = ask_within_window(self.model, lambda: self._prompt(question), budget)
         except Rejected as too_long:
             return Answer(question, refusal=Refusal(str(too_long)), was_asked=False)
         answer = Answer(question, is_replayed=reply.cached)
@@ -52,15 +58,6 @@ class NarrowPrompts:
         except (NoEdit, Rejected) as refusal:
             return replace(answer, refusal=Refusal(str(refusal)))
         return replace(answer, candidate=Candidate(patch, Origin.MODEL))
-
-    def _ask(self, question: Question, budget: Budget) -> Reply:
-        while True:
-            window = self.model.window
-            try:
-                return self.model.ask(self._prompt(question), budget)
-            except TooLong:
-                if self.model.window >= window:  # otherwise the server has just told us its window
-                    raise
 
     def _prompt(self, question: Question) -> Prompt:
         """Raises Rejected if the place does not fit the window."""

@@ -12,7 +12,14 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.model.conversation import Conversations
 from pytest_lats.proposers.model.narrow import NarrowPrompts
-from pytest_lats.proposers.model.questions import Answer, Feedback, Question, Refusal
+from pytest_lats.proposers.model.questions import (
+    MOST_REPEATS,
+    Answer,
+    Feedback,
+    Question,
+    Refusal,
+    Stuck,
+)
 from pytest_lats.proposers.model.view import Place, View
 
 _CLAIMS_TO_BELIEVE = 2  # a model that is stuck may claim a contradiction once, and then find a way
@@ -33,6 +40,7 @@ class ModelProposer:
         self._closed: set[tuple[int, Place]] = set()
         self._gained: set[Place] = set()
         self._untold: dict[int, Refusal] = {}  # by node
+        self._refused: Counter[str] = Counter()  # how often each reply was
 
     @property
     def read(self) -> list[str]:
@@ -67,7 +75,7 @@ class ModelProposer:
         return answer
 
     def take(self, answer: Answer) -> None:
-        """Learn from an answer. Raises Stop once the model has insisted on a contradiction."""
+        """Learn from an answer. Raises Stop once the model has shown that it has no other."""
         node = answer.question.view.node
         if answer.refusal and not answer.contradiction:
             self.refusal = answer.refusal.why
@@ -82,6 +90,11 @@ class ModelProposer:
             self.contradictions.append(answer.contradiction)
             if len(self.contradictions) >= _CLAIMS_TO_BELIEVE:
                 raise Stop(StopReason.CONTRADICTION)
+        elif answer.refusal and answer.refusal.turns:
+            reply = answer.refusal.turns[-1].reply
+            self._refused[reply] += 1
+            if self._refused[reply] > MOST_REPEATS:
+                raise Stuck
 
     def take_repeat(self, answer: Answer, outcome: str) -> None:
         """An answer's program is not new. Asked the same, the model may give it yet again."""

@@ -1,10 +1,11 @@
-"""One try as two values: what is asked, and what came of it."""
+"""What every try has, with a large model or a small: a question, a request and an answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pytest_lats.errors import Rejected
-from pytest_lats.llm.prompt import Reply, Turn
+from pytest_lats.errors import Rejected, Stop, StopReason
+from pytest_lats.llm.budget import Budget
+from pytest_lats.llm.model import Model, Prompt, Reply, TooLong, Turn
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import changes_nothing, touched_existing
@@ -13,6 +14,16 @@ from pytest_lats.proposers.model.reading import ReadRequest
 from pytest_lats.proposers.model.view import Place, View
 from pytest_lats.proposers.replies import read_patch
 from pytest_lats.tasks.access import Access
+
+# A model may repeat itself once by chance. One that does so twice has no other answer.
+MOST_REPEATS = 2
+
+
+class Stuck(Stop):
+    """The model has been told what is wrong with an answer, and goes on giving it."""
+
+    def __init__(self) -> None:
+        super().__init__(StopReason.EXHAUSTED, "The model keeps giving the same answer.")
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,20 @@ class Answer:
     contradiction: str = ""
     is_replayed: bool = False  # an earlier run has paid for every reply
     was_asked: bool = True  # False where the prompt did not fit, or nobody was there to answer
+
+
+def ask_within_window(
+    model: Model, fitted_prompt: Callable[[], Prompt], budget: Budget
+) -> tuple[Prompt, Reply]:
+    """A server may tell its window only by refusing a prompt, which is then fitted again."""
+    while True:
+        window = model.window
+        prompt = fitted_prompt()
+        try:
+            return prompt, model.ask(prompt, budget)
+        except TooLong:
+            if model.window >= window:
+                raise
 
 
 def patch_in(
