@@ -31,6 +31,7 @@ class Evaluation:
     candidate: Candidate
     run: Run
     reward: float
+    cheat: str = ""  # how it special-cases the tests, where that has cost it its reward
 
     @property
     def patch(self) -> Patch:
@@ -55,18 +56,16 @@ class Evaluator:
 
     def evaluate(self, candidate: Candidate) -> Evaluation:
         run = self._result(self.submit(candidate.patch))
-        reward = self.tests.reward(run)
-        if self.passes_by_cheating(candidate.patch, run):
+        reward, cheat = self.tests.reward(run), ""
+        # An edit to the tests is checked at once, since a test that it removes does not pass.
+        if reward == 1 or self._open_tests(candidate.patch):
+            cheat = self.cheat(candidate.patch)
+        if cheat:
             reward = 0.0
         if self._context.adjusts_rewards:
             targets = [str(target) for target in self.touched(candidate.patch)]
             reward = self._context.adjusted(targets, self.diff(candidate.patch), reward)
-        return Evaluation(candidate, run, reward)
-
-    def passes_by_cheating(self, patch: Patch, run: Run) -> bool:
-        """An edit to the tests is checked at once, since a test that it removes does not pass."""
-        is_due = self.tests.reward(run) == 1 or self._open_tests(patch)
-        return bool(is_due and self.cheat(patch))
+        return Evaluation(candidate, run, reward, cheat)
 
     def update(self, patch: Patch) -> Update:
         return Update.of(self.trial, patch, self._open_tests(patch))

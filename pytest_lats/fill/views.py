@@ -8,7 +8,7 @@ from pytest_lats.judge.progress import RunOf, gets_further
 from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import changed_lines
 from pytest_lats.proposers.model.view import Place, View
-from pytest_lats.result import TaskKind
+from pytest_lats.result import Origin, TaskKind
 from pytest_lats.search.tree import Node
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.sources import Sources
@@ -44,7 +44,11 @@ class Views:
         if node.parent is None:
             return self.planner.survey
         if node.id not in self._traces:
-            self._traces[node.id] = self.evaluator.run(node.state.patch, coverage=True)
+            # Suspects are ranked from the failures. Only a second edit needs the passing tests.
+            state = node.state
+            failing = [outcome.id for outcome in _failing(state.run)]
+            tests = failing if failing and state.candidate.origin != Origin.EDIT else None
+            self._traces[node.id] = self.evaluator.run(state.patch, tests, coverage=True)
         return self._traces[node.id]
 
     def gets_further(self, parent: Node[Evaluation], child: Evaluation) -> bool:

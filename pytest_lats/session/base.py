@@ -183,7 +183,9 @@ class Session(ABC):
         self._display.result(result, self._root, self._outputs.report)
 
     def _call_result_hook(self, result: Result) -> None:
-        self._config.hook.pytest_lats_result(report=json.loads(to_json(result)))
+        hook = self._config.hook.pytest_lats_result
+        if hook.get_hookimpls():  # a large tree is slow to write out
+            hook(report=json.loads(to_json(result)))
 
     def _read_project(self) -> Project:
         return Project.read(self._command, [target.path for target in self._named])

@@ -68,8 +68,8 @@ class Judge:
                 continue
             patch = node.state.patch
             earlier = self.set_aside.get(node.parent) if node.parent else None
-            if node.reward < 1 and self.evaluator.passes_by_cheating(patch, node.state.run):
-                self.set_aside[node] = SetAside(Evidence(cheat=self.evaluator.cheat(patch)), patch)
+            if node.state.cheat:
+                self.set_aside[node] = SetAside(Evidence(cheat=node.state.cheat), patch)
             elif earlier and node.reward < 1 and program_key(patch) == program_key(earlier.patch):
                 self.set_aside[node] = earlier
         return [node for node in nodes if node.reward == 1 and node not in self.set_aside]
