@@ -7,10 +7,9 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import LineEdit, SourceFile, explain, parse
-from pytest_lats.patch.splicing.code import USE_A_BLOCK
+from pytest_lats.patch.splicing.code import needs_block
 
 _OPENING = re.compile(r"\s*((?:async )?def \w+|class \w+|from \S+|import \w+|\w+(?= *=))")
 _GOES_ON = re.compile(r"\s*(?:[)\]}#]|(?:return|raise|yield|else|elif|except|finally)\b|$)")
@@ -24,9 +23,9 @@ def mended(file: SourceFile, reply: SourceFile) -> SourceFile:
     try:
         parse(file.text)
     except SyntaxError as error:
-        raise Rejected(
+        raise needs_block(
             f"{file.path} would still not be valid Python ({explain(error)}). "
-            f"That line needs a change too. {USE_A_BLOCK}"
+            "That line needs a change too."
         ) from None
     return file
 

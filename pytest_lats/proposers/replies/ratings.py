@@ -1,37 +1,31 @@
-"""The rating in a reply, as models really write it."""
+"""The rating in a reply.
+
+The prompt asks for a bare number from 0 to 10. A model that says more may do so in any language, so
+the number is known by the signs around it and by where it stands, and never by a word.
+"""
 
 import re
 
 from pytest_lats.proposers.replies.text import MAX_CHARACTERS, without_thinking
 
-_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_NUMBER = rf"(?<![\w.])(-?\d+(?:[.,]\d+)?|{'|'.join(_WORDS)})(?!\w)"
-_OUT_OF = r" ?(?:/|out of) ?(10|ten|100|5)\b"
-_SCALE = re.compile(r"\b[01] ?(?:-|\u2013|to|and) ?10\b|\(out of 10\)|\b10 (?:being|is|means)\b")
-_FILLER = (
-    r"(?:is|of|be|as|at|an?|it|this|the|would|solid|code|answer|solution|candidate|fix|change)"
-)
-# The surest form comes first, and within a form the last mention is the verdict.
-_RATINGS = (
-    rf"\b(?:score|rating|grade|verdict) ?[:=]\s*{_NUMBER}(?:{_OUT_OF})?",
-    rf"{_NUMBER} ?(?:/|out of) ?(10|ten)\b(?! (?:test|case|assert|check))",
-    rf"\b(?:scores?|rating|rated?|grade|give)(?: {_FILLER})*:?\s+{_NUMBER}(?:{_OUT_OF})?",
-    rf"^ ?(?:\w+: )?{_NUMBER}(?:{_OUT_OF})?[.!]? ?$",
-    rf"\A(?=\d){_NUMBER}(?:{_OUT_OF})?(?: ?[-\u2013\u2014:,(]|\.(?![\s\S]*\n ?2\.) )",
+_MARKUP = re.compile(r"[*_`\"'\[\]{}$]|\\boxed|</?\w+>")
+_SCALE = re.compile(r"\b[01] ?(?:[-\u2013]|[^\W\d]{1,4}) ?10\b")  # `0-10`, or `0 to 10`
+_RATING = r"(?<![\w.])(-?\d+(?:[.,]\d+)?)(?: ?(?:/|(?:[^\W\d]+ ){1,2})\s?(100|10|5))?\b"
+# The surest place comes first, and in each place the last mention is the verdict.
+_PLACES = (
+    rf"(?m)(?:^|[:=])\s*{_RATING}[.!]?(?:,|[ \t]*$)",  # alone on its line, or after a label
+    rf"\A(?:\w+: )?{_RATING}(?: ?[-\u2013\u2014:(]|\.(?![\s\S]*\n ?2\.) )",  # first, but in no list
+    rf"{_RATING}(?:[.!]?\Z|(?<=10)[.,] )",  # last, or a score out of 10 that ends a clause
 )
 
 
 def read_rating(text: str) -> float | None:
     """A rating from 0 to 10, scaled to [0, 1]. None if the reply gives none in that range."""
-    text = re.sub(r"[*_`\"'\[\]{}$]|\\boxed|</?\w+>", "", without_thinking(text[:MAX_CHARACTERS]))
-    text = _SCALE.sub("", re.sub(r"[^\S\n]+", " ", text.lower()))
-    text = re.sub(r"\((?:from)? ?\)", "", text).strip()
-    for pattern in _RATINGS:
-        if found := re.findall(pattern, text, re.M):
-            number, scale = (_number(word or "10") for word in found[-1])
-            return number / scale if 0 <= number <= scale else None
+    text = _SCALE.sub("", _MARKUP.sub("", without_thinking(text[:MAX_CHARACTERS])))
+    text = re.sub(r"\s*\n\s*", "\n", re.sub(r"[^\S\n]+", " ", text)).strip()
+    for place in _PLACES:
+        if found := re.findall(place, text):
+            number, scale = found[-1]
+            rating = float(number.replace(",", ".")) / int(scale or 10)
+            return rating if 0 <= rating <= 1 else None
     return None
-
-
-def _number(word: str) -> float:
-    return _WORDS.index(word) if word in _WORDS else float(word.replace(",", "."))

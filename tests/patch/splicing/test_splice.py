@@ -139,6 +139,22 @@ class C:
     assert "unused" not in vars(scope["C"])
 
 
+@pytest.mark.parametrize("small", [True, False])
+@pytest.mark.parametrize(
+    "method", ["class C:\n    def b(self):\n        return b(2)", "def b(self):\n    return b(2)"]
+)
+@pytest.mark.parametrize("top", ["", "def b(n):\n    return 0\n\n\n"])
+def test_a_method_and_a_function_may_share_a_name(top, method, small):
+    scope = {}
+    exec(spliced(top + CLASS, "C.b", f"def b(n):\n    return -n\n{method}", small), scope)
+    assert (scope["b"](1), scope["C"]().b()) == (-1, -2)
+
+
+def test_a_large_models_function_does_not_replace_the_method_of_its_name():
+    code = "def b(thing):\n    return thing.b()\n"
+    assert spliced(CLASS, "C.b", code, small=False) == f"{CLASS}\n\n{code}"
+
+
 STUB = "def f(x): ...\n"
 BUG = "def f(x):\n    a = x + 1\n    b = a * 2\n    return b\n"
 TWINS = "class A:\n def m(s): ...\nclass B:\n def m(s): ...\n"
@@ -151,7 +167,6 @@ TWINS = "class A:\n def m(s): ...\nclass B:\n def m(s): ...\n"
         (STUB, "f", "def f(x): break", "outside loop"),
         (STUB, "f", "def f(x): return '\ud800'", "not valid Python"),
         (STUB, "f", "def f(x): return " + "-" * 5000 + "x", "nested too deeply"),
-        (STUB, "f", "class f:\n  x = 1", "stay a function"),
         (
             BUG,
             "f",

@@ -126,11 +126,15 @@ def test_a_definition_with_no_path_beside_a_block_is_refused():
         edited(FILES, reply, FOCUS)
 
 
-def test_a_heading_names_the_file_across_prose_and_a_later_comment_names_none():
+def test_a_new_file_that_only_prose_names_is_not_written_into_another():
     code = "def fee():\n    return 1\n"
     reply = f"### New file: `shop/fees.py`\n\nIt holds fees.\n\n```python\n{code}```"
-    assert edited(FILES, reply, FOCUS) == {"shop/fees.py": code}
-    code = f"# Licence: docs/NOTICE.txt\n{code}\n\n# rates.py\nFEE = 2\n"
+    with pytest.raises(Rejected, match="Put its path on the line above it"):
+        edited(FILES, reply, FOCUS)
+
+
+def test_under_a_path_a_comment_names_no_file():
+    code = "# Licence: docs/NOTICE.txt\ndef fee():\n    return 1\n\n\n# rates.py\nFEE = 2\n"
     assert edited(FILES, f"shop/fees.py\n```python\n{code}```", FOCUS) == {"shop/fees.py": code}
 
 

@@ -100,7 +100,7 @@ def test_imports_and_helpers_may_be_in_other_blocks():
         "g = np.abs\nsample = 5\n",
     ]
     assert result("And:\n".join(map(fenced, blocks))) == (
-        "import numpy as np\n\ng = np.abs\nN = 1\n\n\ndef f(x):\n    return g(x) + N\n"
+        "import numpy as np\n\nN = 1\n\ng = np.abs\n\n\ndef f(x):\n    return g(x) + N\n"
     )
 
 
@@ -175,7 +175,13 @@ assert f(4) == 12"""
         ('{"score": 9, "reason": "2 nits"}', 0.9),
         ("It passes 3/10 tests.\nRating: [[2]]", 0.2),
         ("On a scale of 0 to 10, I would rate this solution a 7.", 0.7),
-        ("I'd give it an eight out of ten.", 0.8),
+        ("I'd give it an 8 out of 10.", 0.8),
+        ("Bewertung: 8 von 10", 0.8),
+        ("\u8bc4\u5206: 6/10", 0.6),
+        ("Rating: 7\nIt fails on 2 inputs.", 0.7),
+        ("I would say 7/10, as 2 names are poor.", 0.7),
+        ("7 out of 10. It is nearly right.", 0.7),
+        ("It passes 3/10 tests.", None),
         ("1. It is short.\n2. It is right.\n\n9", 0.9),
         ("8 - correct, though 2 names are poor", 0.8),
         ("Thus the correctness score is 4", 0.4),
