@@ -6,12 +6,13 @@ from itertools import combinations, permutations
 from random import Random
 from typing import Any
 
-from pytest_lats.probes.values.nearby import like, variation
+from pytest_lats.probes.values.nearby import variation
 
 Arguments = Mapping[str, Any]  # by parameter
 _Relation = tuple[str, Callable[[Any, Any], Any], str]
 
 _SEQUENCES = (list, tuple, str)
+_MOST_CHANGES = 10  # in a row, which leave little of a list that a person typed
 
 
 class Examples:
@@ -43,8 +44,13 @@ class Examples:
         return self._fitted(call, {name: variation(call[name], self._seen[name], chance)})
 
     def like(self, call: Arguments, chance: Random) -> Arguments:
-        """One of the calls, with every argument drawn afresh."""
-        return self._fitted(call, {name: like(self._seen[name], chance) for name in call})
+        """A call in which each argument is some example's, after several small changes."""
+        new = {}
+        for name in call:
+            new[name] = chance.choice(self._seen[name])
+            for _ in range(chance.randint(1, _MOST_CHANGES)):
+                new[name] = variation(new[name], self._seen[name], chance)
+        return self._fitted(call, new)
 
     def _fitted(self, call: Arguments, changes: Arguments) -> Arguments:
         """The changed call, or the call as it was if the changes break a relation."""

@@ -1,6 +1,8 @@
 """Random changes to a sequence, and the simpler sequences that may do as well.
 
-The odds here only keep each kind of change in play. Coverage decides which changes are kept.
+This changes the steps and the source of the arguments. A plain value, or the order of a list's
+items, is left to ``values/nearby.py``. The odds here only keep each kind of change in play, and
+coverage decides which changes are kept.
 """
 
 import math
@@ -8,7 +10,6 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from typing import Any
 
 from pytest_lats.probes.suite.cases import Provenance
@@ -20,10 +21,9 @@ from pytest_lats.probes.suite.explore.sequences import (
 from pytest_lats.probes.values.build import from_uses
 from pytest_lats.probes.values.build.builder import Builder
 from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
-from pytest_lats.probes.values.nearby import edges, variation
+from pytest_lats.probes.values.nearby import edges, edited, variation
 
 _STRANGE: tuple[Any, ...] = (None, "abc", 1.5, -1, [], math.inf, -math.inf, math.nan)
-_UNITS = ("days", "hours", "minutes", "seconds", "milliseconds", "microseconds")
 _MOST_ITEMS = 12  # of a list, so that it fits on a line
 
 
@@ -100,19 +100,18 @@ def with_reused_value(
 
 
 def _other(term: Term, depth: int, builder: Builder) -> Term:
+    """What may take the place of ``term``, which is a whole step at depth 1."""
     chance, roll = builder.chance, builder.chance.random()
-    is_step = depth == 1
-    if roll < 0.04 and not is_step:
+    if roll < 0.04 and depth > 1:
         return replace(builder.literal(chance.choice(_STRANGE)), odd=True)
-    if roll < 0.1 and not is_step:
+    if roll < 0.1 and depth > 1:
         return replace(from_uses.anything(builder, term.slot or Slot("value"), 1), odd=True)
-    if term.slot and roll < (0.45 if term.parts or term.value is not UNKNOWN else 1):
+    can_be_changed = term.parts or term.value is not UNKNOWN
+    if term.slot and (roll < 0.45 or not can_be_changed):
         return builder.draw(term.slot, max(0, depth - 2))
     if term.value is not UNKNOWN:
-        new = _nearby(term.value, builder.clues.constants, chance)
-        turned_negative = type(new) in (int, float) and new < 0 <= (term.value or 0)
-        return replace(builder.garbled(new), odd=term.odd or turned_negative)
-    if term.is_sequence or term.is_dict:
+        return _other_value(term, builder)
+    if term.parts and (term.is_sequence or term.is_dict):
         return term.with_parts(_other_items(term, builder)[:_MOST_ITEMS])
     if optional := [slot for slot in term.parameters if not slot.is_required]:
         wanted = [slot for slot in optional if slot.name in builder.clues.words]
@@ -120,38 +119,44 @@ def _other(term: Term, depth: int, builder: Builder) -> Term:
     return term
 
 
+def _other_value(term: Term, builder: Builder) -> Term:
+    """At an edge, or a little towards one of the code's constants."""
+    chance, old = builder.chance, term.value
+    constants = chance.sample(builder.clues.constants, min(len(builder.clues.constants), 2))
+    options = constants if old is None else edges(old, constants, chance)
+    if options and builder.sometimes(0.6):
+        new = chance.choice(options)
+    else:
+        new = variation(old, [old, *constants], chance)
+    turned_negative = type(new) in (int, float) and new < 0 <= (old or 0)
+    return replace(builder.garbled(new), odd=term.odd or turned_negative)
+
+
 def _other_items(term: Term, builder: Builder) -> list[Term]:
-    chance, items = builder.chance, list(term.parts)
-    if not items:
-        return items
-    item, at = chance.choice(items), chance.randrange(len(items))
+    if builder.sometimes(0.15):
+        return []
+    item = builder.chance.choice(term.parts)
     new = replace(_other(item, 3, builder), label=item.label, slot=item.slot)
-    if term.is_dict:
-        label = f"{chance.choice([*builder.clues.keys, 'a', 'b', 'c'])!r}: "
-        others = [each for each in items if each.label != label]
-        return chance.choice(
-            [[], items[:at] + items[at + 1 :], [*others, replace(new, label=label)]]
-        )
-    options = [[], [item], items[:at] + items[at + 1 :], items[:at], items[::-1], [*items, item]]
-    options += [[*items, new], [new, *items], [*items[:at], new, *items[at:]], [item] * len(items)]
-    return chance.choice([*options, chance.sample(items, len(items))])
+    if not term.is_dict:
+        return edited(list(term.parts), new, builder.chance)
+    key = builder.chance.choice([*builder.clues.keys, "a", "b", "c"])
+    entries = edited(list(term.parts), replace(new, label=f"{key!r}: "), builder.chance)
+    return list({entry.label: entry for entry in entries}.values())
 
 
 def shorter(sequence: Term) -> Iterator[Term]:
     """The sequence less one step."""
     for at in range(len(sequence.parts) - 1):
         if at != place_of_object(sequence):
-            yield sequence.with_parts(sequence.parts[:at] + sequence.parts[at + 1 :])
+            yield sequence.without(at)
 
 
 def simpler(sequence: Term) -> Iterator[Term]:
     """The sequence less one optional argument or one item."""
     for position, term in sequence.walk():
-        for at in range(len(term.parts)):
-            if _can_drop(term, at):
-                yield sequence.put(
-                    position, term.with_parts(term.parts[:at] + term.parts[at + 1 :])
-                )
+        for at, part in enumerate(term.parts):
+            if _can_drop(term, part):
+                yield sequence.put(position, term.without(at))
 
 
 def tidier(sequence: Term, builder: Builder) -> Iterator[Term]:
@@ -163,31 +168,9 @@ def tidier(sequence: Term, builder: Builder) -> Iterator[Term]:
                     yield sequence.put(position, fresh)
 
 
-def _can_drop(term: Term, at: int) -> bool:
-    slot = term.parts[at].slot
-    if term.parameters:
-        return bool(
-            slot
-            and not slot.is_required
-            and not slot.is_injected
-            and (term.parts[at].label or slot.is_variadic)
-        )
-    return (term.head == "[" or term.is_dict) and len(term.parts) > 2
-
-
-def _nearby(old: Any, constants: Sequence[Any], chance: random.Random) -> Any:
-    """A value like ``old``: at an edge, or with a small change towards the code's constants."""
-    if old is None:
-        return chance.choice([*constants, None])
-    if isinstance(old, timedelta) and abs(old.days) < 10**5:
-        # Code that formats a duration rounds at each unit, so go to one, or just short of one.
-        unit, tick = (timedelta(**{name: 1}) for name in chance.choices(_UNITS, k=2))
-        whole = unit * chance.choice(
-            [1, *(n for n in constants if type(n) is int and 0 < n < 10**4)]
-        )
-        return chance.choice([whole, whole - tick, old + unit, -old])
-    options = edges(old, chance.sample(constants, min(len(constants), 2)), chance)
-    if options and chance.random() < 0.6:
-        return chance.choice(options)
-    peers = [each for each in constants if type(each) is type(old) and each]
-    return variation(old, [old, *chance.sample(peers, min(len(peers), 1))], chance)
+def _can_drop(term: Term, part: Term) -> bool:
+    if not term.parameters:  # A collection keeps two items, or it would not show what it is for.
+        return (term.head == "[" or term.is_dict) and len(term.parts) > 2
+    if part.slot is None or part.slot.is_required or part.slot.is_injected:
+        return False
+    return bool(part.label) or part.slot.is_variadic

@@ -119,8 +119,11 @@ class Term:
         parts = enumerate(self.parts)
         return [((), self), *(((at, *p), term) for at, part in parts for p, term in part.walk())]
 
-    def with_parts(self, parts: "list[Term] | tuple[Term, ...]") -> "Term":
+    def with_parts(self, parts: Sequence["Term"]) -> "Term":
         return replace(self, parts=tuple(parts))
+
+    def without(self, at: int) -> "Term":
+        return self.with_parts(self.parts[:at] + self.parts[at + 1 :])
 
     def put(self, position: Position, new: "Term") -> "Term":
         """With ``new`` at ``position``, under the label and in the slot of what was there."""
