@@ -26,10 +26,10 @@ from pytest_lats.executors.project import Project
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model, Prompt, open_model
 from pytest_lats.llm.servers import ServedModel
-from pytest_lats.redact import redact
-from pytest_lats.report.escaping import visible
+from pytest_lats.phrases import count, some
+from pytest_lats.proposers.replies import without_thinking
 from pytest_lats.report.outputs import check_outputs
-from pytest_lats.report.wording import count, some
+from pytest_lats.report.terminal import plain
 from pytest_lats.settings import Settings, flags_of, given_settings, load
 from pytest_lats.worker.imported import ImportedFiles, ListImportedFiles
 from pytest_lats.worker.outcomes import Ending, Run, Status
@@ -274,8 +274,8 @@ def _check_answer(model: Model, settings: Settings) -> Diagnosis:
         elif stop.reason in (StopReason.MAX_TOKENS, StopReason.MAX_COST):
             text = f"--lats-{stop.reason} does not pay for one tiny request; raise it."
         return Diagnosis("model", Health.FAIL, text)
-    words = " ".join(reply.text.rpartition("</think>")[2].split())
-    if not words or words.startswith("<think>"):
+    words = " ".join(without_thinking(reply.text).split())
+    if not words:
         text = f"{model.name} thought and gave no answer; try --lats-effort=none."
         return Diagnosis("model", Health.FAIL, text)
     text = (
@@ -307,6 +307,4 @@ def _show(diagnosis: Diagnosis) -> None:
 
 
 def _print(line: str) -> None:
-    text = visible(redact(line)).replace("\n", " ")
-    encoding = sys.stdout.encoding
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    print(plain(line.replace("\n", " ")), flush=True)

@@ -16,6 +16,8 @@ from pytest_lats.github.text import line
 
 MAX_WAIT = 300  # seconds that one run may wait for rate limits; a CI job is billed as it waits
 MAX_PAGES = 100  # of 100 items. GitHub itself lists at most 3,000 files of a pull request
+_TIMEOUT = 30  # seconds; GitHub itself gives up on a request after 10
+_RETRIES = 2  # of a read that met a server's error, which is most often gone a second later
 _WRITES_A_MINUTE = 80  # GitHub's secondary limit on requests that make content
 
 
@@ -114,7 +116,7 @@ class GitHubClient:
         attempt = 0
         while True:
             try:
-                with self._opener.open(request, timeout=30) as response:
+                with self._opener.open(request, timeout=_TIMEOUT) as response:
                     return json.load(response), response.headers
             except HTTPError as error:
                 detail = _detail(error)
@@ -122,7 +124,7 @@ class GitHubClient:
                 if wait is not None:
                     self._wait(wait)
                 # A write that ended in a server's error may have happened, so it is not repeated.
-                elif error.code >= 500 and method == "GET" and attempt < 2:
+                elif error.code >= 500 and method == "GET" and attempt < _RETRIES:
                     self._sleep(2**attempt)
                 else:
                     raise ApiRefusal(error.code, f"{method} {place}", detail) from None
@@ -157,4 +159,6 @@ def _rate_limit(error: HTTPError, detail: str, attempt: int) -> float | None:
         return max(1, int(after))
     if error.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(1, int(reset) - time.time() + 1)
-    return 60 * 2.0**attempt if error.code == 429 or "rate limit" in detail.lower() else None
+    if error.code == 429 or "rate limit" in detail.lower():
+        return 60 * 2.0**attempt  # as GitHub asks, where it gives no time
+    return None

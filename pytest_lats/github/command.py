@@ -16,13 +16,14 @@ from pytest_lats.github.client import ApiRefusal, GitHubClient
 from pytest_lats.github.event import read_event
 from pytest_lats.github.proposal import Proposal, proposal_of
 from pytest_lats.github.publish import ACTIONS_LOGIN, NothingToPost, publish
-from pytest_lats.github.text import annotation, fence, line, shown
+from pytest_lats.github.text import SENTENCE, annotation, fence, line, shown
 from pytest_lats.report.escaping import for_log
 from pytest_lats.report.outputs import PATCH, check_output
 from pytest_lats.report.reading import read_report
 from pytest_lats.report.wording import task_name
 
 _ANNOTATIONS = 10  # of each level in one step, which is all that GitHub shows
+_SUMMARY_SPARE = 20_000  # bytes of the step summary that are left for the outcome or an error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         _propose(args)
     except LatsError as error:
         # The message may quote the report, and it is about to be printed in a job's log.
-        message = for_log(line(str(error), 1000))
+        message = for_log(line(str(error), SENTENCE))
         if _in_actions():
             _print(annotation("error", message))
         _summarize("\n\npytest-lats stopped:\n\n" + fence(f"{message}\n", "text"))
@@ -74,7 +75,7 @@ def _propose(args: argparse.Namespace) -> None:
     _save(proposal.patch, patch)
     text = render.description(proposal)
     if proposal.changes:
-        text = render.with_patch(text, proposal, patch.name, render.SUMMARY_LIMIT - 20_000)
+        text = render.with_patch(text, proposal, patch.name, render.SUMMARY_LIMIT - _SUMMARY_SPARE)
     _summarize(text)
     if _in_actions():
         _annotate(proposal)
@@ -87,7 +88,7 @@ def _propose(args: argparse.Namespace) -> None:
     else:
         if args.dry_run:
             outcome = f"Dry run, so nothing was posted. A real run would say: {outcome}"
-    _summarize("\n\n" + fence(f"{line(outcome, 1000)}\n", "text"))
+    _summarize("\n\n" + fence(f"{line(outcome, SENTENCE)}\n", "text"))
     _log(outcome)
     if proposal.changes:
         _log(f"The patch is in {patch}, for git apply at the repository's root.")
@@ -168,7 +169,7 @@ def _annotate(proposal: Proposal) -> None:
     warnings = [(task, f": {text}") for task in proposal.fixed for text in task.warnings]
     warnings += [(task, f" is {task.verdict}. {task.reason}") for task in proposal.unfixed]
     for task, text in warnings[:_ANNOTATIONS]:
-        _print(annotation("warning", line(task_name(task) + text, 1000)))
+        _print(annotation("warning", line(task_name(task) + text, SENTENCE)))
 
 
 def _summarize(text: str) -> None:

@@ -7,8 +7,8 @@ from itertools import groupby, pairwise
 
 from pytest_lats.errors import LatsError
 from pytest_lats.patch.unified import DamagedDiff, FileDiff, Hunk, LineKind, diff_lines, read_diff
+from pytest_lats.phrases import some
 from pytest_lats.report.escaping import escaped
-from pytest_lats.report.wording import some
 
 # Nobody reviews more as one fix, and each file costs requests from the repository's quota.
 MAX_DIFF = 2**21

@@ -1,4 +1,8 @@
-"""Decide whether, where and in what form a proposal is posted."""
+"""Decide whether, where and in what form a proposal is posted.
+
+Nothing is posted unless the commit that was tested is still the head. The forms are then tried in
+turn: a pull request if one was asked for, suggestions, and a comment, which can hold any patch.
+"""
 
 from typing import Any
 
@@ -11,8 +15,8 @@ from pytest_lats.github.proposal import Proposal
 from pytest_lats.github.suggestions import Suggestion, suggest, undoes
 from pytest_lats.github.thread import BotPosts
 from pytest_lats.patch.diff import patched
+from pytest_lats.phrases import count
 from pytest_lats.redact import redact
-from pytest_lats.report.wording import count
 
 MAX_SUGGESTIONS = 20  # each takes a click to batch; with more, one command is less work
 ACTIONS_LOGIN = "github-actions[bot]"
@@ -186,10 +190,10 @@ def _suggestions(
         file = before.get(change.path)
         if file is None:  # a suggestion cannot create a file
             return []
-        some = suggest(change, file.content, diffs.get(change.path, ""))
-        if not some:
+        for_file = suggest(change, file.content, diffs.get(change.path, ""))
+        if not for_file:
             return []
-        found += some
+        found += for_file
     return found if len(found) <= MAX_SUGGESTIONS else []
 
 

@@ -1,4 +1,9 @@
-"""What a proposal says, in Markdown."""
+"""What a proposal says, in Markdown.
+
+GitHub refuses a comment that is too long, and a report may be of any size. So each list is given a
+number of bytes by ``_within``, and what does not fit is counted. Those numbers add up to less than
+a comment's limit, and are largest for what a reviewer most needs: the fixes and their warnings.
+"""
 
 import base64
 import hashlib
@@ -6,17 +11,16 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from pytest_lats.github.proposal import Proposal
-from pytest_lats.github.text import clipped, code, fence, opening, prose
+from pytest_lats.github.text import SENTENCE, clipped, code, fence, opening, prose
+from pytest_lats.phrases import count, some
 from pytest_lats.redact import redact
 from pytest_lats.report import suites, wording
 from pytest_lats.report.escaping import escaped
-from pytest_lats.report.wording import count
 from pytest_lats.result import ChangedResult, Result, TaskKind, TaskResult, Verdict
 
-# GitHub's limits. The sizes that each part gets below add up to less than a comment's.
+# GitHub's limits.
 COMMENT_LIMIT = 65_536
 SUMMARY_LIMIT = 2**20
-_SENTENCE = 1000  # characters of a warning, a note or a reason
 _T = TypeVar("_T")
 _MEANINGS = {
     Verdict.SOLVED: "These tests pass in a fresh pytest, and nothing that passed before fails.",
@@ -66,7 +70,8 @@ def description(proposal: Proposal, *remarks: str) -> str:
     if left := wording.not_reached(result):
         names = _names([wording.task_name(task) for task in left], 10)
         parts.append(f"**Not reached:** {names}. {wording.cause_of_stop(left)}")
-    return "\n\n".join([*parts, *notes(result), _cost(result), *remarks])
+    cost = f"Model: {wording.spending(result, code)}."
+    return "\n\n".join([*parts, *notes(result), cost, *remarks])
 
 
 def dilemma(paths: Sequence[str]) -> str:
@@ -141,7 +146,7 @@ def _unfixed(task: TaskResult) -> str:
         *_within(task.warnings, lambda text: f"  - {_warning(text)}", 1500, "warning"),
         *_within(task.changed_results, lambda each: f"  {_changed(each)}", 1000, "changed result"),
     ]
-    return "\n".join([f"- {names} is {task.verdict}. {prose(task.reason, _SENTENCE)}", *details])
+    return "\n".join([f"- {names} is {task.verdict}. {prose(task.reason, SENTENCE)}", *details])
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
@@ -155,11 +160,11 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _warning(text: str) -> str:
-    return f"**Warning:** {prose(text, _SENTENCE)}"
+    return f"**Warning:** {prose(text, SENTENCE)}"
 
 
 def _note(text: str) -> str:
-    return f"Note: {prose(text, _SENTENCE)}"
+    return f"Note: {prose(text, SENTENCE)}"
 
 
 def _item(text: str) -> str:
@@ -177,7 +182,7 @@ def _test(source: str) -> str:
 def _names(names: Sequence[str], most: int) -> str:
     if not names:
         return "A task"
-    return wording.some(names, most, code)
+    return some(names, most, code)
 
 
 def _within(items: Sequence[_T], describe: Callable[[_T], str], size: int, noun: str) -> list[str]:
@@ -189,13 +194,3 @@ def _within(items: Sequence[_T], describe: Callable[[_T], str], size: int, noun:
             return [*kept, f"\nThe report has {count(len(items) - len(kept), f'more {noun}')}."]
         kept.append(block)
     return kept
-
-
-def _cost(result: Result) -> str:
-    usage = result.usage
-    if usage.cost:
-        dollars = f"${usage.cost:,.4f}" if usage.cost >= 0.0001 else "under $0.0001"
-    else:
-        dollars = "$0" if usage.cost == 0 or not usage.tokens else "price unknown"
-    spent = f"{count(usage.requests, 'request')}, {count(usage.tokens, 'token')}, {dollars}"
-    return f"Model: {code(result.model)}. Cost: {spent}."

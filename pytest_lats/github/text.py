@@ -5,6 +5,9 @@ import re
 from pytest_lats.redact import redact
 from pytest_lats.report.escaping import escaped, for_log
 
+SENTENCE = 1000  # characters of a warning, a note, a reason or an error
+_ANNOTATION = 4000  # bytes; the runner cuts a message at 4,096 characters
+
 _WORD = re.compile(r"\(?([A-Za-z]+([-'][a-z]+)*|[0-9]+([.,][0-9]+)*%?)\)?[,.;:]?")
 # What its author set as code or quoted, and the command for a patch, stay in one piece.
 _PIECE = re.compile(
@@ -68,7 +71,7 @@ def annotation(level: str, message: str, **properties: object) -> str:
         f"{name}={escape(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for name, value in {"title": "pytest-lats", **properties}.items()
     )
-    return f"::{level} {pairs}::{escape(clipped(opening(message, 4000), 4000))}"
+    return f"::{level} {pairs}::{escape(clipped(opening(message, _ANNOTATION), _ANNOTATION))}"
 
 
 def clipped(text: str, size: int) -> str:

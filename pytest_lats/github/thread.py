@@ -1,4 +1,8 @@
-"""The bot's words on one pull request, which each run brings up to date."""
+"""The bot's posts on one pull request, which each run brings up to date.
+
+A post is known by its author and by the marker on its first line. A run edits those that it can use
+again and withdraws the others, so the open suggestions always add up to one verified patch.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,8 @@
-"""Replies on disk, one file each. A prompt is kept only as a hash."""
+"""Replies on disk, one file each. A prompt is kept only as a hash.
+
+A search asks the same question several times, to get several samples. So the files of one request
+are numbered, and a rerun replays them in order before it draws a new one.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,8 @@
-"""A model behind a server, which is first contacted when it is needed, and outlives faults."""
+"""A model behind a server.
+
+The server is first contacted when it is needed, so a run with nothing to fix starts none. A request
+that meets a passing fault is sent again here; ``chat`` deals with every other kind.
+"""
 
 import contextlib
 import importlib

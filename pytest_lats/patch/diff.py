@@ -8,7 +8,7 @@ from pytest_lats.patch.files import changes, split_lines
 from pytest_lats.patch.patch import Deleted, Files, Patch, moves
 from pytest_lats.patch.unified import FileDiff, Hunk, LineKind, read_diff
 
-_CONTEXT = 3
+_CONTEXT = 3  # unchanged lines on each side of a change, as git gives
 
 
 def diff(before: Files, after: Files, root: Path | None = None) -> str:
@@ -18,9 +18,8 @@ def diff(before: Files, after: Files, root: Path | None = None) -> str:
     repository. Given the project's ``root``, it applies there even if that lies below the top.
     """
     files: list[FileDiff] = []
-    with_header: list[
-        FileDiff
-    ] = []  # These come last, or git would take the next names for theirs.
+    # These come last, or git would take the next names for theirs.
+    with_header: list[FileDiff] = []
     origins, top = moves(before, after), _from_top(root)
     for path, data in sorted(Patch(after).against(before).files.items()):
         origin = origins.get(path, path)
@@ -68,6 +67,7 @@ def hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[Hunk]:
     """Where two lists of lines differ, with three lines of context."""
     groups: list[list[tuple[int, int, int, int]]] = []
     for change in changes(old, new):
+        # Two changes share a hunk if their context would meet.
         if not groups or change[0] - groups[-1][-1][1] > 2 * _CONTEXT:
             groups.append([])
         groups[-1].append(change)
@@ -90,8 +90,10 @@ def _lines(data: bytes) -> list[str]:
 
 def _from_top(root: Path | None) -> str:
     """The way from the top of the repository to the project's root, such as ``lib/``."""
-    for folder in (root, *root.parents) if root else ():
-        if root and (folder / ".git").exists():
+    if root is None:
+        return ""
+    for folder in (root, *root.parents):
+        if (folder / ".git").exists():
             return "".join(f"{name}/" for name in root.relative_to(folder).parts)
     return ""
 

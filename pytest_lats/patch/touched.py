@@ -3,6 +3,7 @@
 import ast
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from pytest_lats.errors import LatsError
 from pytest_lats.patch import layout
@@ -11,7 +12,7 @@ from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.patch import Deleted, Files, Patch, as_moved
 from pytest_lats.patch.target import Target
 
-IMPORT = "<import>"
+IMPORT = "<import>"  # stands for the name of an import statement
 
 
 def touched(before: Files, patch: Patch) -> list[Target]:
@@ -78,18 +79,21 @@ def changes_nothing(before: Files, patch: Patch) -> bool:
 def program_key(patch: Patch) -> str:
     """Equal for patches that differ only in the layout and comments of their Python."""
     files = sorted(patch.files.items())
-    prints = [(path, _fingerprint(SourceFile(path, data))) for path, data in files]
+    prints = [(path, _fingerprint(path, data)) for path, data in files]
     return hashlib.sha256(repr(prints).encode()).hexdigest()
 
 
-def _fingerprint(file: SourceFile) -> str:
+# Each candidate's key is asked for several times, and its files are mostly those of the last one.
+@lru_cache(maxsize=64)
+def _fingerprint(path: str, data: bytes) -> str:
     """Equal for files with equal syntax trees, or with equal bytes where they have no tree."""
-    if isinstance(file.data, Deleted):
+    if isinstance(data, Deleted):
         return ""
+    file = SourceFile(path, data)
     try:
-        content = ast.dump(file.tree).encode() if file.is_python else file.data
+        content = ast.dump(file.tree).encode() if file.is_python else data
     except (LatsError, RecursionError, ValueError):
-        content = file.data
+        content = data
     return hashlib.sha256(content).hexdigest()
 
 

@@ -31,7 +31,7 @@ def redacted(result: Result) -> Result:
     if kept != result:
         kept = replace(kept, notes=(*kept.notes, _WITHHELD))
     # The nodes of a tree repeat the same test names and checks.
-    masked: Result = _masked(kept, cache(redact))
+    masked: Result = with_texts(kept, cache(redact))
     return masked
 
 
@@ -44,17 +44,18 @@ def _exact_diffs(task: TaskResult) -> TaskResult:
     return replace(task, diff=_exact(task.diff), alternatives=alternatives)
 
 
-def _masked(value: Any, mask: Callable[[str], str]) -> Any:
+def with_texts(value: Any, mask: Callable[[str], str]) -> Any:
+    """A result, or any part of one, with ``mask`` applied to each text in it."""
     if isinstance(value, Enum):
         return value
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, tuple | list):
-        return tuple(_masked(item, mask) for item in value)
+        return tuple(with_texts(item, mask) for item in value)
     if isinstance(value, Mapping):
-        return {_masked(key, mask): _masked(item, mask) for key, item in value.items()}
+        return {with_texts(key, mask): with_texts(item, mask) for key, item in value.items()}
     if is_dataclass(value) and not isinstance(value, type):
         # Programs follow these to a file or a commit, and a folder may share a password's name.
         names = (field.name for field in fields(value) if field.name not in ("patch", "git"))
-        return replace(value, **{name: _masked(getattr(value, name), mask) for name in names})
+        return replace(value, **{name: with_texts(getattr(value, name), mask) for name in names})
     return value

@@ -1,4 +1,8 @@
-"""Show foreign text with nothing hidden in it."""
+"""Show text from tests and models with nothing hidden in it.
+
+A control character could steer a terminal, an invisible one could disguise a patch, and a CI system
+obeys certain lines in its log. Each is spelled out as an escape.
+"""
 
 import re
 import unicodedata

@@ -20,6 +20,8 @@ _DIFF_STYLES = {
 _SHELL_WORD = r"('[^']*'|[^\s'])+"
 # What someone may copy: a short piece of code, or the command for a patch.
 _UNBROKEN = re.compile(rf"`[^`]{{1,60}}`|git (-C {_SHELL_WORD} )?apply (-R )?{_SHELL_WORD}")
+# Columns. Wider prose is hard to read, and narrower leaves no room after the indentation.
+_WIDEST, _NARROWEST = 120, 40
 _TIED_SPACE = "\0"  # which no visible text holds
 
 
@@ -32,7 +34,7 @@ class Line:
 def prose(text: str, indent: int = 0, hang: int = 0, style: str = "") -> Iterator[Line]:
     """``text`` wrapped to the terminal. Paths, flags and commands stay whole, to be copied."""
     wrapper = textwrap.TextWrapper(
-        min(width(), 120),
+        min(width(), _WIDEST),
         initial_indent=" " * indent,
         subsequent_indent=" " * (indent + hang),
         break_long_words=False,
@@ -89,7 +91,7 @@ def first(limit: int, lines: Iterable[Line]) -> list[Line]:
 
 
 def width() -> int:
-    return max(shutil.get_terminal_size().columns - 1, 40)
+    return max(shutil.get_terminal_size().columns - 1, _NARROWEST)
 
 
 def _split(text: str) -> list[str]:

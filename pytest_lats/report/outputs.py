@@ -1,4 +1,8 @@
-"""The files that a run leaves: patches, the JSON report and the page."""
+"""The files that a run leaves: patches, the JSON report and the page.
+
+A path that the user names is replaced only if it holds an earlier output of the same kind, so a
+slip such as ``--lats-report=pyproject.toml`` loses nothing. All else goes in ``.lats/``.
+"""
 
 import hashlib
 import json

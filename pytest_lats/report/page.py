@@ -8,7 +8,7 @@ from importlib.resources import files
 from string import Template
 
 from pytest_lats.report import suites, wording
-from pytest_lats.report.document import redacted
+from pytest_lats.report.document import redacted, with_texts
 from pytest_lats.report.escaping import visible
 from pytest_lats.report.lines import diff_lines
 from pytest_lats.report.steps import step
@@ -21,8 +21,9 @@ def render(result: Result) -> str:
     """The page. The result goes in as data, which the script only ever shows as text."""
     style = _asset("page.css")
     script = '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
+    shown = with_texts(_run(redacted(result)), visible)
     # With no "<" in it, the data cannot end its script element.
-    data = json.dumps(_shown(_run(redacted(result))), separators=(",", ":")).replace("<", "\\u003c")
+    data = json.dumps(shown, separators=(",", ":")).replace("<", "\\u003c")
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
@@ -90,14 +91,6 @@ def _patch(text: str) -> dict[str, object] | None:
         return None
     exact = base64.b64encode(text.encode("utf-8", "surrogateescape")).decode()
     return {"lines": list(diff_lines(text)), "base64": exact}
-
-
-def _shown(value: object) -> object:
-    if isinstance(value, dict):
-        return {visible(str(key)): _shown(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_shown(item) for item in value]
-    return visible(value) if isinstance(value, str) else value
 
 
 def _asset(name: str) -> str:

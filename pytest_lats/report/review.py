@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from pytest_lats.patch.unified import read_diff
-from pytest_lats.report import lines, summary, wording
+from pytest_lats.phrases import count
+from pytest_lats.report import lines, summary
 from pytest_lats.report.lines import Line
 from pytest_lats.report.terminal import Display, plain
 from pytest_lats.result import Question, TaskResult
@@ -14,7 +15,7 @@ from pytest_lats.result import Question, TaskResult
 _LABELS = {"a": "[a]pply", "s": "[s]kip", "n": "[n]ext candidate", "q": "[q]uit"}
 _LABELS |= {"p": "[p]ick hunks", "1": "[1]", "2": "[2]"}
 _WORDS = {"apply": "a", "y": "a", "yes": "a", "skip": "s", "no": "s", "next": "n", "quit": "q"}
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.1  # so that Ctrl-C seems to act at once
 
 
 def has_terminal() -> bool:
@@ -40,7 +41,7 @@ def choose(display: Display, tasks: Sequence[TaskResult]) -> dict[int, str]:
             if diff:
                 accepted[at] = diff
     except (EOFError, KeyboardInterrupt):
-        ended = f"Review ended with {wording.count(len(accepted), 'change')} accepted."
+        ended = f"Review ended with {count(len(accepted), 'change')} accepted."
         _show(display, [Line(), Line(ended)])
     return accepted
 
@@ -61,8 +62,12 @@ def _pick(display: Display, task: TaskResult) -> str | None:
     at = 0
     while True:
         _show(display, _candidate(task, diffs, at))
-        hunks = sum(len(file.hunks) for file in read_diff(diffs[at]))
-        answer = _ask(f"as{'n' if len(diffs) > 1 else ''}{'p' if hunks > 1 else ''}q")
+        keys = "as"
+        if len(diffs) > 1:
+            keys += "n"
+        if sum(len(file.hunks) for file in read_diff(diffs[at])) > 1:
+            keys += "p"
+        answer = _ask(f"{keys}q")
         if answer == "p":
             return _pick_hunks(display, diffs[at])
         if answer != "n":
@@ -102,6 +107,7 @@ def _candidate(task: TaskResult, diffs: Sequence[str], at: int) -> Iterator[Line
 
 
 def _ask(keys: str) -> str:
+    """Which of the ``keys`` the user types. Raises EOFError if they quit."""
     print(f"{', '.join(_LABELS[key] for key in keys)}? ", end="", flush=True)
     while typed := _typed_line():
         word = typed.decode(errors="replace").strip().lower()

@@ -1,4 +1,8 @@
-"""The step from one candidate to the next, from their diffs against the starting code."""
+"""The step from one candidate to the next, from their diffs against the starting code.
+
+A report holds no files. So the starting code is pieced together from the old lines of both diffs,
+each diff is applied to that, and the two results are compared.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

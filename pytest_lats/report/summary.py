@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_lats.phrases import count, some
 from pytest_lats.redact import redact
 from pytest_lats.report import suites, wording
 from pytest_lats.report.lines import Line, changed_lines, diff, first, prose, table, verbatim
@@ -22,10 +23,14 @@ _COLOURS = {Verdict.SOLVED: "green", Verdict.PLAUSIBLE: "cyan", Verdict.UNSOLVED
 # These keep a task near one screen. The report and the page have everything.
 _FEW_TASKS = 3  # with more, how each fix was found is left to the report and the page
 _LISTED_SUSPECTS = 5
-_MESSAGE_LINES = 3
+_MESSAGE_LINES = 3  # of a failure, or of what is said of one try
+_REASON_LINES = 12
+_CLOSEST_LINES = 8  # that the best try of an unsolved task changes
+_SIDE_DIFF_LINES = 40  # of a diff that is no fix, or is of several suites
+_PATCH_LINES = 300  # The patch is what the user came for, so it may take several screens.
 _CHECK_WARNINGS = 2
 _LINE = 90  # characters that an indented line holds, in a window of 100 columns
-_LISTED = 3  # failing checks, or functions with no test
+_LISTED = 3  # steps of a search, failing checks, or functions with no test
 
 
 def outcome(result: Result, root: Path) -> Iterator[Line]:
@@ -45,12 +50,12 @@ def outcome(result: Result, root: Path) -> Iterator[Line]:
             yield from _not_a_fix(task, root)
         yield Line()
     if left := wording.not_reached(result):
-        names = wording.some([wording.task_name(task) for task in left], 10)
+        names = some([wording.task_name(task) for task in left], 10)
         yield from prose(f"Not reached: {names}", hang=2, style="bold yellow")
         yield from prose(wording.how_to_go_on(result), 2)
         yield Line()
     if result.diff:
-        yield from first(40 if several_suites else 300, diff(result.diff))
+        yield from first(_SIDE_DIFF_LINES if several_suites else _PATCH_LINES, diff(result.diff))
         yield Line()
     if several_suites:
         yield from table(suites.COLUMNS, rows)
@@ -70,7 +75,7 @@ def heading(task: TaskResult) -> Iterator[Line]:
     title = f"{task.verdict.upper()}  {wording.task_name(task)}"
     colour = _COLOURS.get(task.verdict, "yellow")
     yield from prose(title, hang=len(task.verdict) + 2, style=f"bold {colour}")
-    yield from first(12, prose(task.reason, 2))
+    yield from first(_REASON_LINES, prose(task.reason, 2))
 
 
 def grounds(task: TaskResult) -> Iterator[Line]:
@@ -153,7 +158,7 @@ def _not_a_fix(task: TaskResult, root: Path) -> Iterator[Line]:
     if wording.caution(task) and (task.diff or task.patch):
         saved = f"; saved as {near(root / task.patch)}" if task.patch else ""
         yield from prose(f"{wording.caution(task)}{saved}", 2, hang=2, style="yellow")
-        yield from first(40, diff(task.diff, indent=4))
+        yield from first(_SIDE_DIFF_LINES, diff(task.diff, indent=4))
 
 
 def _suspects(task: TaskResult) -> Iterator[Line]:
@@ -166,28 +171,17 @@ def _suspects(task: TaskResult) -> Iterator[Line]:
 
 
 def _story(task: TaskResult) -> Iterator[Line]:
-    """The steps that led to the task's diff, unless the model's only try was all of them."""
+    """The last steps that led to the task's diff, unless the model's only try was all of them."""
     tries = _try_names(task)
     path = wording.best_path(task)[1:] if task.winner else []
-    if not path or (len(tries) < 2 and all(node.origin != Origin.EDIT for node in path)):
+    if len(tries) < 2 and all(node.origin != Origin.EDIT for node in path):
         return
-    # The first try opens the story even where the winner is a fresh sample beside it.
-    told = {node.id for node in path}
-    if tries:
-        told.add(min(tries))
-    steps = [node for node in task.nodes if node.id in told]
-    for at, node in enumerate(steps):
-        if 0 < at < len(steps) - 3:
-            if at == 1:
-                yield Line("    ...")
-            continue
+    for node in path[-_LISTED:]:
         name = _name(node, tries)
         if node.parent in tries:
             name += f", from {tries[node.parent]}"
-        elif at > 0 and node is path[0]:
-            name += ", afresh"
-        yield from first(3, prose(f"{name}: {_score(node)}", 4, hang=2))
-        if node.reflection and node is not steps[-1]:
+        yield from first(_MESSAGE_LINES, prose(f"{name}: {_score(node)}", 4, hang=2))
+        if node.reflection and node is not path[-1]:
             yield from prose(f"reflection: {_short(node.reflection)}", 6, hang=2, style="light")
 
 
@@ -202,12 +196,12 @@ def _closest(task: TaskResult) -> Iterator[Line]:
         node, text = root, f"Closest: the starting code, {_score(root)}; every candidate did worse"
     elif node.reward <= root.reward:
         text += ", no better than the starting code"
-    yield from first(3, prose(text, 2, hang=2))
+    yield from first(_MESSAGE_LINES, prose(text, 2, hang=2))
     if task.verdict is Verdict.UNSOLVED:  # a partial patch is shown whole, further down
-        yield from first(8, changed_lines(node.diff, indent=4))
+        yield from first(_CLOSEST_LINES, changed_lines(node.diff, indent=4))
     failing = [check for check in node.checks if not check.passed]
     if failing:
-        checks = wording.count(len(node.checks), "check")
+        checks = count(len(node.checks), "check")
         yield Line(f"  It still fails {len(failing):,} of {checks}:", "bold")
     for check in failing[:_LISTED]:
         yield from prose(_short(f"- {wording.check_name(check)}"), 4, hang=2)
@@ -222,9 +216,9 @@ def _try_names(task: TaskResult) -> dict[int, str]:
 
 
 def _name(node: NodeResult, tries: dict[int, str]) -> str:
-    return tries.get(
-        node.id, "small edit" if node.origin == Origin.EDIT else "your hook's proposal"
-    )
+    if node.origin == Origin.EDIT:
+        return "small edit"
+    return tries.get(node.id, "your hook's proposal")
 
 
 def _score(node: NodeResult) -> str:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_lats.phrases import count
 from pytest_lats.redact import redact
 from pytest_lats.report import lines, summary, wording
 from pytest_lats.report.escaping import for_log, visible
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 _TICK = 0.5  # seconds between redraws of the live line, so that its clock skips no second
 _HEARTBEAT = 30.0  # seconds that a log may stay quiet; CI systems end a job that looks hung
 _PREVIEWS = 3  # passing candidates of one task that are shown before its verdict
-_PREVIEW_LINES = 12
+_PREVIEW_LINES = 12  # of each, so that all of them fit a screen
+_LEAST_NAME = 12  # columns for the end of a task's name, however narrow the window
 _ERASE = "\r\x1b[K"
 
 
@@ -96,7 +98,7 @@ class Display:
             self._write("Applied." if result.applied else "No patch to apply.", "bold")
             return
         if warnings := sum(len(task.warnings) for task in result.tasks if task.is_in_patch):
-            self._write(f"Read the {wording.count(warnings, 'warning')} above.", "bold yellow")
+            self._write(f"Read the {count(warnings, 'warning')} above.", "bold yellow")
         patch = root / result.patch
         if result.applied:
             self._write(plain(f"Applied. The patch is kept at {summary.near(patch)}"), "bold green")
@@ -131,7 +133,9 @@ class Display:
             return
         # A line that wraps cannot be erased. Wide characters take two columns.
         columns = shutil.get_terminal_size().columns - 1
-        room = max(columns - len(figures) - 2, 12) // (1 if task.isascii() else 2)
+        room = max(columns - len(figures) - 2, _LEAST_NAME)
+        if not task.isascii():
+            room //= 2
         if len(task) > room:
             task = "..." + task[3 - room :]
         self._start_line(self._reporter)

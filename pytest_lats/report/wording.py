@@ -6,9 +6,10 @@ import re
 import shlex
 import subprocess
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from pytest_lats.errors import StopReason
+from pytest_lats.phrases import count, some
 from pytest_lats.report.escaping import visible
 from pytest_lats.result import (
     CheckResult,
@@ -24,6 +25,7 @@ _NOT_FIXES = {
     Verdict.PARTIAL: "Not a fix: only the best attempt",
     Verdict.SUSPECT: "Not a fix: it passes, but for a reason that you would likely reject",
 }
+_NAMED = 4  # targets or tests in the name of a task, which is about one line
 # What cuts a search short. Where one runs its course, the task's reason says so.
 _STOPS: dict[str | None, str] = {
     StopReason.MAX_TOKENS: "reached the token cap (--lats-max-tokens)",
@@ -71,17 +73,11 @@ def how_to_go_on(result: Result) -> str:
 
 def task_name(task: TaskResult) -> str:
     tests = ["collection" if test == "." else test for test in task.tests]
-    return some(task.targets or tests, 4)
+    return some(task.targets or tests, _NAMED)
 
 
 def check_name(check: CheckResult) -> str:
     return f"{check.test}: {check.text}" if check.text not in ("", check.test) else check.test
-
-
-def some(names: Sequence[str], most: int, shown: Callable[[str], str] = str) -> str:
-    """Such as "a, b and 3 more"."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(shown, names[:most])) + more
 
 
 def tally(result: Result) -> str:
@@ -92,15 +88,18 @@ def tally(result: Result) -> str:
     return ", ".join(parts)
 
 
-def spending(result: Result) -> str:
+def spending(result: Result, shown: Callable[[str], str] = str) -> str:
+    """The model, as ``shown`` formats its name, and what the run spent."""
     usage = result.usage
-    parts = [result.model]
+    parts = [shown(result.model)]
     if usage.requests:
         parts += [count(usage.requests, "request"), count(usage.tokens, "token")]
     if usage.cached_replies:
         parts.append(f"{usage.cached_replies:,} from the cache")
     if usage.cost is not None:
-        parts.append(f"${usage.cost:.4f}" if 0 < usage.cost < 1 else f"${usage.cost:,.2f}")
+        # Rounded up, so that a run which cost anything does not read as free.
+        dollars = max(usage.cost, 0.0001)
+        parts.append(f"${dollars:.4f}" if 0 < usage.cost < 1 else f"${usage.cost:,.2f}")
     return ", ".join([*parts, _duration(result.seconds)])
 
 
@@ -149,10 +148,6 @@ def best_path(task: TaskResult) -> list[NodeResult]:
 def reward(value: float) -> str:
     """Rounded down, so that only a pass reads 1.00."""
     return f"{math.floor(round(value * 100, 6)) / 100:.2f}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def shell_word(path: str, shown: Callable[[str], str] = visible) -> str:

@@ -1,4 +1,9 @@
-"""Get one reply from a server, within the budget and the window, adapting to what it refuses."""
+"""Get one reply from a server, within the budget and the window.
+
+Little is known of a server beforehand, so each request may teach something: that a parameter is
+refused, that the window is smaller, or that the model needs room to think. The lesson is kept for
+the run, and the request is sent again.
+"""
 
 import math
 import time
@@ -91,10 +96,12 @@ class Sampler:
         """One request, charged. None means that it failed in a way that the next one will not."""
         size = self._count(prompt, budget)
         thinking_room, enough = self.thinking.room, self._enough
+        # The reply's limit lies from `least` to `most`, and is `wanted` if the caps allow.
         most = wanted = self._wanted_limit(prompt, size, thinking_room)
         if self._may_stop_thinking:
             most = min(wanted, max(_spare_tokens(size, budget), prompt.max_tokens))
-        least = min(min(prompt.max_tokens, SHORTEST_REPLY) + self.thinking.least, most)
+        shortest = min(prompt.max_tokens, SHORTEST_REPLY)
+        least = min(shortest + self.thinking.least, most)
         with ExitStack() as held:
             limit = held.enter_context(budget.reserve(size, least, most, self._price, enough))
             request = self._dialect.request(prompt, limit)
@@ -124,7 +131,8 @@ class Sampler:
         if answer.is_filtered:  # the same prompt would be again, so the search must try another
             reason = quoted(answer.finish)
             self._notify(f"The filter at {self._endpoint.address} stopped a reply ({reason}).")
-        elif ran_out and limit == enough < most:  # from now on, a request waits for all its room
+        elif ran_out and limit == enough and limit < most:
+            # It made do with less and was cut, so from now on a request waits for all its room.
             self._enough = math.inf
             return None
         elif ran_out and (answer.reasoned or not text.strip()):
@@ -224,7 +232,8 @@ class Sampler:
     def _too_long(self, prompt: Prompt) -> TooLong:
         size = _estimate(prompt)
         if size < self.window:  # by our count it fitted, so the caller must aim lower
-            self.window = min(self.window, (size + min(prompt.max_tokens, size // 2)) // 2)
+            with_reply = size + min(prompt.max_tokens, size // 2)
+            self.window = min(self.window, with_reply // 2)
         return TooLong(size, self._enforced or self.window)
 
 

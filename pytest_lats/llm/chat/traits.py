@@ -13,7 +13,7 @@ from pytest_lats.llm.chat.endpoint import Endpoint
 _SIZE = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([mbt])(?![a-z\d])")
 _UNITS = {"m": 1e6, "b": 1e9, "t": 1e12}
 _FEWEST_PARAMETERS = 5e7  # the 1m of a name is a context window
-_MOST_PARAMETERS = 10**15
+_MOST_PARAMETERS = 10**15  # A larger count is a fault of the server's.
 
 
 class Software(StrEnum):

@@ -19,7 +19,7 @@ TEXT_MARK = re.compile(r"#|--\s|//|/\*|<!--|\{#|\.\.\.$")
 
 # Mending a line drops a word or two. Less than this is no sign that a statement went missing.
 _WORDS_OF_A_STATEMENT = 3
-_LINES_QUOTED = 8
+_LINES_QUOTED = 8  # of those that would be lost, which is enough to show the model where
 
 
 def refuse_elision(
@@ -29,7 +29,11 @@ def refuse_elision(
     mark: re.Pattern[str] = PYTHON_MARK,
     is_users: Callable[[str], bool] = bool,
 ) -> None:
-    """Raise Rejected if the ``new`` lines have a ``mark`` where some of the ``old`` ones were."""
+    """Raise Rejected if the ``new`` lines have a ``mark`` where some of the ``old`` ones were.
+
+    That is plain where only marks are left in their place, or one starts with dots. Where there is
+    new code beside the mark, it counts if the old lines had words that are now nowhere.
+    """
     had, has = ([row.strip() for row in rows if row.strip()] for rows in (old, new))
     words = _words([row for row in has if not mark.match(row)])
     for a, b, c, d in changes(had, has):

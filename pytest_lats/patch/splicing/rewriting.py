@@ -38,6 +38,8 @@ _TO_DO = re.compile(r"#.*\b(?:TODO|FIXME|your code|noqa|pragma:|type:)", re.I)
 
 @dataclass(frozen=True)
 class _Parts:
+    """A definition's logical lines."""
+
     decorators: list[LogicalLine]
     signature: LogicalLine
     docstring: list[LogicalLine]
@@ -62,6 +64,7 @@ def statement(splice: Splice, old: ast.stmt, new: ast.stmt) -> Iterator[LineEdit
     name = key_of(new) or "it"
     elisions.refuse_dots(name, old, new)
     if isinstance(old, Node) and isinstance(new, Node):
+        # `_definition` gives a body a line of its own, which it had in neither version.
         is_one_line = ours[-1].depth == theirs[-1].depth == 0 and not is_empty(old)
         ours, theirs = _definition(splice, old, new)
         if is_one_line and theirs[-2].depth == 0:
@@ -69,6 +72,7 @@ def statement(splice: Splice, old: ast.stmt, new: ast.stmt) -> Iterator[LineEdit
     else:
         elisions.refuse_elision(name, had, has, is_users=splice.is_users)
         if isinstance(old, ast.AnnAssign) and isinstance(new, ast.Assign):
+            # The hint stays, and may be what makes it a field.
             hint = ast.get_source_segment(splice.file.text, old.annotation)
             target, _, value = theirs[0].text.partition("=")
             theirs = [replace(theirs[0], rows=split_lines(f"{target.rstrip()}: {hint} ={value}"))]
@@ -105,10 +109,11 @@ def _definition(
     is_fixed = splice.small or (is_empty(old) and has_docstring(old) and not is_empty(new))
     docstring = ours.docstring if is_fixed or not theirs.docstring else theirs.docstring
     header, body = _header(splice, old, ours, new), theirs.body
+    # `...` for a body means that it stays. From a large model, `pass` means what it says.
     only_dots = all(isinstance(each, ast.Expr) for each in code_of(new))
     if is_empty(new) and (only_dots or splice.small or is_empty(old)):
         return ours.lines, [*header, *docstring, *ours.body]
-    if is_empty(old):
+    if is_empty(old):  # The user's comments in a stub go above its first new line.
         notes = [note for note in wording.comments(ours.body) if not _TO_DO.match(note)]
         own = [row.strip() for row in body[0].lead if row.strip()]
         lead = [f"{body[0].indent}{note}\n" for note in dict.fromkeys([*notes, *own])]
@@ -124,6 +129,7 @@ def _definition(
 
 
 def _header(splice: Splice, old: Node, ours: _Parts, new: Node) -> list[LogicalLine]:
+    """The reply's decorators and signature, with the user's where it gives none."""
     theirs = _parts(splice.reply, new)
     signature = theirs.signature
     if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):

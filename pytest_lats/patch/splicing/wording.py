@@ -9,7 +9,9 @@ import difflib
 import re
 import tokenize
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import changes, parse, split_lines
@@ -67,30 +69,35 @@ def _aligned(
     ours: Sequence[LogicalLine], theirs: Sequence[LogicalLine]
 ) -> Iterator[tuple[LogicalLine | None, LogicalLine]]:
     """Each line of the reply, beside the user's line that it keeps or changes."""
-    ours, i, j = list(ours), 0, 0
+    ours = list(ours)
+    ours_done = theirs_done = 0
+    # In each change, `ours[a:b]` became `theirs[c:d]`.
     for a, b, c, d in changes([*map(_meaning, ours)], [*map(_meaning, theirs)]):
-        yield from zip(ours[i:a], theirs[j:c], strict=True)
+        yield from zip(ours[ours_done:a], theirs[theirs_done:c], strict=True)
         if c == d and b < len(ours) and not ours[b].lead:
             # A comment above a deleted line may head the lines after it too.
             ours[b] = replace(ours[b], lead=ours[a].lead if comments([ours[a]]) else [])
+        # Each old line hands its comments to the new line that is most like it.
         texts = [line.text.strip() for line in theirs[c:d]]
         origins: dict[int, LogicalLine] = {}
         for old in ours[a:b] if texts else ():
             [closest] = difflib.get_close_matches(old.text.strip(), texts, n=1, cutoff=0)
             origins.setdefault(texts.index(closest), old)
         yield from ((origins.get(at), new) for at, new in enumerate(theirs[c:d]))
-        i, j = b, d
-    yield from zip(ours[i:], theirs[j:], strict=True)
+        ours_done, theirs_done = b, d
+    yield from zip(ours[ours_done:], theirs[theirs_done:], strict=True)
 
 
 def _revised(
     splice: Splice, old: LogicalLine, new: LogicalLine, keeps_comments: bool
 ) -> LogicalLine:
+    """``new``, with the user's comments and text where the reply says nothing else."""
     # The comments of a failed try would not hold for this one.
     own_lead = list(filter(splice.is_users, old.lead))
     is_same = _meaning(old) == _meaning(new)
     is_kept = keeps_comments and any(map(str.strip, own_lead))
-    is_kept = is_kept or (splice.small and (is_same or bool(own_lead)))
+    if splice.small and (is_same or own_lead):
+        is_kept = True  # Its blank lines are as careless as its comments.
     if [*map(str.strip, old.lead)] == [*map(str.strip, new.lead)]:
         new = replace(new, lead=old.lead)
     elif is_kept and not any(map(str.strip, new.lead)):
@@ -129,13 +136,17 @@ def _inline(line: LogicalLine) -> dict[int, str]:
 
 
 def _meaning(line: LogicalLine) -> str:
-    text = layout.at_margin(line.rows)
+    """Equal for lines that differ only in their layout, quotes and comments."""
+    return _syntax_of(layout.at_margin(line.rows)) or without_comments(line).text.strip()
+
+
+# The user's lines are compared with those of every candidate, several times each.
+@lru_cache(maxsize=1024)
+def _syntax_of(text: str) -> str:
     for frame in _FRAMES:
-        try:
+        with suppress(SyntaxError):
             return frame + ast.dump(parse(frame.format(text)))
-        except SyntaxError:
-            continue
-    return without_comments(line).text.strip()
+    return ""
 
 
 def _with_lookalikes(old: Sequence[str], new: list[str]) -> list[str]:
@@ -145,9 +156,8 @@ def _with_lookalikes(old: Sequence[str], new: list[str]) -> list[str]:
     if flat == before or after.translate(_LOOKALIKES) == flat:
         return new  # There are none, or flattening is the whole change, and so is meant.
     own, flattened, words = (re.findall(r"\\.|\w+|\W", text) for text in (before, flat, after))
-    for a, c, length in difflib.SequenceMatcher(
-        None, flattened, words, False
-    ).get_matching_blocks():
-        words[c : c + length] = own[a : a + length]
+    matcher = difflib.SequenceMatcher(None, flattened, words, autojunk=False)
+    for old_at, new_at, length in matcher.get_matching_blocks():
+        words[new_at : new_at + length] = own[old_at : old_at + length]
     restored = split_lines("".join(words))
     return restored if layout.parses(restored) else new

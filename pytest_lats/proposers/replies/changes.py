@@ -14,6 +14,7 @@ from pytest_lats.proposers.replies.paths import normal, path_in
 
 _DIVIDER = re.compile(r"[ \t]*={4,9}\s*$")
 _UNSUPPORTED = re.compile(r"^(?:copy from|old mode|GIT binary patch|Binary files).*", re.M)
+_MOST_DIVIDERS = 10  # Each costs a search of the file, and few blocks quote even one heading.
 _QUOTED_LINES = 12  # enough for the model to know which edit is meant
 
 
@@ -92,7 +93,7 @@ def _readings(block: Sequence[str]) -> list[tuple[Sequence[str], Sequence[str]]]
             f"This block lacks a marker:\n{_quoted(block)}A block is a path, `<<<<<<< SEARCH`, the "
             "old lines, `=======`, the new lines and `>>>>>>> REPLACE`, each on lines of its own."
         )
-    return [(body[:at], body[at + 1 :]) for at in reversed(dividers[:10])]
+    return [(body[:at], body[at + 1 :]) for at in reversed(dividers[:_MOST_DIVIDERS])]
 
 
 def _destination(draft: Draft, path: str, olds: Sequence[Sequence[str]]) -> SourceFile:

@@ -24,7 +24,9 @@ from pytest_lats.proposers.replies.draft import Draft, needs_path
 from pytest_lats.proposers.replies.markdown import DEFINITION, SEARCH, Change, Part, Passage, pieces
 from pytest_lats.proposers.replies.text import MAX_PARTS
 
+# What may follow the opening fence of a listing that is read as Python.
 _PYTHON = ("python", "python3", "py", "py3", "pyi", "", "text", "plaintext", "code")
+# How a demonstration starts, which need not parse since it is dropped.
 _DEMO = re.compile(r">>>|print\(|assert |def test")
 
 

@@ -80,6 +80,8 @@ def passages(text: str) -> list[Passage]:
 
 
 class _Scanner:
+    """Reads a reply line by line. A line that starts no other part joins the open passage."""
+
     def __init__(self, text: str, files: Files) -> None:
         self._lines = split_lines(re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff"))
         self._files = files
@@ -166,6 +168,7 @@ class _Scanner:
         return end
 
     def _next(self, following: Passage, closed: bool = True, is_label: bool = False) -> None:
+        """End the open passage. If it ``is_label``, an empty one only named what follows."""
         passage, self._open = self._open, following
         passage.closed = closed
         # An empty fence under a path is an empty file, such as `__init__.py`.
