@@ -11,23 +11,27 @@ from pathlib import PurePosixPath
 from pytest_lats.errors import Rejected
 from pytest_lats.patch.definitions import Node
 from pytest_lats.patch.files import LineEdit, SourceFile, parse, split_lines
+from pytest_lats.patch.imports import imports_in
 from pytest_lats.patch.names import stored
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.code import invalid
 from pytest_lats.patch.splicing.demos import is_test
+from pytest_lats.patch.splicing.matching import key_of
 from pytest_lats.patch.splicing.splice import spliced
 from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import touched
 from pytest_lats.proposers.replies.changes import places_of
 from pytest_lats.proposers.replies.draft import Draft, needs_path
 from pytest_lats.proposers.replies.markdown import DEFINITION, SEARCH, Change, Part, Passage, pieces
+from pytest_lats.proposers.replies.paths import normal
 from pytest_lats.proposers.replies.text import MAX_PARTS
 
 # What may follow the opening fence of a listing that is read as Python.
 _PYTHON = ("python", "python3", "py", "py3", "pyi", "", "text", "plaintext", "code")
 # How a demonstration starts, which need not parse since it is dropped.
 _DEMO = re.compile(r">>>|print\(|assert |def test")
+_SENTENCE = 500  # characters that are searched for a path; a longer line is no introduction
 
 
 class Fences:
@@ -40,9 +44,11 @@ class Fences:
         # Code outside any fence counts only where there is no other.
         self._takes_bare = not self._has_changes and not any(map(_defines, fenced))
         self._code: dict[str, str] = {}  # by path
+        self._above = Passage()  # the prose before the next listing
 
     def add(self, passage: Passage) -> None:
-        draft = self._draft
+        draft, above = self._draft, self._above
+        self._above = Passage() if passage.fence else passage
         if passage.is_text_file:
             _write_text(draft, passage)
             return
@@ -55,7 +61,9 @@ class Fences:
         statements = parse(code).body
         if len(statements) > MAX_PARTS:
             raise Rejected(f"The code has over {MAX_PARTS} statements. Send those that change.")
-        if path := path or self._path_by_names(statements):
+        if not path and (path := self._path_by_names(statements)):
+            self._refuse_other_file(path, above)
+        if path:
             self._code[path] = f"{self._code[path]}\n\n{code}" if path in self._code else code
             draft.latest = path
 
@@ -121,14 +129,23 @@ class Fences:
             if names & _names_in(target)
             or (target.name in values and not _has_any(draft, target.path, [target.name], ()))
         }
-        if len(asked) > 1:
-            raise needs_path(f"fits {' and '.join(sorted(asked))}")
-        if asked:
+        if len(asked) == 1:
             return asked.pop()
-        path = draft.only_file(partial(_has_any, draft, names=names, values=values))
-        if names and not path:
-            raise needs_path("could be meant for any file")
-        return path if names or draft.may_edit(path) else ""
+        fits = partial(_has_any, draft, names=names, values=values)
+        path = draft.only_file(asked.__contains__ if asked else fits)
+        # Imports and constants alone are most likely for the code in another listing.
+        is_preamble = all(imports_in(new) or key_of(new).isupper() for new in statements)
+        if names or (statements and is_preamble):
+            return path or draft.likeliest()
+        return path if draft.may_edit(path) else ""
+
+    def _refuse_other_file(self, path: str, prose: Passage) -> None:
+        """A sentence above a listing is no path line, but it must not be overruled either."""
+        draft, sentence = self._draft, prose.text.strip().rpartition("\n")[2]
+        words = re.findall(r"[\w./-]+\.py\b", f"{prose.path} {sentence[:_SENTENCE]}")
+        named = set(filter(draft.may_edit, map(draft.completed, map(normal, words))))
+        if named and path not in named and not draft.small:
+            raise needs_path(f"could be meant for {min(named)} or {path}")
 
 
 def _names_in(target: Target) -> set[str]:
