@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.task import Task
+from pytest_lats.tasks.together import stubs_beside
 
 # Billed tokens for a large model that is mostly right the first time. docs/benchmarks.md has the
 # measurements, on emptied libraries and on real changes.
@@ -17,7 +18,7 @@ def advice_on_cap(tasks: Sequence[Task], planner: Planner, cap: int) -> str:
     searched = [task for task in tasks if not task.skipped]
     needed = list(dict.fromkeys(target for task in searched for target in task.unwritten))
     failing = [test for task in searched for test in task.failing]
-    stubs = len(needed) + len(planner.stubs_beside(needed, failing))
+    stubs = len(needed) + len(stubs_beside(needed, failing, planner))
     repairs = sum(len(task.repairs) for task in searched)
     least = stubs * _A_STUB + repairs * _A_REPAIR
     if least <= cap or stubs + repairs == 1:

@@ -5,63 +5,60 @@ defines twice, or that a built-in type has too, is left alone.
 """
 
 import ast
-import re
 from collections.abc import Iterator
 
-from pytest_lats.patch.definitions import Definition, Function, definitions, find, last_name
-from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.definitions import Definition, Function, definitions, last_name
+from pytest_lats.patch.names import BUILT_IN_METHODS
 from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.phrases import some
+from pytest_lats.tasks.index import SourceIndex
 
-_BUILT_IN_METHODS = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _PLAIN_DECORATORS = {"staticmethod", "classmethod"}  # any other may change the signature
-_MOST_NAMED = 3
+_MOST_NAMED = 3  # places, which keeps the warning to a line or two
 
 
 def broken_callers(before: Files, patch: Patch) -> list[str]:
     """A sentence for each function whose callers the patch leaves behind."""
-    after = {**before, **patch.files}
+    old_code, new_code = SourceIndex(before), SourceIndex({**before, **patch.files})
     sentences = []
-    for old, new in _changed_signatures(before, patch):
-        places = [
-            f"{path}:{call.lineno}"
-            for path, call in _calls(new, after)
-            if _fits(call, old) and not _fits(call, new)
-        ]
-        if places:
-            more = f" and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
-            sentences.append(
-                f"The patch changes the parameters of {new.qualname}, but it is still called in "
-                f"the old way at {', '.join(places[:_MOST_NAMED])}{more}. Update each such call."
-            )
+    for path in patch.against(before).files:
+        for name, new in new_code.outline(path).functions.items():
+            old = old_code.outline(path).functions.get(name)
+            if old is None or not _has_new_signature(old, new):
+                continue
+            places = [
+                f"{caller}:{call.lineno}"
+                for caller, call in _calls(new, new_code)
+                if _fits(call, old) and not _fits(call, new)
+            ]
+            if places:
+                sentences.append(
+                    f"The patch changes the parameters of {name}, but it is still called in the "
+                    f"old way at {some(places, _MOST_NAMED)}. Update each such call."
+                )
     return sentences
 
 
-def _changed_signatures(before: Files, patch: Patch) -> Iterator[tuple[Definition, Definition]]:
-    for path, data in patch.against(before).files.items():
-        was, now = SourceFile(path, before.get(path, b"")), SourceFile(path, data)
-        if not (now.is_python and was.parses and now.parses):
-            continue
-        for new in definitions(now):
-            old = find(was, new.qualname)
-            if not (old and isinstance(old.node, Function) and isinstance(new.node, Function)):
-                continue
-            is_plain = {*map(last_name, new.node.decorator_list)} <= _PLAIN_DECORATORS
-            if is_plain and ast.dump(old.node.args) != ast.dump(new.node.args):
-                yield old, new
+def _has_new_signature(old: Definition, new: Definition) -> bool:
+    is_plain = set(map(last_name, new.node.decorator_list)) <= _PLAIN_DECORATORS
+    return is_plain and ast.dump(_signature(old)) != ast.dump(_signature(new))
 
 
-def _calls(function: Definition, files: Files) -> Iterator[tuple[str, ast.Call]]:
+def _signature(function: Definition) -> ast.arguments:
+    assert isinstance(function.node, Function)
+    return function.node.args
+
+
+def _calls(function: Definition, code: SourceIndex) -> Iterator[tuple[str, ast.Call]]:
     name, owner = function.node.name, _class_of(function)
     if owner and name == "__init__":
         name = owner
-    elif owner and name in _BUILT_IN_METHODS:
+    elif owner and name in BUILT_IN_METHODS:
         return
-    word = re.compile(rb"\b%s\b" % re.escape(name.encode()))
-    mentions = [SourceFile(path, data) for path, data in files.items() if word.search(data)]
-    sources = [file for file in mentions if file.is_python and file.parses]
-    if sum(each.node.name == name for file in sources for each in definitions(file)) != 1:
+    files = code.mentioning(name)
+    if sum(each.node.name == name for file in files for each in definitions(file)) != 1:
         return
-    for file in sources:
+    for file in files:
         for node in ast.walk(file.tree):
             match node:
                 # `Owner.method(self)` passes an argument that other calls leave out.
@@ -81,8 +78,7 @@ def _fits(call: ast.Call, function: Definition) -> bool:
     keywords = {each.arg for each in call.keywords}
     if None in keywords or any(isinstance(each, ast.Starred) for each in call.args):
         return True
-    assert isinstance(function.node, Function)
-    signature, given = function.node.args, len(call.args)
+    signature, given = _signature(function), len(call.args)
     if _class_of(function) and "staticmethod" not in map(last_name, function.node.decorator_list):
         given += 1
     positional = [each.arg for each in (*signature.posonlyargs, *signature.args)]

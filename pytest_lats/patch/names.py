@@ -8,6 +8,9 @@ from pytest_lats.patch.definitions import Function, Node, last_name
 from pytest_lats.patch.files import quietly
 from pytest_lats.patch.imports import imports_in
 
+# A call such as `x.copy()` is seldom of the project's own method of that name.
+BUILT_IN_METHODS = {*dir(dict), *dir(list), *dir(set), *dir(str)}
+
 
 def bound(statement: ast.AST) -> set[str]:
     """The names that running a statement defines in its own scope."""
@@ -95,6 +98,11 @@ def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
 def mentioned(nodes: Iterable[ast.AST]) -> set[str]:
     """Every plain name in the code, whatever its scope."""
     return {node.id for node in walk(nodes) if isinstance(node, ast.Name)}
+
+
+def called(code: ast.AST) -> set[str]:
+    """The last name of each function, method or class that the code calls."""
+    return {last_name(node) for node in ast.walk(code) if isinstance(node, ast.Call)}
 
 
 def type_hints(nodes: Iterable[ast.AST]) -> list[ast.AST]:

@@ -1,26 +1,25 @@
-"""What may be read and what may be edited. Every path from a model or a patch is checked here.
+"""What may be edited. Every path in a patch is checked here; ``readable.py`` checks what is read.
 
 There is one list of closed paths, in two parts. ``_always_closed`` holds what would let a patch
 pass without mending anything, such as tests and settings. ``_closed_unless_named`` holds what is
 seldom the place to edit, and which the user opens by naming the very file with --lats-target.
 """
 
-import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.machinery import PathFinder
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
 
 from pytest_lats.errors import Rejected, SettingsError
 from pytest_lats.executors.private_files import ignored, looks_like_secret
 from pytest_lats.executors.project import Project
-from pytest_lats.patch.files import MAX_BYTES
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.changes import new_files, tracked_files
 from pytest_lats.tasks.generated import has_generated_header, is_migration
 from pytest_lats.tasks.modules import import_stem
+from pytest_lats.tasks.readable import ReadAccess, malformed
 from pytest_lats.tasks.testware import PYTEST_SETTINGS, Testware
 
 _SETTINGS = {*PYTEST_SETTINGS, "setup.py", "noxfile.py", "settings.py", "pyvenv.cfg"}
@@ -28,8 +27,6 @@ _BUILT = {"build", "dist"}  # at the project's root
 _INSTALLED = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
 _STARTUP_MODULES = {"sitecustomize", "usercustomize"}
 _LOADED_SUFFIXES = {".pth", ".pyc", ".pyd", ".so", ".egg-link"}
-_MAX_NAME_BYTES = 255  # the limit of common file systems
-_MAX_PATH = 1000  # characters; macOS allows 1,024
 
 
 @dataclass(frozen=True)
@@ -58,13 +55,10 @@ _COMMITTED_MIGRATION = Closed(
 
 
 @dataclass(frozen=True)
-class Access:
-    project: Project
+class Access(ReadAccess):
     testware: Testware
-    named: tuple[Target, ...]  # by --lats-target; empty where the whole project may be edited
     open_tests: frozenset[str] = frozenset()  # the test files that --lats-update-tests opens
     _closed: dict[str, Closed | None] = field(default_factory=dict, repr=False, compare=False)
-    _can_read: dict[str, bool] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def closed(self, path: str) -> Closed | None:
         """Why a file may not be changed or created. None if it may."""
@@ -87,8 +81,8 @@ class Access:
 
     def edit_refusal(self, path: str) -> str | None:
         """The model gets this as its next turn, and the user sees it if the task ends there."""
-        if malformed := _malformed(path):
-            return malformed
+        if refusal := malformed(path):
+            return refusal
         closed = self.closed(path)
         if closed is None:
             return None
@@ -123,42 +117,6 @@ class Access:
                 opened.add(path)
         return replace(self, open_tests=frozenset(opened))
 
-    def readable(self) -> Sequence[str]:
-        """The files that ``read`` gives."""
-        return self._readable
-
-    def can_read(self, path: str) -> bool:
-        if path not in self._can_read:  # each prompt asks again for every excerpt
-            try:
-                self.read(path)
-                self._can_read[path] = True
-            except Rejected:
-                self._can_read[path] = False
-        return self._can_read[path]
-
-    def read(self, path: str) -> bytes:
-        """A text file as it was at the start. Raises Rejected if it may not be read."""
-        if refusal := _malformed(path):
-            raise Rejected(refusal)
-        root = self.project.root.resolve()
-        try:
-            file = (root / path).resolve()
-        except (OSError, RuntimeError):  # a loop of links
-            raise Rejected(f"{path} is a link that leads nowhere.") from None
-        if not file.is_relative_to(root):
-            raise Rejected(f"{path} may not be read: it leads out of the project through a link.")
-        real = file.relative_to(root).as_posix()
-        if real not in self._entries or not (real in self.project.sources or file.is_file()):
-            raise Rejected(f"{path} is not a file of the project; give a path from its root.")
-        if self._is_named(path) and path in self.project.sources:
-            return self.project.sources[path]  # the user asked for it to be edited, so shown
-        if self._ignored.intersection([path, real]):
-            raise Rejected(f"{path} may not be read: git ignores it.")
-        data = self._content(real)
-        if looks_like_secret(path, b"") or looks_like_secret(real, data):
-            raise Rejected(f"{path} may not be read: it looks like a secret.")
-        return data
-
     def _closed_by_kind(self, path: str) -> Closed | None:
         if path not in self._closed:
             closed = self._always_closed(path)
@@ -168,7 +126,7 @@ class Access:
         return self._closed[path]
 
     def _always_closed(self, path: str) -> Closed | None:
-        if _malformed(path):
+        if malformed(path):
             return Closed("it is not a plain path within the project")
         if why := _kind_never_edited(path) or self._wrong_place(path):
             return Closed(why)
@@ -256,25 +214,6 @@ class Access:
         given = [command.folder / arg.removeprefix("-c").rpartition("=")[2] for arg in command.args]
         return path.endswith((".ini", ".toml", ".cfg")) and self.project.root / path in given
 
-    def _content(self, path: str) -> bytes:
-        data = self.project.sources.get(path)
-        if data is None:
-            try:
-                with (self.project.root / path).open("rb") as file:
-                    data = file.read(8192)  # enough to tell binary data, which need not be read
-                    if b"\0" not in data:
-                        data += file.read(MAX_BYTES)
-            except OSError as error:
-                raise Rejected(f"{path} cannot be read: {error.strerror}.") from None
-        if b"\0" in data:
-            raise Rejected(f"{path} may not be read: it is not text.")
-        if len(data) > MAX_BYTES:
-            raise Rejected(f"{path} may not be read: it is over {MAX_BYTES // 10**6} MB.")
-        return data
-
-    def _is_named(self, path: str) -> bool:
-        return any(target.path == path for target in self.named)
-
     def _is_under_target(self, path: str) -> bool:
         return any(Target(path).within(Target(target.path)) for target in self.named)
 
@@ -290,26 +229,14 @@ class Access:
         return bare | tracked_files(root, ":(attr:linguist-generated=true)")
 
     @cached_property
-    def _entries(self) -> frozenset[str]:
-        return frozenset(self.project.entries)
-
-    @cached_property
-    def _ignored(self) -> set[str]:
-        return ignored(self.project.root, self.project.entries)
-
-    @cached_property
-    def _readable(self) -> tuple[str, ...]:
-        return tuple(filter(self.can_read, self.project.entries))
-
-    @cached_property
     def _import_roots(self) -> set[PurePosixPath]:
         """The project's folders that may be on ``sys.path`` when the tests run."""
         project = self.project
-        folders = {project.root, project.root / "src", project.command.folder}
-        folders.update(map(Path, project.command.sys_path), project.installation.folders)
-        inside = (folder for folder in folders if folder.is_relative_to(project.root))
-        roots = {PurePosixPath(folder.relative_to(project.root).as_posix()) for folder in inside}
-        return roots | set(map(project.import_base, filter(self.testware.is_test, project.sources)))
+        tests = filter(self.testware.is_test, project.sources)
+        roots = {PurePosixPath(), *project.on_path, *map(project.import_base, tests)}
+        if project.command.folder.is_relative_to(project.root):
+            roots.add(PurePosixPath(project.command.folder.relative_to(project.root).as_posix()))
+        return roots
 
 
 def find_access(project: Project, test_files: Collection[str], named: Sequence[Target]) -> Access:
@@ -317,7 +244,7 @@ def find_access(project: Project, test_files: Collection[str], named: Sequence[T
 
     Raises SettingsError if a named file turns out to be one that is never edited.
     """
-    access = Access(project, Testware(project, frozenset(test_files)), tuple(named))
+    access = Access(project, tuple(named), Testware(project, frozenset(test_files)))
     for target in named:
         closed = access.closed(target.path)
         if closed and not (project.root / target.path).is_dir():
@@ -325,17 +252,6 @@ def find_access(project: Project, test_files: Collection[str], named: Sequence[T
                 f"--lats-target cannot be used: {target.path} may not be edited: {closed.why}."
             )
     return access
-
-
-def _malformed(path: str) -> str | None:
-    parts = path.split("/")
-    if path.startswith(("/", "~")) or PureWindowsPath(path).drive or ".." in parts:
-        return f"{path!r} is not a path within the project; give it from the project's root."
-    too_long = any(len(part.encode(errors="replace")) > _MAX_NAME_BYTES for part in parts)
-    has_odd_character = re.search(r"[\x00-\x1f\x7f\\]", path)
-    if too_long or len(path) > _MAX_PATH or has_odd_character or {"", "."} & set(parts):
-        return f"{path[:200]!r} is not a plain path; write it like package/module.py."
-    return None
 
 
 def _kind_never_edited(path: str) -> str | None:

@@ -36,12 +36,6 @@ def recent_start(root: Path) -> str | None:
     return commits[-1].decode() if commits else None
 
 
-def described_since(root: Path, commit: str, paths: Sequence[str]) -> str:
-    """The subjects of the later commits, and the diff of these files. It is for a reader."""
-    log = "".join(f"Commit: {subject}\n" for subject in subjects_since(root, commit, paths))
-    return log + diff_since(root, commit, paths)
-
-
 def subjects_since(root: Path, commit: str, paths: Sequence[str]) -> list[str]:
     """Those of the later commits that change these files, the latest first."""
     log = ask_git(root, "log", "--no-show-signature", "--format=%s", f"{commit}..", *_only(paths))

@@ -8,9 +8,13 @@ import doctest
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
+from types import EllipsisType
 
+from pytest_lats.patch.definitions import last_name
+from pytest_lats.patch.files import parse, quietly
 from pytest_lats.patch.imports import imports_in
-from pytest_lats.patch.names import bound
+from pytest_lats.patch.names import bound, called, mentioned, walk
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,13 @@ class Example:
 
 
 _LONGEST = 2000  # characters of one call or value
+# The informal forms are those that docs/suites.md lists. They are prose, so only words can tell.
 _ARROW = r"(?:={1,3}>|-{1,2}>|[➞→⇒⟶➔➜]|={1,3}|:)"
 _VERB = (
     r"(?:(?:should|must|will|would)\s+(?:return|be|give|equal|yield)"
     r"|returns?|gives|yields|equals|evaluates\s+to|is)\b:?"
 )
+# What stands between a call and its result.
 _LINK = re.compile(rf"[`\s,]*(?:#\s*)?(?:{_ARROW}\s*(?:{_VERB})?|{_VERB}|#)[\s`]*", re.I)
 _RAISES = re.compile(
     rf"[`\s,]*(?:#\s*)?(?:{_ARROW}\s*)?(?:(?:should|must|will)\s+)?"
@@ -42,6 +48,7 @@ _INPUT_OUTPUT = re.compile(
 _FOR_RESULT = re.compile(
     r"\bFor (\w+ ?=[^\n]{1,500}?),?\s+the (?:result|output|answer) (?:should be|is) ([^\n]+)"
 )
+# Constants as other languages spell them.
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 _CONSTRUCTORS = ("set", "frozenset", "float", "bytearray", "range", "complex")
 
@@ -49,14 +56,14 @@ _CONSTRUCTORS = ("set", "frozenset", "float", "bytearray", "range", "complex")
 def examples(docstring: str, name: str, parameters: Sequence[str] | None = None) -> list[Example]:
     """The examples of calling ``name`` (a function, or ``Class.method``), without repeats.
 
-    Examples that never spell the call (``Input: … Output: …``) are read only where the
+    Examples that never show the call (``Input: … Output: …``) are read only where the
     function's ``parameters`` are given, since they must fit them.
     """
     name = name.rpartition(".")[2]
     shown, prose = _doctests(docstring, name)
     found = [*shown, *_informal(prose, name)]
     if parameters is not None:
-        found += _unspelt(prose, name, parameters)
+        found += _without_call(prose, name, parameters)
     told = {example.call for example in found if example.expected or example.raises}
     return [e for e in dict.fromkeys(found) if e.expected or e.raises or e.call not in told]
 
@@ -66,26 +73,36 @@ def doctest_examples(docstring: str, name: str) -> list[Example]:
     return _doctests(docstring, name)[0] if ">>>" in docstring else []
 
 
+def doctest_statements(text: str) -> Iterator[tuple[ast.stmt, doctest.Example]]:
+    """The statements that doctest would run, each with the example that holds it."""
+    try:
+        parts = doctest.DocTestParser().get_examples(text)
+    except ValueError:
+        return
+    for part in parts:
+        if not part.options.get(doctest.SKIP):
+            yield from ((statement, part) for statement in _statements(part.source))
+
+
 def has_steps(docstring: str) -> bool:
     """Whether a doctest has statements, on which its later examples may build."""
-    try:
-        shown = doctest.DocTestParser().get_examples(docstring)
-    except ValueError:
-        return False
-    return any(_parse(each.source) is None and _is_statement(each.source) for each in shown)
+    return any(not isinstance(each, ast.Expr) for each, _ in doctest_statements(docstring))
 
 
-def _is_statement(source: str) -> bool:
+def _statements(source: str) -> list[ast.stmt]:
+    """Empty for text that is not Python."""
     try:
-        return len(source) <= _LONGEST and bool(ast.parse(source).body)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
+        return parse(source).body
+    except SyntaxError:
+        return []
 
 
 def _parse(text: str) -> ast.expr | None:
+    """None for text that is not one expression."""
     try:
-        return ast.parse(text.strip(), mode="eval").body if len(text) <= _LONGEST else None
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        with quietly():
+            return ast.parse(text.strip(), mode="eval").body if len(text) <= _LONGEST else None
+    except SyntaxError:
         return None
 
 
@@ -101,19 +118,21 @@ def _doctests(docstring: str, name: str) -> tuple[list[Example], str]:
             return [], docstring
     found: list[Example] = []
     prose: list[str] = []
-    bound: set[str] = set()
+    variables: set[str] = set()
     for part in parts:
         if isinstance(part, str):
             prose.append(part)
             continue
         node = _parse(part.source)
         if node is None:
-            bound |= _bound(part.source)
+            for statement in filterfalse(imports_in, _statements(part.source)):
+                variables |= bound(statement) - {name}
             prose.append(part.source + part.want)
             continue
-        names = {n.id for n in ast.walk(node) if isinstance(n, ast.Name)}
         # An example that needs an earlier line's variable does not stand alone.
-        if name not in _called(node) or names & bound - {name} or part.options.get(doctest.SKIP):
+        if name not in called(node) or mentioned([node]) & variables:
+            continue
+        if part.options.get(doctest.SKIP):
             continue
         example = from_doctest(node, part)
         if example.expected or example.raises:
@@ -121,19 +140,6 @@ def _doctests(docstring: str, name: str) -> tuple[list[Example], str]:
         else:
             prose.append(part.source + part.want)
     return found, "".join(prose)
-
-
-def _bound(source: str) -> set[str]:
-    try:
-        statements = ast.parse(source).body
-    except (SyntaxError, ValueError):
-        return set()
-    return {name for each in statements if not imports_in(each) for name in bound(each)}
-
-
-def _called(node: ast.expr) -> set[str]:
-    calls = (n.func for n in ast.walk(node) if isinstance(n, ast.Call))
-    return {getattr(f, "id", None) or getattr(f, "attr", "") for f in calls}
 
 
 def from_doctest(node: ast.expr, part: doctest.Example) -> Example:
@@ -162,25 +168,20 @@ def _value(text: str, *, any_call: bool = False) -> str | None:
     node = _parse(text)
     if node is None:
         return None
-    node = _Words().visit(node)
-    callees = [n.func for n in ast.walk(node) if isinstance(n, ast.Call)]
-    allowed = {
-        id(part)
-        for callee in callees
-        if any_call or getattr(callee, "id", "") in _CONSTRUCTORS
-        for part in ast.walk(callee)
-    }
-    for part in ast.walk(node):
-        if isinstance(part, ast.Name) and id(part) not in allowed:
-            return None
-        if isinstance(part, ast.Compare | ast.BoolOp | ast.IfExp):
-            return None
-        if isinstance(part, ast.Constant) and part.value is ...:
-            return None
+    node = _PythonConstants().visit(node)
+    parts = list(ast.walk(node))
+    callees = [part.func for part in parts if isinstance(part, ast.Call)]
+    allowed = set(walk(each for each in callees if any_call or last_name(each) in _CONSTRUCTORS))
+    for part in parts:
+        match part:
+            case ast.Name() if part not in allowed:
+                return None
+            case ast.Compare() | ast.BoolOp() | ast.IfExp() | ast.Constant(EllipsisType()):
+                return None
     return ast.unparse(node)
 
 
-class _Words(ast.NodeTransformer):
+class _PythonConstants(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.expr:
         word = node.id.lower()
         return ast.Constant(_WORDS[word]) if word in _WORDS else node
@@ -201,6 +202,7 @@ def _leading_value(text: str) -> str | None:
 
 
 def _informal(text: str, name: str) -> Iterator[Example]:
+    """Such as ``f(1) => 2``: a call, then an arrow or a verb, then a value."""
     for start in re.finditer(rf"(?<![\w.]){re.escape(name)} ?\(", text):
         window = text[start.start() : start.start() + _LONGEST]
         ends = (close.end() for close in re.finditer(r"\)", window))
@@ -209,7 +211,7 @@ def _informal(text: str, name: str) -> Iterator[Example]:
         if not isinstance(node, ast.Call):
             continue
         given = [*node.args, *(keyword.value for keyword in node.keywords)]
-        call, rest = ast.unparse(_Words().visit(node)), window[end:]
+        call, rest = ast.unparse(_PythonConstants().visit(node)), window[end:]
         link = _LINK.match(rest)
         value = _leading_value(rest[link.end() :]) if link else None
         if not all(_value(ast.unparse(argument), any_call=True) for argument in given):
@@ -224,7 +226,8 @@ def _informal(text: str, name: str) -> Iterator[Example]:
             yield Example(call, value)
 
 
-def _unspelt(text: str, name: str, parameters: Sequence[str]) -> Iterator[Example]:
+def _without_call(text: str, name: str, parameters: Sequence[str]) -> Iterator[Example]:
+    """Such as ``Input: a = 1 Output: 2``, which never names the function."""
     for given, result in _INPUT_OUTPUT.findall(text) + _FOR_RESULT.findall(text):
         listed = re.sub(r",?\s*\n\s*(?=\w+ ?[=:])", ", ", given.strip())
         listed = re.sub(r"(^|, )([A-Za-z_]\w*) ?:", r"\1\2=", listed)

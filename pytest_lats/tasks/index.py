@@ -62,6 +62,11 @@ class SourceIndex:
     def find(self, target: Target) -> Definition | None:
         return self.outline(target.path).definitions.get(target.qualname)
 
+    def position(self, target: Target) -> tuple[str, int, str]:
+        """A key for the order of the source. What does not exist yet comes first in its file."""
+        definition = self.find(target)
+        return target.path, definition.first if definition else 0, target.qualname
+
     def has(self, target: Target) -> bool:
         """Whether a file, a definition, a constant or a field exists."""
         if not target.qualname:

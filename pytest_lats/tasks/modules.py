@@ -1,14 +1,15 @@
 """Which of the project's files an import stands for, and which files import one another."""
 
-import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from pytest_lats.patch.imports import Import
 from pytest_lats.tasks.outline import Outline
 
+# An import statement, with any further lines in brackets or after a backslash.
 _IMPORT = re.compile(rb"^.*\bimport\b(?:[ \t]*\([^)]*\)|(?:.*\\\r?\n)*.*)", re.MULTILINE)
 
 
@@ -33,27 +34,23 @@ class Modules:
         nearest = (homes[folder] for folder in folders if folder in homes)
         return next(nearest, next(iter(homes.values()), None))
 
+    def files_of(self, imported: Import, importer: str) -> list[str]:
+        """``from a import b`` loads the file of ``a``, and that of ``b`` if it is a module."""
+        found = (self.find(name, importer) for name in (imported.dotted, imported.module))
+        return list(filter(None, found))
+
     def imported_by(self, path: str) -> list[str]:
         """The project's files that a file imports, at its top or in a function."""
         if path not in self._imports:
-            found = (self.find(name, path) for name in self._names_in(path))
-            self._imports[path] = [each for each in dict.fromkeys(found) if each and each != path]
+            imports = self._outlines[path].all_imports if path in self._outlines else []
+            found = dict.fromkeys(file for each in imports for file in self.files_of(each, path))
+            self._imports[path] = [file for file in found if file != path]
         return self._imports[path]
 
     def importers(self, path: str) -> list[str]:
+        """The project's files that import this one."""
         mentioning = self._mentions.get(module_name(path).encode(errors="replace"), [])
         return [other for other in mentioning if path in self.imported_by(other)]
-
-    def _names_in(self, path: str) -> Iterator[str]:
-        """Each dotted name that a file may import as a module."""
-        for imports in self._outlines[path].imports.values() if path in self._outlines else ():
-            for imported in imports:
-                yield imported.dotted
-                yield imported.module
-
-    def tree(self, path: str) -> ast.Module:
-        """Empty for a file that is missing or is not valid Python."""
-        return self._outlines[path].tree if path in self._outlines else ast.Module([], [])
 
     @cached_property
     def _homes(self) -> dict[str, dict[PurePosixPath, str]]:

@@ -7,7 +7,7 @@ the failing tests' files and shows it the change. ``judge/weakening.py`` compare
 from collections.abc import Iterable
 
 from pytest_lats.tasks.access import Access
-from pytest_lats.tasks.changes import described_since, differing_files, recent_start
+from pytest_lats.tasks.changes import diff_since, differing_files, recent_start, subjects_since
 
 _LONGEST = 6000  # characters of diff, which is about half of a first prompt
 STAY_CLOSED = (
@@ -27,7 +27,10 @@ def deliberate_change(access: Access) -> str:
     """The recent diff of all but the tests. Empty if there is none, or it is too long to show."""
     root = access.project.root
     start, paths = recent_start(root), list(filter(access.can_read, _recently_changed(access)))
-    change = described_since(root, start, paths) if start and paths else ""
+    if not start or not paths:
+        return ""
+    log = "".join(f"Commit: {subject}\n" for subject in subjects_since(root, start, paths))
+    change = log + diff_since(root, start, paths)
     return change if len(change) <= _LONGEST else ""
 
 

@@ -3,7 +3,7 @@
 import ast
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,6 +21,8 @@ _TYPE_HINTS = ("annotation", "returns")
 
 @dataclass(frozen=True)
 class Mention:
+    """A name that a line reads."""
+
     name: str
     owner: str | None = None  # for an attribute, the name before the dot; "" if that is no name
 
@@ -71,9 +73,6 @@ class Outline:
             lines[name].append(line)
         return dict(lines)
 
-    def members(self, qualname: str) -> Sequence[str]:
-        return self._members.get(qualname, ())
-
     def mentions(self, line: int) -> Iterator[Mention]:
         """The names that a line reads, less type hints and the variables of its function."""
         function = self.function_at(line)
@@ -82,12 +81,21 @@ class Outline:
                 yield mention
 
     @cached_property
+    def all_imports(self) -> list[Import]:
+        """Those at the top of the file, and those in its blocks and functions."""
+        # ast.walk would also visit every expression, which takes longer than parsing did.
+        statements: list[ast.AST] = [self.tree]
+        for node in statements:
+            for block in ("body", "orelse", "handlers", "finalbody", "cases"):
+                statements += getattr(node, block, ())
+        return [each for node in statements for each in imports_in(node)]
+
+    @cached_property
     def imports(self) -> dict[str, list[Import]]:
-        """By the last name that each gives, anywhere in the file. ``*`` is such a name."""
+        """By the last name that each gives. ``*`` is such a name."""
         found = defaultdict(list)
-        for node in _statements(self.tree):
-            for each in imports_in(node):
-                found[each.alias or each.dotted.rpartition(".")[2]].append(each)
+        for each in self.all_imports:
+            found[each.alias or each.dotted.rpartition(".")[2]].append(each)
         return dict(found)
 
     @cached_property
@@ -95,30 +103,18 @@ class Outline:
         names = enumerate(owners(self.file) if self.tree.body else (), start=1)
         return {line: name for line, name in names if name is not None and name != IMPORT}
 
-    @cached_property
-    def _members(self) -> dict[str, list[str]]:
-        members = defaultdict(list)
-        for name in self.lines:
-            members[name.rpartition(".")[0]].append(name)
-        return members
-
     def _mentions_at(self, line: int) -> list[Mention]:
-        """Only the method or statement that holds the line is read, since most never run."""
+        """Only the function or statement that holds the line is read, since most never run."""
         function = self.function_at(line)
-        node: ast.AST | None = function.node if function else None
-        if node is None:
-            index = bisect_left(self._outer_nodes, line, key=layout.last_line)
-            node = self._outer_nodes[index] if index < len(self._outer_nodes) else None
-        if node is None:
+        if function:
+            node: ast.AST = function.node
+        elif self.name_at(line) is not None:
+            node = self.tree.body[bisect_left(self.tree.body, line, key=layout.last_line)]
+        else:
             return []
         if node not in self._mentions:
             self._mentions[node] = _mentions_by_line(node)
         return self._mentions[node].get(line, [])
-
-    @cached_property
-    def _outer_nodes(self) -> list[ast.stmt | ast.expr]:
-        """The module's statements, with each class's parts in its place."""
-        return [part for statement in self.tree.body for part in _parts(statement)]
 
     def _locals_of(self, function: Definition | None) -> set[str]:
         if function is None:
@@ -127,21 +123,6 @@ class Outline:
             own = local_variables(function.node) if isinstance(function.node, Function) else set()
             self._locals[function.qualname] = own | self._locals_of(function.parent)
         return self._locals[function.qualname]
-
-
-def _parts(statement: ast.stmt) -> list[ast.stmt | ast.expr]:
-    if not isinstance(statement, ast.ClassDef):
-        return [statement]
-    members = [part for member in statement.body for part in _parts(member)]
-    return [*statement.decorator_list, *statement.bases, *members]
-
-
-def _statements(tree: ast.Module) -> Iterator[ast.AST]:
-    queue: list[ast.AST] = [tree]
-    for node in queue:
-        yield node
-        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
-            queue += getattr(node, block, ())
 
 
 def _mentions_by_line(top: ast.AST) -> dict[int, list[Mention]]:

@@ -1,6 +1,8 @@
-"""From failing tests to tasks."""
+"""The planner turns failing tests into tasks, and answers questions about what the tests ran.
 
-import difflib
+All that it knows comes from the survey, which is one run of the tests with coverage.
+"""
+
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -8,7 +10,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pytest_lats.executors.project import Project
-from pytest_lats.patch.names import mentioned
 from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect, TaskKind
 from pytest_lats.tasks.access import Access
@@ -24,7 +25,7 @@ from pytest_lats.tasks.unwritten.stubs import Stubs
 from pytest_lats.tasks.unwritten.untested import Untested, untested_stubs
 from pytest_lats.worker.outcomes import Lines, Outcome, Run, Status
 
-_CLEAR_BLAME = 0.5  # a suspect's score
+_CLEAR_BLAME = 0.5  # a suspect with this score is likelier than all the others together
 _LEFT_ALONE = (
     "All that it runs is {path}, which is not edited because {doubt}: if that is the code to "
     "change, pass --lats-target={path}."
@@ -38,7 +39,7 @@ class Planner:
     access: Access
     sources: Sources
     survey: Run  # with coverage: the failing tests, and all or some of the passing ones
-    recent: Mapping[str, Collection[int]]
+    recent: Mapping[str, Collection[int]]  # the lines that have changed lately, by path
     check_clock: Callable[[], None]
 
     def tasks(self, failing: Sequence[Outcome]) -> list[Task]:
@@ -50,7 +51,7 @@ class Planner:
             self.check_clock()
             if needed := self._to_write(outcome):
                 waiting[needed].append(outcome)
-            elif reason := find_obstacle(outcome, self.sources, self._stubs, self.project):
+            elif reason := find_obstacle(outcome, self.sources, self.stubs):
                 skipped[reason].append(outcome.id)
             else:
                 bugs.append(outcome)
@@ -62,6 +63,7 @@ class Planner:
         ]
 
     def repair(self, failing: Sequence[Outcome]) -> Task:
+        """One task for these failures. With no place to look, it is skipped with the reason."""
         suspects = self.rank(failing)
         targets = tuple(Target.parse(suspect.target) for suspect in suspects)
         task = Task(TaskKind.REPAIR, targets, tuple(each.id for each in failing), tuple(suspects))
@@ -72,7 +74,7 @@ class Planner:
         for path in sorted(_files_in(failing, {})):
             if doubt := self.access.doubt(path):
                 return replace(task, skipped=_LEFT_ALONE.format(path=path, doubt=doubt))
-        if self.survey.coverage_gap or any(map(self._ranker.may_touch_project, failing)):
+        if self.survey.coverage_gap or any(map(self.ranker.finder.may_touch_project, failing)):
             return task
         return replace(task, skipped=NO_SUSPECT)
 
@@ -83,12 +85,12 @@ class Planner:
         import_lines: Lines | None = None,
     ) -> list[Suspect]:
         """Best first. For a candidate's own run, give its sources and that run's import lines."""
-        ranker = self._ranker
+        ranker = self.ranker
         if sources is not None:
             lines = self._import_lines if import_lines is None else import_lines
             loaded = self._loaded | _files_in(failing, lines)
             ranker = replace(ranker, sources=sources, loaded=loaded, import_lines=lines)
-        return [each for each in ranker.rank(failing) if each.target not in self._withdrawn]
+        return ranker.rank(failing, self._may_be_mended)
 
     def at(self, sources: Sources, trace: Run) -> "Planner":
         """For a candidate's program, given a run of it with coverage."""
@@ -97,77 +99,30 @@ class Planner:
     def to_write(self, failing: Iterable[Outcome]) -> list[Target]:
         """The stubs to fill and the definitions to create before these tests can pass."""
         needed = {target for outcome in failing for target in self._to_write(outcome)}
-        return sorted(needed, key=self._source_order)
-
-    def stubs_beside(self, needed: Collection[Target], tests: Iterable[str]) -> list[Target]:
-        """The further stubs that these tests will likely come to, once ``needed`` is written.
-
-        A stub hides what its body would call, so this goes by what lies near: in the same class,
-        private to the same file, used by that file, or named in the tests' files.
-        """
-        paths = list(dict.fromkeys(target.path for target in needed))
-        used: set[str] = set()
-        for path in paths:
-            outline = self.sources.outline(path)
-            used.update(outline.imports, mentioned([outline.tree]))
-            paths += [each for each in self.sources.modules.imported_by(path) if each not in paths]
-        test_files = {self.project.test_path(test) for test in tests}
-        texts = (self.sources[path].data.decode(errors="replace") for path in test_files)
-        named = used.union(*(re.findall(r"\w+", text) for text in texts))
-        classes = {(target.path, target.qualname.rpartition(".")[0]) for target in needed}
-        found = []
-        for target in self._stubs.all:
-            if target.path not in paths or target in needed or not self.access.allows(target):
-                continue
-            outermost = target.qualname.partition(".")[0]
-            is_near = outermost in named or outermost.startswith("_")
-            if is_near or (target.path, outermost) in classes:
-                found.append(target)
-        found = [target for target in found if self._stubs.intent(target) is Intent.UNWRITTEN]
-        return sorted(found, key=self._source_order)
+        return sorted(needed, key=self.sources.position)
 
     def closed_suspects(self, failing: Sequence[Outcome]) -> list[Suspect]:
         """The suspects in generated files and committed migrations, best first."""
-        return self._ranker.rank_closed(failing)
+        return self.ranker.rank(failing, lambda target: bool(self.access.doubt(target.path)))
 
     def unreached(
         self, scope: Collection[str] | None = None, done: Collection[Target] = ()
     ) -> Untested:
         """The stubs that no test runs, in the files of ``scope`` or among the named targets."""
-        found = untested_stubs(
-            self.sources, self.access, scope, self.survey, set(done), self.check_clock
-        )
-        idle = self._idle_targets([*done, *(task.targets[0] for task in found.tasks)])
-        return replace(found, tasks=found.tasks + idle)
+        return untested_stubs(self.sources, scope, self.survey, set(done), self.check_clock)
 
     def reaching(self, targets: Collection[Target]) -> list[str]:
         """The survey's passing tests that run or name any of the targets, in their order."""
         tests = set().union(*map(self._passing.reaching, targets))
         return sorted(tests, key=self._positions.__getitem__)
 
-    def runs(self, tests: Iterable[str]) -> list[Target]:
-        """The functions under test that these tests ran in the survey."""
-        outcomes = filter(None, map(self.survey.outcomes.get, tests))
-        found = (self._ranker.functions_in(outcome.lines) for outcome in outcomes)
-        return list(dict.fromkeys(target for functions in found for target in functions))
-
     def uses(self, outcome: Outcome, targets: Collection[Target]) -> bool:
         """Whether a test ran or used a target, or names one that it may not have got as far as."""
         words = set(re.findall(r"\w+", self.sources.test_text(outcome)))
-        used = [*self._ranker.functions_in(outcome.lines), *self._ranker.used_by(outcome)]
+        used = [*self.sources.functions_in(outcome.lines), *self.ranker.finder.used_by(outcome)]
         return any(
             target.name in words or any(each.within(target) for each in used) for target in targets
         )
-
-    def text_used_by(self, outcome: Outcome) -> str:
-        """The lines that a test ran or stopped at, and those of the constants that it used."""
-        places = list(places_in(outcome.lines))
-        if outcome.failure:
-            places += [(frame.path, frame.line) for frame in outcome.failure.frames]
-        for target in self._ranker.used_by(outcome):
-            lines = self.sources.outline(target.path).lines.get(target.qualname, ())
-            places += [(target.path, line) for line in lines]
-        return "".join(self.sources.line(*place) for place in places)
 
     @cached_property
     def _passed(self) -> list[Outcome]:
@@ -183,6 +138,7 @@ class Planner:
 
     @cached_property
     def _loaded(self) -> set[str]:
+        """The files that the tests imported."""
         return _files_in(self.survey.outcomes.values(), self.survey.import_lines)
 
     @cached_property
@@ -201,9 +157,8 @@ class Planner:
         return {path: frozenset(each) for path, each in lines.items()}
 
     @cached_property
-    def _ranker(self) -> Ranker:
+    def ranker(self) -> Ranker:
         return Ranker(
-            self.access,
             self.sources,
             self._passing,
             self._loaded,
@@ -213,44 +168,30 @@ class Planner:
         )
 
     @cached_property
-    def _stubs(self) -> Stubs:
+    def stubs(self) -> Stubs:
         return Stubs(self.sources, self._loaded, self.check_clock)
 
     @cached_property
     def _tested_stubs(self) -> set[Target]:
-        return {target for each in self._passed for target in self._stubs.reached(each.lines)}
+        return {target for each in self._passed for target in self.stubs.reached(each.lines)}
 
-    @cached_property
-    def _stubs_run_on_import(self) -> set[Target]:
-        return self._stubs.reached(self.survey.import_lines)
-
-    @cached_property
-    def _withdrawn(self) -> set[str]:
-        found = (t for t in self._stubs.all if self._stubs.intent(t) is Intent.WITHDRAWN)
-        return {str(target) for target in found if target not in self.access.named}
+    def _may_be_mended(self, target: Target) -> bool:
+        """A function that was removed on purpose is not brought back, unless the user names it."""
+        is_withdrawn = target in self.stubs.all and self.stubs.intent(target) is Intent.WITHDRAWN
+        return self.access.allows(target) and (not is_withdrawn or target in self.access.named)
 
     def _to_write(self, outcome: Outcome) -> frozenset[Target]:
         """The stubs to fill and the definitions to create before this test can pass."""
-        needed = self._stubs.needed_by(outcome, self._tested_stubs)
-        if not needed and not self.sources.code_paths(outcome.lines):
-            needed = self._stubs_behind_imports(outcome)
+        needed = self.stubs.needed_by(outcome, self._tested_stubs)
         if outcome.failure:
-            needed.update(to_create(outcome.failure, self.sources, self.access))
+            needed.update(to_create(outcome.failure, self.sources))
         needed.update(each for each in self.access.named if self._asks_for(outcome, each))
         return frozenset(filter(self.access.allows, needed))
 
-    def _stubs_behind_imports(self, outcome: Outcome) -> set[Target]:
-        """A test that runs no code of the project's may check what the imports have computed."""
-        if not self._stubs_run_on_import:
-            return set()
-        used = self._ranker.used_by(outcome)
-        reached = {t for t in self._stubs_run_on_import if t in used and not used[t].is_only_named}
-        return {t for t in reached if self._stubs.intent(t) is Intent.UNWRITTEN}
-
     def _asks_for(self, outcome: Outcome, named: Target) -> bool:
         """Whether a test needs a named stub, deliberate or not, or a name that does not exist."""
-        if named in self._stubs.all:
-            return named in self._stubs.reached(outcome.lines)
+        if named in self.stubs.all:
+            return named in self.stubs.reached(outcome.lines)
         if not named.qualname or self.sources.has(named):
             return False
         test_file = self.sources[self.project.test_path(outcome.id)]
@@ -270,52 +211,25 @@ class Planner:
             ]
             failing = [outcome for part in parts for outcome in waiting[part]]
             kind = TaskKind.STUB if all(map(self.sources.find, needed)) else TaskKind.CREATE
-            targets = tuple(sorted(needed, key=self._source_order))
+            targets = tuple(sorted(needed, key=self.sources.position))
             tests = tuple(outcome.id for outcome in failing)
             tasks.append(Task(kind, targets, tests, tuple(self.rank(waiting[needed]))))
         return tasks
 
-    def _repairs(self, groups: Sequence[Sequence[Outcome]]) -> list[Task]:
+    def _repairs(self, groups: Sequence[list[Outcome]]) -> list[Task]:
         """Failures that blame the same function are one task, so half a fix is not `solved`."""
-        tasks = [self.repair(failing) for failing in groups]
-        by_blame: dict[str | int, list[int]] = defaultdict(list)
-        for at, task in enumerate(tasks):
+        tasks: dict[object, Task] = {}
+        merged: dict[object, list[Outcome]] = defaultdict(list)
+        for failing in groups:
+            task = self.repair(failing)
             is_clear = task.suspects and task.suspects[0].score >= _CLEAR_BLAME
-            by_blame[task.suspects[0].target if is_clear else at].append(at)
-        repairs = []
-        for alike in by_blame.values():
-            if len(alike) == 1:
-                repairs.append(tasks[alike[0]])
-            else:
-                repairs.append(self.repair([outcome for at in alike for outcome in groups[at]]))
-        return repairs
-
-    def _source_order(self, target: Target) -> tuple[str, int, str]:
-        definition = self.sources.find(target)
-        return target.path, definition.first if definition else 0, target.qualname
-
-    def _idle_targets(self, handled: Collection[Target]) -> list[Task]:
-        """The named targets that no task was about. A file only opens the way to edits."""
-        idle = [
-            named
-            for named in self.access.named
-            if not any(target.within(named) for target in handled)
-            and (named.qualname or not handled)
+            blamed = task.suspects[0].target if is_clear else task.failing
+            tasks.setdefault(blamed, task)
+            merged[blamed] += failing
+        return [
+            task if len(task.failing) == len(merged[blamed]) else self.repair(merged[blamed])
+            for blamed, task in tasks.items()
         ]
-        return [Task(TaskKind.REPAIR, (each,), skipped=self._why_idle(each)) for each in idle]
-
-    def _why_idle(self, target: Target) -> str:
-        if not (self.project.root / target.path).exists():
-            return "No such file exists, and no failing test asks for it: check the path."
-        if not target.qualname:
-            return "It holds no stub, and no failing test uses it: add a test that fails."
-        if self.sources.has(target):
-            return "It is not a stub, and no failing test runs it: add a test that fails."
-        if fault := self.sources.fault(target.path):
-            return fault
-        close = difflib.get_close_matches(target.qualname, self.sources.outline(target.path).lines)
-        hint = f"did you mean {close[0]}?" if close else "add a test that calls it."
-        return f"It does not exist, and no failing test asks for it: {hint}"
 
 
 def _files_in(outcomes: Iterable[Outcome], import_lines: Lines) -> set[str]:

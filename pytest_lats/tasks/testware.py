@@ -13,10 +13,11 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from pytest_lats.executors.project import Project
-from pytest_lats.patch.definitions import Function, last_name
-from pytest_lats.patch.files import SourceFile
-from pytest_lats.tasks.modules import Modules, import_stem, module_name
-from pytest_lats.tasks.outline import Outline
+from pytest_lats.patch.definitions import Node, last_name
+from pytest_lats.patch.imports import imports_in
+from pytest_lats.patch.names import affected, walk
+from pytest_lats.tasks.index import SourceIndex
+from pytest_lats.tasks.modules import import_stem, module_name
 
 PYTEST_SETTINGS = ["pyproject.toml", "setup.cfg", "tox.ini"]
 PYTEST_SETTINGS += ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"]
@@ -38,6 +39,7 @@ class Testware:
     collected: Collection[str]  # the files that pytest took tests from, whatever their names
 
     def is_test(self, path: str) -> bool:
+        """By pytest's conventions and settings. It also holds for data and for a new file."""
         file = PurePosixPath(path.casefold())
         if path in self.collected or _TEST_FOLDERS.intersection(file.parent.parts):
             return True
@@ -61,18 +63,16 @@ class Testware:
 
     def helper_evidence(self, path: str) -> str | None:
         """Why a file is taken for a helper of the tests, if it is."""
-        users = self._modules.importers(path) if self._may_be_helper(path) else []
+        users = self._index.modules.importers(path) if self._may_be_helper(path) else []
         if not users or not all(map(self._serves_tests, users)) or self._is_under_test(path, users):
             return None
         if tool := self._tool(path):
             return f"it imports {tool}, and only tests use it"
-        functions = [
-            node for node in ast.walk(self._modules.tree(path)) if isinstance(node, Function)
-        ]
+        functions = [each.node for each in self._index.outline(path).functions.values()]
         for function in filter(_only_asserts, functions):
             if any(function.name.encode() in self.project.sources[user] for user in users):
                 return f"{function.name} asserts, and only tests use it"
-        others = [set(self._modules.imported_by(user)) - {path} for user in users]
+        others = [set(self._index.modules.imported_by(user)) - {path} for user in users]
         if not all(others):
             return None  # some test has nothing else to test
         if _HELPER_PLACES.intersection(import_stem(path).parts):
@@ -82,7 +82,7 @@ class Testware:
             PurePosixPath(other).is_relative_to(folder) for each in others for other in each
         ):
             return "it lies beside the tests, and they test code from elsewhere"
-        if _only_compare({each.name for each in functions}, map(self._modules.tree, users)):
+        if _only_compare({each.name for each in functions}, map(self._tree, users)):
             return "the tests use it only to compare their results"
         return None
 
@@ -116,17 +116,16 @@ class Testware:
 
     def _tool(self, path: str) -> str | None:
         """A testing library that a module needs in order to be imported."""
-        for node in self._modules.tree(path).body:
-            match node:
-                case ast.Import([ast.alias(name), *_]) | ast.ImportFrom(str(name), level=0):
-                    if name.partition(".")[0] in _TEST_TOOLS:
-                        return name
-        return None
+        imports = (each for node in self._tree(path).body for each in imports_in(node))
+        tools = (each.module for each in imports if each.module.partition(".")[0] in _TEST_TOOLS)
+        return next(tools, None)
+
+    def _tree(self, path: str) -> ast.Module:
+        return self._index.outline(path).tree
 
     @cached_property
-    def _modules(self) -> Modules:
-        files = (SourceFile(path, data) for path, data in self.project.sources.items())
-        return Modules({file.path: Outline(file) for file in files if file.is_python})
+    def _index(self) -> SourceIndex:
+        return SourceIndex(self.project.sources)
 
     @cached_property
     def _tests(self) -> list[PurePosixPath]:
@@ -142,9 +141,9 @@ class Testware:
         options = [*command.args, command.environ.get("PYTEST_ADDOPTS", ""), self._settings_text]
         names = set(re.findall(r"(?<![\w-])-p[\s\"',=]*([\w.]+)", " ".join(options)))
         names.update(command.environ.get("PYTEST_PLUGINS", "").split(","))
-        for path, data in self.project.sources.items():
-            if b"pytest_plugins" in data:
-                names.update(_declared_plugins(self._modules.tree(path)))
+        for file in self._index.mentioning("pytest_plugins"):
+            declaring = [each for each in file.tree.body if "pytest_plugins" in affected(each)]
+            names.update(str(n.value) for n in walk(declaring) if isinstance(n, ast.Constant))
         return names
 
     @cached_property
@@ -169,7 +168,7 @@ def _is_among(path: str, modules: Collection[str]) -> bool:
 
 def _only_compare(functions: Collection[str], tests: Iterable[ast.Module]) -> bool:
     """Whether each call is like ``assert close(f(1), 2)``: the verdict on another call's result."""
-    nodes = [node for test in tests for node in ast.walk(test)]
+    nodes = list(walk(tests))
     calls = [node for node in nodes if isinstance(node, ast.Call) and last_name(node) in functions]
     claims = {node.test for node in nodes if isinstance(node, ast.Assert)}
     claims |= {claim.operand for claim in claims if isinstance(claim, ast.UnaryOp)}
@@ -183,17 +182,7 @@ def _only_compare(functions: Collection[str], tests: Iterable[ast.Module]) -> bo
     return bool(calls) and all(map(compares, calls))
 
 
-def _declared_plugins(tree: ast.Module) -> set[str]:
-    names = set()
-    for statement in tree.body:
-        nodes = list(ast.walk(statement))
-        declares = any(isinstance(n, ast.Name) and n.id == "pytest_plugins" for n in nodes)
-        if declares:
-            names |= {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
-    return names
-
-
-def _only_asserts(function: Function) -> bool:
+def _only_asserts(function: Node) -> bool:
     """Whether a function's job is to assert, rather than to give or store a result."""
     for node in ast.walk(function):
         if isinstance(node, ast.Return | ast.Yield) and node.value:

@@ -4,13 +4,16 @@ Coverage cannot tell that writing and parsing a new format are one feature, but 
 sees both failures can. It is also cheaper: the rules and any shared code are sent once.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
+from pytest_lats.patch.names import mentioned
 from pytest_lats.patch.target import Target
 from pytest_lats.result import Suspect, TaskKind
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.task import Task
+from pytest_lats.tasks.unwritten.intent import Intent
 
 # Each further repair adds its tests and suspects to the prompt, and blurs the reward.
 _MOST_REPAIRS = 4
@@ -34,7 +37,34 @@ def that_fit(tasks: Iterable[Task]) -> list[Task]:
 
 def beside(needed: Sequence[Target], tests: Iterable[str], planner: Planner) -> list[Target]:
     """As many of the stubs that these tests will likely come to next as one reply has room for."""
-    return planner.stubs_beside(needed, tests)[: max(0, _MOST_UNWRITTEN - len(needed))]
+    return stubs_beside(needed, tests, planner)[: max(0, _MOST_UNWRITTEN - len(needed))]
+
+
+def stubs_beside(needed: Sequence[Target], tests: Iterable[str], planner: Planner) -> list[Target]:
+    """The further stubs that these tests will likely come to, once ``needed`` is written.
+
+    A stub hides what its body would call, so this goes by what lies near: in the same class,
+    private to the same file, used by that file, or named in the tests' files.
+    """
+    sources, stubs = planner.sources, planner.stubs
+    paths = list(dict.fromkeys(target.path for target in needed))
+    names: set[str] = set()
+    for path in paths:
+        outline = sources.outline(path)
+        names.update(outline.imports, mentioned([outline.tree]))
+        paths += [each for each in sources.modules.imported_by(path) if each not in paths]
+    for path in set(map(planner.project.test_path, tests)):
+        names.update(re.findall(r"\w+", sources[path].data.decode(errors="replace")))
+    classes = {(target.path, target.qualname.rpartition(".")[0]) for target in needed}
+    found = []
+    for target in stubs.all:
+        if target.path not in paths or target in needed or not planner.access.allows(target):
+            continue
+        outermost = target.qualname.partition(".")[0]
+        is_near = outermost in names or outermost[0] == "_" or (target.path, outermost) in classes
+        if is_near and stubs.intent(target) is Intent.UNWRITTEN:
+            found.append(target)
+    return found
 
 
 def together(tasks: Sequence[Task], planner: Planner) -> Task:

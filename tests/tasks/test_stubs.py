@@ -91,7 +91,7 @@ VISITOR = NullVisitor()
 def untested(folder, source, *named):
     planner = planner_of(project_in(write(folder, {"m.py": source})), named=named)
     survey = Run(Ending.FINISHED)
-    return untested_stubs(planner.sources, planner.access, None, survey, (), lambda: None)
+    return untested_stubs(planner.sources, None, survey, (), lambda: None)
 
 
 def to_write(found):

@@ -3,10 +3,8 @@ from dataclasses import replace
 import pytest
 
 from pytest_lats.patch.target import Target
-from pytest_lats.tasks.suspects.ranking import Ranker
 from pytest_lats.tasks.suspects.sampling import sample_passing
-from pytest_lats.tasks.suspects.spectrum import PassingTests
-from pytest_lats.worker.outcomes import Failure, Frame, Outcome
+from pytest_lats.worker.outcomes import Ending, Failure, Frame, Outcome, Run
 from tests.support.planning import failures, outcome_of, planner_of, project_in, surveyed
 from tests.support.projects import write
 
@@ -96,7 +94,8 @@ def test_the_tests_that_reach_a_target_and_the_functions_that_tests_run(planner)
         "test_shop.py::test_tax",
         "test_shop.py::test_empty",
     ]
-    assert [each.name for each in planner.runs(["test_shop.py::test_tax"])] == ["cents", "tax"]
+    ran = planner.sources.functions_in(outcome_of(planner, "test_tax").lines)
+    assert [each.name for each in ran] == ["cents", "tax"]
     assert planner.uses(failed("test_it", 2), [Target("shop.py")])
     assert not planner.uses(failed("test_it", 2), [Target("shop.py", "tax")])
 
@@ -154,12 +153,10 @@ def test_a_suspect_in_a_generated_file_is_ranked_apart(tmp_path):
         "shop.py": "from limits import MOST\ndef room(n):\n    return MOST - n\n",
     }
     planner = planner_of(project_in(write(tmp_path, files)))
-    sources = planner.sources
-    passing = PassingTests(sources, [], lambda: None)
-    ranker = Ranker(planner.access, sources, passing, [*files], {}, {}, lambda: None)
+    planner = replace(planner, survey=Run(Ending.FINISHED, import_lines=dict.fromkeys(files, ())))
     failing = [failed("test_it", 3)]
-    assert [each.target for each in ranker.rank(failing)] == ["shop.py::room"]
-    assert [each.target for each in ranker.rank_closed(failing)] == ["limits.py::MOST"]
+    assert [each.target for each in planner.rank(failing)] == ["shop.py::room"]
+    assert [each.target for each in planner.closed_suspects(failing)] == ["limits.py::MOST"]
 
 
 def test_nothing_is_a_suspect_for_its_name_alone(tmp_path):

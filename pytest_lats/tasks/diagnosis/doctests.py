@@ -1,29 +1,30 @@
-"""Failures of a test that disagrees with the function's own doctest."""
+"""Failures of a test that disagrees with the function's own doctest.
+
+A check must fail on the very call that the docstring shows, and the code must give the result that
+is shown there. No patch could then satisfy both, so only the user can say which is right.
+"""
 
 import ast
-import re
-from collections.abc import Mapping
+from collections import Counter
 from itertools import product
 
+from pytest_lats.judge.assertions import Values, is_literal, parametrized, substituted
 from pytest_lats.patch.definitions import Definition, Function, last_name
+from pytest_lats.patch.files import parse
+from pytest_lats.patch.names import affected
 from pytest_lats.tasks.examples import Example, doctest_examples
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.worker.outcomes import Check, Outcome
 
-_Values = Mapping[str, ast.expr]  # of a test's parameters and variables
-
 
 def against_doctest(outcome: Outcome, planner: Planner) -> str | None:
-    """A check that fails on the very call, and the very result, that the docstring shows."""
     test = planner.sources.test_function(outcome)
     if not (test and outcome.place and outcome.place.function):
         return None
     if planner.access.can_edit(outcome.place.path):
         return None  # the user has asked for such a test to be brought up to date
     failed = [check for check in outcome.checks if check.message]
-    for target in planner.runs([outcome.id]):
-        function = planner.sources.find(target)
-        assert function is not None
+    for target, function in planner.sources.functions_in(outcome.lines).items():
         examples = doctest_examples(ast.get_docstring(function.node) or "", target.name)
         for check, example in product(failed, examples):
             if _contradicts(check, _values(outcome, test), example, function):
@@ -36,17 +37,17 @@ def against_doctest(outcome: Outcome, planner: Planner) -> str | None:
     return None
 
 
-def _contradicts(check: Check, values: _Values, example: Example, function: Definition) -> bool:
+def _contradicts(check: Check, values: Values, example: Example, function: Definition) -> bool:
     try:
-        [statement] = ast.parse(check.text).body
+        [statement] = parse(check.text).body
     except (SyntaxError, ValueError):
         return False
-    operands = [values.get(ast.unparse(each), each) for each in _operands(statement)]
-    shown = _call(ast.parse(example.call, mode="eval").body, function, {})
-    others = [ast.unparse(each) for each in operands if _call(each, function, values) != shown]
-    if len(others) != len(operands) - 1 or example.expected in others:
+    operands = [substituted(each, values) for each in _operands(statement)]
+    shown = _call(ast.parse(example.call, mode="eval").body, function)
+    others = [each for each in operands if _call(each, function) != shown]
+    if len(others) != len(operands) - 1 or example.expected in list(map(ast.unparse, others)):
         return False
-    if any(isinstance(node, ast.Name) for other in others for node in ast.walk(ast.parse(other))):
+    if not all(map(is_literal, others)):
         return False  # the other side is computed, and may be what is wrong
     kind, _, said = check.message.partition("\n")[0].partition(": ")
     if example.raises:
@@ -72,36 +73,28 @@ def _operands(node: ast.AST) -> list[ast.expr]:
     return [node] if isinstance(node, ast.expr) else []
 
 
-def _call(node: ast.expr, function: Definition, values: _Values) -> object:
-    """Equal for ``f(1)``, ``module.f(1)`` and ``f(x=1)``."""
-    if not (isinstance(node, ast.Call) and isinstance(function.node, Function)):
+def _call(node: ast.expr, function: Definition) -> object:
+    """Equal for ``f(1)``, ``module.f(1)`` and ``f(x=1)``. A method's object counts too."""
+    if function.parent or not isinstance(node, ast.Call) or last_name(node) != function.node.name:
         return ast.unparse(node)
-    if function.parent or last_name(node) != function.node.name:
-        return ast.unparse(node)
-    given = {keyword.arg: keyword.value for keyword in node.keywords}
-    for place, argument in enumerate(node.args):
-        parameters = function.node.args.args
-        given[parameters[place].arg if place < len(parameters) else str(place)] = argument
-    return {name: ast.unparse(values.get(ast.unparse(each), each)) for name, each in given.items()}
+    assert isinstance(function.node, Function)
+    given = dict(enumerate(map(ast.unparse, node.args)))
+    places = {parameter.arg: at for at, parameter in enumerate(function.node.args.args)}
+    named = {places.get(str(k.arg), k.arg): ast.unparse(k.value) for k in node.keywords}
+    return given | named
 
 
-def _values(outcome: Outcome, test: Definition) -> _Values:
+def _values(outcome: Outcome, test: Definition) -> Values:
     """The test's row of ``parametrize``, and the variables that it assigns once and only reads."""
-    values: dict[str, ast.expr] = {}
-    for decorator in test.node.decorator_list:
-        match decorator:
-            case ast.Call(args=[listed, ast.List(rows) | ast.Tuple(rows), *_]):
-                names = re.findall(r"\w+", ast.unparse(listed))
-                for row in rows:
-                    cells = row.elts if isinstance(row, ast.Tuple) and len(names) > 1 else [row]
-                    row_id = "-".join(ast.unparse(cell).strip("'") for cell in cells)
-                    if outcome.id.endswith(f"[{row_id}]"):
-                        values.update(zip(names, cells, strict=False))
-    nodes = list(ast.walk(test.node))
-    stored = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
-    stored += [last_name(n.value) for n in nodes if isinstance(n, ast.Attribute | ast.Subscript)]
+    values: Values = {}
+    for mark in test.node.decorator_list:
+        for row in parametrized(mark, {}):
+            row_id = "-".join(ast.unparse(cell).strip("'") for cell in row.values())
+            if outcome.id.endswith(f"[{row_id}]"):
+                values.update(row)
+    changes = Counter(name for statement in test.node.body for name in affected(statement))
     for statement in test.node.body:
         match statement:
-            case ast.Assign([ast.Name(name)], value) if stored.count(name) == 1:
-                values[name] = value
+            case ast.Assign([ast.Name(name)], value) if changes[name] == 1:
+                values[name] = substituted(value, values)
     return values

@@ -6,6 +6,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path, PurePosixPath
 
 from pytest_lats.patch.target import Target
+from pytest_lats.phrases import some
 from pytest_lats.tasks.changes import tracked_files
 from pytest_lats.tasks.diagnosis.trial import Explanation, Rerun, Trial, Trials
 from pytest_lats.tasks.planner import Planner
@@ -13,6 +14,7 @@ from pytest_lats.worker.outcomes import Outcome
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"  # its first line, by the spec
 _MOST_FILES = 5  # of those that one test saw, to take away one at a time
+_MOST_NAMED = 3  # files in one sentence
 
 
 def lfs_pointers(failing: Sequence[Outcome], planner: Planner) -> Trials:
@@ -35,8 +37,8 @@ class _WithoutPointers(Trial):
         if not read:
             return None
         return Explanation(
-            f"It reads {_listed(read)}, which is only a Git LFS pointer to the real file: "
-            "run `git lfs pull`, and run again."
+            f"It reads {some(read, _MOST_NAMED)}, which is only a Git LFS pointer to the real "
+            "file: run `git lfs pull`, and run again."
         )
 
 
@@ -63,7 +65,7 @@ class _WithoutExtensions(Trial):
         if not used and not rerun.passes:
             return None
         used = used or [*self.removed]
-        found = f"Python imports {_listed(used)} in place of {_source_of(used[0])}"
+        found = f"Python imports {some(used, _MOST_NAMED)} in place of {_source_of(used[0])}"
         if rerun.passes:
             return Explanation(f"{found}, with which it passes: build again.")
         return Explanation(
@@ -102,7 +104,7 @@ class _WithoutLeftovers(Trial):
         """Passing without a file proves little, since the bug may be in the code that reads it."""
         if not rerun.passes:
             return None
-        root, found = planner.project.root, f"passes once {_listed(self.removed)} is gone"
+        root, found = planner.project.root, f"passes once {some(self.removed, _MOST_NAMED)} is gone"
         for written in map(Target, rerun.after.files_written):
             if any(written.within(Target(path)) for path in self.removed):
                 return Explanation(
@@ -131,8 +133,3 @@ def _may_be_left_over(path: str, planner: Planner) -> bool:
     if (planner.project.root / path).is_dir():
         return not any(source.startswith(f"{path}/") for source in planner.sources.files)
     return (planner.project.root / path).exists() and not planner.access.can_edit(path)
-
-
-def _listed(paths: Sequence[str]) -> str:
-    more = f" (and {len(paths) - 3} more)" if len(paths) > 3 else ""
-    return ", ".join(paths[:3]) + more

@@ -6,7 +6,6 @@ from itertools import takewhile
 from pathlib import Path
 
 from pytest_lats.errors import LatsError
-from pytest_lats.executors.project import Project
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.unwritten.intent import Intent, message_of
 from pytest_lats.tasks.unwritten.missing import why_not_importable
@@ -14,9 +13,10 @@ from pytest_lats.tasks.unwritten.stubs import Stubs
 from pytest_lats.worker.outcomes import Failure, Outcome
 
 _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
+_LONGEST = 160  # characters of an error that is quoted within a sentence
 
 
-def find_obstacle(outcome: Outcome, sources: Sources, stubs: Stubs, project: Project) -> str | None:
+def find_obstacle(outcome: Outcome, sources: Sources, stubs: Stubs) -> str | None:
     """What was found and what to do about it."""
     failure = outcome.failure
     if failure is None:
@@ -27,7 +27,7 @@ def find_obstacle(outcome: Outcome, sources: Sources, stubs: Stubs, project: Pro
             "define the fixture, or install the plugin that has it."
         )
     return (
-        why_not_importable(failure, sources, project)
+        why_not_importable(failure, sources)
         or _tests_own_slip(failure, sources)
         or _left_outside(outcome, failure)
         or _missing_service(failure, sources)
@@ -117,13 +117,12 @@ def _calls_withdrawn(
     if any(sources.editable(frame.path) for frame in failure.frames[:-1]):
         return None
     message = message_of(stubs.all[target])
-    quoted = f" ({message!r})" if message else ""
     return (
-        f"It calls {target.name}, which is left unwritten on purpose{quoted}: update the test, "
-        f"or pass --lats-target={target} to have that written."
+        f"It calls {target.name}, which is left unwritten on purpose ({message!r}): update the "
+        f"test, or pass --lats-target={target} to have that written."
     )
 
 
 def first_line(failure: Failure) -> str:
     line = failure.message.partition("\n")[0]
-    return line if len(line) <= 160 else f"{line[:157]}..."
+    return line if len(line) <= _LONGEST else f"{line[: _LONGEST - 3]}..."

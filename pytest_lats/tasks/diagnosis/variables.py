@@ -6,9 +6,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.patch import layout
+from pytest_lats.patch.names import members, mentioned
 from pytest_lats.tasks.diagnosis.trial import Explanation, Rerun, Trial, Trials
 from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.sources import Sources
+from pytest_lats.tasks.suspects.spectrum import places_in
 from pytest_lats.worker.outcomes import Outcome
 
 _MOST_VARIABLES = 8  # for one test, so that other trials get their turn
@@ -65,10 +67,21 @@ def _suspected(outcome: Outcome, planner: Planner) -> tuple[str, ...]:
     if not outcome.unset_variables or outcome.hangs:
         return ()
     # A name may be put together, as in f"{prefix}_TOKEN".
-    words = set(re.findall(r"[^\W_]+", planner.text_used_by(outcome)))
+    words = set(re.findall(r"[^\W_]+", _text_used_by(outcome, planner)))
     blamed = [name for name in outcome.unset_variables if _blames(outcome, [name])]
     named = [name for name in outcome.unset_variables if name.rpartition("_")[2] in words]
     return tuple(dict.fromkeys(blamed + named))[:_MOST_VARIABLES]
+
+
+def _text_used_by(outcome: Outcome, planner: Planner) -> str:
+    """The lines that a test ran or stopped at, and those of the constants that it used."""
+    places = list(places_in(outcome.lines))
+    if outcome.failure:
+        places += [(frame.path, frame.line) for frame in outcome.failure.frames]
+    for target in planner.ranker.finder.used_by(outcome):
+        lines = planner.sources.outline(target.path).lines.get(target.qualname, ())
+        places += [(target.path, line) for line in lines]
+    return "".join(planner.sources.line(*place) for place in places)
 
 
 def _blames(outcome: Outcome, names: Collection[str]) -> bool:
@@ -98,8 +111,9 @@ def _is_optional(names: Sequence[str], rerun: Rerun, planner: Planner) -> bool:
     if not before.failure or before.failure.kind != "AssertionError":
         return False
     quoted = "[\"'](?:" + "|".join(map(re.escape, names)) + ")[\"']"
+    # A lookup with a default of its own, as in `getenv("NAME", "3")`, is meant to find nothing.
     default = rf"""{quoted}(?:\s*,|\)\s*or)\s*(?!\s|None|""|''|os\.)"""
-    if not statements and re.search(default, planner.text_used_by(before)):
+    if not statements and re.search(default, _text_used_by(before, planner)):
         return True
     # Where other tests set it, one that leaves it unset means to.
     setting = re.compile(rf"setenv\(\s*{quoted}|{quoted}\s*(:|\]\s*=[^=])".encode())
@@ -110,15 +124,12 @@ def _is_optional(names: Sequence[str], rerun: Rerun, planner: Planner) -> bool:
 def _only_run_before(before: Outcome, after: Outcome, sources: Sources) -> list[ast.stmt]:
     """The simple statements that ran only while the variables were unset."""
     found = []
-    for path in sources.code_paths(before.lines):
-        outline = sources.outline(path)
-        lines = before.lines[path] - after.lines.get(path, frozenset())
-        for function in filter(None, set(map(outline.function_at, lines))):
-            for node in ast.walk(function.node):
-                if not isinstance(node, ast.stmt) or hasattr(node, "body"):
-                    continue
-                if lines.intersection(range(node.lineno, layout.last_line(node) + 1)):
-                    found.append(node)
+    for target, function in sources.functions_in(before.lines).items():
+        lines = before.lines[target.path] - after.lines.get(target.path, frozenset())
+        for node in members(function.node.body):
+            own_lines = range(node.lineno, layout.last_line(node) + 1)
+            if not hasattr(node, "body") and lines.intersection(own_lines):
+                found.append(node)
     return found
 
 
@@ -127,5 +138,5 @@ def _gives_up(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Return | ast.Assign):
         value = statement.value or ast.Constant(None)
         is_text = isinstance(statement, ast.Assign) and isinstance(value, ast.JoinedStr)
-        return is_text or not any(isinstance(node, ast.Name) for node in ast.walk(value))
+        return is_text or not mentioned([value])
     return isinstance(statement, ast.Raise | ast.Expr | ast.Pass)

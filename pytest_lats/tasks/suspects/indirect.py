@@ -6,9 +6,10 @@ lines that it ran.
 """
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.outline import TOP_LEVEL
 from pytest_lats.tasks.sources import Sources
@@ -38,12 +39,11 @@ class UseFinder:
     passing: PassingTests
     check_clock: Callable[[], None]
 
-    def used_by(
-        self, outcome: Outcome, test_path: str, ran: Collection[Target]
-    ) -> dict[Target, Use]:
-        """``ran`` are the functions that the test ran, which are left out with their classes."""
+    def used_by(self, outcome: Outcome) -> dict[Target, Use]:
+        """The functions that the test ran are left out, and so are their classes."""
+        ran = self.sources.functions_in(outcome.lines)
         found = self._follow(outcome, ran)
-        for place in self._lines_not_reached(outcome, test_path):
+        for place in self._lines_not_reached(outcome):
             for target in self.references.at(place):
                 if target not in ran and self.sources.find(target):
                     use = Use(0, "is named by a failing test", is_only_named=True)
@@ -69,10 +69,11 @@ class UseFinder:
         body = self._body(target)
         return any(line in self.import_lines.get(target.path, ()) for _, line in body)
 
-    def _follow(self, outcome: Outcome, ran: Collection[Target]) -> dict[Target, Use]:
+    def _follow(self, outcome: Outcome, ran: Mapping[Target, Definition]) -> dict[Target, Use]:
+        """A breadth-first search over names, from the lines of the test and those that it ran."""
         start = dict.fromkeys([*self._own_lines(outcome), *self._lines_run(outcome)], 0)
-        for function in ran:
-            start |= self._shared_lines(function)
+        for function, definition in ran.items():
+            start |= self._shared_lines(function, definition)
         queue = deque(
             (target, 0, shared_with)
             for place, shared_with in sorted(start.items())
@@ -106,13 +107,12 @@ class UseFinder:
             return "ran once in an earlier test, and the failing code may use its result"
         return None
 
-    def _shared_lines(self, function: Target) -> dict[FileLine, int]:
+    def _shared_lines(self, function: Target, definition: Definition) -> dict[FileLine, int]:
         """Lines that serve every caller and ran for none or for the first, with those callers.
 
         They are decorators and defaults, and such lines as those under ``if _table is None:``.
         """
-        definition, callers = self.sources.find(function), self._callers(function)
-        assert definition is not None
+        callers = self._callers(function)
         header = range(definition.first, definition.node.body[0].lineno)
         places = [(function.path, line) for line in header]
         if callers:
@@ -137,16 +137,18 @@ class UseFinder:
         return [(target.path, line) for line in range(first, function.last + 1)]
 
     def _made_of(self, target: Target) -> Iterator[Target]:
+        """What went into a constant, a class or a function's result before the test began."""
         outline = self.sources.outline(target.path)
         if not target.qualname:
             return
         lines = list(outline.lines.get(target.qualname, ()))
         if target.qualname in outline.definitions:
-            for member in outline.members(target.qualname):
-                if member not in outline.functions or self.ran_on_import(
-                    Target(target.path, member)
-                ):
-                    yield Target(target.path, member)
+            for name in outline.lines:
+                member = Target(target.path, name)
+                if name.rpartition(".")[0] != target.qualname:
+                    continue
+                if name not in outline.functions or self.ran_on_import(member):
+                    yield member
         else:
             for line in outline.lines.get(TOP_LEVEL, ()):
                 if target in self.references.at((target.path, line)):  # as in TABLE.update(more)
@@ -161,12 +163,11 @@ class UseFinder:
             return []
         return [(outcome.place.path, line) for line in range(test.first, test.last + 1)]
 
-    def _lines_not_reached(self, outcome: Outcome, test_path: str) -> list[FileLine]:
+    def _lines_not_reached(self, outcome: Outcome) -> list[FileLine]:
         """On a line that ran to its end, a function that did not run is only a namesake."""
         if not outcome.collected:
-            return [
-                (test_path, n + 1) for n in range(self.sources[test_path].data.count(b"\n") + 1)
-            ]
+            path = self.sources.access.project.test_path(outcome.id)
+            return [(path, n + 1) for n in range(len(self.sources[path].data.splitlines()))]
         finished = set(places_in(outcome.lines))
         if outcome.failure and outcome.failure.kind != "AssertionError":
             finished -= {(frame.path, frame.line) for frame in outcome.failure.frames}

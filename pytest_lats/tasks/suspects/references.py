@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
+from pytest_lats.patch.names import BUILT_IN_METHODS
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.outline import TOP_LEVEL, Mention
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.spectrum import FileLine
 
 _MOST_NAMESAKES = 3  # an attribute that more classes have says nothing about any of them
-_BUILT_IN_METHODS = {*dir(dict), *dir(list), *dir(set), *dir(str)}  # nor does x.copy()
 
 
 class References:
@@ -31,17 +31,14 @@ class References:
             self._found[place] = [t for each in mentions for t in self._resolve(each, place)]
         return self._found[place]
 
-    def called(self, name: str) -> Sequence[Target]:
+    def named(self, name: str) -> Sequence[Target]:
         """Everything in the code under test that has this last name."""
         return self._by_name.get(name, ())
 
     def modules_behind(self, name: str, path: str) -> list[str]:
         """The project's files that a name in a file was imported as, or from."""
-        found = []
-        for imported in self._sources.outline(path).imports.get(name, ()):
-            for module in (imported.dotted, imported.module):
-                found.append(self._sources.modules.find(module, path))
-        return list(filter(None, found))
+        imports = self._sources.outline(path).imports.get(name, ())
+        return [file for each in imports for file in self._sources.modules.files_of(each, path)]
 
     @cached_property
     def _by_name(self) -> dict[str, list[Target]]:
@@ -63,13 +60,14 @@ class References:
                 return self._exported(mention.name, module)
             if not self.modules_behind(mention.owner, path):
                 return []  # it is a library's, as in copy.copy
-        members = [target for target in self.called(mention.name) if "." in target.qualname]
+        # The object's class is unknown, unless it is `self` or the class itself.
+        members = [target for target in self.named(mention.name) if "." in target.qualname]
         owners = [mention.owner]
         if mention.owner in ("self", "cls"):
             owners = (outline.name_at(line) or "").split(".")
         if own := [target for target in members if target.qualname.split(".")[-2] in owners]:
             return own
-        if mention.name in _BUILT_IN_METHODS or len(members) > _MOST_NAMESAKES:
+        if mention.name in BUILT_IN_METHODS or len(members) > _MOST_NAMESAKES:
             return []
         return members
 
@@ -88,5 +86,5 @@ class References:
         """A module's own, or else whichever it may have imported."""
         if name in self._sources.outline(module).lines:
             return [Target(module, name)]
-        namesakes = [target for target in self.called(name) if target.qualname == name]
+        namesakes = [target for target in self.named(name) if target.qualname == name]
         return namesakes if len(namesakes) <= _MOST_NAMESAKES else []

@@ -1,4 +1,8 @@
-"""Which stubs there are, and which of them a test needs."""
+"""Which stubs there are, and which of them a failing test needs.
+
+A test needs the stub that it stopped at, and one that it ran if it misses what that should do. A
+stub hides whatever would come after it, so those that the same code names are needed too.
+"""
 
 import ast
 import re
@@ -7,6 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
 from pytest_lats.patch.definitions import Definition, Node, code_of, is_stub, last_name
+from pytest_lats.patch.names import called
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.unwritten.intent import Intent, has_dots, intent_of, is_tagged, raises
@@ -107,7 +112,7 @@ class Stubs:
         owner = self.all[target].parent
         if owner and outcome.place and self.intent(target) is Intent.OVERRIDDEN:
             # Where its own module makes instances of that very class, they need the method.
-            if owner.node.name.encode() in _CALLED.findall(self._sources[target.path].data):
+            if owner.node.name in called(self._sources.outline(target.path).tree):
                 return True
             return owner.node.name in _names_in(self._sources.outline(outcome.place.path).tree)
         return self._may_be_unwritten(target)
@@ -149,16 +154,13 @@ class Stubs:
 
     @cached_property
     def _word_counts(self) -> Counter[bytes]:
-        return Counter(re.findall(rb"[\w\x80-\xff]+", self._all_text))
+        return Counter(re.findall(rb"[\w\x80-\xff]+", b"\n".join(self._sources.files.values())))
 
     @cached_property
     def _called(self) -> set[str]:
         """Read from the text, which counts docstring examples and spares parsing every file."""
-        return {name.decode() for name in _CALLED.findall(self._all_text)}
-
-    @property
-    def _all_text(self) -> bytes:
-        return b"\n".join(self._sources.files.values())
+        text = b"\n".join(self._sources.files.values())
+        return {name.decode() for name in _CALLED.findall(text)}
 
     def _functions_run(self, outcome: Outcome) -> list[Definition]:
         """The test's own, and those of the code under test."""

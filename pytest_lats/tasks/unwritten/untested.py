@@ -1,6 +1,7 @@
 """The stubs that no failing test needs. Each becomes a task, or is listed with the reason."""
 
 import ast
+import difflib
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from dataclasses import dataclass
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.target import Target
 from pytest_lats.result import TaskKind
-from pytest_lats.tasks.access import Access
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.task import Task
 from pytest_lats.tasks.unwritten.stubs import Stubs
@@ -27,13 +27,13 @@ class Untested:
 
 def untested_stubs(
     sources: Sources,
-    access: Access,
     scope: Collection[str] | None,
     survey: Run,
     done: Collection[Target],
     check_clock: Callable[[], None],
 ) -> Untested:
     """Those among the named targets, or else in the files of ``scope``, or in all for None."""
+    access = sources.access
     paths = list(filter(sources.editable, sources.files)) if access.named else scope
     stubs = Stubs(sources, paths, check_clock)
     tested = {target for each in survey.outcomes.values() for target in stubs.reached(each.lines)}
@@ -61,7 +61,28 @@ def untested_stubs(
     notes = [f"Left empty, since {why}: {', '.join(names)}." for why, names in passed_over.items()]
     if notes:
         notes[-1] += " To have an empty function written, name it with --lats-target."
+    handled = [*done, *(task.targets[0] for task in tasks)]
+    for named in access.named:
+        # A file is named only to open it to edits, so it is idle only if nothing at all was done.
+        is_idle = not any(each.within(named) for each in handled) if named.qualname else not handled
+        if is_idle:
+            tasks.append(Task(TaskKind.REPAIR, (named,), skipped=_why_idle(named, sources)))
     return Untested(tasks, notes)
+
+
+def _why_idle(target: Target, sources: Sources) -> str:
+    """Why no task was about something that --lats-target names."""
+    if not (sources.access.project.root / target.path).exists():
+        return "No such file exists, and no failing test asks for it: check the path."
+    if not target.qualname:
+        return "It holds no stub, and no failing test uses it: add a test that fails."
+    if sources.has(target):
+        return "It is not a stub, and no failing test runs it: add a test that fails."
+    if fault := sources.fault(target.path):
+        return fault
+    close = difflib.get_close_matches(target.qualname, sources.outline(target.path).lines)
+    hint = f"did you mean {close[0]}?" if close else "add a test that calls it."
+    return f"It does not exist, and no failing test asks for it: {hint}"
 
 
 def _is_documented(stub: Definition) -> bool:
