@@ -17,7 +17,6 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from pytest_lats.probes.challenge.functions import functions_of
-from pytest_lats.probes.challenge.hints import breaks_hint
 from pytest_lats.probes.challenge.messages import (
     ITERATOR,
     NOTHING,
@@ -31,6 +30,7 @@ from pytest_lats.probes.challenge.messages import (
 from pytest_lats.probes.challenge.recording import RecordedCall, is_test_file
 from pytest_lats.probes.values import effects
 from pytest_lats.probes.values.describe import describe, is_deliberate, without_places
+from pytest_lats.probes.values.hints import fits, resolved
 from pytest_lats.probes.values.source import spell
 from pytest_lats.worker.alarm import Timeout, cpu_limit
 
@@ -134,7 +134,7 @@ class Caller:
         # A test's fake stands in for the hinted class, as a mock does.
         home = getattr(sys.modules.get(type(returned).__module__), "__file__", None) or ""
         is_fake = home.startswith(self._root) and is_test_file(home.removeprefix(self._root))
-        if hint is None or is_fake or not breaks_hint(returned, hint, call.function):
+        if hint is None or is_fake or fits(returned, resolved(hint, call.function.__globals__)):
             return ""
         return hint if isinstance(hint, str) else inspect.formatannotation(hint)
 
@@ -163,7 +163,7 @@ class Caller:
         inspect.signature(function).bind(*args, **kwargs)
         hints = _hints(function)
         is_outside_hints = any(
-            name in hints and breaks_hint(value, hints[name], function)
+            name in hints and not fits(value, resolved(hints[name], function.__globals__))
             for name, (value, _) in plain.items()
         )
         return _Call(function, args, kwargs, plain, is_outside_hints)

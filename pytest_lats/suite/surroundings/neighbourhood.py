@@ -13,7 +13,7 @@ from pytest_lats.executors.project import Project
 from pytest_lats.patch.definitions import Function, last_name
 from pytest_lats.probes.suite.cases import FixtureFile, Freezer, ModuleAddress
 from pytest_lats.probes.suite.running.fixtures import BUILT_IN
-from pytest_lats.probes.values.build.vocabulary import NOW
+from pytest_lats.probes.values.build.scalars import NOW
 from pytest_lats.tasks.index import SourceIndex
 from pytest_lats.tasks.libraries import is_declared
 from pytest_lats.tasks.modules import import_stem

@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_lats.probes.values.build import from_hints, from_uses, stand_ins, texts, vocabulary
+from pytest_lats.probes.values.build import from_hints, from_uses, stand_ins, texts
 from pytest_lats.probes.values.build.catalog import Catalog
 from pytest_lats.probes.values.build.clues import InputClues
+from pytest_lats.probes.values.build.scalars import SCALARS
 from pytest_lats.probes.values.build.signatures import parameters
 from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
 from pytest_lats.probes.values.source import Names, refer, spell
@@ -98,30 +99,29 @@ class Builder:
         text = spell(value, self.names)
         if text is None:
             return Term("None", value=None, odd=True)
-        is_leaf = value is None or type(value) in vocabulary.SCALARS or isinstance(value, enum.Enum)
+        is_leaf = value is None or type(value) in SCALARS or isinstance(value, enum.Enum)
         return Term(text, value=value if is_leaf else UNKNOWN)
 
     def scalar(self, kind: type, slot: Slot) -> Term:
-        """A number, string or date: by the slot's name, by what the code mentions, or ordinary."""
-        named = vocabulary.by_name(slot.name, kind)
-        is_taken_apart = slot.uses.passed_to or slot.uses.methods
-        if kind is str and (is_taken_apart or not named) and self.sometimes(0.45):
+        """A number, string or date: one that the code parses or mentions, or an ordinary one."""
+        if kind is str and self.sometimes(0.45):
             text = texts.formatted(self.clues, self.chance)
             if text is not None:
                 return self.literal(text)
-        compared = [value for value in slot.uses.constants if type(value) is kind]
-        mentioned = [value for value in self.clues.constants if type(value) is kind]
-        shares = 0.35, 0.08 if named else 0.25, 0.9
-        for values, share in zip((compared, mentioned, named), shares, strict=True):
+        for constants, share in (slot.uses.constants, 0.35), (self.clues.constants, 0.2):
+            values = [value for value in constants if type(value) is kind]
             if values and self.sometimes(share):
                 return self.literal(self.chance.choice(values))
-        return self.literal(self.chance.choice(vocabulary.by_type(kind)))
+        # The slot's own name reads well, and makes a key the same from one step to the next.
+        if kind is str and self.sometimes(0.3):
+            return self.literal(slot.name)
+        return self.literal(self.chance.choice(SCALARS[kind]))
 
     def items(self, slot: Slot, depth: int) -> tuple[Term, ...]:
         count = self.chance.choice([0, 1, 2, 2, 3, 3, 4] if depth < 2 else [0, 1, 2])
         drawn = [self.draw(slot, depth + 1) for _ in range(count)]
         # With nothing to say what the items are, they are at least all of one type.
-        if drawn and slot.hint is UNKNOWN and type(drawn[0].value) in vocabulary.SCALARS:
+        if drawn and slot.hint is UNKNOWN and type(drawn[0].value) in SCALARS:
             kind = type(drawn[0].value)
             drawn[1:] = [replace(self.scalar(kind, slot), slot=slot) for _ in drawn[1:]]
         return tuple(drawn)
@@ -142,26 +142,22 @@ class Builder:
         if mentioned and self.sometimes(0.4):
             classes = mentioned
         known = [k for k in self._objects if k in classes or (not among and kind in k.__mro__)]
-        if known and (depth >= DEEPEST - 1 or self.sometimes(0.6)):
-            return self.chance.choice(list(self._objects[self.chance.choice(known)].values()))
-        if self.unbuilt[kind.__qualname__] > _HOPELESS and self.sometimes(0.95):
+        is_served = known and (depth >= DEEPEST - 1 or self.sometimes(0.6))
+        is_hopeless = self.unbuilt[kind.__qualname__] > _HOPELESS and self.sometimes(0.95)
+        if not is_served and not is_hopeless:
+            for _ in range(_TRIES if depth < 2 else 2):
+                term = self._construction(classes, depth) if classes else None
+                made = self.evaluate(term) if term else UNKNOWN
+                is_wanted = type(made) in classes or kind in type(made).__mro__
+                if term and made is not UNKNOWN and is_wanted:
+                    self.keep(term, type(made))
+                    del self.unbuilt[kind.__qualname__]
+                    return term
+                if not known:
+                    self.unbuilt[kind.__qualname__] += 1
+        if not known:
             return None
-        for _ in range(_TRIES if depth < 2 else 2):
-            term = self._construction(kind, classes, depth) if classes else None
-            made = self.evaluate(term) if term else UNKNOWN
-            if (
-                term
-                and made is not UNKNOWN
-                and (type(made) in classes or kind in type(made).__mro__)
-            ):
-                self.keep(term, type(made))
-                self.unbuilt.pop(kind.__qualname__, None)
-                return term
-            if not known:
-                self.unbuilt[kind.__qualname__] += 1
-        if known:
-            return self.chance.choice(list(self._objects[self.chance.choice(known)].values()))
-        return None
+        return self.chance.choice(list(self._objects[self.chance.choice(known)].values()))
 
     def keep(self, term: Term, kind: type) -> None:
         """Remember that ``term`` builds a ``kind``."""
@@ -177,7 +173,7 @@ class Builder:
             if part.slot and not part.has_odd and not part.has_garbled:
                 part.slot.remember(part)
 
-    def _construction(self, kind: type, classes: Sequence[type], depth: int) -> Term | None:
+    def _construction(self, classes: Sequence[type], depth: int) -> Term | None:
         maker: Any = self.chance.choice([classes[0], self.chance.choice(classes)])
         if isinstance(maker, enum.EnumMeta):
             return from_hints.build(self, maker, Slot("member"), depth)

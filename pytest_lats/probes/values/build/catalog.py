@@ -4,11 +4,12 @@ import dis
 import functools
 import inspect
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pytest_lats.probes.values.build.signatures import field_hints, parameters, return_hint
+from pytest_lats.probes.values.hints import UNKNOWN
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,16 +18,21 @@ class Catalog:
 
     @functools.cached_property
     def classes(self) -> list[type]:
-        found = [value for value in self._defined() if isinstance(value, type)]
+        found = [value for value in self._defined if isinstance(value, type)]
         for kind in found:  # which grows
-            inner = (each for each in vars(kind).values() if isinstance(each, type))
-            found += [
-                each for each in inner if each.__qualname__.startswith(kind.__qualname__ + ".")
-            ]
+            for each in vars(kind).values():
+                if isinstance(each, type) and each.__qualname__.startswith(f"{kind.__qualname__}."):
+                    found.append(each)
         return list(dict.fromkeys(found))
 
+    @property
+    def nearest(self) -> list[type]:
+        """The classes to guess among, since one from a far module is seldom what is wanted."""
+        return self.classes[:30]
+
     def is_ours(self, thing: object) -> bool:
-        return getattr(thing, "__module__", None) in self._names
+        home = getattr(thing, "__module__", None)
+        return any(module.__name__ == home for module in self.modules)
 
     @functools.cache  # noqa: B019 (it lives as long as the process)
     def concrete(self, kind: type) -> list[type]:
@@ -45,24 +51,29 @@ class Catalog:
     @functools.cache  # noqa: B019
     def factories(self, kind: type) -> list[Any]:
         """The public functions and class methods that say they return a ``kind``."""
-        functions = [value for value in self._defined() if inspect.isfunction(value)]
-        named = (f for f in functions if kind.__name__ in str(f.__annotations__.get("return")))
-        found = [f for f in named if return_hint(f) is kind and not _takes(f, kind)]
+        found = []
+        for function in filter(inspect.isfunction, self._defined):
+            # Resolving a hint is slow, so first look at its text.
+            is_named = kind.__name__ in str(function.__annotations__.get("return"))
+            if is_named and return_hint(function) is kind:
+                found.append(function)
+        found = [each for each in found if all(slot.hint is not kind for slot in parameters(each))]
         for name, member in vars(kind).items() if self.is_ours(kind) else ():
-            if isinstance(member, classmethod) and _may_return(member.__func__, kind):
-                found.append(getattr(kind, name))
+            if isinstance(member, classmethod):
+                hint = return_hint(member.__func__)
+                if hint in (kind, UNKNOWN) or not isinstance(hint, type):  # such as `Self`
+                    found.append(getattr(kind, name))
         return [function for function in found if not function.__name__.startswith("_")]
 
     @functools.cached_property
-    def _names(self) -> set[str]:
-        return {module.__name__ for module in self.modules}
-
-    def _defined(self) -> Iterator[Any]:
-        for module in self.modules:
-            for value in list(vars(module).values()):
-                is_definition = issubclass(type(value), type | types.FunctionType)
-                if is_definition and value.__module__ == module.__name__:
-                    yield value
+    def _defined(self) -> list[Any]:
+        return [
+            value
+            for module in self.modules
+            for value in vars(module).values()
+            if issubclass(type(value), type | types.FunctionType)
+            and value.__module__ == module.__name__
+        ]
 
 
 def is_protocol(kind: type) -> bool:
@@ -85,12 +96,3 @@ def _attributes(kind: type) -> set[str]:
             steps = dis.get_instructions(initialiser)
             found.update(step.argval for step in steps if step.opname == "STORE_ATTR")
     return found
-
-
-def _takes(function: Any, kind: type) -> bool:
-    return any(slot.hint is kind for slot in parameters(function))
-
-
-def _may_return(method: Any, kind: type) -> bool:
-    hint = return_hint(method)
-    return hint in (kind, inspect.Parameter.empty) or not isinstance(hint, type)

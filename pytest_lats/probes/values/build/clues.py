@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_lats.probes.values.build.syntax import Function, ParsedFile
+from pytest_lats.patch.definitions import last_name
+from pytest_lats.probes.values.build.syntax import Function, ParsedFile, literals
 
 _HOPS = 2  # from a function to the helpers and tables that it names; further ones say little of it
 _MOST_NAMESAKES = 3  # definitions of one name that are read, as every class may have a `get`
@@ -29,10 +30,6 @@ class InputClues:
     variables: list[str] = field(default_factory=list)  # of the environment
 
     @property
-    def strings(self) -> list[str]:
-        return [constant for constant in self.constants if isinstance(constant, str)]
-
-    @property
     def numbers(self) -> list[int | float]:
         return [constant for constant in self.constants if type(constant) in (int, float)]
 
@@ -44,13 +41,9 @@ def clues_in(file: ParsedFile, functions: Sequence[Function]) -> InputClues:
         known = set(clues.words)
         for node in (node for top in layer for node in _running(top)):
             _note(clues, file, node)
-        named = (file.named(word) for word in sorted(clues.words - known))
-        layer = [
-            node
-            for namesakes in named
-            for node in namesakes[:_MOST_NAMESAKES]
-            if node not in visited and not isinstance(node, ast.ClassDef)
-        ]
+        new_words = sorted(clues.words - known)
+        named = [node for word in new_words for node in file.named(word)[:_MOST_NAMESAKES]]
+        layer = [node for node in named if node not in visited]
         visited.update(layer)
     # A docstring often quotes the values that an option takes.
     docstring = " ".join(ast.get_docstring(function) or "" for function in functions)
@@ -85,12 +78,13 @@ def _note(clues: InputClues, file: ParsedFile, node: ast.AST) -> None:
             if is_whole and re.fullmatch(r"[\w.]+", text := ast.unparse(node)):
                 clues.dotted.append(text)
         case ast.Subscript(holder, index):
-            keys = clues.variables if _is_environment(holder) else clues.keys
+            keys = clues.variables if last_name(holder) == "environ" else clues.keys
             keys += _strings(index)
-        case ast.Call(ast.Name(name) | ast.Attribute(attr=name) as function, [first, *_]):
-            if name == "getenv" or _is_environment(getattr(function, "value", function)):
+        case ast.Call(function, [first, *_]):
+            name, owner = last_name(function), last_name(getattr(function, "value", function))
+            if name == "getenv" or owner == "environ":
                 clues.variables += _strings(first)
-            elif name in _MATCHING and ast.unparse(function).startswith("re."):
+            elif name in _MATCHING and owner == "re":
                 clues.patterns += _strings(first)
             elif name in _KEYED:
                 clues.keys += _strings(first)
@@ -99,15 +93,11 @@ def _note(clues: InputClues, file: ParsedFile, node: ast.AST) -> None:
 
 
 def _is_input(value: object) -> bool:
+    """Whether it is short, and neither a regular expression nor a template."""
     if type(value) not in (int, float, str, bytes) or len(repr(value)) > 30:
         return False
     return not re.search(r"\(\?|\[\^|\\[a-zA-Z1-9]|[\])][+*$]|%[sd]|\{\w*\}", str(value))
 
 
-def _is_environment(node: ast.AST) -> bool:
-    return (getattr(node, "id", None) or getattr(node, "attr", None)) == "environ"
-
-
-def _strings(node: ast.AST) -> list[str]:
-    items = getattr(node, "elts", [node])
-    return [i.value for i in items if isinstance(i, ast.Constant) and isinstance(i.value, str)]
+def _strings(node: ast.expr) -> list[str]:
+    return [value for value in literals(node) if isinstance(value, str)]

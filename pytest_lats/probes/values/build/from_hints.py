@@ -16,10 +16,12 @@ from collections import abc
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pytest_lats.probes.values.build import stand_ins, vocabulary
-from pytest_lats.probes.values.build.catalog import is_protocol
+from pytest_lats.probes.values.build import stand_ins
+from pytest_lats.probes.values.build.catalog import is_protocol, members
+from pytest_lats.probes.values.build.scalars import SCALARS
 from pytest_lats.probes.values.build.signatures import field_hints
 from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
+from pytest_lats.probes.values.hints import STREAMS, fits, says_nothing, unwrapped
 
 if TYPE_CHECKING:
     from pytest_lats.probes.values.build.builder import Builder
@@ -28,13 +30,11 @@ _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping, collections.OrderedDict, col
 _LISTS: list[Any] = [list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection]
 _LISTS += [abc.Container, abc.Sized, abc.Reversible]
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
-_STREAMS = (typing.IO, typing.TextIO, typing.BinaryIO)
 _ALIKE: dict[Any, Any] = {
     typing.SupportsInt: int,
     typing.SupportsIndex: int,
     typing.SupportsFloat: float,
     abc.Hashable: str,
-    typing.AnyStr: str,
 }
 _READY_MADE: dict[Any, tuple[Any, str]] = {
     uuid.UUID: (uuid.UUID, "('12345678-1234-5678-1234-567812345678')"),
@@ -51,101 +51,61 @@ _READY_MADE: dict[Any, tuple[Any, str]] = {
 
 def build(builder: "Builder", hint: Any, slot: Slot, depth: int) -> Term | None:
     """None where the hint says too little, or no such value can be built."""
-    hint = _unwrapped(hint)
+    hint = unwrapped(hint)
     kind, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
     if kind is typing.Literal:
         return builder.literal(builder.chance.choice(parts))
     if kind in (typing.Union, types.UnionType):
         return _one_of(builder, parts, slot, depth)
-    if hint is None or kind is types.NoneType:
+    if kind is types.NoneType:
         return builder.literal(None)
-    if kind in (UNKNOWN, Any, object) or not isinstance(kind, type):
+    if says_nothing(kind) or not isinstance(kind, type):
         return None
     kind = _ALIKE.get(kind, kind)
-    if scalar := next((each for each in vocabulary.SCALARS if each == _unfrozen(kind)), None):
-        if scalar is str and stand_ins.is_file_name(slot) and builder.sometimes(0.7):
-            return Term("str(", (stand_ins.path(builder, slot),), ")")
-        return builder.scalar(scalar, slot)
+    if kind.__module__.startswith("freezegun"):  # It stands in for `date` or `datetime`.
+        kind = kind.__mro__[1]
+    if kind is str and pathlib.Path in slot.uses.kinds and builder.sometimes(0.7):
+        return Term("str(", (stand_ins.path(builder, slot),), ")")
+    if kind in SCALARS:
+        return builder.scalar(kind, slot)
     if kind in (datetime.tzinfo, datetime.timezone):
         offset = builder.literal(datetime.timedelta(hours=builder.chance.choice([1, -5])))
         return Term(f"{builder.name(datetime.timezone)}({offset.text})")
     if kind in _READY_MADE:
         maker, rest = _READY_MADE[kind]
         return Term(name + rest) if (name := builder.name(maker)) else None
-    return _collection(builder, kind, parts, slot, depth) or _object(
-        builder, kind, parts, slot, depth
-    )
+    collection = _collection(builder, kind, parts, slot, depth)
+    return collection or _object(builder, kind, parts, slot, depth)
 
 
 def defies_its_hint(term: Term) -> bool:
     """Whether its type is not the hinted one, in a place where the code does not check for that."""
     slot = term.slot
-    if slot is None or _unwrapped(slot.hint) in (UNKNOWN, Any, object):
+    if slot is None or says_nothing(slot.hint):
         return False
-    if slot.uses.types or (term.value is None and slot.uses.is_compared_with_none):
+    if slot.uses.types or (term.value is None and None in slot.uses.constants):
         return False
-    return term.odd if term.value is UNKNOWN else not _allows(slot.hint, term.value)
-
-
-def _allows(hint: Any, value: object) -> bool:
-    hint = _unwrapped(hint)
-    kind, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
-    if kind in (typing.Union, types.UnionType):
-        return any(_allows(part, value) for part in parts)
-    if kind is typing.Literal:
-        return value in parts
-    if kind in (UNKNOWN, Any) or not isinstance(kind, type) or is_protocol(kind):
-        return kind is not None or value is None
-    if hasattr(kind, "__required_keys__"):  # a TypedDict, which refuses `isinstance`
-        return False
-    return isinstance(value, (float, int) if kind is float else _unfrozen(kind))
-
-
-def _unwrapped(hint: Any) -> Any:
-    """The type behind a NewType, a TypeVar, an alias, ``Final`` or ``Required``."""
-    while True:
-        origin: Any = typing.get_origin(hint)
-        if isinstance(hint, typing.TypeVar):
-            hint = hint.__bound__ or next(iter(hint.__constraints__), UNKNOWN)
-        elif isinstance(hint, typing.NewType):
-            hint = hint.__supertype__
-        elif type(hint).__name__ == "TypeAliasType":
-            hint = hint.__value__
-        elif type(origin).__name__ == "TypeAliasType":  # `Pair[int]`, after `type Pair[T] = ...`
-            given = dict(zip(origin.__type_params__, typing.get_args(hint), strict=False))
-            hint = origin.__value__
-            if free := getattr(hint, "__parameters__", ()):
-                hint = hint[tuple(given.get(each, Any) for each in free)]
-            else:
-                hint = given.get(hint, hint)
-        elif re.search(r"\.(Final|ClassVar|Required|NotRequired|ReadOnly)$", str(origin)):
-            hint = typing.get_args(hint)[0]
-        else:
-            return hint
-
-
-def _unfrozen(kind: type) -> type:
-    """freezegun puts a subclass of its own in the place of ``date`` and ``datetime``."""
-    return kind.__mro__[1] if kind.__module__.startswith("freezegun") else kind
+    return term.odd if term.value is UNKNOWN else not fits(term.value, unwrapped(slot.hint))
 
 
 def _one_of(builder: "Builder", options: tuple[Any, ...], slot: Slot, depth: int) -> Term | None:
     real = [option for option in options if option is not types.NoneType]
-    if len(real) < len(options) and builder.sometimes(0.25 + 0.15 * depth):
-        return builder.literal(None)
+    none = builder.literal(None) if len(real) < len(options) else None
+    if none and builder.sometimes(0.25 + 0.15 * depth):  # which ends a recursive type
+        return none
     for option in builder.chance.sample(real, len(real)):
-        if _unwrapped(option) in (UNKNOWN, Any, object):
+        if says_nothing(option):
             return None
         if term := build(builder, option, slot, depth):
             return term
-    return builder.literal(None) if len(real) < len(options) else None
+    return none
 
 
 def _collection(
     builder: "Builder", kind: type, parts: tuple[Any, ...], slot: Slot, depth: int
 ) -> Term | None:
     if kind is tuple and parts and ... not in parts:
-        places = (slot.inner(f"{slot.name}{at}", hint) for at, hint in enumerate(parts))
+        places = (slot.inner(f"item{at}", hint) for at, hint in enumerate(parts))
         return Term("(", tuple(builder.draw(each, depth + 1) for each in places), ")")
     if kind in _MAPPINGS:
         return _mapping(builder, parts, slot, depth)
@@ -159,8 +119,8 @@ def _collection(
     items = builder.items(slot.item(parts[0] if parts else UNKNOWN), depth)
     if kind in _SETS:
         unique = tuple({item.text: item for item in items}.values())
-        members = Term("{", unique, "}") if unique else Term("set()")
-        return Term("frozenset(", (members,), ")") if kind is frozenset else members
+        braces = Term("{", unique, "}") if unique else Term("set()")
+        return Term("frozenset(", (braces,), ")") if kind is frozenset else braces
     if kind is tuple:
         return Term("(", items, ")")
     listed = Term("[", items, "]")
@@ -191,11 +151,11 @@ def _object(
 ) -> Term | None:
     package = kind.__module__.partition(".")[0]
     if issubclass(kind, enum.Enum):
-        members: list[Any] = list(kind)
-        if issubclass(kind, enum.Flag) and len(members) > 1 and builder.sometimes(0.4):
-            first, second = builder.chance.sample(members, 2)
+        options: list[Any] = list(kind)
+        if issubclass(kind, enum.Flag) and len(options) > 1 and builder.sometimes(0.4):
+            first, second = builder.chance.sample(options, 2)
             return builder.literal(first | second)
-        return builder.literal(builder.chance.choice(members)) if members else None
+        return builder.literal(builder.chance.choice(options)) if options else None
     if kind is type:
         return stand_ins.a_class(builder, parts[0] if parts else Any)
     if kind is abc.Callable:  # type: ignore[comparison-overlap]
@@ -203,14 +163,15 @@ def _object(
         return stand_ins.function(builder, arity, parts[-1] if parts else UNKNOWN, slot, depth)
     if kind is os.PathLike or issubclass(kind, pathlib.PurePath):
         return stand_ins.path(builder, slot)
-    if kind in _STREAMS or (issubclass(kind, io.IOBase) and not builder.catalog.is_ours(kind)):
-        binary = bytes in parts or re.search("Binary|Bytes|Buffered|Raw", kind.__name__)
-        return stand_ins.stream(builder, binary=bool(binary))
+    if kind in STREAMS or (issubclass(kind, io.IOBase) and not builder.catalog.is_ours(kind)):
+        binary = issubclass(kind, typing.BinaryIO | io.BufferedIOBase | io.RawIOBase)
+        return stand_ins.stream(builder, binary=binary or bytes in parts)
     if package == "numpy":
         return stand_ins.array(builder)
     if package == "pandas" and kind.__name__ in ("DataFrame", "Series"):
         return stand_ins.frame(builder, kind.__name__)
     built = builder.instance(kind, depth)
     if built is None and (is_protocol(kind) or inspect.isabstract(kind)):
-        return stand_ins.implementation(builder, kind, slot, depth)
+        used = [name for name in members(kind) if name in slot.uses.attributes]
+        return stand_ins.stub(builder, used or members(kind), slot, depth, kind)
     return built

@@ -7,9 +7,9 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
+from pytest_lats.probes.values.build.scalars import SCALARS
 from pytest_lats.probes.values.build.signatures import parameters
 from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
-from pytest_lats.probes.values.build.vocabulary import SCALARS
 
 Evaluate = Callable[[str], Any]  # gives an expression's value, or UNKNOWN
 

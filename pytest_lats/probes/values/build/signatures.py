@@ -5,13 +5,13 @@ import contextlib
 import functools
 import inspect
 import sys
-import types
-import typing
 from typing import Any
 
+from pytest_lats.patch.names import is_typing_guard
 from pytest_lats.probes.values.build.syntax import parsed
-from pytest_lats.probes.values.build.terms import UNKNOWN, Slot
+from pytest_lats.probes.values.build.terms import Slot
 from pytest_lats.probes.values.build.uses import Uses, uses_of
+from pytest_lats.probes.values.hints import UNKNOWN, resolved
 
 
 @functools.cache
@@ -21,22 +21,26 @@ def parameters(function: Any, *, bound: bool = False) -> tuple[Slot, ...]:
         found = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         found = []
-    body = function
+    body, fields = function, {}
     if isinstance(function, type):
-        body = _constructor(function)
+        initialiser = function.__init__  # type: ignore[misc]
+        body = initialiser if inspect.isfunction(initialiser) else function.__new__
+        fields = field_hints(function)
         if all(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in found):
+            # A metaclass or `__new__` passes everything on, and so hides the real parameters.
             return parameters(body, bound=True) if inspect.isfunction(body) else ()
     body = inspect.unwrap(body)
-    fields = field_hints(function) if isinstance(function, type) else {}
-    is_generated = not parsed(getattr(_code(body), "co_filename", ""))
+    file = parsed(body.__code__.co_filename) if hasattr(body, "__code__") else None
+    node = file.function(body.__code__) if file else None
     slots = []
     for each in found[1:] if bound else found:
-        hint = resolved(each.annotation, getattr(body, "__module__", None) or "")
-        if hint is UNKNOWN or is_generated:
-            hint = fields.get(each.name, hint)
-        # The fields of a dataclass or the like read best with their names.
-        kind = each.KEYWORD_ONLY if is_generated and each.name in fields else each.kind
-        slots.append(Slot(each.name, hint, _uses(body, each.name), each.default, kind))
+        hint, kind = _resolved(each.annotation, body), each.kind
+        if each.name in fields and not file:  # A dataclass's fields read best with their names.
+            hint, kind = fields[each.name], each.KEYWORD_ONLY
+        elif hint is UNKNOWN:
+            hint = fields.get(each.name, UNKNOWN)
+        uses = uses_of(file, node, each.name) if file and node else Uses()
+        slots.append(Slot(each.name, hint, uses, each.default, kind))
     return tuple(slots)
 
 
@@ -44,55 +48,34 @@ def field_hints(kind: type) -> dict[str, Any]:
     """What the class and its bases declare of their attributes."""
     found = {}
     for base in reversed(kind.__mro__):
-        with contextlib.suppress(NameError):  # from 3.14, reading an annotation evaluates it
+        with contextlib.suppress(NameError):  # From 3.14, reading an annotation evaluates it.
             for name, hint in inspect.get_annotations(base).items():
-                found[name] = resolved(hint, base.__module__)
+                found[name] = _resolved(hint, base)
     return found
 
 
 def return_hint(function: Any) -> Any:
     try:
-        return resolved(inspect.signature(function).return_annotation, function.__module__)
+        return _resolved(inspect.signature(function).return_annotation, function)
     except (TypeError, ValueError, NameError):
         return UNKNOWN
 
 
-def resolved(hint: Any, module: str) -> Any:
-    """The hint with its strings evaluated, or UNKNOWN."""
-    if hint is UNKNOWN:
+def _resolved(hint: Any, holder: object) -> Any:
+    if hint is UNKNOWN:  # which spares reading the holder's file
         return UNKNOWN
-    holder = types.SimpleNamespace(__annotations__={"hint": hint})
-    try:
-        return typing.get_type_hints(holder, checker_names(module))["hint"]
-    except Exception:  # a hint is any expression, and may name what is not installed
-        return UNKNOWN
+    return resolved(hint, _checker_names(getattr(holder, "__module__", "")))
 
 
 @functools.cache
-def checker_names(module: str) -> dict[str, Any]:
+def _checker_names(module: str) -> dict[str, Any]:
     """The module's globals as a type checker sees them."""
     names = dict(getattr(sys.modules.get(module), "__dict__", {}))
-    file = parsed(names.get("__file__") or "", containing=b"TYPE_CHECKING")
+    file = parsed(names.get("__file__") or "")
     for block in file.tree.body if file else ():
-        if isinstance(block, ast.If) and ast.unparse(block.test).endswith("TYPE_CHECKING"):
+        if isinstance(block, ast.If) and is_typing_guard(block):
             for statement in block.body:
                 code = compile(ast.Module([statement], []), "<hints>", "exec", dont_inherit=True)
                 with contextlib.suppress(Exception):  # such as `from _typeshed import …`
                     exec(code, names)
     return names
-
-
-def _constructor(kind: type) -> Any:
-    initialiser = kind.__init__  # type: ignore[misc]
-    return initialiser if inspect.isfunction(initialiser) else kind.__new__
-
-
-def _code(function: Any) -> Any:
-    return getattr(function, "__code__", None)
-
-
-def _uses(function: Any, name: str) -> Uses:
-    code = _code(function)
-    file = parsed(code.co_filename) if code else None
-    node = file.function(code) if file else None
-    return uses_of(file, node, name) if file and node else Uses()

@@ -3,17 +3,16 @@
 import importlib
 import inspect
 import io
-import re
 import types
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pytest_lats.probes.values.build import texts
-from pytest_lats.probes.values.build.catalog import members
+from pytest_lats.probes.values.build.scalars import NOW
 from pytest_lats.probes.values.build.signatures import field_hints, return_hint
-from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
-from pytest_lats.probes.values.build.vocabulary import NOW
+from pytest_lats.probes.values.build.terms import Slot, Term
+from pytest_lats.probes.values.hints import says_nothing
 
 if TYPE_CHECKING:
     from pytest_lats.probes.values.build.builder import Builder
@@ -25,11 +24,6 @@ _FUNCTIONS: dict[int | None, tuple[str, ...]] = {
     3: ("lambda a, b, c: a + b + c", "lambda a, b, c: c + 2"),
     None: ("lambda *args, **kwargs: args", "lambda a, b=2: a + b"),
 }
-_FILE_WORDS = {"open", "read_text", "read_bytes", "exists", "stat", "isfile", "listdir", "Path"}
-
-
-def is_file_name(slot: Slot) -> bool:
-    return bool(slot.uses.passed_to & _FILE_WORDS) or bool(re.search("path$|file_?name", slot.name))
 
 
 def content(builder: "Builder") -> tuple[str, str]:
@@ -47,27 +41,26 @@ def path(builder: "Builder", slot: Slot) -> Term:
     """Below ``tmp_path``: a file with something in it, a folder, or a name that is free."""
     suffix, text = content(builder)
     name = slot.name.strip("_")
-    if not name.isidentifier() or name in builder.names or name in ("value", "result", "file"):
+    if not name.isidentifier() or name in builder.names or name in ("value", "result"):
         name = "path"
-    file = f"{name.removesuffix('path').strip('_') or 'data'}.{suffix}"
-    if builder.sometimes(0.6 if re.search("dir|folder|root", slot.name) else 0.15):
+    if builder.sometimes(0.25):
         return Term("tmp_path")
+    assignment = f"{name} = tmp_path / '{name}.{suffix}'"
     if builder.sometimes(0.3):
-        return Term(f"{name} = tmp_path / {file!r}", variable=name)
-    head = f"{name} = tmp_path / {file!r}\n{name}.write_text("
-    return Term(head, (builder.literal(text),), ")", variable=name)
+        return Term(assignment, variable=name)
+    return Term(f"{assignment}\n{name}.write_text(", (builder.literal(text),), ")", variable=name)
 
 
 def stream(builder: "Builder", *, binary: bool) -> Term | None:
     name = builder.name(io.BytesIO if binary else io.StringIO)
-    if builder.clues.words & {"write", "writer", "DictWriter", "dump"} and builder.sometimes(0.7):
+    if builder.sometimes(0.3):  # for code that writes
         return Term(f"{name}()")
     _, text = content(builder)
     return Term(f"{name}(", (builder.literal(text.encode() if binary else text),), ")")
 
 
 def function(builder: "Builder", arity: int | None, returns: Any, slot: Slot, depth: int) -> Term:
-    if returns not in (UNKNOWN, Any) and arity is not None and builder.sometimes(0.6):
+    if not says_nothing(returns) and arity is not None and builder.sometimes(0.6):
         names = ", ".join("xyzuvw"[:arity])
         result = builder.draw(slot.inner("result", returns), depth + 1)
         return Term(f"lambda {names}: ".replace(" :", ":"), (result,))
@@ -88,10 +81,10 @@ def replacement(builder: "Builder", function: Any) -> Term:
 
 
 def a_class(builder: "Builder", base: Any) -> Term | None:
-    if isinstance(base, type) and base not in (Any, object):
+    if isinstance(base, type) and not says_nothing(base):
         classes = builder.catalog.concrete(base) or [base]
     elif builder.catalog.classes and builder.sometimes(0.5):
-        classes = builder.catalog.classes[:30]
+        classes = builder.catalog.nearest
     else:
         classes = [int, str, float, bool, bytes, list]
     name = builder.name(builder.chance.choice(classes))
@@ -99,58 +92,37 @@ def a_class(builder: "Builder", base: Any) -> Term | None:
 
 
 def array(builder: "Builder") -> Term:
-    numpy = _alias(builder, "numpy", "np")
-    slot = Slot("x", builder.chance.choice([float, int]))
-    width = builder.chance.choice([2, 3])
-
-    def row() -> Term:
-        return Term("[", tuple(builder.draw(slot) for _ in range(width)), "]")
-
-    cells = row() if builder.sometimes(0.6) else Term("[", tuple(row() for _ in range(width)), "]")
-    return Term(f"{numpy}.array(", (cells,), ")")
+    """A vector or a square matrix."""
+    builder.names.setdefault("np", importlib.import_module("numpy"))
+    slot = Slot("cell", builder.chance.choice([float, int]))
+    width = range(builder.chance.choice([2, 3]))
+    rows = tuple(Term("[", tuple(builder.draw(slot) for _ in width), "]") for _ in width)
+    cells = rows[0] if builder.sometimes(0.6) else Term("[", rows, "]")
+    return Term("np.array(", (cells,), ")")
 
 
 def frame(builder: "Builder", kind: str) -> Term:
-    pandas = _alias(builder, "pandas", "pd")
+    builder.names.setdefault("pd", importlib.import_module("pandas"))
     columns = [
         Term("[", tuple(map(builder.literal, values)), "]", label=f"{key!r}: ")
-        for key, values in texts.rows(builder.clues, builder.chance, 3).items()
+        for key, values in texts.columns(builder.clues, builder.chance, 3).items()
     ]
     data = Term("{", tuple(columns), "}") if kind == "DataFrame" else replace(columns[0], label="")
-    return Term(f"{pandas}.{kind}(", (data,), ")")
+    return Term(f"pd.{kind}(", (data,), ")")
 
 
-def _alias(builder: "Builder", module: str, usual: str) -> str:
-    builder.names.setdefault(usual, importlib.import_module(module))
-    return usual
-
-
-def implementation(builder: "Builder", kind: type, slot: Slot, depth: int) -> Term:
-    """Something with the members of a protocol or an abstract class, giving what they promise."""
-    if "__call__" in members(kind):
-        return _method(builder, slot.inner("result", return_hint(kind.__call__)), depth)
-    used = [name for name in members(kind) if name in slot.uses.attributes] or members(kind)
-    hints, parts = field_hints(kind), []
-    for name in used:
-        member = inspect.getattr_static(kind, name, None)
-        if inspect.isfunction(member):
-            part = _method(builder, slot.inner(name, return_hint(member)), depth)
-        else:
-            hint = return_hint(member.fget) if isinstance(member, property) else hints.get(name)
-            part = builder.draw(slot.inner(name, hint or UNKNOWN), depth + 1)
-        parts.append(replace(part, label=f"{name}="))
-    return Term(f"{builder.name(types.SimpleNamespace)}(", tuple(parts), ")")
-
-
-def namespace(builder: "Builder", attributes: Sequence[str], slot: Slot, depth: int) -> Term:
+def stub(
+    builder: "Builder", names: Iterable[str], slot: Slot, depth: int, kind: type = object
+) -> Term:
+    """An object with these attributes. They give what the protocol ``kind`` promises of them."""
     parts = []
-    for name in attributes:
-        inner = slot.inner(name, UNKNOWN)
-        is_method = name in slot.uses.methods
-        part = _method(builder, inner, depth) if is_method else builder.draw(inner, depth + 1)
+    for name in names:
+        member = inspect.getattr_static(kind, name, None)
+        hint = field_hints(kind).get(name) or return_hint(getattr(member, "fget", member))
+        part = builder.draw(slot.inner(name, hint), depth + 1)
+        if inspect.isfunction(member) or name in slot.uses.methods:
+            part = Term("lambda *args, **kwargs: ", (part,))
+        if name == "__call__":
+            return part
         parts.append(replace(part, label=f"{name}="))
     return Term(f"{builder.name(types.SimpleNamespace)}(", tuple(parts), ")")
-
-
-def _method(builder: "Builder", result: Slot, depth: int) -> Term:
-    return Term("lambda *args, **kwargs: ", (builder.draw(result, depth + 1),))

@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from pytest_lats.probes.values.build.uses import Uses
-
-UNKNOWN: Any = inspect.Parameter.empty
+from pytest_lats.probes.values.hints import UNKNOWN as UNKNOWN
 
 Position = tuple[int, ...]  # of a part within a term: an index for each level
 
@@ -44,12 +43,13 @@ class Slot:
         return is_now or self.default.__module__ in ("time", "random", "uuid")
 
     def item(self, hint: Any = UNKNOWN) -> "Slot":
-        return self.inner(self.name.removesuffix("s") or "item", hint, self.uses.item)
+        return self.inner("item", hint, self.uses.item)
 
     def key(self, key: str, hint: Any = UNKNOWN) -> "Slot":
         return self.inner(key, hint, self.uses.keys.get(key))
 
     def inner(self, name: str, hint: Any, uses: Uses | None = None) -> "Slot":
+        """The slot for a part of the value. It is the same each time, so that it can remember."""
         label = f"{name}: {hint}"
         if label not in self._inner:
             self._inner[label] = Slot(name, hint, uses or Uses())
@@ -110,14 +110,16 @@ class Term:
     def has_garbled(self) -> bool:
         return self.garbled or any(part.has_garbled for part in self.parts)
 
-    def walk(self) -> Sequence[tuple[Position, "Term"]]:
+    def walk(self) -> list[tuple[Position, "Term"]]:
         """Itself, and then every part at every level."""
         return self._places
 
     @cached_property
-    def _places(self) -> Sequence[tuple[Position, "Term"]]:
-        parts = enumerate(self.parts)
-        return [((), self), *(((at, *p), term) for at, part in parts for p, term in part.walk())]
+    def _places(self) -> list[tuple[Position, "Term"]]:
+        found: list[tuple[Position, Term]] = [((), self)]
+        for at, part in enumerate(self.parts):
+            found += [((at, *position), term) for position, term in part.walk()]
+        return found
 
     def with_parts(self, parts: Sequence["Term"]) -> "Term":
         return replace(self, parts=tuple(parts))

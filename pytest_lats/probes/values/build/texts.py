@@ -4,12 +4,12 @@ import json
 import random
 import re
 import string
-from collections.abc import Callable
 from typing import Any
 
 from pytest_lats.probes.values.build.clues import InputClues
-from pytest_lats.probes.values.build.vocabulary import NOW, by_name
+from pytest_lats.probes.values.build.scalars import NOW
 
+# What functions of the standard library parse.
 _FIXED_FORMS = {
     "UUID": ["12345678-1234-5678-1234-567812345678"],
     "fromisoformat": ["2024-03-15", "2024-03-15T09:30:00"],
@@ -22,6 +22,9 @@ _FIXED_FORMS = {
     "float": ["1.5", "20"],
     "Decimal": ["9.99"],
 }
+# The suffix of the documents that each module or function reads.
+_SUFFIXES = {"json": "json", "yaml": "yaml", "csv": "csv", "read_csv": "csv"}
+_SUFFIXES |= {"tomllib": "toml", "tomli": "toml", "ConfigParser": "ini"}
 _FIELDS = ("1", "12", "250", "a", "name", "size")
 _LETTERS = f"abcd1234ABCD {string.printable}"
 # Of a regular expression: a class, an escape, the opening of a group, a quantifier, or a letter.
@@ -32,9 +35,9 @@ _PIECE = re.compile(
 
 def document(clues: InputClues, chance: random.Random) -> tuple[str, str] | None:
     """The suffix and the text of a document of the kind that the code reads, if it reads one."""
-    for word, (suffix, write) in _DOCUMENTS.items():
+    for word, suffix in _SUFFIXES.items():
         if word in clues.words:
-            return suffix, write(clues, chance)
+            return suffix, _written(suffix, clues, chance)
     return None
 
 
@@ -53,59 +56,40 @@ def formatted(clues: InputClues, chance: random.Random) -> str | None:
     return chance.choice(forms) if forms else None
 
 
-def record(clues: InputClues, chance: random.Random, share: float = 1.0) -> dict[str, Any]:
-    """A value for about ``share`` of the keys that the code looks up."""
-    keys = [key for key in clues.keys[:8] if chance.random() < share]
-    return {key: chance.choice(by_name(key) or [1, 5, "abc"]) for key in keys}
-
-
-def rows(clues: InputClues, chance: random.Random, count: int) -> dict[str, list[Any]]:
-    """A table by its columns, each of one type."""
-    columns = {}
+def columns(clues: InputClues, chance: random.Random, rows: int) -> dict[str, list[Any]]:
+    """A table with a column of one type for each key that the code looks up."""
+    table = {}
     for key in clues.keys[:8] or ["a", "b"]:
-        values = by_name(key) or chance.choice([[1, 5, 2], [1, 5, 2], ["a", "b"]])
-        columns[key] = chance.choices(values, k=count)
-    return columns
+        values: list[Any] = [1, 5, 2] if chance.random() < 0.65 else [key, "abc"]
+        table[key] = chance.choices(values, k=rows)
+    return table
+
+
+def _written(suffix: str, clues: InputClues, chance: random.Random) -> str:
+    table = columns(clues, chance, chance.choice([1, 2]))
+    if suffix == "csv":
+        rows = [list(table), *zip(*table.values(), strict=True)]
+        return "".join(",".join(map(str, row)) + "\n" for row in rows)
+    # Settings leave some keys to their defaults.
+    keys = [key for key in table if chance.random() < 0.75] or list(table)
+    record = {key: table[key][0] for key in keys}
+    if suffix == "json":
+        return json.dumps(record)
+    if suffix == "toml":
+        return "".join(f"{key} = {json.dumps(value)}\n" for key, value in record.items())
+    if suffix == "yaml":
+        return "".join(f"{key}: {value}\n" for key, value in record.items())
+    section = chance.choice(list(table))
+    options = (f"{key} = {value}\n" for key, value in record.items() if key != section)
+    return f"[{section}]\n" + "".join(options)
 
 
 def _joined(clues: InputClues, separators: list[str], chance: random.Random) -> str:
     if not separators:
-        words = [word for word in clues.strings if word.isalnum()]
+        words = [word for word in map(str, clues.constants) if word.isalnum()]
         return chance.choice(words if words and chance.random() < 0.3 else _FIELDS)
     count = chance.choice([2, 2, 2, 3])
     return separators[0].join(_joined(clues, separators[1:], chance) for _ in range(count))
-
-
-def _json(clues: InputClues, chance: random.Random) -> str:
-    return json.dumps(record(clues, chance, 0.7) or {"name": "Ada"})
-
-
-def _csv(clues: InputClues, chance: random.Random) -> str:
-    columns = rows(clues, chance, chance.choice([1, 2]))
-    lines = [list(columns), *zip(*columns.values(), strict=True)]
-    return "".join(",".join(map(str, line)) + "\n" for line in lines)
-
-
-def _toml(clues: InputClues, chance: random.Random) -> str:
-    values = record(clues, chance, 0.7) or {"name": "Ada"}
-    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items())
-
-
-def _ini(clues: InputClues, chance: random.Random) -> str:
-    section = chance.choice(clues.keys or ["main"])
-    values = (item for item in record(clues, chance).items() if item[0] != section)
-    return f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in values)
-
-
-_DOCUMENTS: dict[str, tuple[str, Callable[[InputClues, random.Random], str]]] = {
-    "json": ("json", _json),
-    "yaml": ("yaml", _json),  # JSON is YAML too
-    "csv": ("csv", _csv),
-    "read_csv": ("csv", _csv),
-    "tomllib": ("toml", _toml),
-    "tomli": ("toml", _toml),
-    "ConfigParser": ("ini", _ini),
-}
 
 
 def _matching(pattern: str, chance: random.Random) -> list[str]:

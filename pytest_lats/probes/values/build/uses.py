@@ -1,33 +1,40 @@
-"""What a function does with one of its arguments, which says what that argument must be."""
+"""What a function does with one of its arguments, which says what that argument must be.
+
+The value is followed through variables, attributes of ``self`` and calls within its file.
+"""
 
 import ast
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
 
-from pytest_lats.probes.values.build.syntax import Function, ParsedFile
+from pytest_lats.patch.definitions import Function, last_name, parameters_of
+from pytest_lats.probes.values.build.syntax import ParsedFile, literals
 
-_DEEPEST = 4  # variables and calls to follow a value through
+_DEEPEST = 4  # variables and calls to follow a value through; further on it is seldom the same one
 _LOOKUPS = ("get", "pop", "setdefault")
 _ITERATING = {"len", "sorted", "sum", "list", "tuple", "set", "iter", "enumerate", "zip", "any"}
 _ITERATING |= {"all", "reversed", "join", "extend"}
-_NUMERIC = {"range", "round", "abs", "divmod", "sqrt", "floor", "ceil", "int", "float"}
-_ARITHMETIC = ast.Sub | ast.Div | ast.FloorDiv | ast.Pow
-_ORDER = ast.Lt | ast.LtE | ast.Gt | ast.GtE
+_NUMBER = [int, int, float]
+# What functions of the standard library take.
+_TAKEN_BY: dict[tuple[str, ...], list[Any]] = {
+    ("range", "round", "abs", "divmod", "sqrt", "floor", "ceil", "int", "float"): _NUMBER,
+    ("load", "dump", "reader", "writer", "DictReader", "DictWriter", "read_csv"): [TextIO],
+    ("open", "Path", "exists", "isfile", "isdir", "listdir", "fspath", "stat"): [Path],
+}
 
 
 @dataclass
 class Uses:
+    kinds: list[Any] = field(default_factory=list)  # a type for each use that points to one
     attributes: set[str] = field(default_factory=set)
     methods: set[str] = field(default_factory=set)  # the attributes that are called
     keys: dict[str, "Uses"] = field(default_factory=dict)
     item: "Uses | None" = None  # where it is iterated over or indexed
     constants: list[Any] = field(default_factory=list)  # that it is compared with
     types: list[str] = field(default_factory=list)  # the source of what `isinstance` asks about
-    passed_to: set[str] = field(default_factory=set)  # the last names of those functions
     arity: int | None = None  # where it is called
-    is_number: bool = False
     is_condition: bool = False
-    is_compared_with_none: bool = False
 
     def of_item(self) -> "Uses":
         self.item = self.item or Uses()
@@ -50,7 +57,7 @@ class _Follower:
         if depth > _DEEPEST or (variable, scope) in self.followed:
             return
         self.followed.add((variable, scope))
-        for node in self.file.reads(scope).get(variable, ()):
+        for node in self.file.reads(scope)[variable]:
             self._learn(uses, node, depth)
 
     def _learn(self, uses: Uses, node: ast.AST, depth: int) -> None:
@@ -73,14 +80,19 @@ class _Follower:
                 self._assigned(uses, target, depth)
             case ast.Call(function, args) if function is node:
                 uses.arity = len(args)
-            case ast.Call():
-                self._passed(uses, node, parent, depth)
-            case ast.Compare():
-                _compared(uses, node, parent)
+            case ast.Call(args=args) if node in args:
+                self._passed(uses, args.index(node), parent, depth)
+            case ast.Compare(left, [ast.In() | ast.NotIn(), *_]) if left is not node:
+                uses.of_item()
+            case ast.Compare(left, [operator, *_], others):
+                found = literals(left, *others)
+                uses.constants += found
+                if not found and isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+                    uses.kinds += _NUMBER
             case ast.BinOp(left, operator, right):
-                numbers = (_constants(side) for side in (left, right))
-                beside_number = any(n and type(n[0]) in (int, float) for n in numbers)
-                uses.is_number |= beside_number or isinstance(operator, _ARITHMETIC)
+                is_beside_number = {int, float} & set(map(type, literals(left, right)))
+                if is_beside_number or isinstance(operator, ast.Sub | ast.Div | ast.FloorDiv):
+                    uses.kinds += _NUMBER
             case ast.If(test) | ast.IfExp(test) | ast.UnaryOp(ast.Not(), test) if test is node:
                 uses.is_condition = True
             case ast.BoolOp() | ast.IfExp():
@@ -101,37 +113,20 @@ class _Follower:
             case ast.Tuple():
                 uses.of_item()
 
-    def _passed(self, uses: Uses, node: ast.AST, call: ast.Call, depth: int) -> None:
-        name = getattr(call.func, "id", None) or getattr(call.func, "attr", "")
-        place = next((at for at, argument in enumerate(call.args) if argument is node), 0)
-        uses.passed_to.add(name)
+    def _passed(self, uses: Uses, place: int, call: ast.Call, depth: int) -> None:
+        name = last_name(call.func)
         if name == "isinstance" and place == 0:
             asked = call.args[-1]
             uses.types += map(ast.unparse, getattr(asked, "elts", [asked]))
-        elif name in _ITERATING:
-            uses.of_item()
-        elif name in _NUMERIC:
-            uses.is_number = True
         elif name in ("map", "filter") and place == 0:
             uses.arity = len(call.args) - 1
+        elif name in _ITERATING:
+            uses.of_item()
+        for functions, kinds in _TAKEN_BY.items():
+            if name in functions:
+                uses.kinds += kinds
         for callee in self.file.named(name)[:2]:
             if isinstance(callee, Function):
-                names = [each.arg for each in (*callee.args.posonlyargs, *callee.args.args)]
-                names = [each for each in names if each not in ("self", "cls")]
+                names = [p.arg for p in parameters_of(callee) if p.arg not in ("self", "cls")]
                 if place < len(names):
                     self.follow(uses, names[place], callee, depth + 2)
-
-
-def _compared(uses: Uses, node: ast.AST, comparison: ast.Compare) -> None:
-    found = [c for side in (comparison.left, *comparison.comparators) for c in _constants(side)]
-    if isinstance(comparison.ops[0], ast.In | ast.NotIn) and node is not comparison.left:
-        return
-    uses.is_compared_with_none |= None in found
-    uses.constants += [constant for constant in found if constant is not None]
-    if isinstance(comparison.ops[0], _ORDER) and not any(type(each) is str for each in found):
-        uses.is_number = True
-
-
-def _constants(node: ast.expr) -> list[Any]:
-    items = getattr(node, "elts", [node])
-    return [item.value for item in items if isinstance(item, ast.Constant)]

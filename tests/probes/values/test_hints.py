@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from pytest_lats.probes.challenge.hints import breaks_hint
+from pytest_lats.probes.values.hints import fits, resolved
 
 
 @pytest.mark.parametrize(
@@ -24,8 +24,8 @@ from pytest_lats.probes.challenge.hints import breaks_hint
     ],
 )
 def test_a_hint_tells_values_apart(hint, fitting, other):
-    assert not breaks_hint(fitting, hint, test_a_hint_tells_values_apart)
-    assert breaks_hint(other, hint, test_a_hint_tells_values_apart)
+    assert fits(fitting, resolved(hint, globals()))
+    assert not fits(other, resolved(hint, globals()))
 
 
 class Reads(typing.Protocol):
@@ -34,4 +34,4 @@ class Reads(typing.Protocol):
 
 @pytest.mark.parametrize("hint", [typing.TextIO, typing.Any, typing.AnyStr, Reads, "Absent", 3])
 def test_what_cannot_be_checked_fits(hint):
-    assert not breaks_hint(io.StringIO(), hint, test_what_cannot_be_checked_fits)
+    assert fits(io.StringIO(), resolved(hint, globals()))
