@@ -181,7 +181,7 @@ class LocalExecutor:
 
     def _start_first_worker(self) -> None:
         with self._slot() as slot:
-            slot.worker = self._workers.ready_to_trace(slot.copy, slot.worker, 0)
+            slot.worker = self._workers.ready(slot.copy, slot.worker, 0)
 
     def _settle(self, future: Future[Run], request: RunRequest) -> None:
         try:
@@ -200,8 +200,7 @@ class LocalExecutor:
             wait([self._warming])
         with self._slot(request.timeout) as slot:
             slot.copy.lay(request.files, request.removed)
-            ready = self._workers.ready_to_trace if request.coverage else self._workers.ready
-            worker = slot.worker = ready(slot.copy, slot.worker, request.timeout)
+            worker = slot.worker = self._workers.ready(slot.copy, slot.worker, request.timeout)
 
             def end_if_cancelled(_: object) -> None:
                 if future.cancelled():

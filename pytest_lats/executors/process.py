@@ -218,7 +218,9 @@ def _read_run(
     exited, crash = _last(events, messages.Exited), _last(events, messages.PytestCrashed)
     ending = Ending.FINISHED if exited and not crash else broken_limit or Ending.CRASHED
     covered = _last(events, messages.Covered) or messages.Covered()
-    outcomes = {each.id: _traced(each, covered) for each in events if isinstance(each, Outcome)}
+    outcomes = {each.id: each for each in events if isinstance(each, Outcome)}
+    if covered != messages.Covered():
+        outcomes = {test: _traced(outcome, covered) for test, outcome in outcomes.items()}
     traces = (covered.at_import, *covered.by_test.values())
     shortfall = _last(events, messages.UnderThreshold)
     started = _last(events, messages.TestStarted)

@@ -18,7 +18,6 @@ from pytest_lats.settings import Settings
 from pytest_lats.worker.messages import Confinement, Ready, Start
 from pytest_lats.worker.outcomes import Run
 
-_TRACER = "pytest_lats.worker.tracing.recorder"
 _LEAST_START_SECONDS = 3.0  # so that a verification can still start once the cap has passed
 
 
@@ -53,15 +52,6 @@ class Workers:
             self._preload(worker, modules, timeout)
             return self.ready(copy, worker, timeout)
         return worker
-
-    def ready_to_trace(
-        self, copy: Copy, worker: WorkerProcess | None, timeout: float
-    ) -> WorkerProcess:
-        """Likewise, with coverage.py imported. Other runs fork sooner without it."""
-        worker = self.ready(copy, worker, timeout)
-        if worker.warm and self._can_preload:
-            self._preload(worker, [_TRACER], timeout)
-        return self.ready(copy, worker, timeout)
 
     def start(self, copy: Copy, env: Mapping[str, str], *, warm: bool) -> WorkerProcess:
         worker = WorkerProcess(copy, self._settings, warm=warm, env=env)

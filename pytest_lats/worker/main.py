@@ -10,7 +10,6 @@ events file, line by line, so that it outlasts a crash.
 
 import gc
 import importlib
-import inspect
 import os
 import signal
 import sys
@@ -145,7 +144,9 @@ def main() -> None:
     from pytest_lats.worker.session.run import SessionRun
     from pytest_lats.worker.session.shortcuts import prepare_for_forks
 
-    def next_run() -> SessionRun:
+    run = SessionRun(setup, worker.emit, worker.finish)
+
+    def take_request() -> None:
         start = worker.serve()
         request = wire.decode(start.request)
         assert isinstance(request, RunRequest)
@@ -158,7 +159,7 @@ def main() -> None:
         plugin = worker.start_probe(request)
         if request.tests is Selection.NO_SESSION:
             worker.finish(0)
-        return SessionRun(setup, start, request, plugin, worker.emit, worker.finish)
+        run.begin(start, request, plugin)
 
     class Pause:
         @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -166,11 +167,11 @@ def main() -> None:
             self, early_config: pytest.Config
         ) -> Generator[None, object, object]:
             leave_unrewritten("pytest_lats")
-            if cold_run:
-                cold_run.attach(early_config)
-            else:
-                prepare_for_forks(early_config)
-                next_run().attach(early_config)
+            run.register(early_config)
+            if setup.warm:
+                prepare_for_forks(early_config, setup.root)
+                take_request()
+            run.before_conftests(early_config)
             try:
                 return (yield)
             except Exception:
@@ -183,7 +184,8 @@ def main() -> None:
             del os.environ[name]
         else:
             os.environ[name] = value
-    cold_run = None if setup.warm else next_run()
+    if not setup.warm:
+        take_request()
     status = pytest.main(list(setup.args), plugins=[Pause()])
     sys.stdout.flush()
     worker.finish(int(status))
@@ -208,10 +210,6 @@ def _preload(modules: tuple[str, ...]) -> None:
         for name in modules:
             with suppress(Exception, SystemExit):  # the tests will import it themselves
                 importlib.import_module(name)
-        # coverage.py calls this as it starts. The first call resolves the path of every module,
-        # which would be half the cost of each traced run.
-        with suppress(Exception):  # a lazy module may raise when it is looked at
-            inspect.stack()
 
 
 if __name__ == "__main__":

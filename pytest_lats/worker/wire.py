@@ -10,72 +10,89 @@ import importlib
 import json
 from collections.abc import Mapping
 from enum import Enum
+from functools import cache
 from typing import Any
 
 from pytest_lats.patch.patch import Deleted
 
 _PACKAGE = "pytest_lats."
 _SENDERS = ("worker.", "probes.")  # the parts of the package whose types may be sent
-_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
+_BUILDERS: dict[str, Any] = {
+    "tuple": tuple,
+    "set": set,
+    "frozenset": frozenset,
+    "dict": dict,
+    "bytes": base64.b64decode,
+    "deleted": Deleted,
+}
 
 
 def encode(value: object) -> bytes:
     """One line, with its newline."""
-    return json.dumps(_to_json(value), separators=(",", ":")).encode() + b"\n"
+    return _ENCODER.encode(_to_json(value)).encode() + b"\n"
 
 
 def decode(line: bytes) -> object:
     """Raises ValueError for a line that ``encode`` did not write."""
     try:
-        return json.loads(line, object_hook=_from_json)
+        return _DECODER.decode(line.decode())
     except (TypeError, AttributeError, ImportError, RecursionError) as error:
         raise ValueError(f"not a message: {error}") from error
 
 
 def _to_json(value: object) -> object:
+    """Whatever JSON has no form for becomes an object with one key, which names its type."""
     if isinstance(value, Enum):
-        return {_name_of(type(value)): _to_json(value.value)}
-    if value is None or isinstance(value, str | int | float):
+        return {_tag_of(type(value)): _to_json(value.value)}
+    if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, list):
         return [_to_json(item) for item in value]
     if isinstance(value, Deleted):
         return {"deleted": value.moved_to}
+    if dataclasses.is_dataclass(value):
+        # Most fields of most outcomes hold their default, which the reader can supply.
+        pairs = [
+            [field.name, _to_json(getattr(value, field.name))]
+            for field in dataclasses.fields(value)
+            if field.init and getattr(value, field.name) is not field.default
+        ]
+        return {_tag_of(type(value)): pairs}
+    for kind in (tuple, set, frozenset):
+        if isinstance(value, kind):
+            return {kind.__name__: [_to_json(item) for item in value]}
     if isinstance(value, bytes):
         return {"bytes": base64.b64encode(value).decode()}
     if isinstance(value, Mapping):
         return {"dict": [[_to_json(key), _to_json(item)] for key, item in value.items()]}
-    if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value) if field.init]
-        return {_name_of(type(value)): [[name, _to_json(getattr(value, name))] for name in names]}
-    for kind in (tuple, set, frozenset):
-        if isinstance(value, kind):
-            return {kind.__name__: [_to_json(item) for item in value]}
     raise TypeError(f"A {type(value).__name__} cannot be sent to or from a worker.")
 
 
 def _from_json(tagged: dict[str, Any]) -> object:
     [(tag, content)] = tagged.items()
-    if tag in _COLLECTIONS:
-        return _COLLECTIONS[tag](content)
-    if tag == "deleted":
-        return Deleted(content)
-    if tag == "bytes":
-        return base64.b64decode(content)
+    if tag in _BUILDERS:
+        return _BUILDERS[tag](content)
+    kind = _type_of(tag)
+    return kind(content) if issubclass(kind, Enum) else kind(**dict(content))
+
+
+@cache
+def _type_of(tag: str) -> Any:
     module, _, name = tag.partition(":")
-    if not module.startswith(_SENDERS):
-        raise ValueError(f"not a message: {tag}")
-    kind = getattr(importlib.import_module(_PACKAGE + module), name)
-    if kind.__module__ == _PACKAGE + module:
-        if issubclass(kind, Enum):
-            return kind(content)
-        if hasattr(kind, "__dataclass_fields__"):
-            return kind(**dict(content))
+    if module.startswith(_SENDERS):
+        kind = getattr(importlib.import_module(_PACKAGE + module), name)
+        is_data = issubclass(kind, Enum) or dataclasses.is_dataclass(kind)
+        if is_data and kind.__module__ == _PACKAGE + module:
+            return kind
     raise ValueError(f"not a message: {tag}")
 
 
-def _name_of(kind: type) -> str:
+def _tag_of(kind: type) -> str:
     module = kind.__module__.removeprefix(_PACKAGE)
     if module == kind.__module__ or not module.startswith(_SENDERS):
         raise TypeError(f"To be sent, {kind.__name__} must be defined under worker/ or probes/.")
     return f"{module}:{kind.__name__}"
+
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_DECODER = json.JSONDecoder(object_hook=_from_json)

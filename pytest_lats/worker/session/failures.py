@@ -45,10 +45,13 @@ def describe(error: BaseException, paths: CopyPaths, printed: str = "") -> Failu
         places += _PRINTED_FRAME.findall(f"{error.output} {printed}")
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno or 0, "<module>"))
-    frames = [Frame(paths.relative(path), int(line or 0), name) for path, line, name in places]
     # Drop pytest's own frames at the start, and ours at the end.
-    first = next((n for n, frame in enumerate(frames) if frame.path != places[n][0]), 0)
-    frames = [frame for frame in frames[first:] if not frame.path.startswith(_OUR_FOLDER)]
+    first = next((n for n, place in enumerate(places) if paths.holds(place[0])), 0)
+    frames = [
+        Frame(paths.relative(path), int(line or 0), name)
+        for path, line, name in places[first:]
+        if not path.startswith(_OUR_FOLDER)
+    ]
     if len(frames) > _MAX_FRAMES:
         frames[_MAX_FRAMES // 2 : -_MAX_FRAMES // 2] = []
     missing = _missing(error, walked[-1][0].f_globals if walked else {})

@@ -50,19 +50,26 @@ _WITHOUT_FILTERS: dict[str, object] = {
     "shard_id": 0,
     "num_shards": 1,
 }
-_INSTRUMENTED: dict[str, object] = {"doctest_continue_on_failure": True, "assertmode": "rewrite"}
+_INSTRUMENTED: dict[str, object] = {
+    "doctest_continue_on_failure": True,
+    "assertmode": "rewrite",
+    "verbose": -1,  # asserts are explained as at 0, and less progress is printed
+}
 
 
 class Options:
-    """A plugin."""
+    """A plugin. ``tests`` and ``instrument`` are set once the request is known."""
 
-    def __init__(self, tests: Sequence[str] | Selection, setup: Setup, *, instrument: bool) -> None:
-        self._tests, self._setup, self._instrument = tests, setup, instrument
+    tests: Sequence[str] | Selection
+    instrument: bool
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
         self._paths = CopyPaths(setup.root, setup.origin)
 
     def before_conftests(self, config: pytest.Config) -> None:
         self._override(config.known_args_namespace)
-        if self._tests is Selection.WHOLE_SUITE:
+        if self.tests is Selection.WHOLE_SUITE:
             config.known_args_namespace.file_or_dir = self._whole_suite(config)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -73,12 +80,12 @@ class Options:
         option.basetemp = str(Path(tempfile.gettempdir(), "b"))
         # `-m "not slow"` rules tests out for a reason; `-m fast` only picks some for now.
         is_typed = any(str(arg).startswith("-m") for arg in config.invocation_params.args)
-        if self._tests is not Selection.USERS and is_typed and option.markexpr[:4] != "not ":
+        if self.tests is not Selection.USERS and is_typed and option.markexpr[:4] != "not ":
             option.markexpr = ""
-        if self._tests is Selection.WHOLE_SUITE:
+        if self.tests is Selection.WHOLE_SUITE:
             config.args = self._whole_suite(config)
-        elif not isinstance(self._tests, Selection):
-            files = dict.fromkeys(test.partition("::")[0] for test in self._tests)
+        elif not isinstance(self.tests, Selection):
+            files = dict.fromkeys(test.partition("::")[0] for test in self.tests)
             config.args = [self._argument(self._in_copy(file)) for file in files]
         return (yield)
 
@@ -87,26 +94,26 @@ class Options:
         self, items: list[pytest.Item]
     ) -> Generator[None, object, object]:
         result = yield
-        if not isinstance(self._tests, Selection):
-            wanted = {test: place for place, test in enumerate(self._tests)}
+        if not isinstance(self.tests, Selection):
+            wanted = {test: place for place, test in enumerate(self.tests)}
             places = {
                 item: _place_among(self._paths.test_id(item.nodeid), wanted) for item in items
             }
             items[:] = [item for item in items if places[item] is not None]
-            if not self._instrument:
+            if not self.instrument:
                 items.sort(key=lambda item: places[item] or 0)
         return result
 
     def _override(self, options: Namespace) -> None:
         values = dict(_ALWAYS)
-        if self._tests is not Selection.USERS:
+        if self.tests is not Selection.USERS:
             values |= _WITHOUT_FILTERS
-        if not isinstance(self._tests, Selection):
+        if not isinstance(self.tests, Selection):
             values["ignore_unknown_dependency"] = True  # or pytest-dependency would skip them
         # A threshold for coverage is part of what the user's own command checks.
-        if self._instrument or self._tests is not Selection.USERS:
+        if self.instrument or self.tests is not Selection.USERS:
             values |= _WITHOUT_PYTEST_COV
-        if self._instrument:
+        if self.instrument:
             values |= _INSTRUMENTED
             # Candidates are compared with each other, so each gets the same shuffle.
             if getattr(options, "randomly_seed", None) in ("default", "last"):

@@ -30,10 +30,11 @@ class _RunningTest:
 class OutcomeRecorder:
     """A plugin that emits an ``Outcome`` as each test ends."""
 
-    def __init__(
-        self, request: RunRequest, paths: CopyPaths, tally: Tally | None, emit: Emit
-    ) -> None:
-        self._request, self._paths, self._tally, self._emit = request, paths, tally, emit
+    request: RunRequest  # set once it is known
+    tally: Tally | None = None  # set for a run that counts checks
+
+    def __init__(self, paths: CopyPaths, emit: Emit) -> None:
+        self._paths, self._emit = paths, emit
         self._test = _RunningTest()
         self._collect_failures: dict[str, Failure] = {}
 
@@ -51,20 +52,21 @@ class OutcomeRecorder:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self) -> Generator[None, object, object]:
-        patience = self._request.patience
+        patience = self.request.patience
         with cpu_limit(_IMPORT_SECONDS + patience if patience else None):
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, object, object]:
-        with cpu_limit(self._request.patience):
+        with cpu_limit(self.request.patience):
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        file, line, _ = item.reportinfo()
+        file, line, _ = item.location  # from the rootdir; pytest keeps it for its own reports
+        file = os.path.normpath(os.path.join(item.config.rootpath, file))  # noqa: PTH118 - quicker
         name = self._paths.test_id(item.name) if isinstance(item, pytest.Function) else ""
-        place = Frame(self._paths.relative(os.fspath(file)), (line or 0) + 1, name)
+        place = Frame(self._paths.relative(file), (line or 0) + 1, name)
         test_id = self._paths.test_id(item.nodeid)
         test = self._test = _RunningTest()
         self._emit(TestStarted(test_id))
@@ -80,7 +82,7 @@ class OutcomeRecorder:
             place=place,
         )
         self._emit(outcome)
-        if outcome.hangs and not self._request.coverage:
+        if outcome.hangs and not self.request.coverage:
             item.session.shouldfail = "a test hangs"  # and the others would, one after another
         return result
 
@@ -88,7 +90,7 @@ class OutcomeRecorder:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[object]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        if self._tally and call.excinfo and isinstance(call.excinfo.value, Exception):
+        if self.tally and call.excinfo and isinstance(call.excinfo.value, Exception):
             # Nobody reads pytest's own account of a candidate, and each frame of it takes time.
             call.excinfo.traceback = call.excinfo.traceback[-1:]
         report = yield
@@ -127,8 +129,9 @@ class OutcomeRecorder:
     def _checks(self, item: pytest.Item) -> tuple[Check, ...]:
         checks = self._test.doctest_checks
         if checks is None:
-            checks = self._tally.collect(item) if self._tally else []
-        return tuple(replace(each, message=self._paths.shorten(each.message)) for each in checks)
+            checks = self.tally.collect(item) if self.tally else []
+        shorten = self._paths.shorten
+        return tuple(Check(each.text, each.passed, shorten(each.message)) for each in checks)
 
 
 def _is_marked(item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> bool:

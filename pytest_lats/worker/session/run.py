@@ -21,43 +21,50 @@ if TYPE_CHECKING:
 
 
 class SessionRun:
-    def __init__(
-        self,
-        setup: Setup,
-        start: Start,
-        request: RunRequest,
-        probe_plugin: object,
-        emit: Emit,
-        finish: Callable[[int], NoReturn],
-    ) -> None:
-        self._setup, self._start, self._request = setup, start, request
-        self._probe_plugin, self._emit, self._finish = probe_plugin, emit, finish
+    """A plugin. It is registered before there is a request, so that no fork has to do that."""
+
+    _start: Start
+
+    def __init__(self, setup: Setup, emit: Emit, finish: Callable[[int], NoReturn]) -> None:
+        self._setup, self._emit, self._finish = setup, emit, finish
         self._paths = CopyPaths(setup.root, setup.origin)
+        self._options = Options(setup)
+        self._recorder = OutcomeRecorder(self._paths, emit)
+        self._probe_plugin: object = None
         self._traces: TraceRecorder | None = None
+        self._modules_before: set[str] = set()
+
+    def register(self, config: pytest.Config) -> None:
+        """Add the plugins that every request needs."""
+        register = config.pluginmanager.register
+        register(self, "lats-run")
+        register(self._options, "lats-options")
+        register(RootedIds(Path(self._setup.users_rootdir), self._paths.to_origin), "lats-ids")
+        register(self._recorder, "lats-recorder")
+
+    def begin(self, start: Start, request: RunRequest, probe_plugin: object) -> None:
+        """Take up a request, before any of the project's code has run."""
+        self._start, self._probe_plugin = start, probe_plugin
+        self._options.tests = request.tests
+        self._options.instrument = start.instrument
+        self._recorder.request = request
         if request.coverage:
             from pytest_lats.worker.tracing import recorder
 
             self._traces = recorder.TraceRecorder(self._paths)
-        # Touching every name makes a fork copy the pages that they lie in.
-        self._modules_before = set(sys.modules) if start.list_imports else set()
+        if start.list_imports:
+            self._modules_before = set(sys.modules)
 
-    def attach(self, config: pytest.Config) -> None:
-        """Join a session that is about to load its first conftest.py."""
-        request, paths, register = self._request, self._paths, config.pluginmanager.register
-        options = Options(request.tests, self._setup, instrument=self._start.instrument)
-        options.before_conftests(config)
-        tally = None
+    def before_conftests(self, config: pytest.Config) -> None:
+        """Add what this request needs, as the session is about to load its first conftest.py."""
+        self._options.before_conftests(config)
         if self._start.instrument:
-            tally = Tally(self._traces)
-            tally.install(Path(paths.root))
-        register(self, "lats-run")
-        register(options, "lats-options")
-        register(RootedIds(Path(self._setup.users_rootdir), paths.to_origin), "lats-ids")
-        register(OutcomeRecorder(request, paths, tally, self._emit), "lats-recorder")
+            self._recorder.tally = Tally(self._traces)
+            self._recorder.tally.install(Path(self._paths.root))
         if self._probe_plugin is not None:
-            register(self._probe_plugin, "lats-probe")
+            config.pluginmanager.register(self._probe_plugin, "lats-probe")
         if self._traces:
-            register(self._traces, "lats-traces")
+            config.pluginmanager.register(self._traces, "lats-traces")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:

@@ -6,14 +6,30 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from types import CodeType, FrameType
+from typing import Any
 
 import coverage
+import pytest
 
 from pytest_lats.compat import no_warnings
 from pytest_lats.worker.session.paths import CopyPaths
 from pytest_lats.worker.tracing.children import ChildLog
+
+
+@cache
+def measurement(root: str) -> coverage.Coverage:
+    """Its first start costs as much as a short run, so that is done here, before any fork."""
+    # The project's own name might hold a character that patterns treat as special.
+    pattern = f"{Path(root).parent}/*"
+    with no_warnings(), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COVERAGE_CORE", "ctrace")  # sys.monitoring has no contexts
+        made = coverage.Coverage(data_file=None, config_file=False, include=pattern)
+        made.start()
+        made.stop()
+    return made
 
 
 class LineTracer:
@@ -29,17 +45,10 @@ class LineTracer:
         self._called: set[CodeType] = set()  # while the tracer was away
         self.displaced_in: list[str] = []  # the contexts in which that happened
         self._children = ChildLog(tempfile.mkdtemp(), paths.root)
-        # The project's own name might hold a character that patterns treat as special.
-        pattern = f"{Path(paths.root).parent}/*"
+        self._coverage = measurement(paths.root)
+        self._tracer: Any = None  # until the project's code first runs
         self._is_ours_to_change = False
         self._pid = os.getpid()
-        theirs = os.environ.get("COVERAGE_CORE")
-        os.environ["COVERAGE_CORE"] = "ctrace"  # sys.monitoring has no contexts
-        self._coverage = coverage.Coverage(data_file=None, config_file=False, include=pattern)
-        self._start()
-        del os.environ["COVERAGE_CORE"]
-        if theirs is not None:
-            os.environ["COVERAGE_CORE"] = theirs
         sys.addaudithook(self._on_audit)
 
     def switch(self, context: str) -> None:
@@ -47,6 +56,7 @@ class LineTracer:
             return
         self._take_the_rest()
         self._context = context
+        self._start_once()
         self._coverage.switch_context(context)
 
     def mend(self) -> None:
@@ -62,7 +72,7 @@ class LineTracer:
         This is no context manager: the tracer must leave and come back in one frame, or it loses
         count of the calls that are open.
         """
-        if sys.gettrace() is not self._tracer:
+        if self._tracer is None or sys.gettrace() is not self._tracer:
             work()
             return
         self._is_ours_to_change = True
@@ -86,6 +96,11 @@ class LineTracer:
                 for context in contexts:
                     self._lines[context][path].add(line)
         return self._lines
+
+    def _start_once(self) -> None:
+        """As late as can be, since pytest itself takes three times as long under a tracer."""
+        if self._tracer is None:
+            self._start()
 
     def _start(self) -> None:
         self._is_ours_to_change = True
@@ -111,7 +126,9 @@ class LineTracer:
             if self._paths.holds(file) and line:
                 self._lines[self._context][self._paths.relative(file)].add(line)
 
-    def _on_audit(self, event: str, _: object) -> None:
+    def _on_audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "exec" and self._paths.holds(getattr(args[0], "co_filename", "")):
+            self._start_once()
         if event != "sys.settrace" or self._is_ours_to_change or os.getpid() != self._pid:
             return
         if sys.getprofile() is None and threading.current_thread() is threading.main_thread():
