@@ -1,5 +1,7 @@
 """What comes back from running code in the runner."""
 
+import errno
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,12 +12,11 @@ from pytest_lats.compat import StrEnum
 Lines = Mapping[str, frozenset[int]]  # executed lines, by path within the project
 _Event = TypeVar("_Event")
 
-# The system's own words, which a test that raises ConnectionError on purpose does not use.
-_UNREACHABLE = re.compile(
-    r"\[Errno -?\d+\] (Connect(ion refused| call failed)|Network is unreach|.*[Nn]ame )"
-    r"|\[WinError 1006[01]\]|port \d+ failed: (Connection refused|Network is unreach)"
-)
-_DENIED = re.compile(r"\[Errno (13|30)\]")  # by Landlock or the guard, or by a read-only mount
+# Python writes an OSError's number into its message, which clients and child processes pass on.
+# A ConnectionError that a test raises on purpose has none.
+_ERROR_NUMBER = re.compile(r"\[(?:Errno|WinError) (-?\d+)\]")
+_NO_SERVER = {errno.ECONNREFUSED, errno.ENETUNREACH, errno.EHOSTUNREACH, errno.ETIMEDOUT}
+_DENIED = {errno.EACCES, errno.EROFS}  # by Landlock or the guard, or by a read-only mount
 OPT_OUTS = (
     "if it needs more than the sandbox gives, see --lats-allow-network and --lats-allow-write"
 )
@@ -60,11 +61,25 @@ class Failure:
 
     @property
     def found_no_server(self) -> bool:
-        return _UNREACHABLE.search(f"{self.message}\n{self.causes}") is not None
+        # A failed lookup of a host's name has a negative number, except on macOS and Windows.
+        if "socket.gaierror" in self._text:
+            return True
+        return any(number in _NO_SERVER or number < 0 for number in self._error_numbers)
 
     @property
     def may_be_confinement(self) -> bool:
-        return self.found_no_server or _DENIED.search(f"{self.message}\n{self.causes}") is not None
+        # A driver that is written in C gives no number, but the system's text for it.
+        if any(os.strerror(number) in self._text for number in _NO_SERVER):
+            return True
+        return self.found_no_server or not _DENIED.isdisjoint(self._error_numbers)
+
+    @property
+    def _text(self) -> str:
+        return f"{self.message}\n{self.causes}"
+
+    @property
+    def _error_numbers(self) -> list[int]:
+        return [int(number) for number in _ERROR_NUMBER.findall(self._text)]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from pytest_lats.phrases import some
 from pytest_lats.worker.outcomes import Outcome, Run
 
 _IMPORT = re.compile(rb"^[ \t]*(?:from|import)[ \t]+([A-Za-z_]\w*)", re.MULTILINE)
@@ -73,8 +74,7 @@ def differing_tests(here: Run, there: Run) -> dict[str, str]:
 
 
 def listed(names: Collection[str]) -> str:
-    shown = ", ".join(sorted(names)[:_MOST_NAMED])
-    return f"{shown} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else shown
+    return some(sorted(names), _MOST_NAMED)
 
 
 def _functions(outcomes: Mapping[str, Outcome]) -> set[str]:

@@ -5,6 +5,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 import pytest
+from _pytest.compat import NOTSET
 
 from pytest_lats.worker.alarm import cpu_limit
 from pytest_lats.worker.messages import PytestCrashed, TestStarted
@@ -141,7 +142,10 @@ def _is_marked(item: pytest.Item, report: pytest.TestReport, error: BaseExceptio
     if hasattr(report, "wasxfail") and not isinstance(error, pytest.xfail.Exception):
         return True
     has_mark = any(mark.name in ("skip", "skipif", "xfail") for mark in item.iter_markers())
-    return has_mark and report.when == "setup" and "empty parameter" not in str(error)
+    # pytest also marks a test that has no parameters to run with, which a candidate may cause.
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    has_no_rows = any(value is NOTSET for value in parameters)
+    return has_mark and report.when == "setup" and not has_no_rows
 
 
 def _doctest_checks(item: pytest.DoctestItem, error: BaseException | None) -> list[Check]:

@@ -24,6 +24,7 @@ _UNUSED = (
     "xdist.looponfail",
     "lats",
 )
+_OWN_MODULES = ("_pytest.", "pytest_lats.", "__main__")
 
 
 def prepare_for_forks(config: pytest.Config, root: str) -> None:
@@ -35,7 +36,8 @@ def prepare_for_forks(config: pytest.Config, root: str) -> None:
     with no_warnings(), suppress(Exception):
         from pytest_lats.worker.tracing import lines, recorder  # noqa: F401
 
-        lines.measurement(root)
+        # The first one resolves the path of every module. A fork cannot use this one itself.
+        lines.new_measurement(root)
 
 
 def _search_for_fixtures_once(config: pytest.Config) -> None:
@@ -47,7 +49,7 @@ def _search_for_fixtures_once(config: pytest.Config) -> None:
 
     def search_if_needed(manager: Any, *args: Any, **options: Any) -> None:
         holder = args[0] if args else options.get("holder")  # which depends on pytest's version
-        if _is_own_plugin_object(holder):
+        if _is_plain_object(holder):
             return
         # A module that has added to itself since is searched as usual.
         if type(holder) is ModuleType and len(vars(holder)) == sizes.get(holder):
@@ -71,11 +73,12 @@ def _only_fixtures(module: ModuleType) -> ModuleType | None:
     return slim
 
 
-def _is_own_plugin_object(holder: object) -> bool:
-    """pytest keeps its fixtures in modules and classes, and we have none.
+def _is_plain_object(holder: object) -> bool:
+    """Whether it is one of pytest's plugin objects or ours, and has no fixture.
 
     A node with an ``obj`` is no plugin: it stands for a test module or a test class.
     """
     kind = type(holder)
-    is_own = kind.__module__.startswith(("_pytest.", "pytest_lats.", "__main__"))
-    return is_own and not hasattr(kind, "obj")
+    if hasattr(kind, "obj") or not kind.__module__.startswith(_OWN_MODULES):
+        return False
+    return not any(fixtures.getfixturemarker(getattr(kind, name, None)) for name in vars(kind))

@@ -6,7 +6,6 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -19,9 +18,8 @@ from pytest_lats.worker.session.paths import CopyPaths
 from pytest_lats.worker.tracing.children import ChildLog
 
 
-@cache
-def measurement(root: str) -> coverage.Coverage:
-    """Its first start costs as much as a short run, so that is done here, before any fork."""
+def new_measurement(root: str) -> coverage.Coverage:
+    """It has been started once, since that is when coverage.py chooses its tracer."""
     # The project's own name might hold a character that patterns treat as special.
     pattern = f"{Path(root).parent}/*"
     with no_warnings(), pytest.MonkeyPatch.context() as patch:
@@ -45,7 +43,7 @@ class LineTracer:
         self._called: set[CodeType] = set()  # while the tracer was away
         self.displaced_in: list[str] = []  # the contexts in which that happened
         self._children = ChildLog(tempfile.mkdtemp(), paths.root)
-        self._coverage = measurement(paths.root)
+        self._coverage = new_measurement(paths.root)
         self._tracer: Any = None  # until the project's code first runs
         self._is_ours_to_change = False
         self._pid = os.getpid()

@@ -238,6 +238,30 @@ def test_verification_is_not_instrumented(runs):
     assert not runs[1].outcomes["test_m.py::test_first_of_four_fails"].checks
 
 
+def test_a_helper_is_known_by_what_it_does_and_not_by_its_path(tmp_path):
+    files = {
+        "latest.py": "def push(items, x):\n    assert x\n    items.append(x)\n",
+        "support/same.py": "def same(a, b):\n    assert a == b\n",
+        "support/rows.py": """
+            from support.same import same
+            def all_are(items, x):
+                for item in items:
+                    same(item, x)
+        """,
+        "test_it.py": """
+            from latest import push
+            from support.rows import all_are as each_is
+            def test():
+                items = []
+                push(items, 1)
+                each_is(items, 1)
+        """,
+    }
+    with runner_for(write(tmp_path, files)) as runner:
+        [outcome] = run(runner).outcomes.values()
+    assert [(each.text, each.passed) for each in outcome.checks] == [("each_is(items, 1)", True)]
+
+
 def test_a_check_keeps_the_joiners_and_wide_spaces_of_its_file(tmp_path):
     check = "assert 'a\u3000b' == '👩\u200d💻' != '\\xa0'"
     with runner_for(write(tmp_path, {"test_it.py": f"def test():\n    {check}\n"})) as runner:
