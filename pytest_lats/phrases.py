@@ -16,3 +16,8 @@ def some(
     if len(items) <= most:
         return named
     return f"{named} and {len(items) - most:,} more"
+
+
+def shortened(text: str, most: int) -> str:
+    """At most so many characters, of which the last are "..." if any were cut."""
+    return text if len(text) <= most else f"{text[: most - 3]}..."

@@ -16,7 +16,6 @@ from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.touched import changed_lines
 from pytest_lats.proposers.small_edits.edits import Edit, mutants
-from pytest_lats.proposers.small_edits.operators.site import EditKind
 from pytest_lats.proposers.small_edits.program import Program, RankedEdit
 from pytest_lats.proposers.small_edits.screening import Screener
 from pytest_lats.worker.outcomes import Ending, Run
@@ -90,7 +89,7 @@ def _undoings(trial: Trial, patch: Patch) -> Iterator[RankedEdit]:
         for old_start, old_end, start, end in changes(old.lines, new.lines) if old.parses else ():
             lines = code.intersection(range(start + 1, end + 1))
             span, text = (offsets[start], offsets[end]), "".join(old.lines[old_start:old_end])
-            edit = Edit(min(lines, default=0), EditKind.CONSTANT, "undone", 1, span, text)
+            edit = Edit(min(lines, default=0), "undone", 1, span, text)
             if lines and edit.apply(new).parses:
                 yield RankedEdit(0.5, new, edit, None)  # after the mutants, as each takes a run
 

@@ -1,8 +1,12 @@
-"""Candidates one step from the code, which cost no tokens.
+"""Candidates one step from the user's code, which cost no tokens.
 
-``operators/`` list the ways to change one piece of a function, each with how often it is the fix.
-``edits`` turns those into valid, distinct edits, and ``values`` does so for the ``constants`` that
-the function reads. ``ranking`` orders them by that weight and by how suspect their line is.
-``screening`` tries them in waves, by swapping code inside one pytest, and ``proposer`` offers the
-few that pass. The standard few edits of a function are also its mutants, for suites and the judge.
+1. ``operators/`` list the ways to change one expression or statement, each with a weight.
+2. ``edits`` applies them to a function, and keeps the changes that give a valid, new program.
+   ``constants`` finds the values that are set at import, and ``values`` changes those.
+3. ``ranking`` orders the edits by their weight and by how suspect their line is.
+4. ``screening`` tries them in waves, by swapping code inside one pytest.
+5. ``proposer`` offers the likeliest edit that passes, with its rivals, for the judge to compare.
+
+A few of the edits are the standard mutants. Suites are scored by them, and the judge uses them to
+tell whether the tests pin a patch.
 """

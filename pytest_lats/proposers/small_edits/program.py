@@ -55,22 +55,3 @@ class RankedEdit:
         """The program with this edit, as a patch on the task's starting code."""
         edited = Patch({self.file.path: self.edit.apply(self.file).data})
         return program.patch.then(edited).against(program.before)
-
-
-class ParsedFiles:
-    """A program's Python files, each read once and only when it is asked for."""
-
-    def __init__(self, program: Program) -> None:
-        self._data = {**program.before, **program.patch.files}
-        self._files: dict[str, SourceFile | None] = {}
-
-    def get(self, path: str) -> SourceFile | None:
-        """None for a file that is absent or not valid Python."""
-        if path not in self._files:
-            file = SourceFile(path, self._data.get(path, b""))
-            is_usable = file.data and file.is_python and file.parses
-            self._files[path] = file if is_usable else None
-        return self._files[path]
-
-    def data(self, path: str) -> bytes:
-        return self._data.get(path, b"")

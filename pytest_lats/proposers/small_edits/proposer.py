@@ -6,7 +6,6 @@ which run ended first. Only the end of its time can cut it short.
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from pytest_lats.executors.executor import Executor
@@ -16,7 +15,6 @@ from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import changed_lines, program_key
 from pytest_lats.proposers.candidate import Candidate
-from pytest_lats.proposers.small_edits.operators.site import EditKind
 from pytest_lats.proposers.small_edits.program import Program as Program
 from pytest_lats.proposers.small_edits.program import RankedEdit
 from pytest_lats.proposers.small_edits.ranking import EditQueue
@@ -37,15 +35,10 @@ _MOST_PASSING = 6  # offered at once: each costs a run as a candidate, and anoth
 _MOST_IMPROVING = 3  # each of which starts a search for a second edit
 _LEAST_IMPROVING_PRIOR = 0.25  # to get a little further by luck is easy
 _MOST_OF_THE_BUDGET = 0.8  # the rest is for verifying what was found
-_GRACE = 0.5  # seconds to finish making a slice of edits, which would otherwise be made again
 # For each run that the executor can take at once. A later wave is larger, since it pays less often
 # for collecting the tests, and an early one is small, since it often holds the fix.
 _WAVES = (40, 80, 160)
 _REAL_RUNS_IN_A_WAVE = 4  # each of which takes as long as a dozen swaps or more
-
-
-class _TimeIsUp(Exception):
-    """The seconds of one call have passed."""
 
 
 @dataclass
@@ -85,7 +78,6 @@ class SmallEdits:
         self.unsettled = ""  # a sentence, if the last look for rivals was cut short
         self._searches: dict[frozenset[tuple[str, bytes]], _Search] = {}
         self._offered: set[str] = set()
-        self._deadline = 0.0
         self.screened = 0
 
     def of_suspects(
@@ -103,10 +95,9 @@ class SmallEdits:
         """
         key = _key(program)
         if key not in self._searches:
-            queue = EditQueue(program, survey, failing, self._may_try, self._check)
-            self._searches[key] = _Search(
-                queue, Sources({**program.before, **program.patch.files}, self._access)
-            )
+            sources = Sources({**program.before, **program.patch.files}, self._access)
+            queue = EditQueue(sources, survey, failing, self._may_try, self._budget.check_clock)
+            self._searches[key] = _Search(queue, sources)
         search = self._searches[key]
         for rank, suspect in [*enumerate(suspects), *enumerate(self._closed)]:
             search.queue.add(suspect, _NEXT_SUSPECT**rank)
@@ -130,18 +121,13 @@ class SmallEdits:
         is_closed = access.doubt(target.path) is not None and access.is_project_code(target.path)
         return access.allows(target) or (is_closed and not access.named)
 
-    def _check(self) -> None:
-        self._budget.check_clock()
-        if time.monotonic() > self._deadline + _GRACE:
-            raise _TimeIsUp
-
     def _screen(self, program: Program, search: _Search, seconds: float) -> None:
         seconds = min(seconds, _MOST_OF_THE_BUDGET * self._budget.seconds_left)
-        self._deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + seconds
         looks_for_rivals = False
-        while program.failing and (wave := self._next_wave(search)):
+        while program.failing and (wave := self._next_wave(search, deadline)):
             untried = dict.fromkeys(wave)
-            for edit, result in self._screener.results(program, wave, self._deadline):
+            for edit, result in self._screener.results(program, wave, deadline):
                 del untried[edit]
                 self.screened += 1
                 if result.passes:
@@ -150,25 +136,22 @@ class SmallEdits:
                     search.improving[edit] = gain
             search.queue.put_back(untried)
             if not search.passing:  # an easy repair is over before a second worker has started
-                self._screener.try_side_by_side(program, self._deadline)
+                self._screener.try_side_by_side(program, deadline)
             elif not looks_for_rivals:
                 looks_for_rivals = True
-                self._deadline = time.monotonic() + min(
-                    _RIVAL_SECONDS, self._budget.seconds_left / 2
-                )
+                deadline = time.monotonic() + min(_RIVAL_SECONDS, self._budget.seconds_left / 2)
         self.unsettled = ""
-        if time.monotonic() >= self._deadline:
+        if time.monotonic() >= deadline:
             self.unsettled = "The time ran out before all the edits that are as likely were tried."
 
-    def _next_wave(self, search: _Search) -> list[RankedEdit]:
+    def _next_wave(self, search: _Search, deadline: float) -> list[RankedEdit]:
         """A real run costs as much as dozens of swaps, so a wave takes only a few."""
         capacity, queue = self._screener.capacity, search.queue
         size = capacity * _WAVES[min(search.waves, len(_WAVES) - 1)]
         taken: list[RankedEdit] = []
-        with suppress(_TimeIsUp):
-            while len(taken) < size and (edit := queue.pop(search.least_weight, self._deadline)):
-                taken.append(edit)
-        if time.monotonic() >= self._deadline:
+        while len(taken) < size and (edit := queue.pop(search.least_weight, deadline)):
+            taken.append(edit)
+        if time.monotonic() >= deadline:
             queue.put_back(taken)
             return []
         real = [edit for edit in taken if self._screener.needs_real_run(edit)]
@@ -226,7 +209,8 @@ def _gain(
     crashes = any(sources.is_project_code(frame.path) for frame in frames)
     if not mended:
         # Leaving out the step that fails always gets further, so it shows nothing.
-        if edit.edit.kind in (EditKind.DROP_STATEMENT, EditKind.DROP_CALL):
+        start, end = edit.edit.span
+        if edit.edit.text.strip() in edit.file.text[start:end]:
             return None
         patch = Patch({edit.file.path: edit.edit.apply(edit.file).data})
         now = replace(was, failure=Failure("AssertionError", "", frames))

@@ -1,32 +1,42 @@
-"""The untried edits of a program, likeliest first. A place is read only when its turn comes."""
+"""The untried edits of a program, likeliest first.
 
-import ast
+An edit's weight is its prior, times the score of its suspect, times that of its line. A program has
+far more edits than can be made, so the queue holds steps: a suspect leads to its functions, a
+function to its statements, and a statement to its changes and the constants that it reads. Each
+step waits under the highest weight that it could lead to, and is taken when no edit is above that.
+"""
+
 import heapq
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain, count, islice
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from itertools import count, islice
+from typing import TypeVar
 
-from pytest_lats.patch.definitions import Definition, Function, definitions, find
+from pytest_lats.patch import layout
+from pytest_lats.patch.definitions import Definition, Function
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.target import Target
-from pytest_lats.proposers.small_edits.constants import Constant, Constants, defaults_of
-from pytest_lats.proposers.small_edits.edits import Edit, in_rounds, own_lines
-from pytest_lats.proposers.small_edits.operators.scope import own_nodes
-from pytest_lats.proposers.small_edits.operators.site import Check
-from pytest_lats.proposers.small_edits.program import ParsedFiles, Program, RankedEdit
+from pytest_lats.proposers.small_edits.constants import Constant, constants_in
+from pytest_lats.proposers.small_edits.edits import MAX_CHANGES, Editor
+from pytest_lats.proposers.small_edits.operators.site import Change, Check, Statement, roots
+from pytest_lats.proposers.small_edits.program import Order, RankedEdit
 from pytest_lats.proposers.small_edits.values import FailureText, edits_of
+from pytest_lats.tasks.sources import Sources
+from pytest_lats.tasks.suspects.references import References
 from pytest_lats.tasks.suspects.spectrum import ochiai
 from pytest_lats.worker.outcomes import Outcome, Run, Status
 
+T = TypeVar("T", bound=Hashable)
+
 _BEST_PRIOR = 0.6  # no edit counts for more, so a place's score bounds the weights of its edits
-_LIKELY_PRIOR = 0.35  # what the best edits of a place are expected to have, until it is read
-_SLICE = 150  # edits of a function that are made at a time
-_INDIRECT = 0.8  # a constant that another one is made from
-_UNCOVERED = 0.5  # a place that the failing tests are not known to run
+_INDIRECT = 0.8  # the share of a score that goes to a constant which is one step further away
+_UNCOVERED = 0.5  # and to a place that the failing tests are not known to run
+# Of one function. Those after the likeliest so many count for less and less, or else all the
+# changes of a very long function would have to be made before the first is tried.
+_FULL_STATEMENTS = 100
 
 
 def line_scores(survey: Run, failing: Sequence[Outcome]) -> dict[str, dict[int, float]]:
@@ -47,64 +57,44 @@ def line_scores(survey: Run, failing: Sequence[Outcome]) -> dict[str, dict[int, 
     return scores
 
 
-@dataclass(frozen=True, eq=False)
-class _Body:
-    """A function, less the edits that are already queued."""
-
-    file: SourceFile
-    definition: Definition
-    score: float
-    done: int = 0
-
-
-_Place = Target | _Body | Constant
-
-
 class EditQueue:
-    """``check`` may end any call by raising. Nothing is lost by that, and a later call goes on."""
-
     def __init__(
         self,
-        program: Program,
+        sources: Sources,
         survey: Run,
         failing: Sequence[str],
         may_edit: Callable[[Target], bool],
         check: Check,
     ) -> None:
-        self._files, self._survey = ParsedFiles(program), survey
+        """``survey`` has the lines that each test runs in ``sources``."""
+        self._sources, self._may_edit, self._check = sources, may_edit, check
         self._failing = [survey.outcomes[test] for test in failing if test in survey.outcomes]
-        self._may_edit, self._check = may_edit, check
-        self._places: list[tuple[float, int, _Place]] = []  # a heap, by the negated score
-        self._edits: list[tuple[object, RankedEdit]] = []  # a heap, by RankedEdit.order
-        self._done: set[object] = set()  # places that were read, and edits that were queued
-        self._streams: dict[_Body, Iterator[Edit]] = {}
-        self._serial = count()
-        self._paths: dict[str, None] = {}
+        self._failures = FailureText.of(self._failing)
+        self._lines, self._import_lines = line_scores(survey, self._failing), survey.import_lines
+        self._references = References(sources, {*self._lines, *survey.import_lines}, check)
+        self._constants: dict[str, list[Constant]] = {}  # by path
+        self._steps: list[tuple[float, int, Callable[[], None]]] = []  # a heap, by negated weight
+        self._serial = count()  # which keeps equal steps in the order that they came in
+        self._edits: list[tuple[Order, RankedEdit]] = []  # a heap
+        self._done: set[Hashable] = set()  # the places that were read, and the edits that were made
 
     def __bool__(self) -> bool:
-        return bool(self._places or self._edits)
+        return bool(self._steps or self._edits)
 
-    def add(self, target: Target, score: float) -> None:
-        self._paths[target.path] = None
-        self._add_place(target, score)
+    def add(self, suspect: Target, score: float) -> None:
+        self._add_place(self._read_suspect, suspect, score)
 
     def pop(self, least: float, deadline: float) -> RankedEdit | None:
         """The likeliest edit, if its weight is at least ``least`` and it is found in time."""
-        while self._places:
-            score, best = -self._places[0][0], self._edits[0][1].weight if self._edits else 0
-            if score * _BEST_PRIOR < least or best >= max(least, score * _LIKELY_PRIOR):
+        while self._steps:
+            best = self._edits[0][1].weight if self._edits else 0
+            if -self._steps[0][0] < max(least, best):
                 break
             if time.monotonic() >= deadline:
                 return None
-            entry = heapq.heappop(self._places)
-            place = entry[2]
-            try:
-                if _identity(place) not in self._done:
-                    self._read(place, score)
-            except BaseException:
-                heapq.heappush(self._places, entry)
-                raise
-            self._done.add(_identity(place))
+            self._check()
+            _, _, step = heapq.heappop(self._steps)
+            step()
         if self._edits and self._edits[0][1].weight >= least:
             return heapq.heappop(self._edits)[1]
         return None
@@ -113,124 +103,105 @@ class EditQueue:
         for edit in edits:
             heapq.heappush(self._edits, (edit.order, edit))
 
-    @cached_property
-    def _lines(self) -> dict[str, dict[int, float]]:
-        return line_scores(self._survey, self._failing)
+    def _add_step(self, weight: float, step: Callable[[], None]) -> None:
+        heapq.heappush(self._steps, (-weight, next(self._serial), step))
 
-    @cached_property
-    def _clues(self) -> FailureText:
-        return FailureText.of(self._failing)
-
-    @cached_property
-    def _constants(self) -> Constants:
-        paths = [*self._paths, *sorted(self._lines), *sorted(self._survey.import_lines)]
-        return Constants(self._files, list(dict.fromkeys(paths)), self._check)
-
-    def _add_place(self, place: _Place, score: float) -> None:
+    def _add_place(self, read: Callable[[T, float], None], place: T, score: float) -> None:
         """A place may be reached in several ways. It is read once, at its best score."""
-        if _identity(place) not in self._done:
-            heapq.heappush(self._places, (-score, next(self._serial), place))
 
-    def _read(self, place: _Place, score: float) -> None:
-        self._check()
-        match place:
-            case Target():
-                self._read_target(place, score)
-            case _Body():
-                self._read_body(place, score)
-            case Constant() if self._may_edit(place.target):
-                for edit in edits_of(place, self._clues, self._check):
-                    self._add_edit(place.file, edit, score * min(edit.prior, _BEST_PRIOR), None)
-                nodes = (node for value in place.values for node in ast.walk(value))
-                self._add_constants(place.file.path, nodes, score * _INDIRECT)
+        def step() -> None:
+            if place not in self._done:
+                self._done.add(place)
+                read(place, score)
 
-    def _read_target(self, target: Target, score: float) -> None:
+        self._add_step(score * _BEST_PRIOR, step)
+
+    def _add_edit(self, edit: RankedEdit) -> None:
+        """A nested function is edited by itself and as a part of the one around it."""
+        key = edit.file.path, edit.edit.span, edit.edit.text
+        if key not in self._done:
+            self._done.add(key)
+            self.put_back([edit])
+
+    def _read_suspect(self, suspect: Target, score: float) -> None:
         """A class or a file stands for the functions and constants in it."""
-        if (file := self._files.get(target.path)) is None:
+        file = self._sources[suspect.path]
+        for function in self._sources.definitions(file.path):
+            target = Target(file.path, function.qualname)
+            is_inside = isinstance(function.node, Function) and target.within(suspect)
+            if is_inside and self._may_edit(target):
+                has_run = target == suspect or self._lines_of(file, function)
+                read = partial(self._read_function, file)
+                self._add_place(read, function, score if has_run else score * _UNCOVERED)
+        for constant in self._constants_in(file.path):
+            if constant.target.within(suspect):
+                is_named = (
+                    constant.target == suspect or constant.target.name in self._failures.words
+                )
+                self._add_place(
+                    self._read_constant, constant, score * (1 if is_named else _UNCOVERED)
+                )
+        for outcome in self._failing:  # a test may read a constant or a field itself
+            for frame in outcome.failure.frames[:1] if outcome.failure else ():
+                self._add_constants(frame.path, [frame.line], score * _INDIRECT)
+
+    def _read_function(self, file: SourceFile, function: Definition, score: float) -> None:
+        """Only the statements that ran are changed, unless none is known to have."""
+        editor, ran = Editor.of(file, function, self._check), self._lines_of(file, function)
+        scores = {}
+        for statement in editor.site.statements():
+            scores[statement] = max(ran.get(n, 0) for n in _own_lines(statement)) if ran else 1
+        read = partial(self._read_statement, editor, function)
+        for rank, statement in enumerate(sorted(scores, key=lambda it: -scores[it]), start=1):
+            if share := scores[statement] * min(1, _FULL_STATEMENTS / rank):
+                self._add_step(score * share * _BEST_PRIOR, partial(read, statement, score * share))
+
+    def _read_statement(
+        self, editor: Editor, function: Definition, statement: Statement, score: float
+    ) -> None:
+        file = editor.site.file
+
+        def make_edit(change: Change) -> None:
+            if edit := editor.edit(change):
+                self._add_edit(RankedEdit(score * edit.prior, file, edit, function))
+
+        for change in islice(editor.changes([statement]), MAX_CHANGES):
+            self._add_step(score * change.prior, partial(make_edit, change))
+        self._add_constants(file.path, _own_lines(statement), score)
+
+    def _read_constant(self, constant: Constant, score: float) -> None:
+        if not self._may_edit(constant.target):
             return
-        named = find(file, target.qualname)
-        if named and isinstance(named.node, Function):
-            functions = [named]
-        else:
-            inside = [d for d in definitions(file) if Target(file.path, d.qualname).within(target)]
-            functions = [each for each in inside if isinstance(each.node, Function)]
-            for constant in self._constants.within(target):
-                is_named = constant.target == target or constant.target.name in self._clues.words
-                self._add_place(constant, score if is_named else score * _UNCOVERED)
-        for function in functions:
-            if self._may_edit(Target(file.path, function.qualname)):
-                has_run = function is named or self._lines_of(file, function)
-                body = _Body(file, function, score if has_run else score * _UNCOVERED)
-                self._add_place(body, body.score)
-        for name in self._clues.names:  # a test may read a constant or a field itself
-            for constant in self._constants.named(name, target.path):
-                self._add_place(constant, score * _INDIRECT)
+        for edit in edits_of(constant, self._failures, self._check):
+            weight = score * min(edit.prior, _BEST_PRIOR)
+            self._add_edit(RankedEdit(weight, constant.file, edit, None))
+        for value in constant.values:
+            lines = range(value.lineno, layout.last_line(value) + 1)
+            self._add_constants(constant.file.path, lines, score * _INDIRECT)
 
-    def _read_body(self, body: _Body, score: float) -> None:
-        file, definition = body.file, body.definition
-        lines = self._lines_of(file, definition)
-        if not body.done:
-            self._add_values_of(body, lines, score)
-        # An interrupted generator is dead, so it is put back only once it has given its slice.
-        stream = self._streams.pop(body, None) or self._stream(body, lines)
-        edits = list(islice(stream, _SLICE))
-        for edit in edits:
-            weight = min(body.score * edit.prior, score * _BEST_PRIOR) * _score_at(lines, edit.line)
-            self._add_edit(file, edit, weight, definition)
-        if len(edits) == _SLICE:
-            rest = replace(body, done=body.done + _SLICE)
-            self._streams[rest] = stream
-            self._add_place(rest, min(score, body.score * edits[-1].prior / _BEST_PRIOR))
+    def _add_constants(self, path: str, lines: Iterable[int], score: float) -> None:
+        """The constants and fields that these lines read."""
+        for line in lines:
+            for target in self._references.at((path, line)):
+                for constant in self._constants_in(target.path):
+                    if constant.target == target and not self._sources.find(target):
+                        self._add_place(self._read_constant, constant, score)
 
-    def _stream(self, body: _Body, lines: Mapping[int, float]) -> Iterator[Edit]:
-        arguments = body.file, body.definition.qualname, self._check, lines or None
-        return islice(chain.from_iterable(in_rounds(*arguments)), body.done, None)
+    def _constants_in(self, path: str) -> list[Constant]:
+        if path not in self._constants:
+            file = self._sources.parsed(path)
+            self._constants[path] = list(constants_in(file)) if file else []
+        return self._constants[path]
 
-    def _add_values_of(self, body: _Body, lines: Mapping[int, float], score: float) -> None:
-        """Its defaults, and the constants on the lines that the failing tests ran."""
-        for constant in defaults_of(body.file, body.definition):
-            self._add_place(constant, score * max(lines.values(), default=1))
-        scored: defaultdict[float, list[ast.expr]] = defaultdict(list)
-        for node in ast.walk(body.definition.node):
-            if isinstance(node, ast.stmt):
-                self._check()
-                best = max(lines.get(line, 0) for line in own_lines(node)) if lines else 1
-                if best:
-                    scored[best] += own_nodes(node)
-        for best in sorted(scored, reverse=True):
-            self._add_constants(body.file.path, scored[best], score * best)
-
-    def _add_constants(self, path: str, nodes: Iterable[ast.AST], score: float) -> None:
-        for constant in self._constants.used_by(path, nodes):
-            self._add_place(constant, score)
-
-    def _lines_of(self, file: SourceFile, definition: Definition) -> dict[int, float]:
+    def _lines_of(self, file: SourceFile, function: Definition) -> dict[int, float]:
         """The lines of its body that the failing tests ran, or else those that ran at import."""
-        body = range(definition.node.body[0].lineno, definition.last + 1)
-        ran = self._lines.get(file.path, {})
-        at_import = self._survey.import_lines.get(file.path, frozenset())
+        body = range(function.node.body[0].lineno, function.last + 1)
+        ran, at_import = self._lines.get(file.path, {}), self._import_lines.get(file.path, ())
         lines = {line: ran[line] for line in body if line in ran}
         return lines or {line: 1.0 for line in body if line in at_import}
 
-    def _add_edit(
-        self, file: SourceFile, edit: Edit, weight: float, function: Definition | None
-    ) -> None:
-        key = file.path, edit.span, edit.text
-        if key not in self._done:
-            self._done.add(key)
-            self.put_back([RankedEdit(weight, file, edit, function)])
 
-
-def _identity(place: _Place) -> object:
-    match place:
-        case Constant():
-            return place.values
-        case _Body():
-            return place.definition.node, place.done
-    return place
-
-
-def _score_at(lines: Mapping[int, float], line: int) -> float:
-    """A line that coverage leaves out, such as the second of a statement, takes the one above."""
-    above = (lines[each] for each in range(line, line - 50, -1) if each in lines)
-    return next(above, 1.0)
+def _own_lines(statement: Statement) -> range:
+    """A block's header runs apart from the statements inside it."""
+    last = max(map(layout.last_line, roots(statement)), default=statement.lineno)
+    return range(statement.lineno, last + 1)

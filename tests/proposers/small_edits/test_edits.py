@@ -34,6 +34,8 @@ def prior(file, wanted):
         ("return a==xs", "return a in xs"),
         ("return a  not  in xs", "return a  in xs"),
         ("return (a + b) * 2", "return a * 2"),
+        ("return a % 4", "return a // 2 % 4"),
+        ("return a * 3", "return (a - b) * 3"),
         ("return a + b * 2", "return (a + b) * 2"),
         ("return a * b", "return a * (b + 1)"),
         ("return a - b - 1", "return 1 - (a - b)"),
@@ -93,16 +95,8 @@ def test_only_the_body_changes():
     assert small_edits(file, "absent") == []
 
 
-def test_lines_choose_whole_statements_and_a_header_leaves_out_its_block():
-    file = function("if a > 1:\n  return a * 3\nreturn (b +\n  4)")
-    found = b"".join(results(file, small_edits(file, "f", lines={2: 1, 4: 1})))
-    assert b"a >= 1" in found
-    assert b"  5)" in found
-    assert b"a * 4" not in found
-
-
 def test_an_edit_says_what_and_where():
-    edit = small_edits(function("c = 1\nreturn a < c", "a"), "f", lines={3: 1})[0]
+    edit = small_edits(function("c = 1\nreturn a < c", "a"), "f")[0]
     assert (edit.line, edit.description) == (3, "changed `a < c` to `a <= c`")
 
 
@@ -174,13 +168,6 @@ def test_a_check_ends_the_work_on_a_very_long_function():
     file = long_function(6000)
     with pytest.raises(TimeoutError):
         small_edits(file, "f", check)
-
-
-def test_the_end_of_a_long_function_is_edited_first_if_it_is_most_suspect():
-    file = long_function(900)
-    lines = dict.fromkeys(range(2, 902), 0.5) | {901: 1.0}
-    edits = small_edits(file, "f", lines=lines)
-    assert "changed `v299 > b` to `v299 >= b`" in [edit.description for edit in edits]
 
 
 SHAPES = (

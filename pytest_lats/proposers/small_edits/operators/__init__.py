@@ -1,6 +1,10 @@
 """The one-step changes that small edits and mutants are made of.
 
-An operator yields the changes to one expression. To add one, write it and list it here.
+An operator yields the changes to one expression: ``expressions`` change its shape, and ``leaves``
+one name or literal. ``statements`` has the changes to a whole statement. All write their text with
+a ``Site``, and take other names and literals from a ``Scope``.
+
+To add an operator, write it and list it here.
 """
 
 import ast

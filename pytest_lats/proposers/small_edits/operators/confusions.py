@@ -1,7 +1,11 @@
-"""What Python programmers write in place of what they meant, and the words that tell them apart."""
+"""Tables of what Python programmers write in place of what they meant, with a weight for each.
+
+The weights are model-written estimates, and only their order and rough ratios matter.
+"""
 
 import ast
 
+# The first two of an ordering, and the first of any other row, are standard mutants.
 COMPARISONS: dict[type[ast.cmpop], dict[str, float]] = {
     ast.Lt: {"<=": 0.9, ">=": 0.5, ">": 0.8, "==": 0.45, "!=": 0.3},
     ast.LtE: {"<": 0.9, ">": 0.5, ">=": 0.8, "==": 0.45, "!=": 0.3},
@@ -15,7 +19,7 @@ COMPARISONS: dict[type[ast.cmpop], dict[str, float]] = {
     ast.IsNot: {"is": 0.9, "!=": 0.5},
 }
 
-# The first of each row is the classic mutant.
+# The first of each row is the standard mutant.
 ARITHMETIC: dict[type[ast.operator], dict[str, float]] = {
     ast.Add: {"-": 0.85, "*": 0.55, "/": 0.3, "//": 0.3, "%": 0.3, "**": 0.2, "|": 0.1},
     ast.Sub: {"+": 0.85, "*": 0.45, "/": 0.4, "//": 0.4, "%": 0.4, "**": 0.2, "^": 0.1},
@@ -58,6 +62,14 @@ FAMILIES = [
 
 MIRRORS = str.maketrans("()[]{}<>", ")(][}{><")
 COMMON_STRINGS = ("", " ", ",", ", ", "\n", "-", "_", ".")
+CHARACTERS = (
+    "([{<",
+    ")]}>",
+    "+-",
+    "01",
+    "/\\",
+    "'\"",
+)  # each stands in for the others of its group
 
 # Steps that get forgotten. "{}" is an argument and "{atom}" a receiver.
 WRAPPERS = {
@@ -91,8 +103,20 @@ WRAPPERS = {
     "{atom}[0]": 0.12,
     "{atom}[-1]": 0.11,
     "{atom}()": 0.2,
+    # These are seldom the fix, but as rivals they show up a lucky number, as `year % 8` is.
+    "{atom} * 2": 0.1,
+    "{atom} / 2": 0.1,
+    "{atom} // 2": 0.1,
+    "{atom} ** 2": 0.1,
 }
-FOR_NUMBERS = ("abs({})", "int({})", "str({})", "float({})", "round({})", "bool({})", "max({}, 0)")
+# The only ones that fit a value whose type is known.
+WRAPPERS_BY_TYPE = {
+    "bool": ("int({})", "str({})"),
+    "number": (
+        *("abs({})", "int({})", "str({})", "float({})", "round({})", "bool({})", "max({}, 0)"),
+        *("{atom} * 2", "{atom} / 2", "{atom} // 2", "{atom} ** 2"),
+    ),
+}
 
 # Optional arguments that get forgotten, by the name of what is called.
 ARGUMENTS = {

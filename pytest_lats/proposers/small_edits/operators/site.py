@@ -1,88 +1,66 @@
-"""A function's text and tree, and how to change a piece without disturbing its neighbours."""
+"""A function's text and tree, and how to change a piece without disturbing its neighbours.
+
+An edit replaces a span of the text, so that the user's layout and comments stay. The price is that
+we must add and drop parentheses ourselves, by how tightly each expression binds.
+"""
 
 import ast
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
 
-from pytest_lats.patch.definitions import Node, has_docstring
 from pytest_lats.patch.files import SourceFile, parse
 
 Span = tuple[int, int]  # offsets of characters in SourceFile.text
 Check = Callable[[], None]  # called often during long work, which it ends by raising
+Statement = ast.stmt | ast.ExceptHandler
 
-_SHORT_LINES = 150
+_SHORT_LINES = 150  # to compile so many takes a few milliseconds, which is less than to try an edit
 
 # How tightly an expression binds. One that binds less than its place asks needs parentheses.
 BARE, LAMBDA, CHOICE, OR, AND, NOT, COMPARISON = range(7)
 SUM, PRODUCT, SIGN, POWER, AWAIT, ATOM = range(11, 17)
 
-BINARY: dict[type[ast.AST], tuple[str, int]] = {
-    ast.BitOr: ("|", 7),
-    ast.BitXor: ("^", 8),
-    ast.BitAnd: ("&", 9),
-    ast.LShift: ("<<", 10),
-    ast.RShift: (">>", 10),
-    ast.Add: ("+", SUM),
-    ast.Sub: ("-", SUM),
-    ast.Mult: ("*", PRODUCT),
-    ast.Div: ("/", PRODUCT),
-    ast.FloorDiv: ("//", PRODUCT),
-    ast.Mod: ("%", PRODUCT),
-    ast.MatMult: ("@", PRODUCT),
-    ast.Pow: ("**", POWER),
-}
 _LEVELS: dict[type[ast.AST], int] = {
     **dict.fromkeys((ast.Yield, ast.YieldFrom, ast.NamedExpr, ast.Starred), BARE),
-    **dict.fromkeys((ast.USub, ast.UAdd, ast.Invert), SIGN),
-    **{operator: level for operator, (_, level) in BINARY.items()},
     ast.Lambda: LAMBDA,
     ast.IfExp: CHOICE,
     ast.Or: OR,
     ast.And: AND,
     ast.Not: NOT,
     ast.Compare: COMPARISON,
+    ast.BitOr: 7,
+    ast.BitXor: 8,
+    ast.BitAnd: 9,
+    **dict.fromkeys((ast.LShift, ast.RShift), 10),
+    **dict.fromkeys((ast.Add, ast.Sub), SUM),
+    **dict.fromkeys((ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.MatMult), PRODUCT),
+    **dict.fromkeys((ast.USub, ast.UAdd, ast.Invert), SIGN),
+    ast.Pow: POWER,
     ast.Await: AWAIT,
 }
 _OPERATOR = re.compile(r"#.*|(is\s+not\b|not\s+in\b|[a-z]+|[-+*/%@&|^<>=!]+)")
 
 
-class EditKind(Enum):
-    OPERATOR = auto()
-    COMPARISON = auto()
-    LOGIC = auto()
-    NEGATE = auto()
-    OFF_BY_ONE = auto()
-    CONSTANT = auto()
-    NAME = auto()
-    ATTRIBUTE = auto()
-    CALL = auto()
-    SLICE = auto()
-    SWAP = auto()
-    REGROUP = auto()
-    CONTROL = auto()
-    MOVE = auto()
-    ADD_ARGUMENT = auto()
-    ADD_CALL = auto()
-    ADD_TERM = auto()
-    ADD_STATEMENT = auto()
-    DROP_CALL = auto()
-    DROP_TERM = auto()
-    DROP_STATEMENT = auto()
-
-
 @dataclass(frozen=True)
 class Change:
-    """``text`` in place of ``span``. ``weight`` is how often such a change is the fix, up to 1."""
+    """``text`` in place of ``span``. ``weight`` says how likely such a change is to be the fix."""
 
-    kind: EditKind
     weight: float
     span: Span
     text: str
-    classic: bool = False  # one of the standard mutants
+    is_mutant: bool = False  # it is one of the standard mutants
+    root: ast.expr | None = None  # the whole expression that it lies in, if any
+
+    @property
+    def prior(self) -> float:
+        """The weight, taken as odds."""
+        return self.weight / (1 + self.weight)
+
+    def scaled(self, factor: float) -> "Change":
+        return replace(self, weight=self.weight * factor)
 
 
 class Site:
@@ -93,34 +71,22 @@ class Site:
         self.node, self.outermost, self.check = node, outermost, check
         self.starts = [0, *accumulate(map(len, file.lines))]
         self.parents: dict[ast.AST, ast.AST] = {}
-        self._places: dict[ast.AST, tuple[list[ast.stmt], int]] = {}
-        for parent in self.walk(outermost):
-            self.parents.update(dict.fromkeys(ast.iter_child_nodes(parent), parent))
-            if not isinstance(parent, ast.expr):
-                for name in ("body", "orelse", "finalbody"):
-                    block = getattr(parent, name, [])
-                    self._places.update({each: (block, at) for at, each in enumerate(block)})
+        for parent in ast.walk(outermost):
+            if isinstance(parent, ast.stmt):
+                check()
+            for child in ast.iter_child_nodes(parent):
+                self.parents[child] = parent
 
-    def walk(self, top: ast.AST) -> Iterator[ast.AST]:
-        """``ast.walk``, which can be interrupted."""
-        for count, node in enumerate(ast.walk(top)):
-            if count % 256 == 0:
-                self.check()
-            yield node
+    def statements(self) -> list[Statement]:
+        """All of the body, with the functions nested in it, less docstrings and `...`."""
+        found = [node for node in ast.walk(self.node) if isinstance(node, Statement)]
+        return [node for node in found[1:] if not _is_remark(node)]
 
-    def statements(self) -> Iterator[ast.stmt | ast.ExceptHandler]:
-        """All of the body, with the functions nested in it, less the docstrings."""
-        for node in self.walk(self.node):
-            if isinstance(node, ast.stmt | ast.ExceptHandler) and node is not self.node:
-                parent = self.parents[node]
-                if not (
-                    isinstance(parent, Node) and node is parent.body[0] and has_docstring(parent)
-                ):
-                    yield node
-
-    def place(self, statement: ast.stmt) -> tuple[list[ast.stmt], int]:
-        """The statement with its siblings, and its index among them."""
-        return self._places[statement]
+    def block(self, statement: ast.stmt) -> list[ast.stmt]:
+        """The statement with its siblings."""
+        parent = self.parents[statement]
+        blocks = (getattr(parent, name, []) for name in ("body", "orelse", "finalbody"))
+        return next(block for block in blocks if statement in block)
 
     def lines(self, node: ast.stmt) -> Span:
         """The whole lines that the statement is on."""
@@ -133,7 +99,7 @@ class Site:
         while node in self.parents:
             yield (node := self.parents[node])
 
-    def span(self, node: ast.expr | ast.stmt | ast.keyword | ast.ExceptHandler) -> Span:
+    def span(self, node: ast.expr | ast.keyword | Statement) -> Span:
         return (
             self._offset(node.lineno, node.col_offset),
             self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0),
@@ -165,7 +131,7 @@ class Site:
     def text(self, node: ast.expr | ast.stmt | ast.keyword, level: int = BARE) -> str:
         """The node's source, fit for a place that asks for ``level``."""
         start, end = self.span(node)
-        return fitted(self.source[start:end], level)
+        return _fitted(self.source[start:end], level)
 
     def operator(self, left: ast.expr, right: ast.expr) -> Span:
         """Where the operator between two operands is written."""
@@ -181,14 +147,18 @@ class Site:
         return joined(text, self.source[done : span[1]])
 
     def within(
-        self, node: ast.expr | ast.stmt, kind: EditKind, weight: float, *parts: tuple[Span, str]
+        self,
+        node: ast.expr | ast.stmt,
+        weight: float,
+        *parts: tuple[Span, str],
+        is_mutant: bool = False,
     ) -> Change:
         """Replace parts of a node, just as they are given."""
-        return Change(kind, weight, self.span(node), self.spliced(self.span(node), *parts))
+        return Change(weight, self.span(node), self.spliced(self.span(node), *parts), is_mutant)
 
-    def put(self, node: ast.expr, kind: EditKind, weight: float, text: str) -> Change:
+    def put(self, node: ast.expr, weight: float, text: str, *, is_mutant: bool = False) -> Change:
         """Replace an expression, with the parentheses that its place asks for and no more."""
-        return Change(kind, weight, *self.placed(node, text))
+        return Change(weight, *self.placed(node, text), is_mutant)
 
     def placed(self, node: ast.expr, text: str) -> tuple[Span, str]:
         inner, outer, level = self.span(node), self.outer(node), self._asked(node)
@@ -196,13 +166,14 @@ class Site:
         if isinstance(parent, ast.Call) and inner[1] == self.span(parent)[1]:
             return inner, f"({text})"  # a lone generator shares the call's parentheses
         if inner == outer:
-            return inner, fitted(text, level)
+            return inner, _fitted(text, level)
         one_line = "\n" not in self.source[outer[0] : outer[1]]
-        if one_line and level_of(self.text(node)) < level <= level_of(text):
+        if one_line and _level_of(self.text(node)) < level <= _level_of(text):
             return outer, text
         return inner, text
 
     def _asked(self, node: ast.expr) -> int:
+        """How tightly an expression must bind to stand in this node's place."""
         match parent := self.parents[node]:
             case ast.BinOp(left, ast.Pow()):
                 return AWAIT if node is left else SIGN
@@ -230,6 +201,9 @@ class Site:
                 return node is term
         return False
 
+    def is_callee(self, node: ast.expr) -> bool:
+        return getattr(self.parents[node], "func", None) is node
+
     def is_condition(self, node: ast.expr) -> bool:
         match self.parents[node]:
             case ast.If(test) | ast.While(test) | ast.IfExp(test) | ast.Assert(test):
@@ -241,13 +215,36 @@ class Site:
         return False
 
 
+def roots(statement: Statement) -> list[ast.expr]:
+    """The whole expressions in a statement, less its blocks, annotations and signature."""
+    match statement:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return []
+        case ast.AnnAssign(value=value):
+            return [value] if value else []
+        case ast.With(items) | ast.AsyncWith(items):
+            return [item.context_expr for item in items]
+        case ast.Match(subject, cases):
+            return [subject, *(case.guard for case in cases if case.guard)]
+    return [child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr)]
+
+
+def is_read(node: ast.expr) -> bool:
+    """Whether the expression gives a value, and is not assigned to or deleted."""
+    return not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+
+
+def _is_remark(node: Statement) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
 def is_short(node: ast.stmt) -> bool:
     """Whether the statement may be copied or compiled for each edit, at a cost that stays small."""
     return (node.end_lineno or node.lineno) - node.lineno < _SHORT_LINES
 
 
-def fitted(text: str, level: int) -> str:
-    return f"({text})" if level > BARE and level_of(text) < level else text
+def _fitted(text: str, level: int) -> str:
+    return f"({text})" if level > BARE and _level_of(text) < level else text
 
 
 def joined(*parts: str) -> str:
@@ -260,7 +257,7 @@ def joined(*parts: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def level_of(text: str) -> int:
+def _level_of(text: str) -> int:
     """How tightly the expression binds. One that spans lines outside brackets is BARE."""
     try:
         match parse(text).body:
