@@ -55,7 +55,7 @@ class Planner:
                 skipped[reason].append(outcome.id)
             else:
                 bugs.append(outcome)
-        groups = group(self.sources, bugs, self._passing, self.check_clock) if bugs else []
+        groups = group(self.sources, bugs, self._passing) if bugs else []
         return [
             *(Task(TaskKind.REPAIR, (), tuple(ids), skipped=why) for why, ids in skipped.items()),
             *self._writing_tasks(waiting),
@@ -177,12 +177,17 @@ class Planner:
 
     def _may_be_mended(self, target: Target) -> bool:
         """A function that was removed on purpose is not brought back, unless the user names it."""
-        is_withdrawn = target in self.stubs.all and self.stubs.intent(target) is Intent.WITHDRAWN
+        is_withdrawn = self.stubs.has_intent(target, Intent.WITHDRAWN)
         return self.access.allows(target) and (not is_withdrawn or target in self.access.named)
 
     def _to_write(self, outcome: Outcome) -> frozenset[Target]:
         """The stubs to fill and the definitions to create before this test can pass."""
         needed = self.stubs.needed_by(outcome, self._tested_stubs)
+        if not needed and not self.sources.code_paths(outcome.lines):
+            # A test that runs none of the code may check what a stub gave on import.
+            for target, use in self.ranker.finder.used_by(outcome).items():
+                if not use.is_only_named and self.stubs.has_intent(target, Intent.UNWRITTEN):
+                    needed.add(target)
         if outcome.failure:
             needed.update(to_create(outcome.failure, self.sources))
         needed.update(each for each in self.access.named if self._asks_for(outcome, each))

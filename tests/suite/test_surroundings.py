@@ -37,6 +37,10 @@ def test_a_module_has_the_name_that_the_tests_or_the_path_give(tmp_path, path, t
         ({}, False),
         ({"requirements.txt": "# no hypothesis here\nnot-hypothesis\n"}, False),
         ({"pyproject.toml": '[dependency-groups]\ndev = ["hypothesis>=6"]\n'}, True),
+        ({"requirements/dev.txt": b"\xef\xbb\xbfhypothesis  # for properties\r\n"}, True),
+        ({"tox.ini": "[testenv]\ndeps = hypothesis\n"}, True),
+        ({"pyproject.toml": '[project]\nname = "hypothesis"\n'}, False),
+        ({"tests/test_a.py": 'TEXT = """\nimport hypothesis\n"""'}, False),
         ({"tests/test_a.py": "from hypothesis import given\n"}, True),
     ],
 )
@@ -63,6 +67,39 @@ def test_the_values_that_tests_and_the_readme_pass_are_found(tmp_path):
         *("Cart('EUR')", "shop.Cart('GBP')", "shop.Cart('CHF')"),
         *("price(Cart('EUR'), 'A-1')", "price(Cart('EUR'), 'B-2')"),
     }
+
+
+def snippets(folder, files):
+    usage = usage_of(around(folder, {"shop.py": "", **files}), "shop.py", "shop")
+    return {each.source for each in usage.snippets}
+
+
+def test_a_factory_is_known_by_what_its_module_uses(tmp_path):
+    files = {
+        "tests/makers.py": "import shop\ndef cart(): return shop.Cart()",
+        "tests/factors.py": "def primes(n): ...",
+        "tests/test_a.py": "import shop\nfrom tests import factors, makers\n"
+        "def test(): assert makers.cart() and factors.primes(6)",
+    }
+    assert snippets(tmp_path, files) == {"makers.cart()", "shop.Cart()"}
+
+
+def test_a_value_with_a_backslash_may_go_into_an_f_string(tmp_path):
+    test = "import shop\ndef test():\n    end = '\\n'\n    shop.read(f'a{end}')"
+    [source] = snippets(tmp_path, {"tests/test_a.py": test})
+    assert eval(source.removeprefix("shop.read")) == "a\n"
+
+
+def test_private_names_count_where_other_code_takes_them_from_this_module(tmp_path):
+    files = {
+        "pkg/__init__.py": "",
+        "pkg/core.py": "",
+        "pkg/a.py": "from .core import (\n    _Base as Base,\n    public,\n)",
+        "pkg/b.py": "from pkg import core\nfrom other.core import _Foreign\ncore._helper()",
+        "tests/test_a.py": "from pkg.core import _tested",
+    }
+    found = around(tmp_path, files).private_names_used_elsewhere("pkg/core.py", "pkg.core")
+    assert found == {"_Base", "_helper"}
 
 
 def test_properties_come_from_names_and_docstrings():

@@ -74,30 +74,22 @@ FILES = {
     "shop/once.py": """
         import functools
 
-        CODES = ["a"]
-        _table = None
-
-        def load():
-            return list(CODES)
-
-        def table():
-            global _table
-            if _table is None:
-                _table = load()
-            return _table
+        LONGEST = 1
 
         @functools.cache
         def limit():
-            return 1
+            return LONGEST
 
         def fits(code):
-            return code in table() and len(code) <= limit()
+            return len(code) <= limit()
     """,
     "test_once.py": """
         from shop.once import fits
         def test_warm(): assert fits("a")
         def test_cached(): assert fits("a") and fits("bb")
     """,
+    "shop/sizes.py": "def area(side) -> int:\n    pass\nTILE = area(2)\n",
+    "test_sizes.py": "from shop.sizes import TILE\ndef test_tile(): assert TILE == 4",
     "shop/empty.py": "import json\n",
     "shop/cli.py": "import sys\nif __name__ == '__main__':\n    print(len(sys.argv) + 1)\n",
     "shop/broken.py": "def f(:\n    pass\n",
@@ -170,7 +162,7 @@ def names(task):
         ("test_new_field", "Policy", set()),
         ("test_signature", "greet", set()),
         ("test_lazy", "SIZE", {"scale"}),
-        ("test_cached", None, {"load", "CODES", "limit"}),
+        ("test_cached", "fits", {"limit", "LONGEST"}),
         ("test_child", "shop/cli.py", set()),
         ("test_subclass", None, {"Circle", "Shape.describe"}),
         ("test_syntax.py", "shop/broken.py", set()),
@@ -217,6 +209,11 @@ def test_a_missing_name_is_created_with_the_code_around_it_in_view(planner):
     assert (task.kind, names(task)) == ("create", ["Overdrawn"])
     assert "shop/cart.py::withdraw" in [each.target for each in task.suspects]
     assert list(map(str, task_of(planner, "test_module.py").targets)) == ["shop/money.py::half"]
+
+
+def test_a_stub_that_ran_only_on_import_is_needed_for_its_result(planner):
+    task = task_of(planner, "test_tile")
+    assert (task.kind, names(task)) == ("stub", ["area"])
 
 
 def test_named_targets(planner):

@@ -6,7 +6,7 @@ stub hides whatever would come after it, so those that the same code names are n
 
 import ast
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.unwritten.intent import Intent, has_dots, intent_of, is_tagged, raises
 from pytest_lats.worker.outcomes import Lines, Outcome
 
+# A name before a bracket, other than where it is defined.
 _CALLED = re.compile(rb"(?<!class )(?<!def )\b(\w+)\(")
 
 
@@ -28,6 +29,7 @@ class Stubs:
     ) -> None:
         self.all: dict[Target, Definition] = {}
         self._sources = sources
+        # Every definition by its last name, since a call or a base class shows no more than that.
         self._namesakes: dict[str, list[tuple[Target, Definition]]] = defaultdict(list)
         self._by_line: dict[tuple[str, int], Target] = {}
         self._by_class: dict[Definition | None, list[Target]] = defaultdict(list)
@@ -43,6 +45,10 @@ class Stubs:
             file, stub = self._sources[target.path], self.all[target]
             self._intents[target] = intent_of(file, stub, self._overrides(stub), self._called)
         return self._intents[target]
+
+    def has_intent(self, target: Target, intent: Intent) -> bool:
+        """False for anything but a stub."""
+        return target in self.all and self.intent(target) is intent
 
     def reached(self, lines: Lines) -> set[Target]:
         """The stubs that were called."""
@@ -145,16 +151,12 @@ class Stubs:
 
     def _was_only_defined(self, target: Target, lines: Lines) -> bool:
         """Importing ``def f(): ...`` runs its only line, whether or not anything calls it."""
-        stub, outline = self.all[target], self._sources.outline(target.path)
-        if not _runs_on_its_header(stub) or self._word_counts[target.name.encode()] > 1:
+        if not _runs_on_its_header(self.all[target]) or target.name in self._called:
             return False
-        top = outline.tree.body
-        others = [each for each in (top[0], top[-1]) if not stub.first <= each.lineno <= stub.last]
-        return not others or any(each.lineno in lines[target.path] for each in others)
-
-    @cached_property
-    def _word_counts(self) -> Counter[bytes]:
-        return Counter(re.findall(rb"[\w\x80-\xff]+", b"\n".join(self._sources.files.values())))
+        # The import happened in this test if other lines outside functions ran too.
+        outline = self._sources.outline(target.path)
+        others = [line for line in lines[target.path] if outline.name_at(line) != target.qualname]
+        return not all(map(outline.function_at, others))
 
     @cached_property
     def _called(self) -> set[str]:
@@ -185,18 +187,18 @@ class Stubs:
                     classes.add(definition)
                 elif definition.parent is None:
                     queue.append(definition.node)
-                    if target in self.all and self.intent(target) is Intent.UNWRITTEN:
+                    if self.has_intent(target, Intent.UNWRITTEN):
                         ahead.add(target)
         # A class's methods share state, and tests reach some through operators and builtins.
         for owner in filter(None, classes):
             for target in self._by_class.get(owner, ()):
                 # A name that subclasses define too may mean theirs, so only a run can tell.
                 is_named = target.name in names and not self._overrides(self.all[target])
-                if (is_named or target.name.startswith("__")) and self._is_like(target, ran):
+                if (is_named or target.name.startswith("__")) and self._is_left_like(target, ran):
                     ahead.add(target)
         return ahead
 
-    def _is_like(self, target: Target, ran: Collection[Target]) -> bool:
+    def _is_left_like(self, target: Target, ran: Collection[Target]) -> bool:
         """An author leaves all stubs in one form, so a ``pass`` among ``raise``s is a no-op."""
         if self.intent(target) is Intent.UNWRITTEN:
             return True
