@@ -27,11 +27,11 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model, Prompt, open_model
 from pytest_lats.llm.servers import ServedModel
 from pytest_lats.phrases import count, some
+from pytest_lats.probes.imported import ImportedFiles, ListImportedFiles
 from pytest_lats.proposers.replies import without_thinking
 from pytest_lats.report.outputs import check_outputs
 from pytest_lats.report.terminal import plain
 from pytest_lats.settings import Settings, flags_of, given_settings, load
-from pytest_lats.worker.imported import ImportedFiles, ListImportedFiles
 from pytest_lats.worker.outcomes import Ending, Run, Status
 from pytest_lats.worker.protocol import RunRequest, Selection
 
@@ -194,7 +194,7 @@ def _check_imports(imported: ImportedFiles, project: Project) -> Diagnosis:
     outside = []
     for name, file in sorted(imported.elsewhere.items()):
         path = Path(file)
-        if name.partition(".")[0] in ("pytest_lats", "__main__"):
+        if name.partition(".")[0] == "pytest_lats":
             continue
         if _is_the_projects(path, ours.get(name), project):
             text = (

@@ -59,14 +59,13 @@ class Command:
         if tests is None:
             return find_root(self.rootdir)
         marked = _nearest_marked(tests)
-        if tests.is_relative_to(self.rootdir):
-            is_at_top = marked == self.folder or (
-                self.inifile and self.inifile.parent == self.folder
-            )
-            if is_at_top and self.rootdir.is_relative_to(self.folder):
-                return find_root(self.folder)
-            return find_root(self.rootdir)
-        return marked or find_root(self.folder if tests.is_relative_to(self.folder) else tests)
+        if not tests.is_relative_to(self.rootdir):  # as with `-c /dev/null`
+            return marked or find_root(self.folder if tests.is_relative_to(self.folder) else tests)
+        # With `--rootdir=tests`, the project is still the folder in which pytest started.
+        has_inifile = self.inifile is not None and self.inifile.parent == self.folder
+        if (marked == self.folder or has_inifile) and self.rootdir.is_relative_to(self.folder):
+            return find_root(self.folder)
+        return find_root(self.rootdir)
 
     def args_from(self, root: Path) -> list[str]:
         """The arguments. Paths are made absolute if pytest started outside the project."""

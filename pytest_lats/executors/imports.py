@@ -10,9 +10,8 @@ from pathlib import Path, PurePosixPath
 
 @dataclass(frozen=True)
 class Installation:
-    folders: tuple[
-        Path, ...
-    ]  # within the project; any Python started in a copy must try them first
+    # Folders within the project, which any Python that starts in a copy must try first.
+    folders: tuple[Path, ...]
     copies: tuple[str, ...]  # packages that plain pytest imports from an installed copy instead
 
 
@@ -54,9 +53,12 @@ def _top_levels(sources: Collection[str]) -> list[PurePosixPath]:
         elif len(path.parts) == 1:
             tops.add(path)
         elif path.name == "__init__.py" and len(path.parts) <= 3:
-            nested = f"{path.parent.parent}/__init__.py" in sources
-            tops |= set() if nested or path.parts[0] == "build" else {path.parent}
-    return sorted(top for top in tops if top.stem.isidentifier() and "test" not in top.stem[:4])
+            is_nested = f"{path.parent.parent}/__init__.py" in sources
+            if not is_nested and path.parts[0] != "build":  # where setuptools leaves a second copy
+                tops.add(path.parent)
+    # Careless wheels install their own `tests` package, which is no copy of the project's.
+    tops = {top for top in tops if top.stem not in ("test", "tests")}
+    return sorted(top for top in tops if top.stem.isidentifier())
 
 
 def _locations(spec: ModuleSpec | None) -> list[Path]:
@@ -71,4 +73,5 @@ def _same_files(ours: Path, theirs: Path) -> bool:
     if ours.is_file():
         return theirs.is_file()
     files = [file.relative_to(ours) for file in ours.rglob("*.py")]
+    # Most files, and not all: the project may have gained some since it was installed.
     return 2 * sum((theirs / file).exists() for file in files) > len(files)

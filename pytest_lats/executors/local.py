@@ -30,16 +30,24 @@ from pytest_lats.worker.protocol import Probe, RunRequest, Selection
 
 _Self = TypeVar("_Self", bound="LocalExecutor")
 _CLOSING_SECONDS = 10  # for cancelled runs to end by themselves, before their workers are killed
+_BY_THE_GUARD = ", as far as Python's own calls go"
 
 
 @dataclass
 class _Slot:
+    """A copy and its workers. One run has it at a time."""
+
     copy: Copy
     worker: WorkerProcess | None = None
     spare: WorkerProcess | None = None  # started ahead, for the next verification
 
 
 class LocalExecutor:
+    """An ``Executor``, which also does what only the user's own machine may, such as ``verify``.
+
+    Slots are made as they are needed, up to ``capacity``.
+    """
+
     lookahead = 1  # this machine's processors are not spent on what may not be needed
 
     def __init__(self, project: Project, settings: Settings, tree: Tree | None = None) -> None:
@@ -154,18 +162,19 @@ class LocalExecutor:
         """What is in force, for the user. Empty until something has run."""
         if self.in_force is None:
             return ""
-        by_guard = ", as far as Python's own calls go"
-        name, writes = "sandbox", "writes only to a private copy"
+        name, writes, network = "sandbox", "writes only to a private copy", "no network"
         if self._settings.allow_write:
             writes += " and allowed paths"
         if not self.in_force.limits_writes:
-            name, writes = "guard", writes + by_guard
-        limits = (
-            "time, memory, output and process limits" if hasattr(os, "fork") else "a time limit"
-        )
-        network = "no network" if self.in_force.blocks_network else "no network" + by_guard
+            name = "guard"
+            writes += _BY_THE_GUARD
         if self._settings.allow_network:
             network = "network open"
+        elif not self.in_force.blocks_network:
+            network += _BY_THE_GUARD
+        limits = "time, memory, output and process limits"
+        if not hasattr(os, "fork"):
+            limits = "a time limit"
         return f"{name} ({writes}; {limits}; {network})"
 
     @cached_property

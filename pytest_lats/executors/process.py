@@ -8,19 +8,16 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import TypeVar
 
 from pytest_lats.executors.copies.copy import Copy
 from pytest_lats.executors.copies.placement import worker_environ, worker_setup
+from pytest_lats.executors.events import last, read_run
 from pytest_lats.executors.executor import RunnerError
 from pytest_lats.settings import Settings
 from pytest_lats.worker import messages, wire
 from pytest_lats.worker.confine import MAX_FILE_BYTES
-from pytest_lats.worker.outcomes import Ending, Failure, Outcome, Run, Status
-from pytest_lats.worker.supervise import MAX_PROCESSES
+from pytest_lats.worker.outcomes import Ending, Run
 
-_Message = TypeVar("_Message")
 _GRACE_SECONDS = 10.0  # for a worker to end a run's processes, after that run's own limit
 _TAIL_BYTES = 4000  # of a run's output: room for pytest's last traceback
 _NEXT_STEP = "`pytest-lats doctor` checks the set-up."
@@ -29,13 +26,6 @@ _BOOT = (
     "import sys; sys.path[:] = filter(None, sys.path); import runpy; "
     "runpy.run_module('pytest_lats.worker.main', run_name='__main__', alter_sys=True)"
 )
-_ENDINGS = {
-    Ending.TIMEOUT: "The test did not finish in time (--lats-timeout); it may loop or wait.",
-    Ending.MEMORY: "The test used more memory than --lats-max-memory allows.",
-    Ending.PROCESSES: f"The test had over {MAX_PROCESSES} processes at once.",
-    Ending.OUTPUT: f"The test printed over {MAX_FILE_BYTES // 2**20} MB.",
-    Ending.CRASHED: "The interpreter exited or crashed in the middle of the test.",
-}
 
 
 class WorkerLost(RunnerError):
@@ -47,6 +37,8 @@ class WorkerLost(RunnerError):
 
 
 class WorkerProcess:
+    """Making one starts the process. A thread reads its replies, so each wait can have a limit."""
+
     def __init__(
         self, copy: Copy, settings: Settings, *, warm: bool, env: Mapping[str, str]
     ) -> None:
@@ -107,14 +99,14 @@ class WorkerProcess:
         for line in self._events.read_bytes().splitlines():
             with suppress(ValueError):  # the last line of a killed run may be cut
                 events.append(wire.decode(line))
-        if crash := _last(events, messages.ProbeCrashed):
+        if crash := last(events, messages.ProbeCrashed):
             raise RunnerError(f"The runner failed: {crash.traceback}")
-        if not _last(events, messages.Began) and not broken_limit:
+        if not last(events, messages.Began) and not broken_limit:
             raise WorkerLost(f"The runner failed ({self._last_line()}). {_NEXT_STEP}")
         if not broken_limit and self._output.stat().st_size >= MAX_FILE_BYTES:
             broken_limit = Ending.OUTPUT
-        imported = _last(events, messages.OutsideModules) or messages.OutsideModules(())
-        run = _read_run(events, broken_limit, seconds, self._tail())
+        imported = last(events, messages.OutsideModules) or messages.OutsideModules(())
+        run = read_run(events, broken_limit, seconds, self._tail())
         if self._is_listening and not self.is_usable and run.ending is Ending.CRASHED:
             raise WorkerLost("The worker ended in the middle of a run.", run)
         return run, imported.modules
@@ -210,48 +202,3 @@ def _spawn(
         startupinfo=startup,
         start_new_session=True,  # Ctrl-C is for the executor to handle
     )
-
-
-def _read_run(
-    events: Sequence[object], broken_limit: Ending | None, seconds: float, output: str
-) -> Run:
-    exited, crash = _last(events, messages.Exited), _last(events, messages.PytestCrashed)
-    ending = Ending.FINISHED if exited and not crash else broken_limit or Ending.CRASHED
-    covered = _last(events, messages.Covered) or messages.Covered()
-    outcomes = {each.id: each for each in events if isinstance(each, Outcome)}
-    if covered != messages.Covered():
-        outcomes = {test: _traced(outcome, covered) for test, outcome in outcomes.items()}
-    traces = (covered.at_import, *covered.by_test.values())
-    shortfall = _last(events, messages.UnderThreshold)
-    started = _last(events, messages.TestStarted)
-    if started and started.id not in outcomes:
-        kind = "Timeout" if ending is Ending.TIMEOUT else "Ended"
-        failure = Failure(kind, _ENDINGS.get(ending, _ENDINGS[Ending.CRASHED]))
-        outcomes[started.id] = Outcome(started.id, Status.FAILED, failure=failure)
-    return Run(
-        ending,
-        outcomes,
-        events=tuple(event.event for event in events if isinstance(event, messages.Probed)),
-        exit_status=exited.status if exited else None,
-        seconds=seconds,
-        output=crash.message if crash else output,
-        import_lines=covered.at_import.lines,
-        files_seen=frozenset(path for trace in traces for path in trace.files_seen),
-        coverage_gap=covered.gap,
-        coverage_shortfall=shortfall.message if shortfall else "",
-    )
-
-
-def _traced(outcome: Outcome, covered: messages.Covered) -> Outcome:
-    trace = covered.by_test.get(outcome.id) or replace(covered.at_import, lines={})
-    return replace(
-        outcome,
-        lines=trace.lines,
-        unset_variables=trace.unset_variables,
-        files_seen=trace.files_seen,
-        files_written=trace.files_written,
-    )
-
-
-def _last(events: Sequence[object], kind: type[_Message]) -> _Message | None:
-    return next((event for event in reversed(events) if isinstance(event, kind)), None)

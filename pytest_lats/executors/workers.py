@@ -22,6 +22,8 @@ _LEAST_START_SECONDS = 3.0  # so that a verification can still start once the ca
 
 
 class Workers:
+    """All of one executor's worker processes, and what has been learned of how to start them."""
+
     def __init__(self, settings: Settings) -> None:
         self.processes: set[WorkerProcess] = set()
         self.in_force: Confinement | None = None  # known once a worker has started

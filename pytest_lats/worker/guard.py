@@ -21,6 +21,7 @@ from typing import Any
 from pytest_lats.worker.messages import Confinement
 
 _DENIED = "Permission denied outside the private copy, without --lats-allow-write"
+_HIDDEN = "pytest-lats hides credentials from tests"
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # For each event, the places of a path that it changes and of that path's dir_fd, in its arguments.
 _CHANGES_AN_ENTRY = {
@@ -46,12 +47,16 @@ _THIS_MACHINE = re.compile(r"|localhost|(::ffff:)?127(\.\d+){3}|0\.0\.0\.0|::1?"
 
 
 class Guard:
+    """It leaves out each check that the kernel makes better, as ``kernel`` says."""
+
     def __init__(
         self, writable: list[Path], credentials: list[Path], kernel: Confinement, *, network: bool
     ) -> None:
         """``writable`` starts with the copy and its temporary folder."""
         self._temp = writable[1]
-        self._writable = _as_prefixes(writable) + (("/dev/shm/",) if kernel.has_own_shm else ())
+        self._writable = _as_prefixes(writable)
+        if kernel.has_own_shm:
+            self._writable += ("/dev/shm/",)
         self._unreadable = () if kernel.has_namespaces else _as_prefixes(credentials)
         self._watches_ports = not (network or kernel.blocks_network)
         self._refusing = threading.local()
@@ -93,10 +98,10 @@ class Guard:
     def _check_open(self, name: Any, _mode: object, flags: int) -> None:
         if isinstance(name, int):
             return
-        if self._unreadable and _as_prefix(realpath(os.fsdecode(name))).startswith(
-            self._unreadable
-        ):
-            raise PermissionError(errno.EACCES, "pytest-lats hides credentials from tests", name)
+        if self._unreadable:
+            real_path = realpath(os.fsdecode(name))
+            if _as_prefix(real_path).startswith(self._unreadable):
+                raise PermissionError(errno.EACCES, _HIDDEN, name)
         if flags & _WRITING:
             self._check_file(None, name)
 

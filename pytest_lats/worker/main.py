@@ -23,7 +23,7 @@ from pytest_lats.compat import no_warnings
 from pytest_lats.worker import messages, wire
 from pytest_lats.worker.confine import confine, limit_resources
 from pytest_lats.worker.protocol import RunRequest, Selection
-from pytest_lats.worker.session.paths import CopyPaths
+from pytest_lats.worker.session.paths import CopyPaths, module_origins
 from pytest_lats.worker.session.rewriting import leave_unrewritten
 from pytest_lats.worker.supervise import MAX_PROCESSES, empty_shared_memory, supervise
 
@@ -32,12 +32,12 @@ _COLD_WORKERS_FORK = sys.platform != "darwin"
 
 
 class Worker:
+    """The worker's end of the pipes. Making one confines this process."""
+
     def __init__(self, requests: int, replies: int) -> None:
         self._requests = os.fdopen(requests, "rb")
         self._replies = os.fdopen(replies, "wb", buffering=0)
-        setup = self._read()
-        assert isinstance(setup, messages.Setup)
-        self.setup = setup
+        self.setup = setup = wire.decode_as(messages.Setup, self._read_line())
         self._paths = CopyPaths(setup.root, setup.origin)
         self._forks = hasattr(os, "fork") and (setup.warm or _COLD_WORKERS_FORK)
         self._events = os.open(setup.events_file, os.O_WRONLY | os.O_APPEND)
@@ -58,8 +58,8 @@ class Worker:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         self._reply_ready()
         while True:
-            gc.freeze()
-            message = self._read()
+            gc.freeze()  # or a fork's collector would touch, and so copy, every page
+            message = wire.decode(self._read_line())
             if isinstance(message, messages.Preload):
                 _preload(message.modules)
                 self._reply_ready()
@@ -67,7 +67,7 @@ class Worker:
             assert isinstance(message, messages.Start)
             if not self._forks:
                 break
-            alive, held = os.pipe()
+            alive, held = os.pipe()  # only the fork holds it open, so it closes as that ends
             child = os.fork()
             if child == 0:
                 os.setsid()
@@ -107,26 +107,21 @@ class Worker:
         limit_resources(self.setup.megabytes, MAX_PROCESSES)
         os.chdir(self.setup.folder)
         sys.dont_write_bytecode = False  # the copy's cache is ours alone
+        # The finders remember what each folder held, and a candidate may have added a module.
         for path in list(sys.path_importer_cache):
             if str(path).startswith(self.setup.root):
                 del sys.path_importer_cache[path]
         self.emit(messages.Began())
 
     def _reply_ready(self) -> None:
-        specs = (getattr(module, "__spec__", None) for module in list(sys.modules.values()))
-        origins = (str(getattr(spec, "origin", None)) for spec in specs)
-        ready = messages.Ready(
-            self._confinement,
-            forks=self._forks,
-            has_imported_project=any(map(self._paths.holds, origins)),
-        )
-        self._reply(ready)
+        has_imported_project = any(map(self._paths.holds, module_origins().values()))
+        self._reply(messages.Ready(self._confinement, self._forks, has_imported_project))
 
-    def _read(self) -> object:
+    def _read_line(self) -> bytes:
         line = self._requests.readline()
         if not line:  # the executor has gone
             os._exit(0)
-        return wire.decode(line)
+        return line
 
     def _reply(self, reply: object) -> None:
         try:
@@ -148,8 +143,7 @@ def main() -> None:
 
     def take_request() -> None:
         start = worker.serve()
-        request = wire.decode(start.request)
-        assert isinstance(request, RunRequest)
+        request = wire.decode_as(RunRequest, start.request)
         sys.path.extend(start.import_folders)
         if start.stranger:
             from pytest_lats.worker.stranger import become_stranger
@@ -162,6 +156,8 @@ def main() -> None:
         run.begin(start, request, plugin)
 
     class Pause:
+        """A plugin. Its hook is the last moment at which none of the project's code has run."""
+
         @pytest.hookimpl(wrapper=True, tryfirst=True)
         def pytest_load_initial_conftests(
             self, early_config: pytest.Config

@@ -54,6 +54,7 @@ def empty_shared_memory() -> None:
 
 def _has_ended(child: int, *, is_ending: bool) -> bool:
     # The pipe closes a moment before the status is there, and a grandchild may hold it open.
+    # So we look for up to 50 ms, and then go back to watching the limits.
     for _ in range(100 if is_ending else 1):
         pid, _status = os.waitpid(child, os.WNOHANG)
         if pid:
@@ -83,6 +84,7 @@ def _descendants() -> dict[int, int]:
         me = int(Path("/proc/self").readlink().name)
         for file in Path("/proc").glob("[0-9]*/stat"):
             with suppress(OSError, IndexError):
+                # proc(5): after the name come the state, the parent, and at 21 the resident pages.
                 fields = file.read_bytes().rpartition(b")")[2].split()
                 size = int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
                 children[int(fields[1])].append((int(file.parent.name), size))

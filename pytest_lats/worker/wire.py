@@ -11,10 +11,11 @@ import json
 from collections.abc import Mapping
 from enum import Enum
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from pytest_lats.patch.patch import Deleted
 
+_Message = TypeVar("_Message")
 _PACKAGE = "pytest_lats."
 _SENDERS = ("worker.", "probes.")  # the parts of the package whose types may be sent
 _BUILDERS: dict[str, Any] = {
@@ -38,6 +39,13 @@ def decode(line: bytes) -> object:
         return _DECODER.decode(line.decode())
     except (TypeError, AttributeError, ImportError, RecursionError) as error:
         raise ValueError(f"not a message: {error}") from error
+
+
+def decode_as(kind: type[_Message], line: bytes) -> _Message:
+    message = decode(line)
+    if not isinstance(message, kind):
+        raise ValueError(f"not a {kind.__name__}")
+    return message
 
 
 def _to_json(value: object) -> object:
@@ -94,5 +102,6 @@ def _tag_of(kind: type) -> str:
     return f"{module}:{kind.__name__}"
 
 
+# Making one of these for each line would cost as much as using it.
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _DECODER = json.JSONDecoder(object_hook=_from_json)

@@ -1,4 +1,10 @@
-"""Running requests on the workers of a Dask scheduler. Dask loads only once it is asked for."""
+"""Running requests on the workers of a Dask scheduler. Dask loads only once it is asked for.
+
+"Home" is the user's own machine. ``shipment.py`` packs the project there, less its secrets.
+``admission.py`` gives it to each worker and runs the unchanged tests, and ``environment.py`` says
+how a worker differs. ``executor.py`` then sends requests to the workers that passed, through the
+client in ``connection.py``. On a worker, ``remote.py`` hands each to an ordinary local executor.
+"""
 
 from __future__ import annotations
 

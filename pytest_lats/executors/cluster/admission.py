@@ -66,6 +66,7 @@ class Admission:
         return await asyncio.shield(self._home_runs[number])
 
     async def admit(self, address: str, threads: int) -> AdmittedWorker:
+        """Raises ``WorkerRefused`` unless the unchanged tests end there as they do at home."""
         trial = asyncio.ensure_future(self._try_out(address, threads))
         try:
             home = await self.home_run()
@@ -76,12 +77,14 @@ class Admission:
             raise WorkerRefused("the unchanged tests take far longer there than here") from None
         finally:
             trial.cancel()
-        differing = {t: how for run in runs for t, how in differing_tests(home, run).items()}
-        if differing:
-            flaky = differing_tests(home, await self.home_run(1))
-            differing = {test: how for test, how in differing.items() if test not in flaky}
-        if differing:
-            raise WorkerRefused(f"{next(iter(differing.values()))}; {self._remedy(worker)}")
+        differing: dict[str, str] = {}
+        for run in runs:
+            differing |= differing_tests(home, run)
+        # A test that differs between two runs at home is no fault of the worker's.
+        flaky = differing_tests(home, await self.home_run(1)) if differing else {}
+        for test, how in differing.items():
+            if test not in flaky:
+                raise WorkerRefused(f"{how}; {self._remedy(worker)}")
         return worker
 
     def release(self, address: str) -> None:
@@ -115,7 +118,7 @@ class Admission:
         for reply in await self._client.gather(tasks):
             if reply.run is None:
                 raise WorkerRefused(reply.fault.rstrip("."))
-            runs.append(read_run(reply.run))
+            runs.append(wire.decode_as(Run, reply.run))
         lacks = self._here.importable - found[address].importable
         return AdmittedWorker(threads, await on_worker(remote.get_confinement), lacks), runs
 
@@ -142,9 +145,3 @@ class Admission:
         if worker.threads > 1:
             return "start it in this project's environment, with --nthreads 1 if tests share a port"
         return "start it in this project's environment, with the variables that the tests need"
-
-
-def read_run(encoded: bytes) -> Run:
-    run = wire.decode(encoded)
-    assert isinstance(run, Run)
-    return run

@@ -13,12 +13,7 @@ from typing import Any
 
 from pytest_lats.errors import LatsError, Stop
 from pytest_lats.executors.cluster import remote
-from pytest_lats.executors.cluster.admission import (
-    Admission,
-    AdmittedWorker,
-    WorkerRefused,
-    read_run,
-)
+from pytest_lats.executors.cluster.admission import Admission, AdmittedWorker, WorkerRefused
 from pytest_lats.executors.cluster.connection import DaskConnection
 from pytest_lats.executors.cluster.environment import listed
 from pytest_lats.executors.cluster.shipment import Shipment
@@ -34,6 +29,11 @@ _FIRST_WORKER_SECONDS = 15.0  # that requests wait for one, once home has run th
 
 
 class ClusterExecutor:
+    """Each worker that the scheduler lists is first on trial, and then admitted or refused.
+
+    The coroutines, and whatever they call, run in the connection's event loop.
+    """
+
     may_overlap = True  # a worker is admitted only if the tests pass on all its threads at once
 
     def __init__(
@@ -75,6 +75,7 @@ class ClusterExecutor:
     def submit(self, request: RunRequest) -> Future[Run]:
         is_baseline = not request.files and request.probe is None
         texts = [*request.files.values(), *map(str.encode, request.env.values())]
+        # A baseline is what the others are compared with, so it runs where the gate will.
         # Only home has the private files that a stranger gets decoys for.
         if is_baseline or request.stranger or any(map(self._shipment.holds_secret, texts)):
             return self._local.submit(request)
@@ -97,7 +98,7 @@ class ClusterExecutor:
                 continue
             if reply.run is not None:
                 self.remote_runs += 1
-                return read_run(reply.run)
+                return wire.decode_as(Run, reply.run)
             # If it fails at home too, then that is raised, and the worker is not to blame.
             run = await asyncio.wrap_future(self._local.submit(request))
             self._refuse(reply.worker, reply.fault.rstrip("."))
@@ -142,11 +143,10 @@ class ClusterExecutor:
                 now_held_by = next((each for each in states if key in states[each].tasks), None)
                 if now_held_by != holder:
                     holder, since = now_held_by, time.monotonic()
-                is_overdue = time.monotonic() - since > 2 * request.timeout + _GRACE_SECONDS
-                if is_overdue:
-                    for address in [holder] if holder else workers:
-                        self._refuse(address, "it did not finish a candidate in time")
                 may_run_on = [holder] if holder else workers
+                if time.monotonic() - since > 2 * request.timeout + _GRACE_SECONDS:
+                    for address in may_run_on:
+                        self._refuse(address, "it did not finish a candidate in time")
                 if self._is_over or not any(each in self._admitted for each in may_run_on):
                     return None
             return answer.result()

@@ -19,6 +19,7 @@ from distributed import Worker, get_worker
 
 from pytest_lats.errors import LatsError, Stop
 from pytest_lats.executors.cluster.shipment import Blob, Manifest, with_paths
+from pytest_lats.executors.command import Command
 from pytest_lats.executors.copies.copy import remove
 from pytest_lats.executors.copies.tree import Entry, File, Folder, Tree
 from pytest_lats.executors.local import LocalExecutor
@@ -87,6 +88,7 @@ def store(run_id: str, bundle: Mapping[Blob, bytes]) -> None:
 
 
 def open_project(run_id: str, manifest: Manifest) -> None:
+    """Make the local executor, whose copies are made from the stored files."""
     worker = get_worker()
     visit = _VISITS[worker.address, run_id]
     name = manifest.root.name
@@ -99,24 +101,28 @@ def open_project(run_id: str, manifest: Manifest) -> None:
                 sources[path] = visit.file_of(entry).read_bytes()
         else:
             entries[f"{name}/{path}"] = entry
-    # Dask's own variables may name its keys for TLS.
-    ours = {name: value for name, value in os.environ.items() if not name.startswith("DASK_")}
-    theirs = dict(manifest.command.environ)
-    if "PYTHONPATH" in theirs:
-        theirs["PYTHONPATH"] = os.pathsep.join(
-            map(os.path.normpath, theirs["PYTHONPATH"].split(":"))
-        )
-    command = replace(
-        with_paths(manifest.command, Path),
-        environ=ours | theirs,
-        sys_path=(*map(os.path.normpath, manifest.command.sys_path), *filter(None, sys.path)),
+    project = Project(
+        Path(manifest.root),
+        _command_here(manifest.command),
+        tuple(manifest.entries),
+        sources,
+        installed=with_paths(manifest.installation, Path),
     )
-    installed = with_paths(manifest.installation, Path)
-    paths = tuple(manifest.entries)
-    project = Project(Path(manifest.root), command, paths, sources, installed=installed)
     settings = replace(with_paths(manifest.settings, Path), workers=worker.state.nthreads)
     executor = LocalExecutor(project, settings, Tree(name, entries))
     visit.executor = visit.cleanup.enter_context(executor)
+
+
+def _command_here(sent: Command) -> Command:
+    """The user's command, with this machine's environment and its way of writing paths."""
+    # Dask's own variables may name its keys for TLS.
+    environ = {name: value for name, value in os.environ.items() if not name.startswith("DASK_")}
+    environ.update(sent.environ)
+    if "PYTHONPATH" in sent.environ:
+        folders = sent.environ["PYTHONPATH"].split(":")
+        environ["PYTHONPATH"] = os.pathsep.join(map(os.path.normpath, folders))
+    sys_path = (*map(os.path.normpath, sent.sys_path), *filter(None, sys.path))
+    return replace(with_paths(sent, Path), environ=environ, sys_path=sys_path)
 
 
 def run(run_id: str, number: str, request: bytes) -> RemoteRun:
@@ -124,9 +130,8 @@ def run(run_id: str, number: str, request: bytes) -> RemoteRun:
     visit = _VISITS.get((address, run_id))
     if visit is None or visit.executor is None:
         return RemoteRun(address, None, "it no longer has the project")
-    decoded = wire.decode(request)
-    assert isinstance(decoded, RunRequest)
-    future = visit.running[number] = visit.executor.submit(decoded)
+    future = visit.executor.submit(wire.decode_as(RunRequest, request))
+    visit.running[number] = future
     if number in visit.cancelled:
         future.cancel()
     try:

@@ -14,7 +14,7 @@ from pytest_lats.executors.command import Command
 from pytest_lats.executors.copies.placement import fixed_hash_seed
 from pytest_lats.executors.copies.tree import File, Folder, Link, entry_of
 from pytest_lats.executors.imports import Installation
-from pytest_lats.executors.private_files import ignored, looks_like_secret
+from pytest_lats.executors.private_files import PrivateFiles, looks_like_secret
 from pytest_lats.executors.project import LINKED, Project
 from pytest_lats.redact import known_secrets, model_key_variables
 from pytest_lats.settings import Settings
@@ -74,9 +74,10 @@ class Shipment:
 
 
 def pack(project: Project, settings: Settings) -> Shipment:
+    """A secret is sent only if --lats-send names it, and a model's key never."""
     keys = (*_keys_in(project.command.environ), *_keys_in(os.environ))
     secrets = (*keys, *map(os.fsencode, known_secrets()))
-    ignored_paths = ignored(project.root, project.entries)
+    private_paths = PrivateFiles(project).paths
     entries: dict[str, Blob | Folder | Link] = {}
     contents: dict[Blob, bytes] = {}
     withheld = []
@@ -99,7 +100,7 @@ def pack(project: Project, settings: Settings) -> Shipment:
             data = file.read_bytes() if entry.data is None else entry.data
         except FileNotFoundError:  # the user has deleted it since the start
             continue
-        is_secret = (path in ignored_paths or file.name == ".env") and looks_like_secret(path, data)
+        is_secret = path in private_paths and looks_like_secret(path, data)
         is_secret = is_secret or any(secret in data for secret in secrets)
         is_named = any(file.is_relative_to(place.resolve()) for place in settings.send)
         if (is_secret and not is_named) or any(key in data for key in keys):

@@ -17,6 +17,8 @@ from pytest_lats.patch.patch import Deleted, Files
 
 
 class Copy:
+    """It keeps a stamp of each path (mode, size and times), to tell which a run has changed."""
+
     def __init__(
         self, project: Project, tree: Tree, temp: Path, check_stop: Callable[[], None]
     ) -> None:

@@ -52,18 +52,20 @@ def read_tree(project: Project) -> Tree:
     root = project.root
     found: dict[Path, Entry] = {root: Folder()}
     found.update({root / name: entry_of(project, name) for name in project.entries})
-    links = {path: entry for path, entry in found.items() if isinstance(entry, Link)}
+    links = dict(_relative_links(found))
     for folder in _checkouts(project):
         found.update(_repository(folder / ".git"))
+    # A relative link needs every folder that it climbs through.
     reached = [root.parent]
-    for path, link in links.items():
-        if not link.is_into_copy and not Path(link.target).is_absolute():
-            climb = Path(*(part for part in Path(link.target).parts if part == ".."))
-            reached.append(Path(os.path.normpath(path.parent / climb)))
+    for path, target in links.items():
+        climb = Path(*(part for part in target.parts if part == ".."))
+        reached.append(Path(os.path.normpath(path.parent / climb)))
     top = Path(os.path.commonpath([*reached, *(path.parent for path in found)]))
-    for target in sorted(_outside_targets(root, links)):
-        if not any(isinstance(found.get(folder), Link) for folder in target.parents):
-            found.setdefault(target, Link(str(target)))
+    # Where one leads out of the project, that place becomes a link to the real one.
+    for end in sorted(Path(os.path.normpath(path.parent / links[path])) for path in links):
+        is_outside = not end.is_relative_to(root) and not root.is_relative_to(end)
+        if is_outside and not any(isinstance(found.get(up), Link) for up in end.parents):
+            found.setdefault(end, Link(str(end)))
     entries: dict[str, Entry] = {}
     for path, entry in found.items():
         name = path.relative_to(top)
@@ -87,13 +89,10 @@ def entry_of(project: Project, path: str) -> Entry:
     return Folder() if origin.is_dir() else File(origin)
 
 
-def _outside_targets(root: Path, links: Mapping[Path, Link]) -> Iterator[Path]:
-    """Where relative links lead out of the project. Those places become links to the real ones."""
-    for path, link in links.items():
-        if not link.is_into_copy and not Path(link.target).is_absolute():
-            target = Path(os.path.normpath(path.parent / link.target))
-            if not target.is_relative_to(root) and not root.is_relative_to(target):
-                yield target
+def _relative_links(found: Mapping[Path, Entry]) -> Iterator[tuple[Path, Path]]:
+    for path, entry in found.items():
+        if isinstance(entry, Link) and not (entry.is_into_copy or Path(entry.target).is_absolute()):
+            yield path, Path(entry.target)
 
 
 def _checkouts(project: Project) -> Iterator[Path]:

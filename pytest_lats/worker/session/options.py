@@ -41,6 +41,7 @@ _ALWAYS: dict[str, object] = {
     "no_header": True,
 }
 _WITHOUT_PYTEST_COV: dict[str, object] = {"cov_source": None, "no_cov": True}
+# They pick some of the tests, as -k, pytest-picked, pytest-split and pytest-shard do.
 _WITHOUT_FILTERS: dict[str, object] = {
     "keyword": "",
     "pyargs": False,
@@ -80,7 +81,8 @@ class Options:
         option.basetemp = str(Path(tempfile.gettempdir(), "b"))
         # `-m "not slow"` rules tests out for a reason; `-m fast` only picks some for now.
         is_typed = any(str(arg).startswith("-m") for arg in config.invocation_params.args)
-        if self.tests is not Selection.USERS and is_typed and option.markexpr[:4] != "not ":
+        only_picks = is_typed and not option.markexpr.startswith("not ")
+        if only_picks and self.tests is not Selection.USERS:
             option.markexpr = ""
         if self.tests is Selection.WHOLE_SUITE:
             config.args = self._whole_suite(config)
@@ -96,12 +98,14 @@ class Options:
         result = yield
         if not isinstance(self.tests, Selection):
             wanted = {test: place for place, test in enumerate(self.tests)}
-            places = {
-                item: _place_among(self._paths.test_id(item.nodeid), wanted) for item in items
-            }
-            items[:] = [item for item in items if places[item] is not None]
-            if not self.instrument:
-                items.sort(key=lambda item: places[item] or 0)
+            places = {}
+            for item in items:
+                place = _place_among(self._paths.test_id(item.nodeid), wanted)
+                if place is not None:
+                    places[item] = place
+            items[:] = [item for item in items if item in places]
+            if not self.instrument:  # a verification runs them in the order given
+                items.sort(key=lambda item: places[item])
         return result
 
     def _override(self, options: Namespace) -> None:
@@ -147,5 +151,7 @@ class Options:
 def _place_among(test: str, wanted: Mapping[str, int]) -> int | None:
     """The place of a test, or else of the nearest function, class, file or folder that holds it."""
     holders = [test[:at] for at, character in enumerate(test) if character in ":/["]
-    names = (test, *reversed(holders), ".")
-    return next((wanted[name] for name in names if name in wanted), None)
+    for name in (test, *reversed(holders), "."):
+        if name in wanted:
+            return wanted[name]
+    return None

@@ -1,7 +1,19 @@
 """Paths in the private copy, written as the user knows them."""
 
 import os
+import sys
 from dataclasses import dataclass
+from typing import Any
+
+
+def module_origins() -> dict[str, str]:
+    """Where each imported module came from, in the order of their import."""
+    origins = {}
+    for module in list(sys.modules.values()):
+        spec: Any = getattr(module, "__spec__", None)
+        if isinstance(getattr(spec, "origin", None), str):
+            origins[spec.name] = spec.origin
+    return origins
 
 
 @dataclass(frozen=True)

@@ -149,14 +149,12 @@ def _is_marked(item: pytest.Item, report: pytest.TestReport, error: BaseExceptio
 
 
 def _doctest_checks(item: pytest.DoctestItem, error: BaseException | None) -> list[Check]:
+    """Each example is a check. pytest raises one error that lists those that failed."""
     errors = getattr(error, "failures", [error] if error else [])
-    failed = {id(getattr(each, "example", None)): failures.message_of(each) for each in errors}
-    reached = id(None) not in failed  # else the error came before any example
-    return [
-        Check(
-            f">>> {example.source.strip()}",
-            passed=reached and id(example) not in failed,
-            message=failed.get(id(example), ""),
-        )
-        for example in item.dtest.examples
-    ]
+    has_run = all(hasattr(each, "example") for each in errors)  # or it failed before any example
+    checks = []
+    for example in item.dtest.examples:
+        own = [each for each in errors if getattr(each, "example", None) is example]
+        message = failures.message_of(own[0]) if own else ""
+        checks.append(Check(f">>> {example.source.strip()}", has_run and not own, message))
+    return checks

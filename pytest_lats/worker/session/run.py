@@ -1,6 +1,5 @@
 """One request's pytest session: the plugins that it needs, and its end."""
 
-import sys
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from pytest_lats.worker.messages import OutsideModules, Setup, Start, UnderThres
 from pytest_lats.worker.protocol import Emit, RunRequest
 from pytest_lats.worker.session.ids import RootedIds
 from pytest_lats.worker.session.options import Options
-from pytest_lats.worker.session.paths import CopyPaths
+from pytest_lats.worker.session.paths import CopyPaths, module_origins
 from pytest_lats.worker.session.recorder import OutcomeRecorder
 from pytest_lats.worker.session.tally import Tally
 
@@ -53,7 +52,7 @@ class SessionRun:
 
             self._traces = recorder.TraceRecorder(self._paths)
         if start.list_imports:
-            self._modules_before = set(sys.modules)
+            self._modules_before = set(module_origins())
 
     def before_conftests(self, config: pytest.Config) -> None:
         """Add what this request needs, as the session is about to load its first conftest.py."""
@@ -86,17 +85,17 @@ class SessionRun:
             return
         total, least = pytest_cov.cov_total, pytest_cov.options.cov_fail_under
         precision = getattr(pytest_cov.options, "cov_precision", None) or 0
-        if least and (total < 100 if least == 100 else round(total, precision) < least):
+        if not least:
+            return
+        # As coverage.py decides it: rounding may reach any threshold but 100%.
+        reached = total if least == 100 else round(total, precision)
+        if reached < least:
             message = f"Coverage is {total:.2f}%, under your threshold of {least:g}%."
             self._emit(UnderThreshold(message))
 
     def _outside_modules(self) -> tuple[str, ...]:
         """The modules that this run imported, less any package with a part in the project."""
-        origins = {}
-        for name, module in list(sys.modules.items()):
-            spec = getattr(module, "__spec__", None)
-            if spec and name not in self._modules_before:
-                origins[spec.name] = getattr(spec, "origin", None)
-        located = {name: origin for name, origin in origins.items() if isinstance(origin, str)}
-        ours = {name.partition(".")[0] for name in located if self._paths.holds(located[name])}
-        return tuple(name for name in located if name.partition(".")[0] not in ours)
+        origins = module_origins()
+        ours = {name.partition(".")[0] for name in origins if self._paths.holds(origins[name])}
+        new = [name for name in origins if name not in self._modules_before]
+        return tuple(name for name in new if name.partition(".")[0] not in ours)

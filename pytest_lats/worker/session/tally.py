@@ -44,6 +44,8 @@ class _Block:
 
 
 class Tally:
+    """The object that instrumented tests call, under the built-in name ``checks.TALLY``."""
+
     def __init__(self, traces: "TraceRecorder | None") -> None:
         self._traces = traces
         self._declared: dict[tuple[str, str], tuple[str, ...]] = {}
@@ -85,8 +87,11 @@ class Tally:
         if key not in self._declared:  # a decorator has hidden it
             key = next(iter(results), key)
         ran = results.get(key, {})
-        texts = enumerate(self._declared.get(key, ()))
-        return [Check(text, ran.get(n, "") is None, ran.get(n) or "") for n, text in texts]
+        found = []
+        for number, text in enumerate(self._declared.get(key, ())):
+            failure = ran.get(number, "")  # a check that was not reached fails with no message
+            found.append(Check(text, passed=failure is None, message=failure or ""))
+        return found
 
     # The instrumented code calls the rest.
 
@@ -136,6 +141,7 @@ class Tally:
 
 
 def _put_off(call: _Call, error: BaseException | None) -> bool:
+    """Keep a failure for the end of the test. A skip or a time-out is not kept, and goes on up."""
     if not isinstance(error, Exception | pytest.fail.Exception):
         return False
     call.first_failure = call.first_failure or error

@@ -45,7 +45,7 @@ class LineTracer:
         self._children = ChildLog(tempfile.mkdtemp(), paths.root)
         self._coverage = new_measurement(paths.root)
         self._tracer: Any = None  # until the project's code first runs
-        self._is_ours_to_change = False
+        self._is_ours_to_change = False  # while we call settrace, so that it raises no alarm
         self._pid = os.getpid()
         sys.addaudithook(self._on_audit)
 

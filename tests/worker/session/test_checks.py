@@ -262,6 +262,20 @@ def test_a_helper_is_known_by_what_it_does_and_not_by_its_path(tmp_path):
     assert [(each.text, each.passed) for each in outcome.checks] == [("each_is(items, 1)", True)]
 
 
+def test_a_skip_for_want_of_rows_is_not_the_users_mark(tmp_path):
+    tests = """
+        import pytest
+        @pytest.mark.parametrize("row", [])
+        def test_no_rows(row): pass
+        @pytest.mark.skip(reason="an empty parameter is not supported yet")
+        @pytest.mark.parametrize("row", [1])
+        def test_marked(row): pass
+    """
+    with runner_for(write(tmp_path, {"test_it.py": tests})) as runner:
+        outcomes = run(runner).outcomes.values()
+    assert [(o.status, o.marked) for o in outcomes] == [("skipped", False), ("skipped", True)]
+
+
 def test_a_check_keeps_the_joiners_and_wide_spaces_of_its_file(tmp_path):
     check = "assert 'a\u3000b' == '👩\u200d💻' != '\\xa0'"
     with runner_for(write(tmp_path, {"test_it.py": f"def test():\n    {check}\n"})) as runner:

@@ -27,6 +27,8 @@ class _ImportLister:
     def pytest_collection_modifyitems(self, items: list[object]) -> None:
         in_copy, elsewhere = [], {}
         for name, module in list(sys.modules.items()):
+            if module is sys.modules["__main__"]:  # the worker; multiprocessing gives it an alias
+                continue
             file = getattr(module, "__dict__", {}).get("__file__")  # wakes no lazy module
             if not isinstance(file, str) or not Path(file).is_absolute():
                 continue
