@@ -52,25 +52,32 @@ def choose_suite(
     untested: Set[str],
 ) -> list[Case]:
     """The cases to go with the user's tests and the model's. Neither runs the ``untested``."""
-    score = measured.score(written)
+    score, extras = measured.score(written), measured.extra_mutants
     alive = {mutant.id for mutant in score.survivors}
     gains: dict[str, set[object]] = {}
     examples: dict[str, list[Case]] = defaultdict(list)
+    typical = {case.subject: case for case in cases if case.is_typical}  # the last is the best
     for case in cases:
         kills = measured.kills[case.key]
         gain = gains[case.key] = {*(case.covers & score.missed), *(kills & alive)}
         is_plain = case.provenance is not Provenance.ODD
-        if is_plain and not noise(case):  # an extra mutant is too little reason for an ugly case
-            gain |= kills & measured.extra_mutants.keys()
-        if case.subject in untested and case.covers & measured.own_goals(case.subject):
+        # An extra mutant is too little reason for an ugly case, or for one with files to set up.
+        if is_plain and not noise(case) and not case.fixtures:
+            gain |= {id for id in kills & extras.keys() if extras[id].counts_for(case.subject)}
+        own = case.covers & measured.own_goals(case.subject)
+        # A function's branches are tested by calling it, and not only through its callers.
+        gain |= {(case.subject, goal) for goal in own & score.missed if is_plain}
+        if case.subject in untested and own:
             if case.documented:
                 examples[case.subject].append(case)
-            elif case.is_typical and not examples[case.subject]:
+            elif case is typical.get(case.subject) and not examples[case.subject]:
                 # The same input may have been recorded again, with a check that kills more.
                 twins = (each for each in cases if each.steps == case.steps)
+                twins = (each for each in twins if each.unchanged == case.unchanged)
                 best = max(twins, key=lambda each: len(measured.kills[each.key]))
                 examples[case.subject].append(replace(best, subject=case.subject, is_typical=True))
-            if not case.raises:  # a test through another function is not enough
+            if not case.raises:  # a branch should be seen to work, and not only to pass an error on
+                gain |= {("works", goal) for goal in own if is_plain}
                 gain.add(("called", case.subject))
             if is_plain and not case.setup and _ANSWER.fullmatch(case.expected or ""):
                 gain.add((case.subject, case.expected))

@@ -11,12 +11,13 @@ from pytest_lats.llm.tokens import estimate_tokens
 from pytest_lats.patch.definitions import definitions, find, header_of, source_of
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.imports import absolute, imports_in
+from pytest_lats.phrases import count
 from pytest_lats.probes.suite.cases import Snippet, line_of
 from pytest_lats.suite import prompts
 from pytest_lats.suite.draft import Draft
 from pytest_lats.suite.measurements import SuiteScore
 from pytest_lats.suite.module_suite import ModuleSuite
-from pytest_lats.suite.summary import count, gaps
+from pytest_lats.suite.summary import gaps
 from pytest_lats.suite.vetting import Uncollectable, Vetting
 from pytest_lats.suite.writing.render import WrittenTest
 

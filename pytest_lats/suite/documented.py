@@ -11,7 +11,7 @@ from pytest_lats.patch.imports import Import, imports_in
 from pytest_lats.patch.names import mentioned, stored
 from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.suite.scope import SuiteScope
-from pytest_lats.tasks.examples import Example, examples, from_doctest
+from pytest_lats.tasks.examples import Example, doctest_statements, examples, from_doctest
 
 _MOST = 60  # for one subject; each is run several times, and only a few are kept
 
@@ -38,7 +38,7 @@ def parameter_names(subject: Definition) -> list[str]:
 
 
 def _cases(text: str, subject: Definition, *, own: bool) -> Iterator[Case]:
-    steps = list(_steps(text))
+    steps = list(doctest_statements(text))
     found = (each for statement, _ in steps for each in imports_in(statement))
     imports = tuple(filter(None, map(import_line, found)))
     name = subject.node.name
@@ -73,19 +73,6 @@ class _WithoutIdleCasts(ast.NodeTransformer):
 
 def _calls_a_method(node: ast.expr) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
-
-
-def _steps(text: str) -> Iterator[tuple[ast.stmt, doctest.Example]]:
-    try:
-        parts = doctest.DocTestParser().get_examples(text)
-    except ValueError:
-        return
-    for part in parts:
-        try:
-            statements = [] if part.options.get(doctest.SKIP) else parse(part.source).body
-        except SyntaxError:
-            continue
-        yield from ((statement, part) for statement in statements)
 
 
 def import_line(found: Import) -> str | None:

@@ -17,6 +17,7 @@ from pytest_lats.patch.names import bound, globals_read, mentioned
 from pytest_lats.proposers.replies import without_thinking
 from pytest_lats.proposers.replies.markdown import passages, pieces
 from pytest_lats.suite.documented import import_line
+from pytest_lats.suite.writing import ruff
 from pytest_lats.suite.writing.render import WrittenTest
 
 # A kept test will run unconfined, so neither we nor its reader may be blind to what it does.
@@ -47,7 +48,7 @@ class Draft:
         blocks = (each.lines for each in passages(without_thinking(reply)) if each.fence)
         code = [text for lines in blocks for text, error in pieces(lines) if not error]
         for at, text in enumerate(code, 1):
-            self._add(text, is_cut=is_cut and at == len(code))
+            self._add(ruff.fixed(text), is_cut=is_cut and at == len(code))
 
     def _add(self, code: str, *, is_cut: bool = False) -> None:
         statements = parse(code).body
@@ -106,12 +107,14 @@ def _definition(statement: ast.stmt, text: str) -> _Piece | None:
 
 def objection(test: WrittenTest) -> str | None:
     """Why the test is not worth running, as a clause."""
-    tree = parse("\n".join([*test.imports, *test.helpers, test.text]))
+    tree = parse(test.key)
     imported = {each.module for node in ast.walk(tree) for each in imports_in(node)}
     if opaque := _OPAQUE & (mentioned([tree]) | imported):
         return f"it uses {min(opaque)}, which hides what it does"
     if not any(map(_is_a_check, _unconditional(tree))):
         return "it has no assert that can fail"
+    if found := ruff.findings(test.key):
+        return f"ruff finds {found[0]}"
     return None
 
 

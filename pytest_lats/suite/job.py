@@ -9,6 +9,7 @@ from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Files
+from pytest_lats.phrases import count
 from pytest_lats.result import TaskKind, TaskResult, Verdict
 from pytest_lats.suite import module_suite, summary
 from pytest_lats.suite.measurements import Unusable
@@ -17,7 +18,6 @@ from pytest_lats.suite.rounds import Rounds
 from pytest_lats.suite.scope import MAX_SUBJECTS, SuiteScope
 from pytest_lats.suite.spec import CHANGED, WantedModule, names_one_module, wanted_modules
 from pytest_lats.suite.spec import check_spec as check_spec
-from pytest_lats.suite.summary import count
 from pytest_lats.suite.surroundings.neighbourhood import Neighbourhood
 from pytest_lats.suite.surroundings.usage import usage_of
 from pytest_lats.suite.verify import Verifier

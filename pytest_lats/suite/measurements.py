@@ -146,8 +146,9 @@ class Measurements:
         doubted = []
         for run in self.prober.run(probes, seconds, stranger=True):
             for case in run.events_of(Case):
-                # A docstring's case comes before its recorded twin, and a typical one after.
-                if case.key not in found or not found[case.key].documented:
+                # Of two that are the same, a docstring's stays, or else a typical use.
+                twin = found.get(case.key)
+                if twin is None or (case.is_typical and not twin.documented):
                     found[case.key] = case
             doubted += run.events_of(PossibleBug)
             self.reasons |= {each.subject: redact(each.reason) for each in run.events_of(NoCase)}
@@ -185,12 +186,11 @@ class Measurements:
         paths |= {case.covers for case, passes in retried if not all(passes)}
         return steady + [case for case, passes in retried if passes and case.covers not in paths]
 
-    def try_mutants(self, cases: Sequence[Case], ids: Iterable[int], seconds: float) -> None:
+    def try_mutants(self, cases: Sequence[Case], mutants: Sequence[Mutant], seconds: float) -> None:
         """Learn which of these mutants each case kills. Earlier cases are tried first."""
-        known = self.mutants | self.extra_mutants
         reached = set().union(*(case.covers for case in cases))
-        mutants = [known[id] for id in sorted(ids) if id in known and known[id].reached_by(reached)]
-        enough = _MOST_KILLERS // max(len(known), 1)
+        enough = _MOST_KILLERS // max(len(mutants), 1)
+        mutants = [mutant for mutant in mutants if mutant.reached_by(reached)]
         batches = self.prober.batches(mutants, _MUTANTS_FOR_ONE_PROBE)
         probes = (
             TryMutants(self.address, tuple(cases), batch, seconds, enough) for batch in batches

@@ -13,6 +13,7 @@ from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.imports import Import
+from pytest_lats.phrases import count
 from pytest_lats.probes.suite.cases import Case
 from pytest_lats.probes.suite.properties import CheckProperties, Property, PropertyChecked
 from pytest_lats.result import NodeResult
@@ -20,11 +21,11 @@ from pytest_lats.suite.measurements import Measurements
 from pytest_lats.suite.probing import Prober
 from pytest_lats.suite.properties import properties
 from pytest_lats.suite.scope import SuiteScope
-from pytest_lats.suite.summary import count
 from pytest_lats.suite.surroundings.neighbourhood import Neighbourhood
 from pytest_lats.suite.writing.appending import can_import, with_tests
 from pytest_lats.suite.writing.place import destinations, names_in
 from pytest_lats.suite.writing.render import WrittenTest, render, render_property
+from pytest_lats.suite.writing.ruff import formatted
 from pytest_lats.suite.writing.style import Style, style_of
 
 _FILES_FOR_STYLE = 20  # test files that are read until one shows its indentation and quotes
@@ -66,14 +67,13 @@ class ModuleSuite:
         taken = names_in(self.file_with(self.written))
         made = render(self.measured.scope, self.cases, taken)
         made += map(render_property, self.properties)
-        styled = self.style.applied
-        made = [replace(t, text=styled(t.text), helpers=(*map(styled, t.helpers),)) for t in made]
+        made = _formatted(made, self.style)
         tests = [*self.written, *made]
         subjects = [test.subject for test in tests]
         return sorted(tests, key=lambda test: subjects.index(test.subject))
 
     def file_with(self, tests: Sequence[WrittenTest]) -> SourceFile:
-        return with_tests(self.place, tests, self._own_modules, self.style) if tests else self.place
+        return with_tests(self.place, tests, self._own_modules) if tests else self.place
 
     @cached_property
     def _own_modules(self) -> set[str]:
@@ -138,6 +138,12 @@ def begin(
     style = style_of([place.data, *others, scope.file.data])
     measured = Measurements(Prober(context.executor, context.local), scope, address)
     return ModuleSuite(title, measured, project, place, style)
+
+
+def _formatted(tests: Sequence[WrittenTest], style: Style) -> list[WrittenTest]:
+    pieces = list(dict.fromkeys(text for test in tests for text in (*test.helpers, test.text)))
+    new = dict(zip(pieces, formatted(pieces, style), strict=True))
+    return [replace(t, text=new[t.text], helpers=tuple(new[h] for h in t.helpers)) for t in tests]
 
 
 def _first_that_can_import(places: Iterable[SourceFile], imports: Collection[str]) -> SourceFile:

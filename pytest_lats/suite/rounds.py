@@ -2,8 +2,9 @@
 
 1. The docstrings' examples are checked, since code that contradicts one must get no test.
 2. A large model writes tests, a round for each of its replies.
-3. The search looks for inputs that reach or kill what is left, until two rounds gain nothing.
-   A small model suggests inputs after each.
+3. The search looks for inputs that reach or kill what is left, and then a small model suggests
+   some. Both go again while that gains something, if the search was cut short or has the model's
+   inputs to go on from.
 
 Every case that is found joins one pool, from which each round chooses anew.
 """
@@ -15,6 +16,7 @@ from pytest_lats.errors import Stop, StopReason
 from pytest_lats.executors.executor import RunnerError
 from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
+from pytest_lats.phrases import count
 from pytest_lats.probes.suite.cases import Case, Mutant, Provenance, line_of
 from pytest_lats.probes.suite.explore.orders import SubjectOrder
 from pytest_lats.probes.suite.explore.probe import Explore
@@ -25,15 +27,15 @@ from pytest_lats.suite.documented import documented
 from pytest_lats.suite.measurements import SuiteScore
 from pytest_lats.suite.module_suite import ModuleSuite
 from pytest_lats.suite.suggest import Suggester
-from pytest_lats.suite.summary import count, gaps
+from pytest_lats.suite.summary import gaps
 from pytest_lats.suite.surroundings.usage import Usage
 from pytest_lats.suite.writing.appending import can_import
 from pytest_lats.suite.writing.place import names_in
 
-_PATIENCE = 2  # rounds of the search in a row that gain nothing
 _MOST_PARENTS = 30  # earlier cases of one subject that a round goes on from
 # Shares of the time that is left. The rest is for replays, mutants and later rounds.
-_FOR_THE_MODEL, _FOR_ONE_SEARCH = 0.85, 0.55
+_FOR_THE_MODEL, _FOR_ONE_SEARCH = 0.85, 0.7
+_LONGEST_SEARCH = 90.0  # seconds, since Ctrl-C loses the round that is under way
 
 
 class Rounds:
@@ -46,7 +48,6 @@ class Rounds:
         self._pool: dict[str, Case] = {}
         self._imports: dict[str, str] = {}  # the line that gives each name of the pool its meaning
         self._searches = 0
-        self._overhead = 1.0  # seconds of the last round that did not go into the search
 
     def run(self) -> None:
         """Leaves the best tests in the suite, whatever ends the work."""
@@ -65,7 +66,7 @@ class Rounds:
     def _run(self) -> StopReason:
         measured, model, budget = self._measured, self._context.model, self._budget
         given = [case for name in measured.subjects for case in self._examples[name]]
-        examples = self._explore(given, searches=False)
+        examples = self._explore(given)
         if model and not model.is_small and self._score.reward < 1:
             hint = self._context.settings.hint
             self._converse(Conversation(model, self._suite, self._usage.snippets, hint))
@@ -73,20 +74,24 @@ class Rounds:
         measured.extra_mutants = {extra.id: extra for extra in extras}
         self._add(Origin.DOCSTRING, examples)
         suggester = Suggester(model, measured, self._context) if model and model.is_small else None
-        idle = 0
         while self._score.reward < 1 or (self._untested and not self._searches):
             if self._searches == self._tries:
                 return StopReason.ITERATIONS
-            if idle == _PATIENCE:
-                return StopReason.EXHAUSTED
-            if self._searches and budget.seconds_left < max(3.0, self._overhead):
-                return StopReason.MAX_TIME  # it would be cut off with nothing to show
-            before = self._score.reward
-            self._add(Origin.SEARCH, self._explore((), searches=True))
+            before, started = self._score.reward, budget.seconds
+            seconds = min(budget.seconds_left * _FOR_ONE_SEARCH, _LONGEST_SEARCH)
+            seconds /= 2 if suggester else 1
+            found = self._explore((), seconds)
+            was_cut_short = budget.seconds - started > 0.9 * seconds
+            self._add(Origin.SEARCH, found)
             self._searches += 1
             if suggester and not self._ask_for_inputs(suggester):
                 suggester = None
-            idle = 0 if self._score.reward > before else idle + 1
+            if self._score.reward == 1:
+                break
+            if self._score.reward <= before or not (was_cut_short or suggester):
+                return StopReason.EXHAUSTED
+            if budget.seconds_left < seconds / 3:
+                return StopReason.MAX_TIME  # another round would have too little time to show much
         return StopReason.SOLVED
 
     @property
@@ -126,7 +131,7 @@ class Rounds:
         inputs, stop = suggester.suggest(wanting, self._untested, self._score, self._budget)
         if stop:
             self._go_on_without_the_model(stop)
-        self._add(Origin.MODEL, self._explore(inputs, searches=False))
+        self._add(Origin.MODEL, self._explore(inputs))
         return not stop
 
     def _go_on_without_the_model(self, stop: Stop) -> None:
@@ -170,8 +175,9 @@ class Rounds:
             for name in measured.subjects
         }
 
-    def _explore(self, given: Sequence[Case], *, searches: bool) -> list[Case]:
+    def _explore(self, given: Sequence[Case], search_seconds: float = 0) -> list[Case]:
         """Record the ``given`` inputs, or search for new ones."""
+        searches = search_seconds > 0
         self._budget.check_clock()
         measured, cases = self._measured, self._cases_by_subject()
         focus, untested = self._focus(), [] if self._searches else self._untested
@@ -179,9 +185,9 @@ class Rounds:
         probe = Explore(
             measured.address,
             tuple(o for o in orders if o.given or (searches and (o.is_untested or focus[o.name]))),
-            self._budget.seconds_left * _FOR_ONE_SEARCH,
+            search_seconds or self._budget.seconds_left / 2,
             seed=self._searches,
-            searches=searches,
+            passes=self._tries if searches else 0,
             covered=measured.goals - self._score.missed,
             helpers=tuple(measured.goals_in([unit]) for unit in measured.scope.helpers),
             snippets=self._usage.snippets,
@@ -212,7 +218,7 @@ class Rounds:
         )
 
     def _add(self, origin: Origin, found: Sequence[Case]) -> None:
-        suite, started = self._suite, self._budget.seconds
+        suite = self._suite
         names = names_in(suite.file_with(suite.written))
         found = [case for case in found if case.key not in self._pool]
         found = [c for c in found if can_import(c.imports, names) and self._agrees_with_pool(c)]
@@ -220,7 +226,6 @@ class Rounds:
             return
         self._try_mutants(found)
         self._pool |= {case.key: case for case in found}
-        self._overhead = (self._budget.seconds - started) / 2
         pool = list(self._pool.values())
         suite.cases = choose_suite(self._measured, suite.written, pool, set(self._untested))
         self._note(origin)
@@ -231,11 +236,11 @@ class Rounds:
         return all(self._imports.setdefault(name, line) == line for name, line in names.items())
 
     def _try_mutants(self, found: Sequence[Case]) -> None:
-        measured, budget = self._measured, self._budget
-        everything = {mutant.id for mutant in measured.score(self._suite.written).survivors}
-        alive, cases = {mutant.id for mutant in self._alive}, sorted(found, key=cost)
-        measured.try_mutants(cases, alive, budget.seconds_left * 0.8)
-        # A new case that also kills what an earlier one does may take its place.
-        measured.try_mutants(
-            cases, (everything | measured.extra_mutants.keys()) - alive, budget.seconds_left * 0.3
+        """The live ones go first. A case that also kills dead ones may replace an uglier case."""
+        measured, alive = self._measured, {mutant.id for mutant in self._alive}
+        mutants = [*measured.score(self._suite.written).survivors, *measured.extra_mutants.values()]
+        mutants.sort(key=lambda mutant: (mutant.id not in alive, mutant.id))
+        cases = sorted(
+            found, key=lambda case: (not (case.is_typical or case.documented), cost(case))
         )
+        measured.try_mutants(cases, mutants, self._budget.seconds_left * 0.9)

@@ -18,7 +18,7 @@ MAX_SUBJECTS = 1000  # past it, the default cap on time leaves too little for ea
 MAX_MUTANTS = 2000  # beyond it, a seeded sample
 
 _EXTRAS = 60  # for one function: a few times as many as its standard mutants
-_FUNCTIONS_WITH_EXTRAS = 20  # a module with more needs its time for the standard ones
+_FUNCTIONS_WITH_EXTRAS = 4  # with more, the standard mutants need the time and fill the file
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__", "model_post_init")
 _NEVER_CALLED = ("__del__", "__init_subclass__", "__set_name__", "__class_getitem__")
 
@@ -150,16 +150,19 @@ class SuiteScope:
         """
         if not 0 < len(names) <= _FUNCTIONS_WITH_EXTRAS:
             return []
-        share = min(_EXTRAS, 4 * _EXTRAS // len(names))
 
         def likeliest(name: str) -> list[Edit]:
             standard = {(edit.span, edit.text) for edit in mutants(self.file, name, check)}
             edits = small_edits(self.file, name, check)
-            return [edit for edit in edits if (edit.span, edit.text) not in standard][:share]
+            return [edit for edit in edits if (edit.span, edit.text) not in standard][:_EXTRAS]
 
         units = [unit for unit in self.units if unit.qualname in names]
-        found = [extra for unit in units for extra in self._mutants(unit, goals, likeliest)]
-        return [replace(extra, id=MAX_MUTANTS + at) for at, extra in enumerate(found)]
+        found = [
+            replace(extra, extra_for=unit.qualname)
+            for unit in units
+            for extra in self._mutants(unit, goals, likeliest)
+        ]
+        return [replace(extra, id=at) for at, extra in enumerate(found, MAX_MUTANTS)]
 
     def _mutants(
         self, unit: Definition, goals: Set[str], make: Callable[[str], list[Edit]]

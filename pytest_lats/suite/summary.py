@@ -5,6 +5,7 @@ from itertools import groupby
 
 from pytest_lats.patch.definitions import enclosing
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.phrases import count, some
 from pytest_lats.probes.suite.cases import Case, Provenance, line_of
 from pytest_lats.probes.suite.properties import PropertyChecked
 from pytest_lats.redact import redact
@@ -13,10 +14,6 @@ from pytest_lats.suite.measurements import Measurements, SuiteScore
 from pytest_lats.suite.writing.render import WrittenTest
 
 _LISTED, _LINES_LISTED = 10, 30  # so that the summary fits a screen; the report has all
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def gaps(
@@ -133,8 +130,7 @@ def _origins(tests: Sequence[Case | WrittenTest], properties: int) -> Iterator[s
 
 def _what_is_left(measured: Measurements, score: SuiteScore) -> Iterator[str]:
     if lines := [goal for goal in _first_missed(score) if ">" not in goal]:
-        listed = lines if len(lines) <= _LINES_LISTED else [*lines[:_LINES_LISTED], "…"]
-        yield f"Lines not reached: {', '.join(listed)}."
+        yield f"Lines not reached: {some(lines, _LINES_LISTED)}."
     reached = measured.goals - score.missed
     # A mutant on a line that never runs is no news.
     shown = sorted(score.survivors, key=lambda mutant: not mutant.reached_by(reached))[:_LISTED]

@@ -97,3 +97,17 @@ def test_a_test_that_checks_nothing_or_hides_what_it_does_is_not_tried(body):
 )
 def test_an_effect_or_an_error_counts_as_a_check(body):
     assert objection(read(f"def test_it(capsys):\n    {body}")["test_it"]) is None
+
+
+def test_a_test_gets_ruffs_safe_fixes_and_is_left_out_for_any_other_finding():
+    draft = Draft("m", {"f"}, set())
+    draft.read(
+        "```python\n"
+        "def test_split():\n    assert f() == [\n        'a'\n        'b',\n        0o7,\n    ]\n"
+        "def test_unused():\n    unused = f()\n    assert f()\n"
+        "```"
+    )
+    split, unused = draft.tests()
+    assert "('a'\n        'b'),\n        0o7," in split.text
+    assert objection(split) is None
+    assert objection(unused).startswith("ruff finds F841")

@@ -222,8 +222,8 @@ def test_results_that_are_not_plain_values_from_a_subfolder_of_a_src_layout(tmp_
     text = (tmp_path / "tests/test_shapes.py").read_text()
     for written in (
         *(
-            "(Point(x=",
-            "mirrored(point) == expected",
+            "assert mirrored(Point(x=",
+            ") == Point(x=-",
             "Size.LARGE",
             "list(evens(",
             "    pad(items)\n    assert items == [",

@@ -166,7 +166,7 @@ def shop(tmp_path_factory):
         r"date\(202\d",
         r"open_till.takings\(\) == .counted",
         r'"total": 2331',
-        r"def test_push_raises_refused_when_force_is_zero",
+        r"def test_push_raises_refused\(",
         r'meter.tick\(\) == "due"',
         r"path.write_text\(.*\n.*load_config\(path\)",
         r"save\(path, .*\n.*read_text\(\) ==",

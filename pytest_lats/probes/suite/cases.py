@@ -41,6 +41,7 @@ class Case:
     fixtures: tuple[str, ...] = ()
     decorator: str = ""  # that freezes the clock
     is_typical: bool = False  # it shows what its subject is for, and so comes first
+    unchanged: str = ""  # what it checks that the call has left as it was, if anything
     steps: tuple[str, ...] = ()  # the input as it was found, to search on from
     covers: frozenset[str] = frozenset()  # "12" for a statement, "12>14" for a branch
     seconds: float = 0.0
@@ -82,10 +83,14 @@ class Mutant:
     line: int
     description: str
     statements: tuple[str, ...]  # a case that runs none of these cannot tell the difference
+    extra_for: str = ""  # if it is not scored: the function whose own cases it should fail
 
     @property
     def source(self) -> str:
         return self.function.text[: self.start] + self.text + self.function.text[self.end :]
+
+    def counts_for(self, subject: str) -> bool:
+        return self.extra_for in ("", subject)
 
     def reached_by(self, covers: Set[str]) -> bool:
         return not covers.isdisjoint(self.statements)

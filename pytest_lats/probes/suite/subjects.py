@@ -7,9 +7,10 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_lats.patch.definitions import Function
 from pytest_lats.probes.suite.running.module import ModuleUnderTest
 from pytest_lats.probes.values.build.clues import InputClues, clues_in
-from pytest_lats.probes.values.build.syntax import Function, ParsedFile, parsed
+from pytest_lats.probes.values.build.syntax import ParsedFile, parsed
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """The test file with the new tests and their imports. What it held before stays as it is."""
 
 import ast
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise, takewhile
@@ -10,10 +9,9 @@ from pytest_lats.patch import layout
 from pytest_lats.patch.files import SourceFile, parse, split_lines
 from pytest_lats.patch.imports import Import, imports_in, with_imports
 from pytest_lats.patch.names import is_main_guard, mentioned
-from pytest_lats.suite.writing.layout import fits
 from pytest_lats.suite.writing.place import names_in
 from pytest_lats.suite.writing.render import WrittenTest
-from pytest_lats.suite.writing.style import Style
+from pytest_lats.suite.writing.ruff import with_sorted_imports
 
 _NOTE = "not named for a docstring only record what the code does today."
 
@@ -27,9 +25,7 @@ def _read(lines: Iterable[str]) -> set[Import]:
     return {each for line in lines for each in imports_in(parse(line).body[0])}
 
 
-def with_tests(
-    file: SourceFile, tests: Sequence[WrittenTest], own: Collection[str], style: Style
-) -> SourceFile:
+def with_tests(file: SourceFile, tests: Sequence[WrittenTest], own: Collection[str]) -> SourceFile:
     """``own`` are the project's top-level modules and packages."""
     helpers = dict.fromkeys(helper for test in tests for helper in test.helpers)
     text = "\n\n".join([*helpers, *(test.text for test in tests)])
@@ -44,9 +40,8 @@ def with_tests(
     noted = recorded and _NOTE.encode() not in file.data
     if not file.data.strip():
         note = f'"""Tests {_NOTE}"""\n\n' if noted else ""
-        # isort leaves two blank lines before a definition, and one before a constant.
-        gap = "\n" if isinstance(parse(text).body[0], ast.Assign | ast.AnnAssign) else "\n\n"
-        return file.with_text(f"{note}{style.applied(_import_block(wanted, own))}{gap}{text}")
+        imports = "".join(f"{each}\n" for each in wanted)
+        return file.with_text(with_sorted_imports(f"{note}{imports}\n{text}", own))
     note = f"# From here on, tests {_NOTE}\n" if noted else ""
     bound = names_in(file)
     new = {each for each in wanted if each.name not in bound}
@@ -101,30 +96,7 @@ def _with_names(file: SourceFile, wanted: set[Import]) -> SourceFile:
         joining = {e for e in wanted if e.member and present and e.module == present[0].module}
         first, last = statement.lineno - 1, statement.end_lineno or statement.lineno
         if joining and not set("#;*") & set("".join(file.lines[first:last])):
-            file = file.with_lines(first, last, [_from([*present, *joining])])
+            lines = "".join(f"{each}\n" for each in (*present, *joining))
+            file = file.with_lines(first, last, [with_sorted_imports(lines, ())])
             wanted -= joining
     return with_imports(file, wanted)
-
-
-def _import_block(wanted: set[Import], own: Collection[str]) -> str:
-    sections: dict[int, dict[object, list[Import]]] = defaultdict(lambda: defaultdict(list))
-    for each in sorted(wanted, key=lambda each: (each.order, _rank(each.member or ""))):
-        is_plain = each.member and not each.alias  # isort gives an alias a statement of its own
-        sections[_section(each, own)][each.module if is_plain else each].append(each)
-    blocks = ("".join(map(_from, sections[rank].values())) for rank in sorted(sections))
-    return "\n".join(blocks)
-
-
-def _rank(name: str) -> tuple[bool, bool, str]:
-    """Constants, classes and then functions, as isort has them."""
-    return not (name.isupper() and len(name) > 1), not name[:1].isupper(), name.lower()
-
-
-def _from(imports: Sequence[Import]) -> str:
-    if imports[0].member is None:
-        return f"{imports[0]}\n"
-    names = sorted((str(each).partition(" import ")[2] for each in imports), key=_rank)
-    start = f"from {imports[0].module} import"
-    if fits(line := f"{start} {', '.join(names)}"):
-        return f"{line}\n"
-    return f"{start} (\n" + "".join(f"    {name},\n" for name in names) + ")\n"

@@ -1,6 +1,7 @@
 """Cases as test functions: one for each shape, the typical use first and the errors last."""
 
 import ast
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +13,8 @@ from pytest_lats.probes.suite.cases import Case
 from pytest_lats.probes.suite.properties import Property
 from pytest_lats.suite.documented import parameter_names
 from pytest_lats.suite.scope import SuiteScope
-from pytest_lats.suite.writing.layout import WIDTH, expression, flat, laid_out, statement
-from pytest_lats.suite.writing.names import Branch, condition, name_for
+from pytest_lats.suite.writing.layout import WIDTH, readable
+from pytest_lats.suite.writing.names import name_for
 from pytest_lats.suite.writing.tables import Table, parametrize, shape_of, table_of
 
 
@@ -47,24 +48,19 @@ def render(
         own = [case for case in ordered if case.subject == subject]
         if not own:
             continue
-        functions = [*scope.bodies[subject], *scope.helpers]
-        branches = [node for node in walk(f.node for f in functions) if isinstance(node, Branch)]
         parameters = partial(_parameters, scope, subject)
         shapes = {case: shape_of(bodies[case], case.fixtures, parameters) for case in own}
         groups = defaultdict(list)
         for case in own:
             groups[shapes[case].template, case.decorator, case.documented].append(case)
         for group in groups.values():
-            conditions = [condition(branches, case, own[0]) for case in group]
             given, usual = (dict(shapes[case].holes) for case in (group[0], own[0]))
             known = parameters(subject.rpartition(".")[2])
             options = [each for each in known if each in given and each not in usual]
-            name = name_for(group, conditions, own[0], options, names)
+            name = name_for(group, own[0], options, names)
             names.add(name)
-            tests.append(_test(name, group, table_of([shapes[case] for case in group]), conditions))
-    helpers = tuple(
-        "\n".join(statement(f"{n} = {text}", 0)) + "\n" for n, text in constants.items()
-    )
+            tests.append(_test(name, group, table_of([shapes[case] for case in group])))
+    helpers = tuple(readable(f"{name} = {text}") for name, text in constants.items())
     return [replace(test, helpers=helpers) for test in tests]
 
 
@@ -86,28 +82,22 @@ def _parameters(scope: SuiteScope, subject: str, callee: str) -> list[str]:
     return []
 
 
-def _test(name: str, cases: Sequence[Case], table: Table, conditions: Sequence[str]) -> WrittenTest:
+def _function(name: str, decorators: Iterable[str], parameters: Iterable[str], body: str) -> str:
+    above = "".join(f"@{each}\n" for each in decorators if each)
+    return readable(f"{above}def {name}({', '.join(parameters)}):\n{textwrap.indent(body, ' ')}")
+
+
+def _test(name: str, cases: Sequence[Case], table: Table) -> WrittenTest:
     first = cases[0]
-    lines = [f"@{flat(first.decorator)}"] if first.decorator else []
-    if table.columns:
-        labels = [each.removeprefix("when_").replace("_", " ") for each in conditions]
-        lines += parametrize(table, labels)
-    signature = expression(f"{name}({', '.join([*table.columns, *first.fixtures])})")
-    lines += laid_out(signature, 0, "def ", ":")
-    lines += [line for each in ast.parse(table.body).body for line in statement(each, 4)]
+    decorators = [first.decorator, parametrize(table) if table.columns else ""]
+    text = _function(name, decorators, [*table.columns, *first.fixtures], table.body)
     imports = tuple(line for case in cases for line in case.imports)
-    return WrittenTest(name, "\n".join(lines) + "\n", first.subject, imports, tuple(cases))
+    return WrittenTest(name, text, first.subject, imports, tuple(cases))
 
 
 def render_property(checked: Property) -> WrittenTest:
     given = ", ".join(f"{name}={strategy}" for name, strategy in checked.arguments)
-    names = ", ".join(name for name, _ in checked.arguments)
-    lines = [
-        "@settings(derandomize=True, deadline=None)",
-        *laid_out(expression(f"given({given})"), 0, "@"),
-        *laid_out(expression(f"{checked.name}({names})"), 0, "def ", ":"),
-        *statement(f"assert {checked.claim}", 4),
-    ]
+    decorators = ["settings(derandomize=True, deadline=None)", f"given({given})"]
+    text = _function(checked.name, decorators, dict(checked.arguments), f"assert {checked.claim}")
     imports = ("from hypothesis import given, settings", "from hypothesis import strategies as st")
-    text = "\n".join(lines) + "\n"
     return WrittenTest(checked.name, text, checked.subject, (*imports, *checked.imports))

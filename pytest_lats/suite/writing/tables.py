@@ -18,7 +18,7 @@ from pytest_lats.patch.definitions import last_name
 from pytest_lats.patch.names import mentioned, stored
 from pytest_lats.probes.suite.cases import snake_case
 from pytest_lats.probes.values.source import APPROX
-from pytest_lats.suite.writing.layout import expression, fits, flat, laid_out
+from pytest_lats.suite.writing.layout import expression
 
 _HOLE = re.compile(r"_hole(\d+)_")
 _SINGLETONS = {"True", "False", "None"}
@@ -139,17 +139,9 @@ def table_of(shapes: Sequence[Shape]) -> Table:
     return Table(body, tuple(columns), tuple(zip(*columns.values(), strict=True)))
 
 
-def parametrize(table: Table, labels: Sequence[str]) -> list[str]:
-    """``labels`` say what each row is about. One is used as an id where it is that row's alone."""
-    header = flat(repr(table.columns if len(table.columns) > 1 else table.columns[0]))
-    items = []
-    for row, label in zip(table.rows, labels, strict=True):
-        named = f"pytest.param({', '.join(map(flat, row))}, id={label!r})"
-        if label and labels.count(label) == 1 and fits(f"{'':8}{named},"):
-            items.append(expression(named))
-        else:
-            items.append(ast.Tuple(list(row)) if len(row) > 1 else row[0])
-    if fits(line := f"@pytest.mark.parametrize({header}, {flat(ast.List(items))})"):
-        return [line]
-    lines = laid_out(expression(header), 4, after=",") + laid_out(ast.List(items), 4, after=",")
-    return ["@pytest.mark.parametrize(", *lines, ")"]
+def parametrize(table: Table) -> str:
+    if len(table.columns) == 1:
+        header, rows = repr(table.columns[0]), [row[0] for row in table.rows]
+    else:
+        header, rows = repr(table.columns), [ast.Tuple(list(row)) for row in table.rows]
+    return f"pytest.mark.parametrize({header}, {ast.unparse(ast.List(rows))})"

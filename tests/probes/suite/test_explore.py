@@ -77,6 +77,38 @@ def test_the_typical_use_reads_a_file_as_the_docs_show_it(tmp_path):
     assert typical.expected == "{'DOMAIN': 'example.org'}"
 
 
+def test_a_later_case_is_the_typical_use_with_one_thing_changed(tmp_path):
+    source = """
+        def label(name: str, city: str, copies: int) -> str:
+            if copies > 40:
+                return f"{name}, {city}: in bulk"
+            return f"{name}, {city}"
+    """
+    cases = Module(tmp_path, source).explore()
+    assert len(cases) > 1
+    assert len({case.call.rpartition(",")[0] for case in cases}) == 1
+
+
+def test_a_message_names_a_file_by_the_tests_own_variable(tmp_path):
+    source = """
+        from pathlib import Path
+
+        def size(path: Path) -> str:
+            return f"{path} has {len(path.read_text())} characters"
+    """
+    [typical] = (case for case in Module(tmp_path, source).explore() if case.is_typical)
+    assert typical.expected.startswith("f'{path} has ")
+
+
+def test_a_method_gets_no_test_that_checks_only_its_unchanged_argument(tmp_path):
+    source = """
+        class Sink:
+            def take(self, items: list[int]) -> None:
+                self._items = items
+    """
+    assert Module(tmp_path, source).explore() == []
+
+
 def test_code_that_sets_variables_gets_an_environment_of_its_own(tmp_path):
     source = """
         import os

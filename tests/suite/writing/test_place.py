@@ -7,7 +7,8 @@ from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.suite.writing.appending import can_import, with_tests
 from pytest_lats.suite.writing.place import destinations, names_in
 from pytest_lats.suite.writing.render import WrittenTest
-from pytest_lats.suite.writing.style import Style, style_of
+from pytest_lats.suite.writing.ruff import formatted
+from pytest_lats.suite.writing.style import style_of
 from tests.support.projects import write
 
 CASE = Case("f", "f()", provenance=Provenance.DOCSTRING, imports=("from shop.cart import f",))
@@ -35,7 +36,7 @@ def test_the_file_goes_where_the_project_keeps_its_tests(tmp_path, files, path):
 
 def test_an_existing_file_keeps_its_bytes_and_its_line_ends():
     old = b"\xef\xbb\xbffrom shop.cart import g\r\n\r\n\r\ndef test_g():\r\n    assert g()"
-    assert with_tests(SourceFile("t.py", old), TESTS, ["shop"], Style()).data == (
+    assert with_tests(SourceFile("t.py", old), TESTS, ["shop"]).data == (
         b"\xef\xbb\xbfimport pytest\r\n\r\nfrom shop.cart import f, g\r\n\r\n\r\n"
         b"def test_g():\r\n    assert g()\r\n\r\n\r\n"
         b"def test_f():\r\n    assert f() == pytest.approx(1)\r\n"
@@ -66,7 +67,7 @@ def test_a_function_named_like_a_test_is_imported_under_another_name():
     case = Case("tested", "", provenance=Provenance.DOCSTRING, imports=("from shop import tested",))
     text = "def test_it():\n    assert 'é tested' == tested()\n"
     test = WrittenTest("test_it", text, "tested", case.imports, (case,))
-    assert with_tests(SourceFile("t.py", b""), [test], ["shop"], Style()).text == (
+    assert with_tests(SourceFile("t.py", b""), [test], ["shop"]).text == (
         "from shop import tested as _tested\n\n\n"
         "def test_it():\n    assert 'é tested' == _tested()\n"
     )
@@ -76,15 +77,15 @@ def test_tests_come_before_a_main_guard_with_the_files_own_tabs_and_quotes():
     head = "from shop.cart import f\n\n\ndef test_g():\n\tassert f('a')\n\n\n"
     guard = "# As a script.\nif __name__ == '__main__':\n\ttest_g()\n"
     old, text = (head + guard).encode(), 'def test_f():\n    assert f("b") == "it\'s"\n'
-    test = WrittenTest("test_f", style_of([old]).applied(text), "f", CASE.imports, (CASE,))
-    after = with_tests(SourceFile("t.py", old), [test], ["shop"], style_of([old]))
+    test = WrittenTest("test_f", formatted([text], style_of([old]))[0], "f", CASE.imports, (CASE,))
+    after = with_tests(SourceFile("t.py", old), [test], ["shop"])
     assert after.text == head + "def test_f():\n\tassert f('b') == \"it's\"\n\n\n" + guard
 
 
 def test_a_new_files_imports_are_in_isorts_order():
     imports = ("from shop import tokens as T", "from shop import sql", "from shop import utils")
     test = WrittenTest("test_it", "def test_it():\n    assert sql(T) == utils\n", "sql", imports)
-    assert with_tests(SourceFile("t.py", b""), [test], ["shop"], Style()).text.startswith(
+    assert with_tests(SourceFile("t.py", b""), [test], ["shop"]).text.startswith(
         "from shop import sql, utils\nfrom shop import tokens as T\n\n\n"
     )
 

@@ -1,6 +1,4 @@
 import ast
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -10,8 +8,10 @@ from hypothesis import strategies as st
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.probes.suite.cases import Case
 from pytest_lats.suite.scope import SuiteScope
-from pytest_lats.suite.writing.layout import expression, laid_out
+from pytest_lats.suite.writing import ruff
+from pytest_lats.suite.writing.layout import WIDTH, readable
 from pytest_lats.suite.writing.render import render
+from pytest_lats.suite.writing.style import Style
 
 SCOPE = SuiteScope(SourceFile("m.py", b"def mean(l, request=1):\n    return 1\n"), None)
 VALUES = st.recursive(
@@ -21,16 +21,19 @@ VALUES = st.recursive(
 )
 
 
+def texts(cases):
+    return ruff.formatted([test.text for test in render(SCOPE, cases)], Style())
+
+
 def test_cases_that_differ_in_values_are_one_table_of_what_differs():
     cases = [
         Case("mean", f"mean({items}, 2)", expected=f"pytest.approx({at + 1.5})")
         for at, items in enumerate(["[4, 5, 6, 7]", "[-1, 2]", "[]"])
     ]
-    [test] = render(SCOPE, cases)
-    assert test.text == (
+    [text] = texts(cases)
+    assert text == (
         "@pytest.mark.parametrize(\n"
-        '    ("value", "expected"),\n'
-        "    [([4, 5, 6, 7], 1.5), ([-1, 2], 2.5), ([], 3.5)],\n"
+        '    ("value", "expected"), [([4, 5, 6, 7], 1.5), ([-1, 2], 2.5), ([], 3.5)]\n'
         ")\n"
         "def test_mean(value, expected):\n"
         "    assert mean(value, 2) == pytest.approx(expected)\n"
@@ -47,8 +50,8 @@ def test_a_value_in_the_setup_makes_a_column_too():
         Case("mean", "mean([])", (f"monkeypatch.setenv('OFF', {word!r})",), expected="False")
         for word in ("1", "yes")
     ]
-    [test] = render(SCOPE, [replace(case, fixtures=("monkeypatch",)) for case in cases])
-    assert test.text == (
+    [text] = texts([replace(case, fixtures=("monkeypatch",)) for case in cases])
+    assert text == (
         '@pytest.mark.parametrize("value", ["1", "yes"])\n'
         "def test_mean(value, monkeypatch):\n"
         '    monkeypatch.setenv("OFF", value)\n'
@@ -69,12 +72,37 @@ def test_the_typical_use_is_first_and_no_name_ends_in_a_number():
         "test_fee_in_typical_use",
         "test_fee_with_rush",
         "test_fee_with_off",
-        "test_fee_raises_os_error_when_total_is_over_the_limit",
+        "test_fee_raises_os_error",
     ]
     assert tests[0].cases == (cases[-1],)
 
 
-def test_long_and_awkward_cases_are_left_as_ruff_would_format_them():
+@pytest.mark.parametrize(
+    ("setup", "more", "ending"),
+    [
+        (("path = tmp_path / 'a.txt'",), {}, "when_path_is_missing"),
+        (("monkeypatch.setenv('NO_COLOR', '1')",), {}, "with_no_color_set"),
+        (("cart = Cart()", "cart.add(1)"), {}, "after_add"),
+        (("mean([1])",), {}, "after_an_earlier_call"),
+        (("items = [1]",), {"unchanged": "items"}, "leaves_items_unchanged"),
+    ],
+)
+def test_a_name_says_how_its_input_differs_from_the_typical_one(setup, more, ending):
+    cases = [Case("mean", "mean([2])", expected="2", is_typical=True)]
+    cases.append(Case("mean", "mean([1])", setup, expected="1", **more))
+    assert [test.name for test in render(SCOPE, cases)] == ["test_mean", f"test_mean_{ending}"]
+
+
+def test_a_name_is_found_however_many_are_taken():
+    taken = set()
+    for _ in range(12):
+        [test] = render(SCOPE, [Case("mean", "mean(1)", expected="1")], taken)
+        assert test.name not in taken
+        assert not test.name[-1].isdigit()
+        taken.add(test.name)
+
+
+def test_long_and_awkward_cases_fit_the_line_and_pass_ruff():
     words = repr([f"it's {n}" for n in range(14)])
     cases = [
         Case("mean", f"mean({words})", expected=words),
@@ -83,16 +111,16 @@ def test_long_and_awkward_cases_are_left_as_ruff_would_format_them():
         *(Case("mean", f"mean('\"', request={n}e20)", expected="None") for n in range(6)),
         *(Case("mean", f"mean({n})", raises="KeyError", message="isn't there") for n in (1, 2)),
     ]
-    text = "\n\n".join(test.text for test in render(SCOPE, cases))
-    command = [sys.executable, "-m", "ruff", "format", "--isolated", "-"]
-    assert subprocess.run(command, input=text, capture_output=True, text=True).stdout == text
+    text = "\n\n".join(texts(cases))
+    assert max(map(len, text.splitlines())) <= WIDTH
+    assert ruff.findings(text) == []
     assert "request=value" in text  # pytest reserves the name
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(VALUES)
 def test_layout_never_changes_a_value(value):
-    assert ast.literal_eval("\n".join(laid_out(expression(repr(value)), 0))) == value
+    assert ast.literal_eval(readable(f"x = {value!r}").removeprefix("x = ")) == value
 
 
 def test_a_table_leaves_the_tests_own_variables_in_its_body():

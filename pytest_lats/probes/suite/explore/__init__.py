@@ -5,5 +5,7 @@ each function turns at its ``search.py``, which starts from the project's own va
 and goes on from each sequence that reached something new. It changes such a sequence at random
 (``changes.py``), aims it at a comparison that it met (``comparisons.py``, ``steering.py``), or
 mends what made it fail (``repairs.py``). When coverage has had its time, the same search feeds
-``killing.py``, which looks for inputs on which a live mutant behaves differently.
+``killing.py``, which looks for inputs on which a live mutant behaves differently. Those two make a
+*pass*, and passes follow each other while they find cases. Before a sequence becomes a case,
+``trials.py`` makes it as plain as it can be.
 """

@@ -14,8 +14,9 @@ from dataclasses import replace
 
 from pytest_lats.probes.suite.cases import Case, Mutant
 from pytest_lats.probes.suite.explore import changes
-from pytest_lats.probes.suite.explore.search import Exploration, SubjectSearch, Trial
+from pytest_lats.probes.suite.explore.search import Exploration, SubjectSearch
 from pytest_lats.probes.suite.explore.sequences import IT, sequence_of
+from pytest_lats.probes.suite.explore.trials import Trial
 from pytest_lats.probes.suite.mutate import Swaps
 from pytest_lats.probes.suite.record.isolation import Isolated, isolate
 from pytest_lats.probes.suite.record.looks import variables
@@ -24,7 +25,7 @@ from pytest_lats.probes.suite.running.module import QUICK
 from pytest_lats.probes.values.build.terms import Term
 from pytest_lats.probes.values.snapshot import Snapshot
 
-# Many mutants change nothing, so each is given up after this much work, counted in plain runs.
+# Many mutants change nothing, so each gets this much work in one pass, counted in plain runs.
 _PATIENCE = 400
 _COST_OF_OBSERVING, _COST_OF_RECORDING = 6, 40
 _ANY = "any"  # in place of an observation, where only one of the two runs raises
@@ -44,10 +45,22 @@ class MutantKiller:
         self._work: Counter[int] = Counter()
         self._cases_met: Counter[int] = Counter()  # how many of `shared.cases` each has survived
 
+    @property
+    def has_survivors(self) -> bool:
+        return not all(mutant.extra_for for mutant in self._alive.values())
+
+    def start_afresh(self) -> None:
+        self._work.clear()
+
+    def _reached_by(self, search: SubjectSearch) -> list[Mutant]:
+        mutants = (each for each in self._alive.values() if each.reached_by(search.reached))
+        name = search.subject.name
+        return [m for m in mutants if self._work[m.id] < _PATIENCE and m.counts_for(name)]
+
     def has_work_for(self, search: SubjectSearch) -> bool:
         """Also tells the search which lines are worth reaching."""
-        reached = (each for each in self._alive.values() if each.reached_by(search.recorded))
-        search.wanted = {line for mutant in reached for line in mutant.statements}
+        lines = {line for each in self._reached_by(search) for line in each.statements}
+        search.wanted = lines & search.reached
         return bool(search.wanted) and search.idle < _PATIENCE
 
     def take_trials(self, search: SubjectSearch) -> None:
@@ -55,7 +68,7 @@ class MutantKiller:
         trials = sorted(search.trials, key=_ugliness)
         search.trials.clear()
         originals: dict[Trial, tuple[Sequence[str], object]] = {}
-        for mutant in [each for each in self._alive.values() if each.reached_by(search.wanted)]:
+        for mutant in self._reached_by(search):
             if self._shared.deadline.has_passed:
                 return
             reaching = [trial for trial in trials if mutant.reached_by(trial.covers)]
@@ -75,8 +88,6 @@ class MutantKiller:
             self._work[mutant.id] += len(reaching)
             if any(self._kill(search, mutant, trial) for trial in suspects):
                 search.idle = 0
-            if self._work[mutant.id] > _PATIENCE:
-                del self._alive[mutant.id]
 
     @contextlib.contextmanager
     def _mutated(self, mutant: Mutant) -> Iterator[None]:
@@ -90,7 +101,9 @@ class MutantKiller:
         """By one of the cases that have been recorded since this was last asked."""
         cases = self._shared.cases[self._cases_met[mutant.id] :]
         self._cases_met[mutant.id] += len(cases)
-        reaching = [case for case in cases if mutant.reached_by(case.covers)]
+        reaching = [
+            c for c in cases if mutant.reached_by(c.covers) and mutant.counts_for(c.subject)
+        ]
         # To freeze the clock or thaw it is slow.
         return self._fails(mutant, sorted(reaching, key=lambda case: case.decorator))
 
@@ -103,13 +116,15 @@ class MutantKiller:
     def _state(self, steps: Sequence[str]) -> object:
         """All that a run ends with, private or not. It is quick, and errs towards a difference."""
         made = self._module.attempt(steps, QUICK)
-        if made.left or "tmp_path" in made.scope or "monkeypatch" in made.scope:
+        if made.left:
             return object()  # what it did is undone by now
         names = (*variables(steps), *self._module.fixtures)
-        try:
-            data = Snapshot([made.value, *map(made.scope.get, names)]).data
-        except Exception:
-            return object()
+        data: object = None
+        if "tmp_path" not in made.scope and "monkeypatch" not in made.scope:
+            with contextlib.suppress(Exception):
+                data = Snapshot([made.value, *map(made.scope.get, names)]).data
+        if data is None:
+            return self._shared.recorder.observe(steps, (), 4 * QUICK)
         return data, repr(made.error), made.printed, made.printed_to_stderr, made.logged
 
     def _kill(self, search: SubjectSearch, mutant: Mutant, suspect: Trial) -> bool:

@@ -15,6 +15,7 @@ from pytest_lats.probes.suite.explore.orders import NoCase, SubjectOrder, Turn
 from pytest_lats.probes.suite.explore.search import Exploration, SubjectSearch
 from pytest_lats.probes.suite.explore.seeds import Seeds
 from pytest_lats.probes.suite.explore.sequences import sequence_of
+from pytest_lats.probes.suite.explore.trials import Simplifier
 from pytest_lats.probes.suite.record.isolation import Unrecordable
 from pytest_lats.probes.suite.record.looks import Observer
 from pytest_lats.probes.suite.record.promises import PossibleBug, check_example
@@ -26,11 +27,13 @@ from pytest_lats.probes.suite.subjects import Subject
 from pytest_lats.probes.values.build.terms import Term
 from pytest_lats.worker.protocol import Emit
 
-_FOR_COVERAGE = 0.6  # of the time, at most: a mutant on a line that never runs cannot be killed
+# Shares of the time that is left, at most. A mutant on a line that never runs cannot be killed.
+_FOR_FIRST_TURNS, _FOR_COVERAGE, _FOR_MUTANTS = 0.3, 0.4, 0.7
+_IDLE_PASSES = 2  # in a row with no new case, after which the search ends
 _TURN = 24  # tries: enough to pay for changing the subject
 _STALE = 100  # tries that reach nothing new, after which a subject's turns are shorter
 _PATIENCE = 700  # and after which it is given up
-_FOR_TYPICAL_USE = 72  # tries to choose a typical use from, even if the first reaches everything
+_FIRST_TURN = 120  # tries to choose a typical use from, even if the first reaches everything
 _GRACE = 2.0  # seconds for a case that was under way at the deadline
 
 
@@ -42,7 +45,7 @@ class Explore:
     orders: tuple[SubjectOrder, ...]
     seconds: float
     seed: int = 0
-    searches: bool = True  # or only takes the cases that it is given
+    passes: int = 1  # for coverage and then for mutants. With none, it only takes what it is given
     covered: frozenset[str] = frozenset()
     helpers: tuple[frozenset[str], ...] = ()
     snippets: tuple[Snippet, ...] = ()
@@ -74,38 +77,39 @@ class Explore:
         self, module: ModuleUnderTest, meter: Meter, log: ComparisonLog, end: Deadline, emit: Emit
     ) -> None:
         seeds = Seeds(module, random.Random(self.seed))
-        if self.searches:
+        if self.passes:
             seeds.take_fixtures()
             seeds.take_samples(self.samples)
             seeds.take_snippets(self.snippets, Deadline(end.left / 5))
         recorder = CaseRecorder(module, meter, Observer(module, seeds.constants))
-        shared = Exploration(seeds, recorder, log, emit, end, set(self.covered), self.helpers)
+        simplifier, covered = Simplifier(seeds.builder), set(self.covered)
+        shared = Exploration(seeds, simplifier, recorder, log, emit, end, covered, self.helpers)
         subjects = [Subject(module, order.name, order.lines) for order in self.orders]
         searches = list(map(functools.partial(SubjectSearch, shared), subjects, self.orders))
-        for search in searches:
+        for at, search in enumerate(searches):
             if not end.has_passed:
-                self._begin(search)
-        if self.searches:
-            _take_turns(searches, _has_more_to_reach, Deadline(end.left * _FOR_COVERAGE))
-            for search in searches:
-                search.idle = 0
-                _start_turn(search)
-                _guarded(search, search.record_typical_use)
-            killer = MutantKiller(shared, self.mutants)
-            _take_turns(searches, killer.has_work_for, end, killer.take_trials)
+                self._first_turn(search, end.left * _FOR_FIRST_TURNS / (len(searches) - at))
+        killer, idle = MutantKiller(shared, self.mutants), 0
+        for _ in range(self.passes):
+            found = len(shared.cases)
+            _one_pass(searches, killer, end)
+            idle = idle + 1 if len(shared.cases) == found else 0
+            if end.has_passed or idle == _IDLE_PASSES or not killer.has_survivors:
+                break
         for search in searches:
             if not search.recorded and (reason := _why_no_case(search)):
                 emit(NoCase(search.subject.name, reason))
 
-    def _begin(self, search: SubjectSearch) -> None:
-        order, seeds = search.order, search.shared.seeds
+    def _first_turn(self, search: SubjectSearch, seconds: float) -> None:
         _start_turn(search)
-        for case in order.given:
+        for case in search.order.given:
             _guarded(search, functools.partial(_take, search, case))
-        if self.searches:
+        if self.passes:
             _guarded(search, functools.partial(self._line_up, search))
-            for call in seeds.calls[order.name][:20]:
+            for call in search.shared.seeds.calls[search.order.name][:20]:
                 search.add(sequence_of(call), Provenance.SHOWN)
+            _take_steps(search, _FIRST_TURN, Deadline(seconds))
+            _guarded(search, search.end_first_turn)
 
     def _line_up(self, search: SubjectSearch) -> None:
         order, read = search.order, search.shared.seeds.read
@@ -117,28 +121,43 @@ class Explore:
             search.add(read([call]), Provenance.DRAWN)
 
 
-def _has_more_to_reach(search: SubjectSearch) -> bool:
-    if search.order.is_untested and search.tries < _FOR_TYPICAL_USE:
-        return True
-    return search.idle < _PATIENCE and search.has_more_to_reach
+def _one_pass(searches: Sequence[SubjectSearch], killer: MutantKiller, end: Deadline) -> None:
+    def has_gaps(search: SubjectSearch) -> bool:
+        return search.idle < _PATIENCE and search.aim_at_gaps()
+
+    for search in searches:
+        search.start_afresh()
+    _take_turns(
+        searches, has_gaps, Deadline(end.left * _FOR_COVERAGE), SubjectSearch.record_typical_use
+    )
+    for search in searches:
+        search.idle = 0
+    killer.start_afresh()
+    _take_turns(
+        searches, killer.has_work_for, Deadline(end.left * _FOR_MUTANTS), killer.take_trials
+    )
 
 
 def _take_turns(
     searches: Sequence[SubjectSearch],
     goes_on: Callable[[SubjectSearch], bool],
     end: Deadline,
-    after_turn: Callable[[SubjectSearch], None] = lambda _: None,
+    after_turn: Callable[[SubjectSearch], None],
 ) -> None:
     while searches := [search for search in searches if goes_on(search) and not search.is_hopeless]:
         for search in searches:
             if end.has_passed:
                 return
-            turn = Deadline(2 * end.left / len(searches))
             _start_turn(search)
-            for _ in range(_TURN if search.idle < _STALE else _TURN // 3):
-                if not (turn.has_passed or search.is_hopeless):
-                    _guarded(search, search.step)
+            tries = _TURN if search.idle < _STALE else _TURN // 3
+            _take_steps(search, tries, Deadline(2 * end.left / len(searches)))
             _guarded(search, functools.partial(after_turn, search))
+
+
+def _take_steps(search: SubjectSearch, tries: int, end: Deadline) -> None:
+    for _ in range(tries):
+        if not (end.has_passed or search.is_hopeless):
+            _guarded(search, search.step)
 
 
 def _start_turn(search: SubjectSearch) -> None:

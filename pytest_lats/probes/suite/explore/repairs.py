@@ -17,10 +17,10 @@ from pytest_lats.probes.suite.explore.steering import with_key
 from pytest_lats.probes.suite.record.isolation import CHDIR
 from pytest_lats.probes.suite.running.module import QUICK, Attempt, ModuleUnderTest
 from pytest_lats.probes.values import effects
-from pytest_lats.probes.values.build import from_uses, stand_ins
+from pytest_lats.probes.values.build import stand_ins
 from pytest_lats.probes.values.build.builder import Builder
 from pytest_lats.probes.values.build.signatures import parameters
-from pytest_lats.probes.values.build.terms import Slot, Term
+from pytest_lats.probes.values.build.terms import Term
 
 _VIEWS = ("dict_keys", "dict_values", "dict_items", "KeysView", "ValuesView", "ItemsView")
 _ENDLESS = 40  # items
@@ -34,7 +34,7 @@ def mended(sequence: Term, made: Attempt, generator: SequenceGenerator) -> Term 
         failed = statements(sequence)[made.at]
         at = next((at for at, step in enumerate(sequence.parts) if step.text == failed), None)
         if at is not None and at != place_of_object(sequence):
-            return sequence.with_parts(sequence.parts[:at] + sequence.parts[at + 1 :])
+            return sequence.without(at)
     if isinstance(error, KeyError) and error.args and type(key := error.args[0]) is str:
         if key.isupper() and "environ" in builder.clues.words:
             return sequence_of(generator.set_variable(key), *sequence.parts)
@@ -46,16 +46,7 @@ def mended(sequence: Term, made: Attempt, generator: SequenceGenerator) -> Term 
             return sequence_of(
                 Term(f"(tmp_path / {name!r}).write_text(", (text,), ")"), *sequence.parts
             )
-    if isinstance(error, AttributeError) and error.name and type(error.obj) in (int, str, float):
-        for position, term in sequence.walk():
-            if type(term.value) is type(error.obj) and term.value == error.obj and term.slot:
-                term.slot.uses.attributes.add(error.name)
-                return sequence.put(position, _with_attribute(builder, error.name, term.slot))
     return None
-
-
-def _with_attribute(builder: Builder, name: str, slot: Slot) -> Term:
-    return from_uses.having(builder, frozenset([name]), slot, 1)
 
 
 def consumed(sequence: Term, made: Attempt, module: ModuleUnderTest) -> Term | None:

@@ -1,32 +1,31 @@
 """One subject's search: try sequences, keep those that reach something new, and change those.
 
 This is coverage-guided fuzzing. What counts as new is a line, a branch, or an outcome of one of the
-code's comparisons. A sequence becomes a case if it reaches a new line or branch.
+code's comparisons. A sequence becomes a case if it reaches a new line or branch. In the first turn
+the cases are held back until the typical use is known, since they are written to be like it.
 """
 
 import builtins
-import enum
 import itertools
 import keyword
-import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
-from pytest_lats.probes.suite.cases import Case, Provenance, snake_case
+from pytest_lats.probes.suite.cases import Case, Provenance, line_of, snake_case
 from pytest_lats.probes.suite.explore import changes, repairs, sequences
 from pytest_lats.probes.suite.explore.changes import Parent
-from pytest_lats.probes.suite.explore.comparisons import Compared, ComparisonLog, Guard
+from pytest_lats.probes.suite.explore.comparisons import ComparisonLog, Guard
 from pytest_lats.probes.suite.explore.orders import SubjectOrder
 from pytest_lats.probes.suite.explore.seeds import Seeds
 from pytest_lats.probes.suite.explore.sequences import IT, SequenceGenerator, statements
-from pytest_lats.probes.suite.explore.steering import Steering, distance, outcome
+from pytest_lats.probes.suite.explore.steering import Steering, distance
+from pytest_lats.probes.suite.explore.trials import Simplifier, Trial
 from pytest_lats.probes.suite.record.errors import is_expected
 from pytest_lats.probes.suite.record.isolation import Unrecordable, check_isolation
 from pytest_lats.probes.suite.record.recorder import CaseRecorder
 from pytest_lats.probes.suite.running.forks import Deadline
-from pytest_lats.probes.suite.running.module import PATIENT, QUICK, Attempt
+from pytest_lats.probes.suite.running.module import PATIENT, QUICK
 from pytest_lats.probes.suite.subjects import Subject
 from pytest_lats.probes.values.build.from_hints import defies_its_hint
 from pytest_lats.probes.values.build.terms import Term
@@ -36,12 +35,11 @@ from pytest_lats.worker.protocol import Emit
 _MOST_REPAIRS = 4  # in a row: enough for a folder, a file and a key or two
 _MOST_AIMED = 24  # sequences from the comparisons of one run, which is one turn's worth
 _MOST_AIMS, _MOST_DESCENTS = 4, 3  # at one comparison, which may not depend on the input at all
-_MOST_SIMPLER = 12  # tries to shorten one sequence
+_MOST_SIMPLER = 24  # tries to simplify one sequence: about two for each of its parts
 _MOST_TIMEOUTS = 15  # each costs as much as a hundred other tries
 _TRIES_IN_A_RECORDING = 12  # what it costs
 _MOST_TRIALS = 48  # that wait to meet the mutants, beside those that did something new
-# A value at the edge of its domain: zero, one, negative, empty, or a string with no word in it.
-_EDGE = re.compile(r"(^|[= ])(-|[01]$|[01]\.0$|None$|\[\]|\{\}|\w*\(('0\.0*')?\)|b?'\W*')")
+_MOST_TYPICAL = 4  # candidates for the typical use, as the best may not be recordable
 
 
 @dataclass
@@ -49,6 +47,7 @@ class Exploration:
     """What the searches of one module share."""
 
     seeds: Seeds
+    simplifier: Simplifier
     recorder: CaseRecorder
     log: ComparisonLog
     emit: Emit
@@ -58,30 +57,6 @@ class Exploration:
     cases: list[Case] = field(default_factory=list)
     # Sequences that leave an object in some state, for any of its methods to go on from.
     prefixes: dict[type, list[Term]] = field(default_factory=lambda: defaultdict(list))
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """One run of a sequence. ``covers`` and ``compared`` are of its last step."""
-
-    sequence: Term
-    provenance: Provenance
-    made: Attempt
-    covers: frozenset[str]
-    compared: list[Compared]
-    is_sound: bool  # it returned, or raised on purpose
-
-    @cached_property
-    def features(self) -> frozenset[object]:
-        """Its goals, and the outcomes of its comparisons."""
-        return frozenset((*self.covers, *((each.guard, outcome(each)) for each in self.compared)))
-
-    @property
-    def answer(self) -> set[str]:
-        """A function that gives a truth value or an enum's member should be seen to give each."""
-        value = self.made.value
-        is_answer = isinstance(value, bool | enum.Enum) and not self.sequence.has_odd
-        return {str(value)} if is_answer and not self.made.error else set()
 
 
 class SubjectSearch:
@@ -95,6 +70,7 @@ class SubjectSearch:
         self.crashes: Counter[str] = Counter()  # by the class of the error
         self.faults: Counter[str] = Counter()  # errors outside any case
         self.recorded = set(order.reached)  # the goals that its cases reach
+        self.reached: set[str] = set()  # by its sound trials
         self.wanted: set[str] = set()  # lines to stay near
         self.trials: list[Trial] = []  # that could be cases, and have not met the mutants
         self.tries = 0
@@ -109,6 +85,9 @@ class SubjectSearch:
         self._to_descend: deque[tuple[Term, Guard, float]] = deque()
         self._waiting: deque[tuple[Term, Provenance]] = deque()
         self._typical: list[Trial] = []  # the most typical first
+        self._faults_of_typical = 3  # see `record_typical_use`; more than any trial has
+        self._held: list[Trial] | None = []  # until the first turn has ended
+        self._checks: dict[tuple[str, ...], set[str]] = defaultdict(set)  # that kill, by input
 
     def enter(self) -> None:
         """Make the shared builder and clock this subject's."""
@@ -122,13 +101,19 @@ class SubjectSearch:
     def is_hopeless(self) -> bool:
         return self._timeouts > _MOST_TIMEOUTS
 
-    @property
-    def has_more_to_reach(self) -> bool:
-        """In its own body, or in a helper that it has run."""
-        if not self.recorded or not self.order.goals <= self.shared.covered:
-            return True
+    def aim_at_gaps(self) -> bool:
+        """Returns whether there are any: in its own body, or in a helper that it has run."""
         helpers = (goals for goals in self.shared.helpers if not self._features.isdisjoint(goals))
-        return any(not goals <= self.shared.covered for goals in helpers)
+        missed = self.order.goals.union(*helpers) - self.shared.covered
+        self.wanted = {str(line_of(goal)) for goal in missed} & self._features
+        lacks_typical_use = self.order.is_untested and self._faults_of_typical > 0
+        return bool(missed) or not self.recorded or lacks_typical_use
+
+    def start_afresh(self) -> None:
+        """Go on from the sequences that are known, as if nothing had been tried in vain."""
+        self.idle = 0
+        self._aims.clear()
+        self._descents.clear()
 
     def step(self) -> None:
         chance = self._builder.chance
@@ -139,15 +124,22 @@ class SubjectSearch:
         elif self._to_descend and chance.random() < 0.3:
             self._descend()
         elif self._parents and chance.random() < 0.7:
-            # The later parents are the ones that went further.
-            parents = self._parents[chance.choice([0, len(self._parents) // 2]) :]
-            parent = chance.choice([p for p in parents if p.covers & self.wanted] or parents)
+            parent = self._parent()
             self.try_sequence(changes.changed(parent, self.generator), parent.provenance)
         elif sequence := self.generator.generate(self._prefixes()):
             if len(sequence.parts) > 1 and chance.random() < 0.4:
                 sequence = changes.with_reused_value(sequence, (), chance)
             has_examples = bool(self.order.examples)  # which show the domain better than hints do
             self.try_sequence(sequence, Provenance.NUDGED if has_examples else Provenance.DRAWN)
+
+    def _parent(self) -> Parent:
+        """Each wanted line has the same chance, however few sequences reach it."""
+        chance, parents = self._builder.chance, self._parents
+        if self.wanted and chance.random() < 0.8:
+            line = chance.choice(sorted(self.wanted))
+            parents = [parent for parent in parents if line in parent.covers] or parents
+        # The later parents are the ones that went further.
+        return chance.choice(parents[chance.choice([0, len(parents) // 2]) :])
 
     def _prefixes(self) -> list[Term]:
         if not self.generator.needs_object or not self.generator.classes:
@@ -197,71 +189,89 @@ class SubjectSearch:
             return
         is_new = not trial.features <= self._features
         self._features |= trial.features
-        kept = self._keep(trial, is_new=is_new) if trial.is_sound else None
+        kept = None
+        if trial.is_sound:
+            self._note_success(trial, is_new=is_new)
+            if self._held is None or not trial.provenance.is_generated:
+                kept = self._keep(trial)
+            else:
+                self._held.append(trial)
         if (kept or is_new) and not isinstance(trial.made.error, Timeout | MemoryError):
             self._go_on_from(kept or trial)
 
-    def _keep(self, trial: Trial, *, is_new: bool) -> Trial | None:
+    def _note_success(self, trial: Trial, *, is_new: bool) -> None:
+        self.reached |= trial.covers
+        if trial.sequence.has_odd:
+            return
+        if is_new or len(self.trials) < _MOST_TRIALS:
+            self.trials.append(trial)
+        if not trial.made.error and self._faults_of_typical:
+            self._typical = sorted([*self._typical, trial], key=self._oddness)[:_MOST_TYPICAL]
+
+    def end_first_turn(self) -> None:
+        held, self._held = self._held or [], None
+        self.record_typical_use()
+        for trial in sorted(held, key=lambda trial: (trial.sequence.has_odd, self._oddness(trial))):
+            if not self.shared.deadline.has_passed:
+                self._keep(trial)
+
+    def _shown_by(self, trial: Trial) -> set[str]:
+        """What a case of it would add to the suite, if this subject had no other."""
+        own = trial.covers & self.order.goals
+        shown = {*own, *(trial.covers - self.shared.covered)}
+        if self.order.is_untested and not trial.made.error:
+            shown |= trial.answer | {f"{goal} with no error" for goal in own}
+        return shown
+
+    def _keep(self, trial: Trial) -> Trial | None:
         """Record the trial if it adds anything, and return it as it was recorded."""
-        if not trial.sequence.has_odd:
-            if is_new or len(self.trials) < _MOST_TRIALS:
-                self.trials.append(trial)
-            if self.order.is_untested and not trial.made.error:
-                self._typical = sorted([*self._typical, trial], key=self._oddness)[:3]
-        gain = {*(trial.covers - self.shared.covered), *(trial.covers & self.order.goals)}
-        gain = (gain | trial.answer if self.order.is_untested else gain) - self.recorded
+        gain = self._shown_by(trial) - self.recorded
         if trial.provenance.is_generated and not gain:
             return None
-        for each in self.simplest_first(trial, lambda other: gain <= other.covers | other.answer):
+        for each in self.simplest_first(trial, lambda other: gain <= self._shown_by(other)):
             if case := self.record(each):
                 self.note_case(case)
-                self.recorded |= each.answer
                 self.idle = 0
                 return each
         return None
 
     def _oddness(self, trial: Trial) -> tuple[int, ...]:
-        """How far it is from showing what the subject is for. The first difference decides."""
-        made, terms = trial.made, [term for _, term in trial.sequence.walk()]
-        is_empty = type(made.value).__module__ == "builtins" and not made.value
-        return (
-            bool(made.logged or made.warned or made.printed_to_stderr),  # a complaint
-            is_empty and self.subject.returns,
-            trial.sequence.has_garbled,
-            0 if self.subject.returns else -len(trial.covers),  # or a procedure may do nothing
-            sum(bool(term.slot and not term.slot.is_required) for term in terms),
-            not any(term.text in self._builder.shown for term in terms),
-            sum(bool(_EDGE.search(term.label + term.text)) for term in terms if not term.parts),
-            -len(trial.covers),
-            len(trial.sequence.text),
-        )
+        oddness = trial.oddness(self._builder, returns=self.subject.returns)
+        return *oddness, len(trial.sequence.text)
 
     def record_typical_use(self) -> None:
-        for trial in self._typical:
-
-            def is_plainer(other: Trial, than: Trial = trial) -> bool:
-                return not other.made.error and self._oddness(other) < self._oddness(than)
-
-            for case in filter(None, map(self.record, self.simplest_first(trial, is_plainer))):
-                self.note_case(replace(case, is_typical=True))
+        """Once more, if the first complained or gave nothing and a later one does not."""
+        candidates, self._typical = self._typical, []
+        for trial in candidates:
+            oddness = self._oddness(trial)[:-1]
+            if oddness[0] >= self._faults_of_typical:
                 return
+
+            def is_no_odder(other: Trial, than: tuple[int, ...] = oddness) -> bool:
+                return not other.made.error and self._oddness(other)[:-1] <= than
+
+            for each in self.simplest_first(trial, is_no_odder):
+                if case := self.record(each, is_typical=True):
+                    self.shared.simplifier.take_as_usual(each.sequence)
+                    self._faults_of_typical = oddness[0]
+                    self.note_case(replace(case, is_typical=self.order.is_untested))
+                    return
 
     def simplest_first(self, trial: Trial, does_as_well: Callable[[Trial], bool]) -> list[Trial]:
         """The trial simplified, and then as it is: an option may be what makes it steady."""
         if not trial.provenance.is_generated:
             return [trial]
-
-        def others(sequence: Term) -> Iterator[Term]:
-            tidier = changes.tidier(sequence, self._builder)
-            return itertools.chain(changes.shorter(sequence), changes.simpler(sequence), tidier)
-
-        best, waiting = trial, others(trial.sequence)
+        plainer = self.shared.simplifier.plainer
+        best, waiting, failures = trial, plainer(trial.sequence), 0
         for _ in range(_MOST_SIMPLER):
             if (sequence := next(waiting, None)) is None:
                 break
             other = self.run(sequence, trial.provenance)
             if other.is_sound and does_as_well(other):
-                best, waiting = other, others(sequence)
+                # The changes that have failed so far would most likely fail again.
+                best, waiting = other, itertools.islice(plainer(sequence), failures, None)
+            else:
+                failures += 1
         return list(dict.fromkeys([best, trial]))
 
     def steps(self, trial: Trial) -> tuple[str, ...]:
@@ -276,21 +286,24 @@ class SubjectSearch:
         named = (step.replace(IT, name) for step in steps)
         return tuple(step for step in named if step != f"{name} = {name}")
 
-    def record(self, trial: Trial, wanted: str = "") -> Case | None:
+    def record(self, trial: Trial, wanted: str = "", *, is_typical: bool = False) -> Case | None:
+        """``wanted`` is an observation to check, beside those wanted of this input before."""
         sequence, provenance, seconds = trial.sequence, trial.provenance, trial.made.seconds
         if provenance.is_generated and (sequence.has_odd or sequence.has_garbled):
             provenance = Provenance.ODD if sequence.has_odd else Provenance.NUDGED
         *setup, call = self.steps(trial)
         draft = Case(self.subject.name, call, tuple(setup), provenance, steps=statements(sequence))
-        draft = replace(draft, decorator=self.decorator, seconds=seconds)
+        draft = replace(draft, decorator=self.decorator, seconds=seconds, is_typical=is_typical)
+        checks = self._checks[draft.steps] | {wanted}
         try:
-            case = self.shared.recorder.record(self.subject, draft, QUICK + seconds, wanted)
+            case = self.shared.recorder.record(self.subject, draft, QUICK + seconds, checks)
         except Unrecordable as refusal:
             self.refusals[str(refusal)] += 1
             self.idle += _TRIES_IN_A_RECORDING
             self._module.set_clock(self.decorator)
             return None
-        self.decorator = case.decorator
+        self.decorator, self._checks[draft.steps] = case.decorator, checks
+        self.recorded |= self._shown_by(trial)
         if not trial.made.error:
             self._builder.learn(sequence)
         return case
@@ -324,12 +337,15 @@ class SubjectSearch:
                 self.add(longer, Provenance.DRAWN)
         # The last comparisons are the ones that stopped it.
         last = reversed({each.guard: each for each in trial.compared}.values())
-        open_ones = [each for each in last if self._aims[each.guard] < _MOST_AIMS]
-        self._aims.update(each.guard for each in open_ones)
-        aimed = (self._steering.substitutions(sequence, each) for each in open_ones)
-        untried = (s for s in itertools.chain(*aimed) if statements(s) not in self._tried)
-        for each in itertools.islice(untried, _MOST_AIMED):
-            self.add(each, provenance)
+        room = _MOST_AIMED
+        for compared in last:
+            if self._aims[compared.guard] < _MOST_AIMS:
+                aimed = self._steering.substitutions(sequence, compared)
+                untried = (each for each in aimed if statements(each) not in self._tried)
+                new = [(each, provenance) for each in itertools.islice(untried, room)]
+                self._aims[compared.guard] += bool(new)
+                self._waiting += new
+                room -= len(new)
         for compared in reversed(trial.compared):
             guard, gap = compared.guard, distance(compared)
             if gap and not self._is_settled(guard) and self._descents[guard] < _MOST_DESCENTS:

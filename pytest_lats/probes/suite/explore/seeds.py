@@ -17,7 +17,8 @@ from pytest_lats.probes.suite.subjects import Subject
 from pytest_lats.probes.values.build.builder import Builder
 from pytest_lats.probes.values.build.catalog import Catalog
 from pytest_lats.probes.values.build.reading import read_statement, read_value
-from pytest_lats.probes.values.build.terms import UNKNOWN, Term
+from pytest_lats.probes.values.build.terms import Term
+from pytest_lats.probes.values.hints import UNKNOWN
 
 _DEEPEST_ITEM = 3  # as in `parse(text)[0][2][1]`
 

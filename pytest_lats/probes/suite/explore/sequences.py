@@ -11,7 +11,7 @@ from typing import Any
 
 from pytest_lats.probes.suite.record.looks import attributes, is_query
 from pytest_lats.probes.suite.subjects import Subject
-from pytest_lats.probes.values.build import from_hints
+from pytest_lats.probes.values.build import from_hints, stand_ins
 from pytest_lats.probes.values.build.builder import Builder
 from pytest_lats.probes.values.build.signatures import parameters
 from pytest_lats.probes.values.build.terms import Slot, Term
@@ -171,7 +171,10 @@ class SequenceGenerator:
     def set_variable(self, name: str) -> Term:
         slot = self._object.inner(name.lower(), str)
         value = self.builder.draw(slot)
-        if not isinstance(value.value, str) or self.builder.sometimes(0.4):
+        if self.builder.sometimes(0.3):  # a variable often names a settings file
+            value = Term("str(", (stand_ins.path(self.builder, Slot("path")),), ")")
+            value = replace(value, slot=slot, garbled=True)  # so that it goes unless it is needed
+        elif not isinstance(value.value, str) or self.builder.sometimes(0.4):
             value = replace(self.builder.literal(self.chance.choice(["1", "80", "yes"])), slot=slot)
         return Term(f"monkeypatch.setenv({name!r}, ", (value,), ")")
 

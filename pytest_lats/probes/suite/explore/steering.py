@@ -11,7 +11,8 @@ from typing import Any
 from pytest_lats.probes.suite.explore.comparisons import Compared, Guard, Relation
 from pytest_lats.probes.values.build import from_hints, from_uses
 from pytest_lats.probes.values.build.builder import Builder
-from pytest_lats.probes.values.build.terms import UNKNOWN, Position, Slot, Term
+from pytest_lats.probes.values.build.terms import Position, Slot, Term
+from pytest_lats.probes.values.hints import UNKNOWN
 
 _NUMBERS = (int, float, Decimal)
 _PLAIN = (*_NUMBERS, bool, str, bytes, type(None))

@@ -1,5 +1,6 @@
 """Which errors a test may expect, and by which words."""
 
+import ast
 import functools
 import re
 import traceback
@@ -37,21 +38,17 @@ def is_expected(error: BaseException, subject: Subject, covers: Set[str]) -> boo
 
 def gist(error: BaseException, filename: str) -> str:
     """The longest run of plain words in the message that the source spells out too."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    source = _source(filename) + (_source(frame.filename) if is_deliberate(error) else b"")
-    best = ""
-    for run in re.findall(r"[A-Za-z_][\w ,'-]*", str(error)[:200], re.ASCII):
-        words = run.split(" ")[:12]
-        for start in range(len(words)):
-            for end in range(start + 1, min(len(words), start + 6) + 1):
-                phrase = " ".join(words[start:end]).strip(" ,'")
-                # One word may be in the file by chance, so it must be in the statement.
-                spelt = phrase.encode() in source if " " in phrase else phrase in str(frame.line)
-                if len(phrase) > len(best) and spelt:
-                    best = phrase
-    return best if len(best) > 3 else ""
+    phrases = _phrases(filename)
+    if is_deliberate(error):
+        phrases = phrases | _phrases(traceback.extract_tb(error.__traceback__)[-1].filename)
+    message = str(error)
+    return max(sorted(each for each in phrases if each in message), key=len, default="")
 
 
 @functools.cache
-def _source(filename: str) -> bytes:
-    return Path(filename).read_bytes()
+def _phrases(filename: str) -> set[str]:
+    """Those in the file's strings, between the places where a value is filled in."""
+    nodes = ast.walk(ast.parse(Path(filename).read_bytes()))
+    texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+    fixed = re.sub(r"%(\(\w+\))?\w|\{.*?\}", "\n", "\n".join(texts))
+    return set(re.findall(r"[A-Za-z_][\w ,'-]{2,}\w", fixed, re.ASCII))

@@ -18,7 +18,7 @@ NO_FREEZER = (
     "add freezegun or time-machine to its test dependencies"
 )
 
-_OWN_ENVIRONMENT = "monkeypatch.setattr(os, 'environ', {})"
+OWN_ENVIRONMENT = "monkeypatch.setattr(os, 'environ', {})"
 _ROUNDS = 5  # each isolates what the last one showed
 _MOST_VARIABLES = 4  # in one round; code that reads dozens is configured, not called
 
@@ -72,7 +72,7 @@ def _improved(module: ModuleUnderTest, given: Isolated, made: Attempt) -> Isolat
     if Leftover(ENVIRONMENT) in made.left or effects.ADDRESS in made.touched:
         # It sets variables, or reads them all. Either way it gets an environment of its own.
         module.names.setdefault("os", os)
-        before.append(_OWN_ENVIRONMENT)
+        before.append(OWN_ENVIRONMENT)
         patched.append("os.environ")
     else:
         unset = _unpinned(given.statements, made)[:_MOST_VARIABLES]
@@ -89,7 +89,7 @@ def _improved(module: ModuleUnderTest, given: Isolated, made: Attempt) -> Isolat
     if not new:
         return given
     kept = [
-        line for line in given.statements if _OWN_ENVIRONMENT not in new or ".delenv(" not in line
+        line for line in given.statements if OWN_ENVIRONMENT not in new or ".delenv(" not in line
     ]
     return replace(given, statements=(*new, *kept), patched=(*given.patched, *patched))
 

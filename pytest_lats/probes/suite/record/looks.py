@@ -42,13 +42,26 @@ class Observer:
 
         def known(part: Any) -> str | None:
             if folder and issubclass(type(part), str | Path) and folder.name in str(part):
-                below = Path(part).relative_to(folder).as_posix()  # raises for any other mention
-                path = "tmp_path" if below == "." else f"tmp_path / {below!r}"
-                return path if isinstance(part, Path) else f"str({path})"
+                return self._below(folder, part, made)
             return self._constants.get(id(part)) or self._from_table(part, made)
 
         text = spell(value, self._names, roughly=True, known=known)
         return None if text is None or "float('nan')" in text else text
+
+    def _below(self, folder: Path, value: str | Path, made: Attempt) -> str:
+        """A path below ``tmp_path``, or a text with such paths, by the test's own variables."""
+        own = [name for name in made.scope if name not in self._names and name != "result"]
+        paths = {str(made.scope[n]): n for n in own if issubclass(type(made.scope[n]), Path)}
+        if str(value).startswith(str(folder)) and " " not in str(value):
+            below = Path(value).relative_to(folder).as_posix()
+            path = paths.get(str(value), f"tmp_path / {below!r}")
+            return path if isinstance(value, Path) else f"str({path})"
+        text = repr(value).replace("{", "{{").replace("}", "}}")
+        for path in sorted(paths, key=len, reverse=True):
+            text = text.replace(path, f"{{{paths[path]}}}")
+        if folder.name in text:
+            raise ValueError(text)
+        return f"f{text}"
 
     def _from_table(self, value: Any, made: Attempt) -> str | None:
         """``{**DEFAULTS, 'size': 3}`` for a dict that is mostly one of the module's constants."""

@@ -7,7 +7,7 @@ source of its value. A case checks the result, and whatever its last step change
 import ast
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, replace
 
 from pytest_lats.probes.suite.cases import Case
@@ -33,6 +33,7 @@ ERROR = "error"  # the one observation of statements that raise
 
 _MOST_CHECKS = 6  # of a result, and again of what changed: past that, a test is not read
 _LONGEST_MESSAGE = 120  # characters of an error that are matched, where its gist is not enough
+_A_PATH = "<path>"
 _LOG_ALL = "caplog.set_level('DEBUG')"
 _OF_THE_RESULT = re.compile(r"\bresult\b")
 
@@ -43,10 +44,10 @@ class CaseRecorder:
     meter: Meter
     observer: Observer
 
-    def record(self, subject: Subject, draft: Case, seconds: float, wanted: str = "") -> Case:
+    def record(self, subject: Subject, draft: Case, seconds: float, wanted: Set[str]) -> Case:
         """``draft`` has only the input. An error in its last step is taken to be expected.
 
-        ``wanted`` is an observation to check in any case.
+        ``wanted`` are observations to check in any case.
         """
         if max(map(len, (*draft.setup, draft.call))) > LONGEST:
             raise Unrecordable("its input is too long to read")
@@ -96,21 +97,22 @@ class CaseRecorder:
             seen.update(observer.look_at_output(made))
 
         made = self.module.attempt(statements, seconds, then=look)
-        return {ERROR: f"{type(made.error).__name__}: {made.error}"} if made.error else seen
+        return {ERROR: f"{type(made.error).__name__}: {_message(made)}"} if made.error else seen
 
-    def _raising(self, case: Case, made: Attempt, wanted: str) -> Case:
+    def _raising(self, case: Case, made: Attempt, wanted: Set[str]) -> Case:
         assert made.error
         kind = type(made.error)
         raises = self.observer.spell(kind, made)
         message = gist(made.error, self.module.filename)
-        if wanted == ERROR and self.observer.spell(whole := str(made.error), made) == repr(whole):
-            message = "^" + re.sub(r"([][\\.^$*+?{}|()])", r"\\\1", whole[:_LONGEST_MESSAGE])
+        whole = _message(made)[:_LONGEST_MESSAGE]
+        if ERROR in wanted and self.observer.spell(whole, made) == repr(whole):
+            message = "^" + re.sub(r"([][\\.^$*+?{}|()])", r"\\\1", whole).replace(_A_PATH, ".*")
         if made.in_setup or raises is None or (kind is Exception and not message):
             raise Unrecordable(f"it raises {kind.__name__}, which a test cannot name")
         return replace(case, raises=raises, message=message)
 
     def _returning(
-        self, subject: Subject, case: Case, patched: Sequence[str], made: Attempt, wanted: str
+        self, subject: Subject, case: Case, patched: Sequence[str], made: Attempt, wanted: Set[str]
     ) -> Case:
         steps = (*case.setup, case.call)
         *setup, call = with_named_arguments(steps, subject)
@@ -123,8 +125,12 @@ class CaseRecorder:
         checks = _first({view: text for view, text in state.items() if before.get(view) != text})
         if made.value is not None or (subject.returns and is_expression(call)):
             checks = self._of_result(subject, made, result) | checks
-        if wanted in after:
-            checks[wanted] = after[wanted]
+        for view in state:
+            if view in wanted and before.get(view) == state[view]:
+                case = replace(
+                    case, unchanged=re.findall(r"\w+", view.removesuffix(".read_text()"))[-1]
+                )
+        checks |= {view: text for view, text in after.items() if view in wanted}
         if not checks and "logging" in self.module.names and _LOG_ALL not in setup:
             # What is logged below a warning is checked only where it is all that happens.
             logging = (_LOG_ALL, *case.setup)
@@ -132,10 +138,8 @@ class CaseRecorder:
                 return self._returning(subject, replace(case, setup=logging), patched, made, wanted)
         if not checks and is_expression(call) and (subject.can_raise or made.warned):
             checks = {"result": "None"}  # as a validator accepts an input by not raising
-        # Where nothing changes, the fullest view of the state shows that.
-        checks = checks or dict(sorted(state.items(), key=_fullness)[-1:])
         if not checks:
-            raise Unrecordable("it returns nothing and changes nothing that a test can see")
+            case, checks = replace(case, unchanged="everything"), _fullest(subject, case, state)
         looked_at = set(re.findall(r"\w+", " ".join(checks)))
         *setup, call = with_named_arguments(steps, subject, looked_at)
         return self._checking(replace(case, setup=tuple(setup), call=call), checks, made)
@@ -184,9 +188,24 @@ def _without_unused_variables(case: Case) -> Case:
     return replace(case, setup=setup)
 
 
-def _fullness(observation: tuple[str, str]) -> tuple[bool, int]:
-    view, value = observation
-    return not view.endswith(".read_text()"), len(value)  # an input file shows least
+def _message(made: Attempt) -> str:
+    """Of its error, less any path below ``tmp_path``, which is another in each run."""
+    folder = made.scope.get("tmp_path")
+    if folder is None:
+        return str(made.error)
+    return re.sub(rf"{re.escape(str(folder))}[\w./\\-]*", _A_PATH, str(made.error))
+
+
+def _fullest(subject: Subject, case: Case, state: Seen) -> Seen:
+    """The view that best shows that nothing has changed. For a method it is one of the object."""
+    own = set(variables(case.setup))
+    if subject.owner:
+        views = [view for view in state if not own.isdisjoint(re.findall(r"\w+", view))]
+        state = {view: state[view] for view in views if not view.endswith(".read_text()")}
+    if case.is_typical or not state:
+        raise Unrecordable("it returns nothing and changes nothing that a test can see")
+    view = max(state, key=lambda view: len(state[view]))
+    return {view: state[view]}
 
 
 def _is_unidiomatic(call: str) -> bool:
