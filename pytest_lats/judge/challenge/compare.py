@@ -15,6 +15,7 @@ from pytest_lats.probes.challenge.messages import (
     NOTHING,
     NUMBER,
     CallEnding,
+    CallResult,
     InputKind,
 )
 
@@ -110,10 +111,15 @@ def _how_it_is_worse(row: Row, rows: Sequence[Row], mended: Sequence[Row]) -> Wo
     same_function = [each for each in rows if each.input.callee == row.input.callee]
     changed_before = {name for each in same_function for name in each.old.changed_arguments}
     # A test asks for it if that is all that it gets from the patch.
-    is_asked_for = any(each.new.changed_arguments and _same_value(each) for each in mended)
-    if set(new.changed_arguments) - changed_before and not is_asked_for:
+    is_asked_for = any(_side_effects(each.new) and _same_value(each) for each in mended)
+    if _side_effects(new) - changed_before and not is_asked_for:
         return Worse.ARGUMENT
     return None
+
+
+def _side_effects(result: CallResult) -> set[str]:
+    """The arguments that a call changes by the way. For a procedure, that is its whole job."""
+    return set() if result.kind == NOTHING else set(result.changed_arguments)
 
 
 def _is_accident(row: Row, rows: Sequence[Row]) -> bool:

@@ -1,6 +1,5 @@
-"""From a challenge's rows to evidence, in words."""
+"""Turn a challenge's rows into evidence. ``compare`` decides, and this puts it into words."""
 
-import re
 from collections.abc import Sequence
 
 from pytest_lats.judge.challenge import compare, showing
@@ -8,6 +7,7 @@ from pytest_lats.judge.challenge.rows import Row, simplest_first
 from pytest_lats.judge.challenge.run import Challenge
 from pytest_lats.judge.evidence import Comparison, Dispute, Objection
 from pytest_lats.patch.patch import Patch
+from pytest_lats.phrases import some
 from pytest_lats.probes.challenge.messages import CallResult
 from pytest_lats.result import ChangedResult
 
@@ -15,14 +15,16 @@ _MOST_SHOWN = 3  # changed results, objections or names: as many as a reader tak
 
 
 def broken_hints(challenge: Challenge) -> tuple[Objection, ...]:
-    for row in compare.broken_hints(challenge.rows, challenge.stub_hints):
-        gives, _ = _contrast(challenge, row.new, row.new)
-        sentence = (
-            f"It breaks the return hint `{row.new.broken_hint}`: {showing.call(row.input)} "
-            f"gives {gives}, which is {row.new.kind}."
-        )
-        return (Objection(sentence),)
-    return ()
+    rows = compare.broken_hints(challenge.rows, challenge.stub_hints)
+    if not rows:
+        return ()
+    given, result = rows[0].input, rows[0].new
+    gives, _ = _contrast(challenge, result, result)
+    sentence = (
+        f"It breaks the return hint `{result.broken_hint}`: {showing.call(given)} "
+        f"gives {gives}, which is {result.kind}."
+    )
+    return (Objection(sentence),)
 
 
 def regressions(challenge: Challenge) -> tuple[Objection, ...]:
@@ -42,6 +44,7 @@ def regressions(challenge: Challenge) -> tuple[Objection, ...]:
 
 
 def dispute(challenge: Challenge, mutants: Sequence[Patch]) -> Dispute | None:
+    """The simplest input on which the patch and the first rival that differs disagree."""
     for at, rival in enumerate(challenge.rivals):
         for row in compare.disagreements(challenge.rows, at, challenge.trial.failing):
             ours, theirs = _contrast(challenge, row.new, row.rivals[at])
@@ -53,6 +56,7 @@ def dispute(challenge: Challenge, mutants: Sequence[Patch]) -> Dispute | None:
 
 
 def acting_alike(challenge: Challenge) -> list[Patch]:
+    """The rivals that give the patch's result on every input, where that means something."""
     rows = challenge.rows
     return [
         rival
@@ -72,15 +76,13 @@ def comparison(challenge: Challenge) -> Comparison:
     answered = [row for row in rows if row.is_generated and row.new.key]
     changed = [row for row in answered if row.is_changed]
     crash = test = ""
-    for row in compare.new_crashes(rows):
-        crash = f"{showing.call(row.input)} {showing.contrast(row.new, row.new)[0]}"
-        break
+    if crashes := compare.new_crashes(rows):
+        crash = f"{showing.call(crashes[0].input)} {showing.text_of(crashes[0].new)}"
     if changed:
         row = simplest_first(changed)[0]
         before, _ = _contrast(challenge, row.old, row.new)
-        test = _test(
-            challenge, row, row.new, f"Confirm this: the old code {_did(row.old, before)}."
-        )
+        comment = f"Confirm this: the old code {_did(row.old, before)}."
+        test = _test(challenge, row, row.new, comment)
     # Two runs differ anyway where the code reads the clock.
     compared = [row for row in answered if row.old.key and not row.input.reads_clock]
     return Comparison(
@@ -106,10 +108,7 @@ def _unreached(challenge: Challenge, answered: Sequence[Row]) -> str:
             is_reached = has_effect
         if not is_reached:
             missed.append(place.name)
-    if not missed:
-        return ""
-    more = f" and {len(missed) - _MOST_SHOWN} more" if len(missed) > _MOST_SHOWN else ""
-    return f"none of them reached the change to {', '.join(missed[:_MOST_SHOWN])}{more}"
+    return f"none of them reached the change to {some(missed, _MOST_SHOWN)}" if missed else ""
 
 
 def _changed_results(challenge: Challenge) -> tuple[ChangedResult, ...]:
@@ -119,15 +118,12 @@ def _changed_results(challenge: Challenge) -> tuple[ChangedResult, ...]:
     changed = simplest_first(row for row in rows if row.is_changed)
     changed.sort(key=lambda row: row in mended)
     by_sort: dict[object, Row] = {}
-    by_shape: dict[object, Row] = {}
     for row in changed:
         sort = row.input.callee, row.old.ending, row.new.ending, row.old.kind, row.new.kind
         by_sort.setdefault(sort, row)
-        shape = (re.sub(r"\w+", "", argument.text) for argument in row.input.arguments)
-        by_shape.setdefault((sort, *shape), row)
     worse = [row for _, row in compare.regressions(rows, failing)]
     found: dict[tuple[str, str], ChangedResult] = {}
-    for row in [*worse, *by_sort.values(), *by_shape.values(), *changed]:
+    for row in [*worse, *by_sort.values(), *changed]:
         before, after = _contrast(challenge, row.old, row.new)
         if before != after:
             found.setdefault((before, after), ChangedResult(showing.call(row.input), before, after))

@@ -1,11 +1,17 @@
-"""What a patch changes, as places that a call can be seen to reach."""
+"""What a patch changes, as places that a call can be seen to reach.
+
+The two versions of a file are compared statement by statement, so that layout and comments make no
+difference. A change in a function is reached when one of its lines runs. Any other change sets a
+name, and is reached by code that reads that name, or one that the module works out from it.
+"""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_lats.patch.definitions import Function, last_name
 from pytest_lats.patch.files import SourceFile, changes
+from pytest_lats.patch.names import mentioned, walk
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.probes.challenge.messages import ChangedPlace
 
@@ -54,7 +60,7 @@ class _Step:
         node = self.node
         if isinstance(node, Function):
             return range(node.body[0].lineno, node.body[:2][-1].lineno + 1)
-        placed = [n for part in self.parts for n in ast.walk(part) if isinstance(n, ast.expr)]
+        placed = [n for n in walk(self.parts) if isinstance(n, ast.expr)]
         first = getattr(node, "lineno", min((n.lineno for n in placed), default=0))
         return range(first, max([first, *(n.end_lineno or 0 for n in placed)]) + 1)
 
@@ -126,19 +132,17 @@ def _places(
             lines.setdefault(step.owner, set()).update(step.lines)
     yield from (ChangedPlace(path, owner, frozenset(own)) for owner, own in lines.items())
 
-    feeds: dict[str, set[str]] = {}  # for a name, those that the module works out from it
-    for step in whole:
+    assignments = [step for step in whole if not step.function and _name_set_by(step.node)]
+    found = {}
+    for step in (*added, *removed):
         if not step.function and (name := _name_set_by(step.node)):
-            for node in (node for part in step.parts for node in ast.walk(part)):
-                if isinstance(node, ast.Name):
-                    feeds.setdefault(node.id, set()).add(name)
-    names = {
-        f"{step.owner}.{name}".removeprefix("."): name
-        for step in (*added, *removed)
-        if not step.function and (name := _name_set_by(step.node))
-    }
-    for qualname, name in names.items():
-        yield ChangedPlace(path, qualname, read_as=_derived_from(name, feeds))
+            found[f"{step.owner}.{name}".removeprefix(".")] = name
+    for qualname, name in found.items():
+        derived = {name}
+        for step in assignments:  # in the order in which they run
+            if derived & mentioned(step.parts):
+                derived.add(_name_set_by(step.node))
+        yield ChangedPlace(path, qualname, read_as=frozenset(derived))
 
 
 def _name_set_by(node: ast.AST) -> str:
@@ -152,27 +156,17 @@ def _name_set_by(node: ast.AST) -> str:
     return ""
 
 
-def _derived_from(name: str, feeds: Mapping[str, set[str]]) -> frozenset[str]:
-    found, waiting = {name}, [name]
-    while waiting:
-        more = feeds.get(waiting.pop(), set()) - found
-        found |= more
-        waiting += more
-    return frozenset(found)
-
-
 def _constants(top: ast.AST) -> Iterator[int | float | str]:
     """Short numbers and strings, but no docstring or message."""
     stack = [top]
     while stack:
         node = stack.pop()
-        if isinstance(node, ast.Constant):
-            value = node.value
-            is_word = isinstance(value, str) and 0 < len(value) < _LONGEST_CONSTANT
-            if is_word or (isinstance(value, int | float) and 1 < abs(value) <= _LARGEST_CONSTANT):
-                assert isinstance(value, int | float | str)
-                yield value
-        elif not isinstance(node, ast.Raise) and not _is_docstring(node):
+        match node:
+            case ast.Constant(str(text)) if 0 < len(text) < _LONGEST_CONSTANT:
+                yield text
+            case ast.Constant(int(number) | float(number)) if 1 < number <= _LARGEST_CONSTANT:
+                yield number
+        if not isinstance(node, ast.Raise) and not _is_docstring(node):
             stack += reversed(list(ast.iter_child_nodes(node)))
 
 

@@ -1,4 +1,4 @@
-"""An input and its results, as words and as a test worth adding."""
+"""Show an input and its results, as words and as a test worth adding."""
 
 import builtins
 from dataclasses import replace
@@ -10,20 +10,22 @@ _CONTEXT = 30  # characters before the first difference between two long results
 
 
 def call(given: Input) -> str:
-    """On one line. An object that a test built goes by its name there."""
+    """On one line. An object that a test built is shown by its class, with that test."""
     text = _expression(given)
     if len(text) > _WIDTH:
         width = max(_WIDTH // len(given.arguments or [""]), _CONTEXT)
         cut = (replace(each, text=_line(each.text, width)) for each in given.arguments)
         text = _expression(replace(given, arguments=tuple(cut)))
-    return text if given.is_source else f"{text} in {_line(_test(given).rpartition('::')[2])}"
+    if given.origin and not given.is_source:
+        text += f" in {_line(given.origin[0].rpartition('::')[2])}"
+    return text
 
 
 def contrast(one: CallResult, other: CallResult) -> tuple[str, str]:
     """Both results, cut to where they differ."""
-    texts = [_text(one), _text(other)]
+    texts = [text_of(one), text_of(other)]
     if one.effects != other.effects and (texts[0] == texts[1] or other.changed_arguments):
-        texts = [" and ".join(filter(None, [_text(it), it.effects])) for it in (one, other)]
+        texts = [" and ".join(filter(None, [text_of(it), it.effects])) for it in (one, other)]
     pairs = enumerate(zip(*texts, strict=False))
     same = next((at for at, (a, b) in pairs if a != b), min(map(len, texts)))
     if same > 2 * _CONTEXT and max(map(len, texts)) > _WIDTH:
@@ -79,11 +81,8 @@ def _import(name: str, module: str, attribute: str) -> str:
     return f"import {module}" if name == module else f"import {module} as {name}"
 
 
-def _test(given: Input) -> str:
-    return given.origin[0] if given.origin else ""
-
-
-def _text(result: CallResult) -> str:
+def text_of(result: CallResult) -> str:
+    """The value, or what the call did in place of giving one."""
     if result.kind == ITERATOR:
         return f"{ITERATOR} of {result.source or result.shown}"
     if result.returned:

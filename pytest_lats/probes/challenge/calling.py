@@ -1,4 +1,8 @@
-"""Making one call to this run's program, and noting what it did."""
+"""Make one call to this run's program, and note what it did.
+
+Nobody chose the input, so all of the project's code runs under a limit on processor time, and is
+stopped before it writes a file or reaches a server. That includes its constructors and its reprs.
+"""
 
 import functools
 import hashlib
@@ -36,11 +40,11 @@ from pytest_lats.worker.alarm import Timeout, cpu_limit
 
 _MOST_ITEMS = 500  # taken from an iterator, which may be endless
 _LONGEST_TEXT = 3000  # characters that are sent of a result; its key is of all of it
-_OWN_SECONDS = 0.5  # of processor time, to build arguments or to describe a result
+_OWN_SECONDS = 2.0  # of processor time to build arguments or describe a result, which may import
 _WATCHED = compile("work()", effects.CASE_FILE, "eval")
 
 
-def guarded(work: Callable[[], Any], seconds: float = _OWN_SECONDS) -> Any:
+def guarded(work: Callable[[], Any], seconds: float | None = _OWN_SECONDS) -> Any:
     """Run the project's code, raising ``Timeout`` or ``effects.Refused`` if it must be stopped."""
     with effects.watch(closely=False, may_read=True), cpu_limit(seconds):
         return eval(_WATCHED, {"work": work})
@@ -51,8 +55,7 @@ def contained(test: Callable[[], None]) -> Callable[[], None]:
 
     @functools.wraps(test)
     def run() -> None:
-        with effects.watch(closely=False, may_read=True):
-            eval(_WATCHED, {"work": test})
+        guarded(test, seconds=None)
 
     return run
 
@@ -84,19 +87,13 @@ class Caller:
         for place in places:
             lines = self._lines.setdefault(str(root / place.path), {})
             lines.update(dict.fromkeys(place.lines, place.name))
-        self._read = [place for place in places if place.read_as]
 
-    def call(self, given: Input, seconds: float) -> CallResult:
-        return self.call_and_watch(given, seconds, closely=False)[0]
-
-    def call_and_watch(
-        self, given: Input, seconds: float, *, closely: bool = True
-    ) -> tuple[CallResult, set[str]]:
-        """The result, and what the call depended on, such as the clock."""
+    def call(self, given: Input, seconds: float, *, closely: bool = False) -> CallResult:
+        """``closely`` is slower, and also sees whether the call reads the clock or chance."""
         try:
-            call: _Call = guarded(lambda: self._prepare(given), 2.0)
+            call: _Call = guarded(lambda: self._prepare(given))
         except (Exception, SystemExit, Timeout, effects.Refused):
-            return CallResult(CallEnding.NOT_MADE), set()
+            return CallResult(CallEnding.NOT_MADE)
         printed = io.StringIO()
         self._reached, seen = set(), set[str]()
         try:
@@ -124,8 +121,12 @@ class Caller:
         if result.returned:
             result = _described(given, call, returned, value, printed.getvalue())
             result = replace(result, broken_hint=self._broken_hint(given, call, returned))
-        reached = frozenset(self._reached)
-        return replace(result, reached=reached, is_outside_hints=call.is_outside_hints), seen
+        return replace(
+            result,
+            reached=frozenset(self._reached),
+            depended_on=frozenset(seen),
+            is_outside_hints=call.is_outside_hints,
+        )
 
     def _broken_hint(self, given: Input, call: _Call, returned: object) -> str:
         if not isinstance(call.function, FunctionType):  # a class
@@ -155,11 +156,10 @@ class Caller:
                 kwargs[argument.name] = value
             else:
                 args.append(value)
-        is_constructor = given.callee.qualname.endswith(".__init__")
-        callee = given.callee
-        function = (
-            args.pop(0) if is_constructor else self._functions(callee.module)[callee.qualname]
-        )
+        if given.callee.qualname.endswith(".__init__"):
+            function = args.pop(0)  # the class
+        else:
+            function = self._functions(given.callee.module)[given.callee.qualname]
         inspect.signature(function).bind(*args, **kwargs)
         hints = _hints(function)
         is_outside_hints = any(
@@ -178,8 +178,8 @@ class Caller:
 
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
         code = frame.f_code
-        if self._read and code.co_filename.startswith(self._root):
-            for place in self._read:
+        if code.co_filename.startswith(self._root):
+            for place in self._places:
                 if not place.read_as.isdisjoint(code.co_names):
                     self._reached.add(place.name)
         return self._on_line if self._lines.get(code.co_filename) else None
@@ -221,9 +221,10 @@ def _described(given: Input, call: _Call, returned: Any, value: Any, printed: st
                 done.append(f"leaves {', '.join(map(describe, left))}")
         own_object = given.arguments[0].name if given.callee.is_method and given.arguments else ""
         for name, (argument, before) in call.plain.items():
-            if value is not None and name != own_object and describe(argument) != before:
+            if name != own_object and describe(argument) != before:
                 changed.append(name)
-                done.append(f"changes {name} to {describe(argument)}")
+                if value is not None:
+                    done.append(f"changes {name} to {describe(argument)}")
         names: dict[str, Any] = {}
         source = spell(value, names)
         return CallResult(

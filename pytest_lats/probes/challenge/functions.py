@@ -1,4 +1,7 @@
-"""The functions of a module, under names that are the same in another run."""
+"""Find the functions of a module, under names that are the same in another run.
+
+A decorator may hide a function in a closure, a property or an attribute, so those are searched.
+"""
 
 import importlib
 import inspect
@@ -9,7 +12,7 @@ from typing import Any
 
 from pytest_lats.probes.challenge.messages import Callee
 
-_DEEPEST = 6  # classes and decorators around a function
+_DEEPEST = 6  # classes and decorators around a function, which may refer to each other
 _WRAPPED = ("__func__", "__wrapped__", "func", "callback")
 
 

@@ -1,14 +1,17 @@
-"""From the calls that the tests made to inputs that another run can repeat."""
+"""Turn the calls that the tests made into inputs that another run can repeat, and vary them.
+
+An argument that can be written as source is *plain*, and only those are varied.
+"""
 
 import ast
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, time, timedelta, timezone
 from random import Random
 from types import FunctionType, ModuleType
 from typing import Any
 
+from pytest_lats.patch.names import mentioned
 from pytest_lats.probes.challenge.functions import callee_of
 from pytest_lats.probes.challenge.messages import Argument, Input, InputKind
 from pytest_lats.probes.challenge.recording import RecordedCall
@@ -21,7 +24,7 @@ from pytest_lats.probes.values.source import Names
 _LONGEST_SOURCE = 5000  # characters; every input is sent to every run
 
 
-@dataclass(frozen=True)
+@dataclass
 class TestedCall:
     __test__ = False  # for pytest, which would take it for a class of tests
 
@@ -43,7 +46,8 @@ def tested_call(call: RecordedCall) -> TestedCall:
         by_keyword = not name.startswith("*") and (skipped_one or name not in positional)
         source = _source(value, names)
         if source is None:
-            text = call.variables.get(name) or _name_for(value)
+            is_named = isinstance(value, type | FunctionType)
+            text = value.__name__ if is_named else f"<{type(value).__name__}>"
             arguments.append(Argument(name, text, is_source=False, by_keyword=by_keyword))
             continue
         arguments.append(Argument(name, source, by_keyword=by_keyword))
@@ -67,7 +71,7 @@ def edge_cases(
 ) -> Iterator[Input | None]:
     """The most telling first: each argument empty or zero, then each at a constant."""
     columns = [
-        [{name: edge} for edge in [*_in_other_zones(value), *edges(value, constants, chance)]]
+        [{name: edge} for edge in edges(value, constants, chance)]
         for name, value in {**call.plain, **call.switches}.items()
     ]
     for row in itertools.zip_longest(*columns):
@@ -75,29 +79,23 @@ def edge_cases(
             yield _changed(call, InputKind.EDGE, {**call.plain, **change})
 
 
-def _in_other_zones(value: object) -> list[object]:
-    """Tests mostly leave time zones out, or use UTC, and code that drops one then looks right."""
-    if isinstance(value, datetime | time):
-        return [value.replace(tzinfo=timezone(timedelta(hours=2)))]
-    return []
-
-
 def with_imports(given: Input, names: Names) -> Input:
     """The input, with the place of each of ``names`` that its source uses."""
-    imports = {}
-    for argument in given.arguments:
-        nodes = ast.walk(ast.parse(argument.text)) if argument.is_source and names else ()
-        for name in {node.id for node in nodes if isinstance(node, ast.Name)} & names.keys():
-            value = names[name]
-            is_module = isinstance(value, ModuleType)
-            imports[name] = (value.__name__, "") if is_module else (value.__module__, name)
-    return replace(given, imports={**given.imports, **imports})
+    if not names:
+        return given
+    sources = [ast.parse(argument.text) for argument in given.arguments if argument.is_source]
+    imports = dict(given.imports)
+    for name in mentioned(sources) & names.keys():
+        value = names[name]
+        is_module = isinstance(value, ModuleType)
+        imports[name] = (value.__name__, "") if is_module else (value.__module__, name)
+    return replace(given, imports=imports)
 
 
 def size(value: Any) -> float:
     """A measure of how long a call with this value may fairly take."""
     if isinstance(value, int | float):
-        return float(abs(value)) if abs(value) < 1e100 else 1e100
+        return float(min(1e100, abs(value)))
     if isinstance(value, list | tuple | set | frozenset | dict):
         items = value.values() if isinstance(value, dict) else value
         return len(value) + sum(map(size, items))
@@ -125,9 +123,3 @@ def _source(value: object, names: Names) -> str | None:
         return None
     # A temporary path is another in each run.
     return source if without_places(source) == source else None
-
-
-def _name_for(value: object) -> str:
-    if isinstance(value, type | FunctionType):
-        return value.__name__
-    return f"<{type(value).__name__}>"

@@ -84,6 +84,7 @@ class CallResult:
     broken_hint: str = ""  # the return hint, where the value does not fit it
     is_outside_hints: bool = False  # an argument does not fit its parameter's hint
     reached: frozenset[str] = frozenset()  # the names of the places that it ran
+    depended_on: frozenset[str] = frozenset()  # such as the clock; see `effects`
     index: int = 0  # of the input
     program: int = 0  # that gave it, as the judge numbers them
 

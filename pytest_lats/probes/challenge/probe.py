@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,8 +22,7 @@ from pytest_lats.probes.challenge.messages import (
 )
 from pytest_lats.probes.challenge.planning import InputPlan
 from pytest_lats.probes.challenge.recording import CallRecorder
-from pytest_lats.probes.values.apart import apart
-from pytest_lats.worker import wire
+from pytest_lats.probes.values.apart import forked
 from pytest_lats.worker.alarm import Timeout, cpu_limit
 from pytest_lats.worker.protocol import Emit
 
@@ -102,23 +101,19 @@ class _ChallengePlugin:
 
     def _plan(self, wanted: Wanted, caller: Caller) -> list[Input]:
         """In a process of its own, so that this one has made the same calls as every other run."""
-        seconds = 0.6 * (self._deadline - time.monotonic())
+        seconds = 0.6 * (self._deadline - time.monotonic())  # The rest is for the answers.
 
-        def plan(emit: Callable[[str], None]) -> None:
-            def send(event: object) -> None:
-                emit(wire.encode(event).decode())
-
+        def plan(emit: Emit) -> None:
             recorded = list(self._recorder.calls.values())
-            InputPlan(wanted, caller, send, time.monotonic() + 0.8 * seconds).make(recorded)
+            InputPlan(wanted, caller, emit, time.monotonic() + 0.8 * seconds).make(recorded)
 
-        lines: list[str] = []
+        events: list[object] = []
         # A fork has none of the threads that an import started, and a call may wait for one.
         if sum(not thread.daemon for thread in threading.enumerate()) > 1:
-            plan(lines.append)
+            plan(events.append)
             finished = True
         else:
-            lines, finished = apart(plan, max(seconds, 1), time.time() + seconds)
-        events = [wire.decode(line.encode()) for line in lines]
+            events, finished = forked(plan, seconds)
         if not finished:
             events.append(Obstacle.SLOW)
         if self._recorder.could_not_copy:

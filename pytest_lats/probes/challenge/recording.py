@@ -1,4 +1,8 @@
-"""The calls that the tests make into the project, kept so that they can be made again."""
+"""The calls that the tests make into the project, kept so that they can be made again.
+
+A call is known by its test, its function and its number there. Another program's run finds the
+same call under that id, and so has its own copy of any object that the test built.
+"""
 
 import inspect
 import os
@@ -31,7 +35,6 @@ class RecordedCall:
     function: FunctionType
     arguments: Snapshot  # of a dict by parameter; `*0` is the first of `*args`
     defaults: frozenset[str]  # the parameters that were left to their defaults
-    variables: Mapping[str, str]  # for a parameter, the caller's name for its argument
     is_from_test: bool  # and not from other code of the project
     ran_change: bool
 
@@ -129,7 +132,6 @@ class CallRecorder:
         return _Code(reads_change)
 
     def _keep(self, frame: FrameType, code: _Code, *, is_from_test: bool) -> RecordedCall | None:
-        assert code.function is not None
         name = f"{code.module}:{code.qualname}" + ("" if is_from_test else ":inner")
         self._counts[name] += 1
         identity = self._test, name, self._counts[name]
@@ -141,9 +143,8 @@ class CallRecorder:
         try:
             snapshot = Snapshot(arguments)
         except Exception:  # An open file or a generator cannot be copied.
-            self.could_not_copy = True
-            return None
-        if len(snapshot.data) > _LARGEST:
+            snapshot = None
+        if snapshot is None or len(snapshot.data) > _LARGEST:
             self.could_not_copy = True
             return None
         self.calls[identity] = RecordedCall(
@@ -153,7 +154,6 @@ class CallRecorder:
             code.function,
             snapshot,
             _left_to_defaults(code.function, arguments),
-            _variables(frame, arguments) if is_from_test else {},
             is_from_test,
             code.is_changed,
         )
@@ -184,9 +184,3 @@ def _left_to_defaults(function: FunctionType, arguments: Mapping[str, Any]) -> f
         names = code.co_varnames[: code.co_argcount]
         defaults.update(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
     return frozenset(name for name, value in defaults.items() if arguments[name] is value)
-
-
-def _variables(frame: FrameType, arguments: Mapping[str, Any]) -> dict[str, str]:
-    caller = frame.f_back.f_locals if frame.f_back else {}
-    names = {id(value): name for name, value in caller.items() if name.isidentifier()}
-    return {name: names[id(value)] for name, value in arguments.items() if id(value) in names}

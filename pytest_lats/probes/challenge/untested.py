@@ -1,17 +1,21 @@
-"""Calls to the code that a patch changes, or whose constants it changes, and no test calls."""
+"""Make up calls to functions that a patch affects and no test calls.
+
+A function is affected if it changes, or reads a constant that does. Its arguments are built as a
+suite's are. Nothing shows that they are fair, so such a call is never the ground of an objection.
+"""
 
 import importlib
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from random import Random
-from types import FunctionType
 from typing import Any
 
 from pytest_lats.probes.challenge.functions import callee_of, functions_of
 from pytest_lats.probes.challenge.inputs import TestedCall, with_imports
 from pytest_lats.probes.challenge.messages import Argument, Callee, Input, InputKind, Wanted
 from pytest_lats.probes.challenge.recording import RecordedCall
+from pytest_lats.probes.values.hints import UNKNOWN
 
 _MOST_CALLEES = 6  # so that each gets some ten of the inputs
 
@@ -38,10 +42,6 @@ def _affected(path: str, module: str, wanted: Wanted) -> Iterator[tuple[Callee, 
         is_public = not any(part.startswith("_") for part in qualname.split("."))
         if is_public and (qualname in changed or not names.isdisjoint(function.__code__.co_names)):
             yield callee_of(module, qualname, function), function
-    for owner in sorted({name.rpartition(".")[0] for name in changed - set(functions_of(module))}):
-        kind = vars(importlib.import_module(module)).get(owner)  # It has a changed field.
-        if isinstance(kind, type) and isinstance(kind.__init__, FunctionType):  # type: ignore[misc]
-            yield Callee(module, f"{owner}.__init__", is_method=True), kind
 
 
 def _is_hinted(function: Any) -> bool:
@@ -57,7 +57,7 @@ def _calls(
     from pytest_lats.probes.values.build.builder import Builder
     from pytest_lats.probes.values.build.catalog import Catalog
     from pytest_lats.probes.values.build.signatures import parameters
-    from pytest_lats.probes.values.build.terms import UNKNOWN, Term
+    from pytest_lats.probes.values.build.terms import Term
 
     def evaluate(term: Term) -> Any:
         try:
@@ -71,21 +71,19 @@ def _calls(
     for call in tested:
         for name, value in call.plain.items():
             builder.by_name[name].append(builder.literal(value))
-    is_class = isinstance(function, type)
-    slots = parameters(function, bound=callee.is_method and not is_class)
+    slots = parameters(function, bound=callee.is_method)
     owner = vars(module).get(callee.qualname.partition(".")[0])
-    takes_class = is_class or next(iter(inspect.signature(function).parameters), "") == "cls"
+    takes_class = next(iter(inspect.signature(function).parameters), "") == "cls"
     while True:
-        parts: list[Term | None] = list(builder.call("", slots).parts)
+        parts = list(builder.call("", slots).parts)
         if callee.is_method and isinstance(owner, type):
-            parts.insert(0, builder.literal(owner) if takes_class else builder.instance(owner, 0))
-        fitting = (part for part in parts if part and not any(t.odd for _, t in part.walk()))
-        usable = [part for part in fitting if evaluate(part) is not UNKNOWN]
-        if len(usable) < len(parts):
+            made = builder.literal(owner) if takes_class else builder.instance(owner, 0)
+            parts.insert(0, made or Term("None", odd=True))
+        if any(part.has_odd or evaluate(part) is UNKNOWN for part in parts):
             yield None
             continue
         arguments = tuple(
             Argument(part.label.removesuffix("="), part.text, by_keyword=bool(part.label))
-            for part in usable
+            for part in parts
         )
         yield with_imports(Input(InputKind.UNTESTED, callee, arguments, {}), names)

@@ -9,7 +9,19 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from pytest_lats.worker import wire
+
 Emit = Callable[[Any], None]
+
+
+def forked(work: Callable[[Emit], None], seconds: float) -> tuple[list[Any], bool]:
+    """As ``apart``, for events that are our own messages and not plain JSON."""
+
+    def encoded(send: Emit) -> None:
+        work(lambda event: send(wire.encode(event).decode()))
+
+    lines, finished = apart(encoded, seconds + 1, time.time() + seconds)
+    return [wire.decode(line.encode()) for line in lines], finished
 
 
 def apart(work: Callable[[Emit], None], cpu: float, deadline: float) -> tuple[list[Any], bool]:

@@ -1,4 +1,8 @@
-"""Calls like those that a function was really given."""
+"""Make calls like those that a function was really given.
+
+Each argument is varied by ``nearby.py``. This module keeps what held between the arguments of
+every example: equal lengths, an index within its list, and a low bound below a high one.
+"""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +16,8 @@ Arguments = Mapping[str, Any]  # by parameter
 _Relation = tuple[str, Callable[[Any, Any], Any], str]
 
 _SEQUENCES = (list, tuple, str)
-_MOST_CHANGES = 10  # in a row, which leave little of a list that a person typed
+# In a row. Ten leave little of a list that a person typed, and none suits the name of an option.
+_CHANGES = (0, 2, 5, 10)
 
 
 class Examples:
@@ -44,11 +49,11 @@ class Examples:
         return self._fitted(call, {name: variation(call[name], self._seen[name], chance)})
 
     def like(self, call: Arguments, chance: Random) -> Arguments:
-        """A call in which each argument is some example's, after several small changes."""
+        """A call in which each argument is some example's, after some small changes."""
         new = {}
         for name in call:
             new[name] = chance.choice(self._seen[name])
-            for _ in range(chance.randint(1, _MOST_CHANGES)):
+            for _ in range(chance.choice(_CHANGES)):
                 new[name] = variation(new[name], self._seen[name], chance)
         return self._fitted(call, new)
 

@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-_DEEPEST = 8
+_DEEPEST = 8  # levels, which is more than results have and far less than Python's stack
 _MOST_PARTS = 3000  # of one value, since objects that refer to each other have no end
 _ADDRESS = re.compile(r"( at)? 0x[0-9a-fA-F]{6,}| id='\d+'")
-_COLLECTIONS = (list, tuple, set, frozenset)
 
 
 def describe(value: object) -> str:
@@ -63,7 +62,7 @@ def _describe(value: Any, within: tuple[int, ...], room: Iterator[int]) -> str:
         return "{" + ", ".join(sorted(f"{inner(k)}: {inner(v)}" for k, v in value.items())) + "}"
     if kind in (set, frozenset):
         return "{" + ", ".join(sorted(map(inner, value))) + "}"
-    if kind in _COLLECTIONS:
+    if kind in (list, tuple):
         return ("[{}]" if kind is list else "({})").format(", ".join(map(inner, value)))
     if isinstance(value, type):
         return value.__name__
@@ -80,11 +79,11 @@ def _describe(value: Any, within: tuple[int, ...], room: Iterator[int]) -> str:
         return text
     if kind.__module__ == "builtins":  # such as a traceback, whose line numbers are no result
         return f"<{kind.__name__}>"
-    state = state_of(value)
-    public = {name: part for name, part in state.items() if not name.startswith("_")}
-    parts = []
+    parts, state = [], state_of(value)
+    # An object that says what it is as a str is not judged by its private attributes.
     if any("__str__" in vars(base) for base in kind.__mro__[:-1]):
-        parts, state = [repr(str(value))], public
+        parts.append(repr(str(value)))
+        state = {name: part for name, part in state.items() if not name.startswith("_")}
     parts += (f"{name.lstrip('_')}={inner(part)}" for name, part in state.items())
     return f"{kind.__name__}({', '.join(parts)})"
 

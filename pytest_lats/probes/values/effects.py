@@ -21,10 +21,12 @@ CASE_FILE = "<case>"
 CLOCK, CHANCE, ADDRESS = "the clock", "chance", "the process or its environment"
 FILES, OUTSIDE = "files", "the network or another program"
 
+# By the first part of an audit event's name.
 _AUDITED = {
     **dict.fromkeys(("open", "os", "shutil", "tempfile", "glob", "pathlib", "sqlite3"), FILES),
     **dict.fromkeys(("socket", "subprocess", "webbrowser", "urllib", "http"), OUTSIDE),
 }
+# Functions in C that raise no audit event, and the modules and classes that they must belong to.
 _BUILT_IN = {
     **dict.fromkeys(("time", "time_ns", "monotonic", "monotonic_ns", "perf_counter"), CLOCK),
     **dict.fromkeys(("perf_counter_ns", "process_time", "localtime", "mktime", "sleep"), CLOCK),
@@ -206,6 +208,7 @@ def _note(kind: str, frame: FrameType) -> bool:
 
 
 def _is_watched(kind: str, frame: FrameType | None) -> bool:
+    """Whether the case is behind this frame, with no harmless package in between."""
     while frame and frame.f_code.co_filename != _watching[-1].below:
         package = _package(frame)
         if package in _HARMLESS or package in _HARMLESS_FOR.get(kind, ()):

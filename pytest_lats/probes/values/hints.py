@@ -19,8 +19,9 @@ _LOOKED_AT = 20  # items of a collection: one of a wrong type is seldom alone
 
 def resolved(hint: Any, names: dict[str, Any]) -> Any:
     """The hint with its strings evaluated among ``names``, or UNKNOWN."""
+    holder = SimpleNamespace(__annotations__={"it": hint})
     try:
-        return typing.get_type_hints(SimpleNamespace(__annotations__={"it": hint}), names)["it"]
+        return typing.get_type_hints(holder, names, {})["it"]
     except Exception:  # A hint is any expression, and may name what is not installed.
         return UNKNOWN
 
@@ -49,6 +50,13 @@ def says_nothing(hint: Any) -> bool:
 
 def fits(value: Any, hint: Any) -> bool:
     """Whether the value may be of the type of a resolved hint."""
+    try:
+        return _fits(value, hint)
+    except Exception:  # It is a protocol or no class, or an alias for what only a checker imports.
+        return True
+
+
+def _fits(value: Any, hint: Any) -> bool:
     is_stand_in = value is NotImplemented or type(value).__module__ == "unittest.mock"
     if is_stand_in or isinstance(hint, typing.TypeVar) or says_nothing(hint):
         return True
@@ -62,11 +70,8 @@ def fits(value: Any, hint: Any) -> bool:
         return not isinstance(value, str | bytes | int | float | NoneType)
     if hasattr(kind, "__required_keys__"):  # a TypedDict
         return isinstance(value, dict)
-    try:
-        if not isinstance(value, _ACCEPTED.get(kind, kind)):
-            return False
-    except TypeError:  # It is a protocol, or no class at all.
-        return True
+    if not isinstance(value, _ACCEPTED.get(kind, kind)):
+        return False
     if kind is dict and parts:
         return _all_fit(value, parts[0]) and _all_fit(value.values(), parts[-1])
     if kind in (list, set, frozenset) and parts:

@@ -12,7 +12,7 @@ import math
 import re
 import string
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from random import Random
 from typing import Any
@@ -82,6 +82,9 @@ def edges(value: Any, constants: Sequence[Any], chance: Random) -> list[Any]:
         counts = [each for each in constants if type(each) is int and 0 < each < 10_000]
         whole = chance.choice(_UNITS) * chance.choice([1, *counts])
         return [whole, whole - chance.choice(_UNITS), -whole]
+    if isinstance(value, datetime | time):
+        # Tests mostly leave time zones out, or use UTC, and code that drops one then looks right.
+        return [value.replace(tzinfo=timezone(timedelta(hours=2)))]
     if kind is str:
         words = [each for each in constants if type(each) is str]
         at = chance.randint(0, len(value))

@@ -1,4 +1,9 @@
-"""Objects that are no more than their constructor's arguments, and so can be built anew."""
+"""Build an object anew, where it is no more than its constructor's arguments.
+
+That is found out by trying: the class is called with the attributes that are named like its
+parameters, and the result must have the same contents. Such an object can be varied, and sent to
+another run as source.
+"""
 
 import enum
 import functools
@@ -8,7 +13,7 @@ from typing import Any
 from pytest_lats.probes.values.describe import describe, state_of
 from pytest_lats.probes.values.source import Names, refer, spell
 
-_MOST_PARTS = 40
+_MOST_PARTS = 40  # which fill a line or two; to build a larger object again may be slow
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 
 
@@ -38,22 +43,22 @@ def exact_source(value: object, names: Names) -> str | None:
     """Source that builds a value of just this type and content in any version of the project."""
 
     def call_to_class(part: object) -> str | None:
-        if given := constructor_arguments(part):
-            kind: Any = type(part)
-            defaults = _parameters(kind)
+        given = constructor_arguments(part)
+        if not given:
+            is_subclass = isinstance(part, _CONTAINERS) and type(part) not in _CONTAINERS
+            if is_subclass and not isinstance(part, enum.Enum):
+                raise ValueError("a literal would lose its class")
+            return None
+        kind: Any = type(part)
+        arguments = []
+        for name, each in given.items():
             # What the test left to a default is left to it again, since a patch may change it.
-            kept = {
-                name: each for name, each in given.items() if not _is_same(each, defaults[name])
-            }
-            sources = {name: exact_source(each, names) for name, each in kept.items()}
-            if None in sources.values():
-                raise ValueError("an argument has no source")
-            listed = ", ".join(f"{name}={source}" for name, source in sources.items())
-            return f"{refer(type(part), names)}({listed})"
-        is_subclass = isinstance(part, _CONTAINERS) and type(part) not in _CONTAINERS
-        if is_subclass and not isinstance(part, enum.Enum):
-            raise ValueError("a literal would lose its class")
-        return None
+            if not _is_same(each, _parameters(kind)[name]):
+                source = exact_source(each, names)
+                if source is None:
+                    raise ValueError("an argument has no source")
+                arguments.append(f"{name}={source}")
+        return f"{refer(kind, names)}({', '.join(arguments)})"
 
     return spell(value, names, known=call_to_class)
 

@@ -1,4 +1,9 @@
-"""Values as source text that rebuilds them."""
+"""Write a value as source text that rebuilds it.
+
+Plain values are literals, and a dataclass or the like is a call to its class. Any other object is
+written as its repr, if evaluating that gives an equal one. Inside this module, a ValueError means
+that the value has no source.
+"""
 
 import builtins
 import collections
@@ -16,7 +21,7 @@ APPROX = "pytest.approx"
 
 Names = dict[str, Any]  # the globals in which the source is to be run
 
-_MOST_ITEMS = 60
+_MOST_ITEMS = 60  # of a collection; nobody reads a longer literal
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{8,}")
 # In a tuple, where a library that freezes the clock does not replace them.
 _TIMES = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
@@ -60,6 +65,7 @@ def refer(thing: Any, names: Names) -> str:
 
 
 def _bind(name: str, value: object, names: Names) -> bool:
+    """Give the name that value, unless it already means something else."""
     present = names.get(name, value)
     # A module that was loaded twice has two classes of one name.
     twins = isinstance(present, type) and repr(present) == repr(value)
@@ -143,6 +149,7 @@ class _Speller:
         if hasattr(value, "total_seconds"):
             return self._duration(value, kind)
         numbers = [getattr(value, name) for name in _TIME_FIELDS if hasattr(value, name)]
+        # Zeros at the end are left out, down to the minute: a time's 2nd number, a datetime's 5th.
         while hasattr(value, "hour") and numbers[-1] == 0 and len(numbers) not in (2, 5):
             numbers.pop()
         parts = list(map(str, numbers))

@@ -90,6 +90,11 @@ ASKED_FOR = {
         "def f(xs):\n    xs.sort()\n    return xs[0]",
         ["f(xs := [3, 1]) == 1", "xs == [1, 3]"],
     ),
+    "a result from code that changed its argument all along": (
+        "def f(xs):\n    xs.sort()\n    xs[-1]",
+        "def f(xs):\n    xs.sort()\n    return xs[-1]",
+        ["f([3, 1]) == 3"],
+    ),
     "a refusal": (
         "def f(n): return n",
         "def f(n):\n    if n <= 0: raise ValueError\n    return 2 * n",
@@ -151,7 +156,7 @@ def test_a_default_and_a_field_are_compared(gathered):
     assert ("[0]", "[0, 2, 4]") in [(each.before, each.after) for each in found.changed_results]
 
 
-def test_an_object_that_a_test_built_goes_by_its_name_and_into_no_test(gathered):
+def test_an_object_that_a_test_built_goes_by_its_class_and_into_no_test(gathered):
     old = """
         class Till:
             def __init__(self):
@@ -169,7 +174,7 @@ def test_an_object_that_a_test_built_goes_by_its_name_and_into_no_test(gathered)
         """
     found = gathered(tests, old, old.replace("+ off", "- off")).comparison
     change = found.changed_results[0]
-    off = int(re.fullmatch(r"till.total\((\d+), <lambda>\) in test_fails", change.call)[1])
+    off = int(re.fullmatch(r"<Till>.total\((\d+), <lambda>\) in test_fails", change.call)[1])
     assert (change.before, change.after, found.test) == (str(30 + off), str(30 - off), "")
 
 

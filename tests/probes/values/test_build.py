@@ -10,7 +10,7 @@ from pytest_lats.probes.values.build.catalog import Catalog
 from pytest_lats.probes.values.build.clues import clues_in
 from pytest_lats.probes.values.build.signatures import parameters
 from pytest_lats.probes.values.build.syntax import parsed
-from pytest_lats.probes.values.build.terms import UNKNOWN
+from pytest_lats.probes.values.hints import UNKNOWN
 
 HEAD = """
 from __future__ import annotations
@@ -68,6 +68,7 @@ KINDS = {
     "array": "import numpy\ndef f(cells: numpy.ndarray): return cells.size > 1",
     "keys": "def f(order): return order['state'] == 'paid' and order['customer']['age'] > 1",
     "duck": "def f(thing): return thing.weigh() is not f and thing.colour",
+    "a function": "def f(x): return x(2, 3) == 5",
     "json": "def f(text: str): return json.loads(text)['retries']",
     "csv": "def f(stream): return [int(row['qty']) for row in csv.DictReader(stream)]",
     "date format": "def f(text: str): return datetime.strptime(text, '%d/%m/%Y')",
@@ -76,11 +77,12 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_arguments_of_each_kind_are_built_as_source(kind, tmp_path, monkeypatch):
-    path = tmp_path / "subject.py"
-    path.write_text(HEAD + textwrap.dedent(KINDS[kind]))
-    spec = importlib.util.spec_from_file_location(tmp_path.name, path)
+def drawn_calls(source, folder, monkeypatch):
+    """Calls of the source's `f`, with their results."""
+    folder.mkdir(exist_ok=True)
+    path = folder / "subject.py"
+    path.write_text(HEAD + textwrap.dedent(source))
+    spec = importlib.util.spec_from_file_location(folder.name, path)
     module = importlib.util.module_from_spec(spec)
     monkeypatch.setitem(sys.modules, spec.name, module)
     spec.loader.exec_module(module)
@@ -96,4 +98,21 @@ def test_arguments_of_each_kind_are_built_as_source(kind, tmp_path, monkeypatch)
     file = parsed(str(path))
     builder.clues = clues_in(file, file.named("f"))
     calls = [builder.call("f", parameters(module.f)) for _ in range(80)]
-    assert any(result is not UNKNOWN and result for result in map(evaluate, calls))
+    return [(call.text, evaluate(call)) for call in calls]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_arguments_of_each_kind_are_built_as_source(kind, tmp_path, monkeypatch):
+    calls = drawn_calls(KINDS[kind], tmp_path, monkeypatch)
+    assert any(result is not UNKNOWN and result for _, result in calls)
+
+
+def test_a_parameters_name_decides_nothing(tmp_path, monkeypatch):
+    source = "def f({}: str, {}: int, {}, {}): pass"
+    english, german = ["email", "year", "callback", "path"], ["post", "jahr", "rueckruf", "pfad"]
+    one = drawn_calls(source.format(*english), tmp_path / "english", monkeypatch)
+    other = drawn_calls(source.format(*german), tmp_path / "german", monkeypatch)
+    translated = repr(one)
+    for word, translation in zip(english, german, strict=True):
+        translated = translated.replace(word, translation)
+    assert translated == repr(other)

@@ -20,6 +20,10 @@ from pytest_lats.probes.values.hints import fits, resolved
         ("typing.Optional[int]", None, 1.5),
         (Iterator[int], iter([]), []),
         (int, mock.Mock(), None),
+        (typing.Literal["r", "w"], "r", "x"),
+        (typing.NewType("Id", int), 1, "1"),
+        (typing.TypedDict("Place", {"at": int}), {"at": 1}, "1"),
+        (typing.TextIO, io.StringIO(), "a name"),
         (typing.Annotated[int, "note"], 1, "1"),
     ],
 )

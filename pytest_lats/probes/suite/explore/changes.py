@@ -7,7 +7,6 @@ coverage decides which changes are kept.
 
 import math
 import random
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +19,8 @@ from pytest_lats.probes.suite.explore.sequences import (
 )
 from pytest_lats.probes.values.build import from_uses
 from pytest_lats.probes.values.build.builder import Builder
-from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
+from pytest_lats.probes.values.build.terms import Slot, Term
+from pytest_lats.probes.values.hints import UNKNOWN
 from pytest_lats.probes.values.nearby import edges, edited, variation
 
 _STRANGE: tuple[Any, ...] = (None, "abc", 1.5, -1, [], math.inf, -math.inf, math.nan)
@@ -39,6 +39,7 @@ class Parent:
 
 
 def changed(parent: Parent, generator: SequenceGenerator) -> Term:
+    """The parent's sequence after one change, or now and then two or three."""
     sequence, builder = parent.sequence, generator.builder
     for _ in range(builder.chance.choice([1, 1, 1, 2, 3])):
         if len(sequence.parts) > 1 and builder.sometimes(0.3):
@@ -55,6 +56,7 @@ def changed(parent: Parent, generator: SequenceGenerator) -> Term:
 
 
 def _with_other_steps(sequence: Term, parent: Parent, generator: SequenceGenerator) -> Term:
+    """With a step dropped, drawn anew, looped up to one of the code's counts, repeated or added."""
     chance, steps = generator.chance, list(sequence.parts)
     first = (place_of_object(sequence) or 0) + 1
     at, roll = chance.randint(min(first, len(steps) - 1), len(steps) - 1), chance.random()
@@ -66,11 +68,8 @@ def _with_other_steps(sequence: Term, parent: Parent, generator: SequenceGenerat
     elif roll < 0.35 and counts and "\n" not in steps[at].text and not steps[at].statements:
         times = generator.builder.literal(chance.choice(counts) + chance.choice([-1, 0]))
         steps.insert(at, Term("for _ in range(", (times, steps[at]), joint="):\n    "))
-    elif roll < 0.55:
-        again = steps[at]
-        if again.parts and chance.random() < 0.7:
-            again = again.put((0,), _other(again.parts[0], 2, generator.builder))
-        steps.insert(at, again)
+    elif roll < 0.45:
+        steps.insert(at, steps[at])
     elif parent.kind and (action := generator.action(parent.kind)):
         steps.insert(at, action)
     return sequence.with_parts(steps) if len(steps) <= MOST_STEPS else sequence
@@ -89,8 +88,6 @@ def with_reused_value(
     is_hinted = old.slot is not None and old.slot.hint not in (UNKNOWN, Any, object)
     earlier = [term for step in sequence.parts[: at + 1] for _, term in step.walk()]
     values = [term for term in earlier if term.value is not UNKNOWN]
-    keys = (term.label[1:-3] for term in earlier if re.fullmatch(r"'\w*': ", term.label))
-    values += [Term(repr(key), value=key) for key in keys]
     if is_hinted:
         values = [term for term in values if type(term.value) is type(old.value)]
     takes_objects = not is_hinted or old.value is UNKNOWN
@@ -114,8 +111,7 @@ def _other(term: Term, depth: int, builder: Builder) -> Term:
     if term.parts and (term.is_sequence or term.is_dict):
         return term.with_parts(_other_items(term, builder)[:_MOST_ITEMS])
     if optional := [slot for slot in term.parameters if not slot.is_required]:
-        wanted = [slot for slot in optional if slot.name in builder.clues.words]
-        return builder.with_option(term, chance.choice(wanted * 3 + optional))
+        return builder.with_option(term, chance.choice(optional))
     return term
 
 
@@ -161,11 +157,11 @@ def simpler(sequence: Term) -> Iterator[Term]:
 
 def tidier(sequence: Term, builder: Builder) -> Iterator[Term]:
     """The sequence with a plausible value in the place of one that is not."""
-    for position, term in sequence.walk():
+    for position, term in sequence.walk() * 2:  # Each gets a second try.
         if term.slot and (term.odd or term.garbled):
-            for fresh in (builder.fresh(term.slot, 1), builder.fresh(term.slot, 1)):
-                if not fresh.has_odd:
-                    yield sequence.put(position, fresh)
+            fresh = builder.fresh(term.slot, 1)
+            if not fresh.has_odd:
+                yield sequence.put(position, fresh)
 
 
 def _can_drop(term: Term, part: Term) -> bool:

@@ -1,4 +1,8 @@
-"""Draws a value for a slot, and calls with values for their parameters."""
+"""Draw a value for a slot, and calls with values for their parameters.
+
+A slot gets a value that the code accepted before, one that the project's tests pass under the same
+name, or a fresh one. An object is built by calling its class or a factory, and kept if that works.
+"""
 
 import enum
 import inspect
@@ -13,14 +17,15 @@ from pytest_lats.probes.values.build.catalog import Catalog
 from pytest_lats.probes.values.build.clues import InputClues
 from pytest_lats.probes.values.build.scalars import SCALARS
 from pytest_lats.probes.values.build.signatures import parameters
-from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
+from pytest_lats.probes.values.build.terms import Slot, Term
+from pytest_lats.probes.values.hints import UNKNOWN
 from pytest_lats.probes.values.source import Names, refer, spell
 
-DEEPEST = 4  # levels of objects and collections in one argument
+_DEEPEST = 4  # levels of objects and collections in one argument, which ends a recursive type
 
 _TRIES = 6  # to build an object, each time one is wanted
 _HOPELESS = 60  # failures with no success, after which a class is seldom tried
-_MOST_KEPT = 30  # ways to build one class
+_MOST_KEPT = 30  # ways to build one class; the longest make way, so that tests stay short
 
 
 class Builder:
@@ -56,7 +61,7 @@ class Builder:
         return replace(term, slot=slot, label="")
 
     def fresh(self, slot: Slot, depth: int = 0) -> Term:
-        if depth > DEEPEST:
+        if depth > _DEEPEST:
             return self.literal(None)
         if slot.is_injected:
             return stand_ins.replacement(self, slot.default)
@@ -65,16 +70,17 @@ class Builder:
 
     def call(self, head: str, slots: Sequence[Slot], depth: int = 0) -> Term:
         """``head(…)``, with the required arguments and a few of the others."""
-        arguments = [self.argument(slot, depth) for slot in slots if slot.is_required]
+        arguments = [self._argument(slot, depth) for slot in slots if slot.is_required]
         call = Term(f"{head}(", tuple(arguments), ")", parameters=tuple(slots))
         optional = [slot for slot in slots if not slot.is_required]
         for slot in optional:
-            share = 0.4 if slot.name in self.clues.words else min(0.2, 1 / len(optional))
-            if slot.is_injected or self.sometimes(share / (1 + depth)):
+            share = min(0.35, 2 / len(optional)) / (1 + depth)
+            if slot.is_injected or self.sometimes(share):
                 call = self.with_option(call, slot, depth)
         return call
 
-    def argument(self, slot: Slot, depth: int) -> Term:
+    def _argument(self, slot: Slot, depth: int) -> Term:
+        """A required one is passed by place if it can be, and any other by keyword."""
         term = self.draw(slot, depth)
         if slot.kind is inspect.Parameter.VAR_KEYWORD:
             words = [word for word in self.clues.keys if word.isidentifier() and word.islower()]
@@ -86,7 +92,7 @@ class Builder:
 
     def with_option(self, call: Term, slot: Slot, depth: int = 0) -> Term:
         """The call with one more argument, unless that would only repeat the default."""
-        new = self.argument(slot, depth)
+        new = self._argument(slot, depth)
         if new.value is not UNKNOWN and repr(new.value) == repr(slot.default):
             return call
         placed = [part for part in call.parts if not part.label]
@@ -127,6 +133,7 @@ class Builder:
         return tuple(drawn)
 
     def garbled(self, value: object) -> Term:
+        """For a value that a random change made, so that a person would not have written it."""
         return replace(self.literal(value), garbled=True)
 
     def name(self, thing: Any) -> str | None:
@@ -138,11 +145,8 @@ class Builder:
     def instance(self, kind: type, depth: int, among: Sequence[type] = ()) -> Term | None:
         """An object of that class or a subclass, which is known to build."""
         classes = list(among or self.catalog.concrete(kind))
-        mentioned = [value for _, value in self.mentioned if any(value is k for k in classes)]
-        if mentioned and self.sometimes(0.4):
-            classes = mentioned
         known = [k for k in self._objects if k in classes or (not among and kind in k.__mro__)]
-        is_served = known and (depth >= DEEPEST - 1 or self.sometimes(0.6))
+        is_served = known and (depth >= _DEEPEST - 1 or self.sometimes(0.6))
         is_hopeless = self.unbuilt[kind.__qualname__] > _HOPELESS and self.sometimes(0.95)
         if not is_served and not is_hopeless:
             for _ in range(_TRIES if depth < 2 else 2):

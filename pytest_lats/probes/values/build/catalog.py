@@ -25,11 +25,6 @@ class Catalog:
                     found.append(each)
         return list(dict.fromkeys(found))
 
-    @property
-    def nearest(self) -> list[type]:
-        """The classes to guess among, since one from a far module is seldom what is wanted."""
-        return self.classes[:30]
-
     def is_ours(self, thing: object) -> bool:
         home = getattr(thing, "__module__", None)
         return any(module.__name__ == home for module in self.modules)

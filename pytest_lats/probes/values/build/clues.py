@@ -1,4 +1,8 @@
-"""What the text of a function, and of the helpers and tables that it names, says of its inputs."""
+"""Collect what the text of a function says of its inputs: constants, keys, patterns and formats.
+
+The helpers and tables that it names in its file are read too. Unlike ``uses.py``, this does not
+know which argument a clue belongs to.
+"""
 
 import ast
 import re
@@ -11,6 +15,7 @@ from pytest_lats.probes.values.build.syntax import Function, ParsedFile, literal
 
 _HOPS = 2  # from a function to the helpers and tables that it names; further ones say little of it
 _MOST_NAMESAKES = 3  # definitions of one name that are read, as every class may have a `get`
+# Functions whose first argument is a key, a regular expression, or a separator.
 _KEYED = {"get", "pop", "setdefault", "groupby", "sort_values", "set_index", "itemgetter"}
 _MATCHING = {"compile", "match", "fullmatch", "search", "sub", "findall", "finditer", "split"}
 _SPLITTING = {"split", "rsplit", "partition", "rpartition"}
@@ -45,10 +50,6 @@ def clues_in(file: ParsedFile, functions: Sequence[Function]) -> InputClues:
         named = [node for word in new_words for node in file.named(word)[:_MOST_NAMESAKES]]
         layer = [node for node in named if node not in visited]
         visited.update(layer)
-    # A docstring often quotes the values that an option takes.
-    docstring = " ".join(ast.get_docstring(function) or "" for function in functions)
-    quoted = re.findall(r"[\"'`](\w{1,15})[\"'`]", docstring)[:8]
-    clues.constants += [word for word in quoted if word not in clues.words]
     for found in vars(clues).values():
         if isinstance(found, list):
             found[:] = dict.fromkeys(found)

@@ -1,4 +1,8 @@
-"""A value of a hinted type."""
+"""Draw a value of a hinted type.
+
+A hint for a scalar or a collection is followed down to its leaves. A class of the project goes
+back to the builder, and what has no constructor to call is left to ``stand_ins.py``.
+"""
 
 import collections
 import datetime
@@ -20,8 +24,8 @@ from pytest_lats.probes.values.build import stand_ins
 from pytest_lats.probes.values.build.catalog import is_protocol, members
 from pytest_lats.probes.values.build.scalars import SCALARS
 from pytest_lats.probes.values.build.signatures import field_hints
-from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
-from pytest_lats.probes.values.hints import STREAMS, fits, says_nothing, unwrapped
+from pytest_lats.probes.values.build.terms import Slot, Term
+from pytest_lats.probes.values.hints import STREAMS, UNKNOWN, fits, says_nothing, unwrapped
 
 if TYPE_CHECKING:
     from pytest_lats.probes.values.build.builder import Builder
@@ -36,6 +40,7 @@ _ALIKE: dict[Any, Any] = {
     typing.SupportsFloat: float,
     abc.Hashable: str,
 }
+# What to call, and with what, for a class of the standard library that has no hints to follow.
 _READY_MADE: dict[Any, tuple[Any, str]] = {
     uuid.UUID: (uuid.UUID, "('12345678-1234-5678-1234-567812345678')"),
     fractions.Fraction: (fractions.Fraction, "(3, 4)"),

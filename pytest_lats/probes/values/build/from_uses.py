@@ -1,4 +1,8 @@
-"""A value for a slot with no useful hint, by what the code does with it."""
+"""Draw a value for a slot with no useful hint, by what the code does with it.
+
+The uses suggest some types, and one of those is drawn as if it were the hint. Now and then a value
+of any type is tried, since the uses may mislead. It is marked as odd.
+"""
 
 import datetime
 import decimal
@@ -10,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_lats.probes.values.build import from_hints, stand_ins
 from pytest_lats.probes.values.build.scalars import SCALARS
-from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
-from pytest_lats.probes.values.hints import says_nothing
+from pytest_lats.probes.values.build.terms import Slot, Term
+from pytest_lats.probes.values.hints import UNKNOWN, says_nothing
 
 if TYPE_CHECKING:
     from pytest_lats.probes.values.build.builder import Builder
@@ -40,10 +44,6 @@ def anything(builder: "Builder", slot: Slot, depth: int) -> Term:
         if isinstance(value, type) and builder.sometimes(0.7):
             return from_hints.build(builder, value, slot, depth + 1) or term
         return term
-    if builder.catalog.classes and depth < 2 and builder.sometimes(0.1):
-        kind = builder.chance.choice(builder.catalog.nearest)
-        if built := from_hints.build(builder, kind, slot, depth + 1):
-            return built
     kinds = _ANYTHING if builder.sometimes(0.6 / (1 + depth)) else [int, str]
     return from_hints.build(builder, builder.chance.choice(kinds), slot, depth) or Term("None")
 

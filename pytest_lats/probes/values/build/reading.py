@@ -9,7 +9,8 @@ from typing import Any
 
 from pytest_lats.probes.values.build.scalars import SCALARS
 from pytest_lats.probes.values.build.signatures import parameters
-from pytest_lats.probes.values.build.terms import UNKNOWN, Slot, Term
+from pytest_lats.probes.values.build.terms import Slot, Term
+from pytest_lats.probes.values.hints import UNKNOWN
 
 Evaluate = Callable[[str], Any]  # gives an expression's value, or UNKNOWN
 

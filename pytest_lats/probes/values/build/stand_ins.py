@@ -17,6 +17,7 @@ from pytest_lats.probes.values.hints import says_nothing
 if TYPE_CHECKING:
     from pytest_lats.probes.values.build.builder import Builder
 
+# By the number of arguments that they are called with.
 _FUNCTIONS: dict[int | None, tuple[str, ...]] = {
     0: ("lambda: 0", "lambda: 1", "list", "iter(range(1000)).__next__"),
     1: ("str", "len", "abs", "bool", "int", "lambda x: x", "lambda x: x * 2", "lambda x: x > 1"),
@@ -83,8 +84,6 @@ def replacement(builder: "Builder", function: Any) -> Term:
 def a_class(builder: "Builder", base: Any) -> Term | None:
     if isinstance(base, type) and not says_nothing(base):
         classes = builder.catalog.concrete(base) or [base]
-    elif builder.catalog.classes and builder.sometimes(0.5):
-        classes = builder.catalog.nearest
     else:
         classes = [int, str, float, bool, bytes, list]
     name = builder.name(builder.chance.choice(classes))
