@@ -1,7 +1,7 @@
 """The facts that go into each message to a large model. ``prompts.py`` words them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pytest_lats.llm.model import estimate_tokens
 from pytest_lats.patch.diff import diff
@@ -28,32 +28,37 @@ class Messages:
     access: Access
     hint: str | None
     check_clock: Callable[[], None]
+    _situations: dict[tuple[View, int], prompts.Situation] = field(default_factory=dict)
 
     def first(self, view: View, feedback: Feedback, room: int, window: int) -> str:
         """All that a model needs to start on this node. Raises Rejected if that passes ``room``."""
-        change = diff(self.start.files, view.patch.files)
-        if len(change) > _LONGEST_DIFF:
-            names = [target.qualname for target in touched(self.start.files, view.patch)]
-            change = reflections.listed([name for name in names if name])
         allowance = _FIRST_ALLOWANCE + _LATER_ALLOWANCE * (view.causes - 1)
         while True:
-            shown = pack(view, allowance, self.access, self.check_clock)
-            facts = prompts.Situation(
-                only=self.access.named,
-                open_tests=sorted(self.access.open_tests),
-                hint=self.hint,
-                failures=reflections.failures_by_cause(view.run, view.sources, view.causes),
-                shown=shown,
-                recent_change=recent_change(view, self.access),
-                own_change=change,
-            )
-            message = prompts.first_message(facts, feedback)
+            message = prompts.first_message(self._situation(view, allowance), feedback)
             if estimate_tokens(message) <= room:
                 return message
             if not allowance:
                 what = ", ".join(target.qualname for target in view.unwritten)
                 raise prompts.too_long(what or "The failing test", window)
             allowance //= 4
+
+    def _situation(self, view: View, allowance: int) -> prompts.Situation:
+        """Each try at a node starts from the same facts, and finding them means running git."""
+        if (view, allowance) not in self._situations:
+            change = diff(self.start.files, view.patch.files)
+            if len(change) > _LONGEST_DIFF:
+                names = [target.qualname for target in touched(self.start.files, view.patch)]
+                change = reflections.listed([name for name in names if name])
+            self._situations[view, allowance] = prompts.Situation(
+                only=self.access.named,
+                open_tests=sorted(self.access.open_tests),
+                hint=self.hint,
+                failures=reflections.failures_by_cause(view.run, view.sources, view.causes),
+                shown=pack(view, allowance, self.access, self.check_clock),
+                recent_change=recent_change(view, self.access),
+                own_change=change,
+            )
+        return self._situations[view, allowance]
 
     def what_happened(self, view: View, feedback: Feedback) -> str:
         """What the last reply's edits did, with any code that has only now come into question."""

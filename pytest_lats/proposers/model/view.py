@@ -14,7 +14,7 @@ from pytest_lats.worker.outcomes import Outcome, Run
 Place = tuple[Target, ...]  # what a small model is asked to write in one reply
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class View:
     node: int
     patch: Patch  # from the task's starting code
