@@ -16,8 +16,7 @@ Arguments = Mapping[str, Any]  # by parameter
 _Relation = tuple[str, Callable[[Any, Any], Any], str]
 
 _SEQUENCES = (list, tuple, str)
-# In a row. Ten leave little of a list that a person typed, and none suits the name of an option.
-_CHANGES = (0, 2, 5, 10)
+_MOST_CHANGES = 10  # in a row, which leave little of a list that a person typed
 
 
 class Examples:
@@ -49,11 +48,11 @@ class Examples:
         return self._fitted(call, {name: variation(call[name], self._seen[name], chance)})
 
     def like(self, call: Arguments, chance: Random) -> Arguments:
-        """A call in which each argument is some example's, after some small changes."""
+        """A call in which each argument is some example's, after several small changes."""
         new = {}
         for name in call:
             new[name] = chance.choice(self._seen[name])
-            for _ in range(chance.choice(_CHANGES)):
+            for _ in range(chance.randint(1, _MOST_CHANGES)):
                 new[name] = variation(new[name], self._seen[name], chance)
         return self._fitted(call, new)
 

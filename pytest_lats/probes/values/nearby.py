@@ -157,6 +157,8 @@ def _fraction(peers: Sequence[Any], chance: Random) -> Any:
 def _text(value: str, peers: Sequence[str], chance: Random) -> str:
     if columns := _columns(peers):
         return "".join(_column(runs, chance) for runs in columns)
+    if chance.random() < 0.2:  # It may name an option, which no edit leaves valid.
+        return chance.choice(peers)
     if " " in value and chance.random() < 0.7:
         word = chance.choice(_WORDS.findall(chance.choice(peers) or value))
         new = "".join(edited(_WORDS.findall(value), word, chance))
