@@ -74,14 +74,24 @@ FILES = {
     "shop/once.py": """
         import functools
 
-        LONGEST = 1
+        CODES = ["a"]
+        _table = None
+
+        def load():
+            return list(CODES)
+
+        def table():
+            global _table
+            if _table is None:
+                _table = load()
+            return _table
 
         @functools.cache
         def limit():
-            return LONGEST
+            return 1
 
         def fits(code):
-            return len(code) <= limit()
+            return code in table() and len(code) <= limit()
     """,
     "test_once.py": """
         from shop.once import fits
@@ -162,7 +172,7 @@ def names(task):
         ("test_new_field", "Policy", set()),
         ("test_signature", "greet", set()),
         ("test_lazy", "SIZE", {"scale"}),
-        ("test_cached", "fits", {"limit", "LONGEST"}),
+        ("test_cached", None, {"load", "CODES", "limit"}),
         ("test_child", "shop/cli.py", set()),
         ("test_subclass", None, {"Circle", "Shape.describe"}),
         ("test_syntax.py", "shop/broken.py", set()),

@@ -1,7 +1,7 @@
 """The suspects that coverage cannot show: what a failing test uses without running it.
 
 Those are constants, fields, classes, a module's top level, and functions that ran once for all
-tests: on import, or behind a cache. They are found by following names, from the test and from the
+tests: on import, or to fill a cache. They are found by following names, from the test and from the
 lines that it ran.
 """
 
@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from pytest_lats.patch.definitions import Definition, last_name
+from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.target import Target
 from pytest_lats.tasks.outline import TOP_LEVEL
 from pytest_lats.tasks.sources import Sources
@@ -18,7 +18,6 @@ from pytest_lats.tasks.suspects.spectrum import FileLine, PassingTests, places_i
 from pytest_lats.worker.outcomes import Lines, Outcome
 
 _MOST_STEPS = 5  # further on, a suspect's weight is too small for any prompt to show it
-_CACHES = {"cache", "lru_cache", "cached_property", "cached"}  # of functools and cachetools
 # Ways to run the project's code without an import statement.
 _STARTERS = {"subprocess", "Popen", "check_output", "check_call", "system", "multiprocessing"}
 _STARTERS |= {"importlib", "import_module", "runpy", "__import__", "exec", "getfixturevalue"}
@@ -67,22 +66,18 @@ class UseFinder:
         return False
 
     def ran_on_import(self, target: Target) -> bool:
-        function = self.sources.outline(target.path).functions.get(target.qualname)
-        if function is None:
-            return False
-        # Defining `def f(): ...` runs its only line, so that line shows no call.
-        first = max(function.node.body[0].lineno, function.node.lineno + 1)
-        lines = self.import_lines.get(target.path, ())
-        return any(line in lines for line in range(first, function.last + 1))
+        body = self._body(target)
+        return any(line in self.import_lines.get(target.path, ()) for _, line in body)
 
     def _follow(self, outcome: Outcome, ran: Mapping[Target, Definition]) -> dict[Target, Use]:
         """A breadth-first search over names, from the lines of the test and those that it ran."""
-        start = {*self._own_lines(outcome), *self._lines_run(outcome)}
-        for target, function in ran.items():  # its decorators and defaults ran before the test
-            header = range(function.first, function.node.body[0].lineno)
-            start.update((target.path, line) for line in header)
+        start = dict.fromkeys([*self._own_lines(outcome), *self._lines_run(outcome)], 0)
+        for function, definition in ran.items():
+            start |= self._shared_lines(function, definition)
         queue = deque(
-            (target, 0, 0) for place in sorted(start) for target in self.references.at(place)
+            (target, 0, shared_with)
+            for place, shared_with in sorted(start.items())
+            for target in self.references.at(place)
         )
         methods = (each for each in ran if "." in each.qualname)
         seen = {*ran, *(Target(each.path, each.qualname.rpartition(".")[0]) for each in methods)}
@@ -104,14 +99,42 @@ class UseFinder:
         """None for a function that has no result from before the test."""
         if not target.qualname:
             return "code at its top level changes what the failing code uses"
-        function = self.sources.outline(target.path).functions.get(target.qualname)
-        if function is None:
+        if target.qualname not in self.sources.outline(target.path).functions:
             return "is used by the failing code"
         if self.ran_on_import(target):
             return "ran on import, and the failing code uses it"
-        if _CACHES.intersection(map(last_name, function.node.decorator_list)):
-            return "is cached, and the failing code may use an earlier result"
+        if len(self._callers(target)) == 1:
+            return "ran once in an earlier test, and the failing code may use its result"
         return None
+
+    def _shared_lines(self, function: Target, definition: Definition) -> dict[FileLine, int]:
+        """Lines that serve every caller and ran for none or for the first, with those callers.
+
+        They are decorators and defaults, and such lines as those under ``if _table is None:``.
+        """
+        callers = self._callers(function)
+        header = range(definition.first, definition.node.body[0].lineno)
+        places = [(function.path, line) for line in header]
+        if callers:
+            places += [
+                each for each in self._body(function) if self._passing_at(each) == callers[:1]
+            ]
+        return dict.fromkeys(places, len(callers))
+
+    def _callers(self, function: Target) -> list[str]:
+        """The passing tests that ran a function, in their order."""
+        return max(map(self._passing_at, self._body(function)), key=len, default=[])
+
+    def _passing_at(self, place: FileLine) -> list[str]:
+        return self.passing.at(place, self.sources)
+
+    def _body(self, target: Target) -> list[FileLine]:
+        """Defining ``def f(): ...`` runs its only line, so that line shows no call."""
+        function = self.sources.outline(target.path).functions.get(target.qualname)
+        if function is None:
+            return []
+        first = max(function.node.body[0].lineno, function.node.lineno + 1)
+        return [(target.path, line) for line in range(first, function.last + 1)]
 
     def _made_of(self, target: Target) -> Iterator[Target]:
         """What went into a constant, a class or a function's result before the test began."""
