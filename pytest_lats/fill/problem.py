@@ -186,5 +186,7 @@ class FillProblem:
             return n
         if node.parent or self.views.task.kind == TaskKind.DOCSTRING:
             return 0  # any one answer may settle where the next should go
+        if self.patience.waiting:
+            return 0  # those that are dropped when it gives way would be paid for by the others
         is_sampling = self.context.settings.strategy == "sample"
         return model.parallel if is_sampling or model.is_small else 0
