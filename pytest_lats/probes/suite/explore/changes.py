@@ -60,7 +60,7 @@ def _with_other_steps(sequence: Term, parent: Parent, generator: SequenceGenerat
     chance, steps = generator.chance, list(sequence.parts)
     first = (place_of_object(sequence) or 0) + 1
     at, roll = chance.randint(min(first, len(steps) - 1), len(steps) - 1), chance.random()
-    counts = [n for n in generator.subject.clues.numbers if type(n) is int and 1 < n <= 100]
+    counts = [n for n in generator.subject.clues.constants if type(n) is int and 1 < n <= 100]
     if roll < 0.15 and at < len(steps) - 1:
         del steps[at]
     elif roll < 0.25 and parent.kind:

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_lats.patch.definitions import last_name
-from pytest_lats.probes.values.build.syntax import Function, ParsedFile, literals
+from pytest_lats.patch.definitions import Function, last_name
+from pytest_lats.probes.values.build.syntax import ParsedFile, literals
 
 _HOPS = 2  # from a function to the helpers and tables that it names; further ones say little of it
 _MOST_NAMESAKES = 3  # definitions of one name that are read, as every class may have a `get`
@@ -33,10 +33,6 @@ class InputClues:
     date_formats: list[str] = field(default_factory=list)
     separators: list[str] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)  # of the environment
-
-    @property
-    def numbers(self) -> list[int | float]:
-        return [constant for constant in self.constants if type(constant) in (int, float)]
 
 
 def clues_in(file: ParsedFile, functions: Sequence[Function]) -> InputClues:

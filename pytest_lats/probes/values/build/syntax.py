@@ -9,8 +9,6 @@ from typing import Any
 
 from pytest_lats.patch.definitions import Function
 
-__all__ = ["Function", "ParsedFile", "literals", "parsed"]
-
 
 class ParsedFile:
     def __init__(self, source: bytes) -> None:

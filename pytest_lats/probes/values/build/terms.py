@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from pytest_lats.probes.values.build.uses import Uses
-from pytest_lats.probes.values.hints import UNKNOWN as UNKNOWN
+from pytest_lats.probes.values.hints import UNKNOWN
 
 Position = tuple[int, ...]  # of a part within a term: an index for each level
 
