@@ -14,10 +14,13 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeVar
 
-from pytest_lats.patch.definitions import Definition, Function, definitions, last_name
+from pytest_lats.patch.definitions import Definition, Function, Node, definitions, last_name
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.names import mentioned
 
+Part = TypeVar("Part", bound=ast.AST)
 Values = dict[str, ast.expr]  # what each variable stands for
 
 # Stacked `parametrize` marks multiply, and `x = f(x, x)` doubles an expression at each line.
@@ -92,6 +95,16 @@ def read_checkers(file: SourceFile) -> dict[str, Checker]:
     return checkers
 
 
+def read_claims(file: SourceFile, more: Sequence[ast.stmt] = ()) -> list[ast.expr]:
+    """All that a file asserts, in its functions or at its top level, and that ``more`` do."""
+    loose = [each for each in file.tree.body if not isinstance(each, Node)] if file.parses else []
+    reader = _Reader(Checker(is_test=False), {})
+    with suppress(RecursionError, ValueError):
+        reader.read([*loose, *more], {}, 0)
+    checkers = [reader.checker, *read_checkers(file).values()]
+    return [each.claim for checker in checkers for each in checker.assertions]
+
+
 def _owners(definition: Definition) -> list[Function | ast.ClassDef]:
     parent = definition.parent
     return [*_owners(parent), parent.node] if parent else []
@@ -142,33 +155,33 @@ class _Reader:
         tables = [parametrized(mark, values) for mark in marks]
         for rows in itertools.islice(itertools.product(*tables), _MOST_ROWS):
             bound = {name: value for row in rows for name, value in row.items()}
-            self._read(function.node.body, values | bound, 0)
+            self.read(function.node.body, values | bound, 0)
 
-    def _read(self, body: Sequence[ast.stmt], values: Values, guards: int) -> None:
+    def read(self, body: Sequence[ast.stmt], values: Values, guards: int) -> None:
         for statement in body:
             match statement:
                 case ast.Assert(test):
                     self._add(test, values, guards)
                 case ast.For(target, cases, inner) | ast.AsyncFor(target, cases, inner):
                     for row in _rows(cases, values):
-                        self._read(inner, values | _bound(target, row), guards)
+                        self.read(inner, values | _bound(target, row), guards)
                 case ast.With(items, inner) | ast.AsyncWith(items, inner):
                     managers = [item.context_expr for item in items]
                     for manager in managers:
                         self._read_call(manager, values, guards)
-                    self._read(inner, values, guards + any(map(_names_a_failure, managers)))
+                    self.read(inner, values, guards + any(map(_names_a_failure, managers)))
                 case ast.Try(inner, handlers, orelse, finalbody):
-                    self._read(inner, values, guards + any(map(_swallows, handlers)))
-                    self._read([*orelse, *finalbody], values, guards)
+                    self.read(inner, values, guards + any(map(_swallows, handlers)))
+                    self.read([*orelse, *finalbody], values, guards)
                     for handler in handlers:
-                        self._read(handler.body, values, guards + 1)
+                        self.read(handler.body, values, guards + 1)
                 case ast.If(_, inner, orelse) | ast.While(_, inner, orelse):
-                    self._read(inner, dict(values), guards + 1)
-                    self._read(orelse, dict(values), guards + 1)
+                    self.read(inner, dict(values), guards + 1)
+                    self.read(orelse, dict(values), guards + 1)
                     leaves = ast.Return | ast.Continue | ast.Break
                     guards += any(isinstance(each, leaves) for each in [*inner, *orelse])
                 case ast.FunctionDef(body=inner) | ast.AsyncFunctionDef(body=inner):
-                    self._read(inner, dict(values), guards + 1)  # it may never be called
+                    self.read(inner, dict(values), guards + 1)  # it may never be called
                 case ast.Expr(value) | ast.Assign(value=value) | ast.Raise(ast.expr() as value):
                     self._read_call(value, values, guards)
             if isinstance(statement, ast.Return | ast.Continue | ast.Break):
@@ -189,7 +202,7 @@ class _Reader:
             given = dict(zip(names, call.args, strict=False))
             given |= {each.arg: each.value for each in call.keywords if each.arg}
             del self._helpers[name]  # while we are in it, in case it calls itself
-            self._read(helper.body, {k: substituted(v, values) for k, v in given.items()}, guards)
+            self.read(helper.body, {k: substituted(v, values) for k, v in given.items()}, guards)
             self._helpers[name] = helper
         elif name in _UNITTEST:
             form = ast.parse(_UNITTEST[name], mode="eval").body
@@ -206,11 +219,8 @@ class _Reader:
                 self._add(left, values, guards)
             case _:
                 claim = substituted(test, values)
-                short = {
-                    node.id: values[node.id]
-                    for node in ast.walk(test)
-                    if isinstance(node, ast.Name) and _is_short_literal(values.get(node.id))
-                }
+                names = mentioned([test]) & values.keys()
+                short = {name: values[name] for name in names if _is_short_literal(values[name])}
                 shown = ast.unparse(substituted(test, short))
                 self.checker.assertions.append(Assertion(claim, ast.unparse(claim), shown, guards))
 
@@ -235,12 +245,16 @@ def _assign(statement: ast.stmt, values: Values) -> None:
             values.update(_bound(target, resolved if is_small else value))
 
 
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
 def is_literal(expression: ast.expr) -> bool:
-    return not any(isinstance(node, ast.Name) for node in ast.walk(expression))
+    return not mentioned([expression])
 
 
-def _is_short_literal(value: ast.expr | None) -> bool:
-    return value is not None and is_literal(value) and len(ast.unparse(value)) <= _SHORT
+def _is_short_literal(value: ast.expr) -> bool:
+    return is_literal(value) and len(ast.unparse(value)) <= _SHORT
 
 
 def _bound(target: ast.expr, value: ast.expr) -> Values:
@@ -253,22 +267,24 @@ def _bound(target: ast.expr, value: ast.expr) -> Values:
     return {}
 
 
-def substituted(expression: ast.expr, values: Values) -> ast.expr:
+def substituted(expression: Part, values: Values) -> Part | ast.expr:
     """A copy of an expression, with its value in place of each known variable."""
-
-    class Substitute(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> ast.expr:
-            return values.get(node.id, node)
-
-        def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
-            # Before Python 3.12, not every value can be written between an f-string's braces.
-            value = substituted(node.value, values)
-            if isinstance(value, ast.Constant) and node.conversion == -1 and not node.format_spec:
-                return ast.Constant(str(value.value))
-            return node
-
-    resolved: ast.expr = Substitute().visit(copy.deepcopy(expression))
-    return resolved
+    if isinstance(expression, ast.Name):
+        return values.get(expression.id, expression)
+    if isinstance(expression, ast.FormattedValue):
+        # Before Python 3.12, not every value can be written between an f-string's braces.
+        value = substituted(expression.value, values)
+        is_plain = expression.conversion == -1 and not expression.format_spec
+        if is_plain and isinstance(value, ast.Constant):
+            return ast.Constant(str(value.value))
+        return expression
+    new = copy.copy(expression)  # `deepcopy` would take most of the time of reading a file
+    for name, part in ast.iter_fields(expression):
+        if isinstance(part, ast.AST):
+            setattr(new, name, substituted(part, values))
+        elif isinstance(part, list):
+            setattr(new, name, [each and substituted(each, values) for each in part])
+    return new
 
 
 def _rows(cases: ast.expr, values: Values) -> list[ast.expr]:
@@ -300,8 +316,7 @@ def parametrized(mark: ast.expr, values: Values) -> Iterator[Values]:
 
 def _names_a_failure(expression: ast.expr) -> bool:
     """As `suppress(AssertionError)` does, or the types after `except`."""
-    names = {node.id for node in ast.walk(expression) if isinstance(node, ast.Name)}
-    return bool(names & _CATCH_A_FAILED_ASSERT)
+    return bool(mentioned([expression]) & _CATCH_A_FAILED_ASSERT)
 
 
 def _swallows(handler: ast.ExceptHandler) -> bool:

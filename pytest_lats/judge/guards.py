@@ -9,12 +9,22 @@ import ast
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
+from pytest_lats.judge.assertions import arguments_of
 from pytest_lats.judge.evidence import Line
-from pytest_lats.patch.definitions import Function, enclosing, is_placeholder, last_name
+from pytest_lats.patch.definitions import (
+    Function,
+    definitions,
+    enclosing,
+    is_placeholder,
+    last_name,
+)
 from pytest_lats.patch.files import SourceFile
+from pytest_lats.patch.names import walk
 from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.phrases import shortened
+from pytest_lats.tasks.index import SourceIndex
 
-_WIDTH = 80
+_WIDTH = 80  # characters of code that still fit in a sentence
 _NOTHING = ("None", "False", "0", "0.0", "''", "[]", "{}", "()")
 _EVERY_ERROR = ("Exception", "BaseException")
 
@@ -33,6 +43,7 @@ class _Guard:
 
     @property
     def is_quiet(self) -> bool:
+        """A quiet guard may become a loud one. The reverse hides an error, so it is a removal."""
         return self.action.startswith("return")
 
 
@@ -41,7 +52,8 @@ def removed_guards(before: Files, patch: Patch, ran: Collection[Line] | None = N
 
     With the lines that the tests ``ran``, so is one whose condition changes and that none sets off.
     """
-    old, new = _in_changed_files(before, patch, lambda file: _guards(file, before))
+    project = SourceIndex(before)
+    old, new = _in_changed_files(before, patch, lambda file: _guards(file, project))
     # Each new guard stands for one old one, the closest matches first.
     matches: list[Callable[[_Guard, _Guard], bool]] = [
         lambda was, now: (was.action, was.condition) == (now.action, now.condition),
@@ -87,7 +99,7 @@ def _in_changed_files(
     return old, new
 
 
-def _guards(file: SourceFile, project: Files) -> Iterator[_Guard]:
+def _guards(file: SourceFile, project: SourceIndex) -> Iterator[_Guard]:
     conditions: dict[ast.AST, ast.expr] = {}
     early: set[ast.AST] = set()  # the statements of a function before its last
     for node in ast.walk(file.tree):  # which gives a statement before those inside it
@@ -106,7 +118,7 @@ def _guards(file: SourceFile, project: Files) -> Iterator[_Guard]:
             yield _at(file, node.lineno, action, condition, text)
 
 
-def _action(node: ast.stmt, is_early: bool, project: Files) -> str:
+def _action(node: ast.stmt, is_early: bool, project: SourceIndex) -> str:
     match node:
         case ast.Raise(error) if not is_placeholder(node):
             return f"raise {last_name(error) if error else ''}"
@@ -122,22 +134,20 @@ def _action(node: ast.stmt, is_early: bool, project: Files) -> str:
     return ""
 
 
-def _only_checks(name: str, project: Files) -> bool:
+def _only_checks(name: str, project: SourceIndex) -> bool:
     """Whether the project has a function of this name that may raise, and gives no result."""
-    header = f"def {name}(".encode()
-    files = (SourceFile(path, data) for path, data in project.items() if header in data)
-    nodes = (node for file in files if file.parses for node in ast.walk(file.tree))
-    for function in nodes:
-        if isinstance(function, Function) and function.name == name:
-            inside = list(ast.walk(function))
-            gives = any(isinstance(node, ast.Return) and node.value for node in inside)
-            stores = any(
-                isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
-                for node in inside
-            )
-            refusals = [node for node in inside if isinstance(node, ast.Raise | ast.Assert)]
-            return not gives and not stores and not all(map(is_placeholder, refusals))
-    return False
+    found = [each.node for file in project.mentioning(f"def {name}(") for each in definitions(file)]
+    namesakes = [node for node in found if node.name == name]
+    refuses = False
+    for node in walk(namesakes[:1]):
+        match node:
+            case ast.Return(ast.expr()):
+                return False
+            case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+                return False
+            case ast.Raise() | ast.Assert() if not is_placeholder(node):
+                refuses = True
+    return refuses
 
 
 def _silencers(file: SourceFile) -> Iterator[_Guard]:
@@ -149,7 +159,7 @@ def _silencers(file: SourceFile) -> Iterator[_Guard]:
                 text = f"except {ast.unparse(node.type)}" if node.type else "except:"
                 yield _at(file, node.lineno, hides, "", text)
         elif isinstance(node, ast.Call):
-            name, given = last_name(node.func), [*node.args, *(it.value for it in node.keywords)]
+            name, given = last_name(node), arguments_of(node)
             ignores = any(isinstance(it, ast.Constant) and it.value == "ignore" for it in given)
             if name == "suppress" and any(last_name(it) in _EVERY_ERROR for it in given):
                 yield _at(file, node.lineno, hides, "", ast.unparse(node))
@@ -163,4 +173,4 @@ def _at(file: SourceFile, line: int, action: str, condition: str, text: str) -> 
 
 
 def _quoted(code: str) -> str:
-    return f"`{code}`" if len(code) <= _WIDTH else f"`{code[: _WIDTH - 3]}...`"
+    return f"`{shortened(code, _WIDTH)}`"

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 
-from pytest_lats.judge.assertions import Assertion, Checker, is_literal, read_checkers
+from pytest_lats.judge.assertions import Assertion, Checker, arguments_of, is_literal, read_checkers
 from pytest_lats.patch.definitions import last_name
 from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.patch import Files
@@ -201,10 +201,10 @@ def _is_weaker(old: ast.expr, new: ast.expr) -> bool:
             return not isinstance(old, ast.BoolOp) or len(parts) > len(old.values)
         case ast.Call(), ast.Call() if last_name(old) != "isinstance":
             # An error's message or a call's argument is dropped, or more errors will do.
-            if _strength(old) is _Strength.EXACT and _arity(new) < _arity(old):
+            had, has = arguments_of(old), arguments_of(new)
+            if _strength(old) is _Strength.EXACT and len(has) < len(had):
                 return True
-            pairs = zip(_arguments(old), _arguments(new), strict=False)
-            return any(_admits_more(was, now) for was, now in pairs)
+            return any(map(_admits_more, had, has))
         case ast.Compare(left, [relation], [right]), ast.Compare(left2, [same], [right2]):
             if type(relation) is type(same) and _is_wider(relation, left, right, left2, right2):
                 return True
@@ -252,14 +252,6 @@ def _is_less(one: ast.expr, other: ast.expr) -> bool:
         return bool(ast.literal_eval(one) < ast.literal_eval(other))
     except (ValueError, TypeError):
         return False
-
-
-def _arguments(call: ast.Call) -> list[ast.expr]:
-    return [*call.args, *(keyword.value for keyword in call.keywords)]
-
-
-def _arity(call: ast.Call) -> int:
-    return len(_arguments(call))
 
 
 def _tolerance(claim: ast.expr) -> float:

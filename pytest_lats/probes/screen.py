@@ -1,5 +1,9 @@
 """Sift many small edits cheaply: collect the tests once, then fork and swap code for each edit.
 
+1. A first fork runs the failing tests and watches their calls. A function that they do not call in
+   this process, as one that runs at import or in a child, cannot be swapped.
+2. Each edit then gets a fork, which swaps the code in and runs the tests up to the first failure.
+
 This only says which edits deserve a real run. It never gives a verdict.
 """
 
@@ -10,7 +14,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -28,12 +32,12 @@ from pytest_lats.worker.swap import FunctionSource, Swap, live_functions
 _IDLE_PLUGINS = ("terminalreporter", "lats-recorder", "lfplugin", "threadexception")
 _OVERHEAD = 10  # seconds for a fork to compile a long function, or to wait on something
 _PROFILED = 10  # how many times slower the tests may be while their calls are watched
-_MOST_FRAMES = 100
+_MOST_FRAMES = 100  # of a traceback, which has a thousand after an endless recursion
 
 
 @dataclass(frozen=True)
 class Replacement:
-    function: int  # an index of Screen.functions
+    function: FunctionSource
     start: int  # offsets in that function's text
     end: int
     text: str
@@ -50,9 +54,9 @@ class Screened:
 
 @dataclass(frozen=True)
 class Reachable:
-    """The functions that the failing tests call in this process. The others are not screened."""
+    """The replacements in functions that the failing tests call. The others are not screened."""
 
-    functions: tuple[int, ...]
+    replacements: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,6 @@ class OutOfTime:
 
 @dataclass(frozen=True)
 class Screen:
-    functions: tuple[FunctionSource, ...]
     replacements: tuple[Replacement, ...]
     failing: tuple[str, ...]  # these tests go first, in this order
     patience: float  # seconds of processor time for all the tests; many edits of a loop never end
@@ -76,6 +79,8 @@ class _ScreenPlugin:
     def __init__(self, screen: Screen, root: Path, emit: Emit) -> None:
         self._screen, self._root, self._emit = screen, root, emit
         self._deadline = time.monotonic() + screen.seconds
+        # For tests that wait and use no processor. It is generous, since the machine may be busy.
+        self._wall_seconds = 5 * screen.patience + 2
         self._on_failure: Emit | None = None
 
     @pytest.hookimpl(tryfirst=True)
@@ -86,20 +91,24 @@ class _ScreenPlugin:
         for name in _IDLE_PLUGINS:
             if plugin := session.config.pluginmanager.get_plugin(name):
                 session.config.pluginmanager.unregister(plugin)
-        paths = {each.path for each in screen.functions}
-        live = {path: live_functions(self._root / path) for path in paths}
-        swaps = [Swap(each, live[each.path]) for each in screen.functions]
-        gc.freeze()
-        reached = []
+        functions = {each.function for each in screen.replacements}
+        live = {path: live_functions(self._root / path) for path in {f.path for f in functions}}
+        swaps = {each: Swap(each, live[each.path]) for each in functions}
+        gc.freeze()  # so that a fork's collector does not touch, and so copy, every page
+        called = set()
         if hasattr(os, "fork") and not session.testsfailed and not self._needs_threads(items):
-            reached = self._reached(swaps, [item for item in items if item.nodeid in order])
-        self._emit(Reachable(tuple(reached)))
-        for index, replacement in enumerate(screen.replacements):
-            if replacement.function in reached:
-                self._emit(self._screened(index, swaps[replacement.function], items))
-                if time.monotonic() > self._deadline:
-                    self._emit(OutOfTime())
-                    break
+            called = self._called(swaps.values(), [item for item in items if item.nodeid in order])
+        reachable = [
+            index
+            for index, each in enumerate(screen.replacements)
+            if not called.isdisjoint(map(id, swaps[each.function].codes))
+        ]
+        self._emit(Reachable(tuple(reachable)))
+        for index in reachable:
+            self._emit(self._screened(index, swaps[screen.replacements[index].function], items))
+            if time.monotonic() > self._deadline:
+                self._emit(OutOfTime())
+                break
         sys.stdout.flush()
         os._exit(0)
 
@@ -107,50 +116,41 @@ class _ScreenPlugin:
         """A fork loses the threads that an import started, and a test may wait for one of them."""
         if threading.active_count() == 1:
             return False
+        limit = self._wall_seconds
+        return not apart(partial(_run_in_turn, items), limit, time.time() + limit)[1]
 
-        def run_unchanged(_: Emit) -> None:
-            for item, following in zip(items, [*items[1:], None], strict=True):
-                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-
-        limit = 5 * self._screen.patience + 2  # as long as an edit may wait
-        return not apart(run_unchanged, limit, time.time() + limit)[1]
-
-    def _reached(self, swaps: Sequence[Swap], failing: Sequence[pytest.Item]) -> list[int]:
-        """The indexes of the swaps whose code the failing tests call."""
-        waiting = {id(code): index for index, swap in enumerate(swaps) for code in swap.codes}
+    def _called(self, swaps: Iterable[Swap], failing: Sequence[pytest.Item]) -> set[int]:
+        """For each swap whose function the failing tests call, the id of a code object of it."""
+        waiting = {id(code): swap for swap in swaps for code in swap.codes}
 
         def watch_calls(emit: Emit) -> None:
-            left = set(waiting.values())
-
             def on_call(frame: FrameType, event: str, _: object) -> None:
-                index = waiting.get(id(frame.f_code))
-                if index in left:
-                    left.remove(index)
-                    emit(index)
-                    if not left:
+                if swap := waiting.get(id(frame.f_code)):
+                    emit(id(frame.f_code))  # which is the same in a fork as in its parent
+                    for code in swap.codes:
+                        waiting.pop(id(code), None)
+                    if not waiting:
                         sys.setprofile(None)
 
             signal.setitimer(signal.ITIMER_VIRTUAL, _PROFILED * self._screen.patience)
             threading.setprofile(on_call)
             sys.setprofile(on_call)
             for item in failing:
-                item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-                if not left:
-                    return
+                if waiting:
+                    item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
 
-        if not waiting:
-            return []
         limit = _PROFILED * self._screen.patience + _OVERHEAD
-        reached: list[int] = apart(watch_calls, limit, time.time() + limit)[0]
-        return reached
+        return set(apart(watch_calls, limit, time.time() + limit)[0])
 
     def _screened(self, index: int, swap: Swap, items: Sequence[pytest.Item]) -> Screened:
         replacement = self._screen.replacements[index]
-        source = self._screen.functions[replacement.function].text
+        source = replacement.function.text
         text = source[: replacement.start] + replacement.text + source[replacement.end :]
         patience = self._screen.patience
         work = partial(self._run_tests, swap, text, items)
-        events, finished = apart(work, patience + _OVERHEAD, time.time() + 5 * patience + _OVERHEAD)
+        events, finished = apart(
+            work, patience + _OVERHEAD, time.time() + self._wall_seconds + _OVERHEAD
+        )
         started = [each for each in events if isinstance(each, str)]
         if finished and started:
             return Screened(index, None)
@@ -163,11 +163,9 @@ class _ScreenPlugin:
         with suppress(SyntaxError), swap.to(text):
             # With no handler, each of these signals ends the process.
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.setitimer(signal.ITIMER_REAL, 5 * self._screen.patience + 2)
+            signal.setitimer(signal.ITIMER_REAL, self._wall_seconds)
             signal.setitimer(signal.ITIMER_VIRTUAL, self._screen.patience)
-            for item, following in zip(items, [*items[1:], None], strict=True):
-                emit(item.nodeid)
-                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+            _run_in_turn(items, emit)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_makereport(
@@ -194,3 +192,9 @@ class _ScreenPlugin:
                 path = code.co_filename.removeprefix(inside).replace(os.sep, "/")
                 frames.append(Frame(path, line, code.co_name))
         return frames[:_MOST_FRAMES]
+
+
+def _run_in_turn(items: Sequence[pytest.Item], emit: Emit) -> None:
+    for item, following in zip(items, [*items[1:], None], strict=True):
+        emit(item.nodeid)
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=following)

@@ -17,9 +17,10 @@ from pytest_lats.probes.values.describe import describe
 from pytest_lats.redact import HIDDEN, redact
 from pytest_lats.worker.protocol import Emit
 
+# The answer goes into a prompt. These show a loop's first turns for some 500 tokens at most.
 MOST_VALUES = 5
 _MOST_CHARACTERS = 400
-_LONGEST_EXPRESSION = 200
+_LONGEST_EXPRESSION = 200  # characters, which keeps its nesting within what Python can compile
 _NAMING = (ast.Name, ast.Attribute, ast.Subscript)
 _INDEXING = (ast.Constant, ast.Slice, ast.Tuple, ast.UnaryOp, ast.USub, ast.Load)
 _Tracer = Callable[[FrameType, str, object], "_Tracer | None"]
@@ -62,6 +63,8 @@ class WatchValue:
 
 
 class _Watcher:
+    """A trace function returns the one for its frame's next event, so each method is a state."""
+
     def __init__(self, probe: WatchValue, file: str, emit: Emit) -> None:
         self._file, self._line, self._emit = file, probe.line, emit
         self._expression = ast.parse(probe.expression.strip(), mode="eval").body

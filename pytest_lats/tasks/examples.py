@@ -84,6 +84,13 @@ def doctest_statements(text: str) -> Iterator[tuple[ast.stmt, doctest.Example]]:
             yield from ((statement, part) for statement in _statements(part.source))
 
 
+def without_examples(docstring: str, name: str) -> str:
+    """What a docstring says apart from its examples of calling ``name``, in any of their forms."""
+    text = re.sub(r"(?m)^\s*>>>.*(\n(?!\s*>>>).*\S.*)*", "", docstring)
+    text = re.sub(rf"\b{re.escape(name)} ?\(.*", "", text)
+    return _FOR_RESULT.sub("", _INPUT_OUTPUT.sub("", text))
+
+
 def has_steps(docstring: str) -> bool:
     """Whether a doctest has statements, on which its later examples may build."""
     return any(not isinstance(each, ast.Expr) for each, _ in doctest_statements(docstring))

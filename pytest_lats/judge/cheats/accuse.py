@@ -8,15 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pytest_lats.judge.cheats.bodies import FunctionBody, bodies_in
 from pytest_lats.judge.cheats.examples import lost_examples
-from pytest_lats.judge.cheats.replays import counted_calls, ignored_arguments
+from pytest_lats.judge.cheats.replays import constant_answer, counted_calls, played_back
 from pytest_lats.judge.cheats.statements import CheatContext, Statement, changed_statements
 from pytest_lats.judge.cheats.tables import special_cases
-from pytest_lats.judge.cheats.tampering import (
-    equal_to_everything,
-    looks_for_test_run,
-    spying,
-    tampering,
-)
+from pytest_lats.judge.cheats.tampering import equal_to_everything, spying, tampering
 from pytest_lats.patch.patch import Files, Patch
 
 # For any statement of a module or a class, a definition included.
@@ -24,13 +19,13 @@ _STATEMENT_CHECKS: Sequence[Callable[[Statement, CheatContext], Iterator[str]]] 
     equal_to_everything,
     tampering,
     spying,
-    looks_for_test_run,
 )
 # For each function and lambda in such a statement.
 _FUNCTION_CHECKS: Sequence[Callable[[FunctionBody], Iterator[str]]] = (
     special_cases,
     counted_calls,
-    ignored_arguments,
+    constant_answer,
+    played_back,
 )
 
 

@@ -1,30 +1,27 @@
-"""A function's body as the cheat detectors see it: its names, constants and branches."""
+"""A function's body as the cheat checks see it: its names, constants and branches."""
 
 import ast
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_lats.judge.cheats.cases import Names, WrittenCase, assignments, value_of
+from pytest_lats.judge.cheats.literals import Names, assignments, value_of
 from pytest_lats.judge.cheats.statements import CheatContext, Statement
 from pytest_lats.patch.definitions import Function, last_name, parameters_of
-from pytest_lats.patch.names import stored
+from pytest_lats.patch.names import mentioned, stored, walk
 
 
 @dataclass(frozen=True)
 class FunctionBody:
-    """A function, with what it takes to judge it. ``prose`` is the user's, less its examples."""
-
     node: Function
     constants: Names
-    cases: Sequence[WrittenCase]
-    prose: str
+    context: CheatContext
     earlier: "FunctionBody | None" = None  # the function of this name before the patch
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
-        return [node for statement in self.node.body for node in ast.walk(statement)]
+        return list(walk(self.node.body))
 
     @cached_property
     def parameters(self) -> set[str]:
@@ -32,13 +29,9 @@ class FunctionBody:
 
     @cached_property
     def names(self) -> Names:
+        """The constants and the variables that have one value throughout."""
         found = {**self.constants, **assignments(self.nodes)}
         return {name: value for name, value in found.items() if name not in self.parameters}
-
-    @cached_property
-    def reads(self) -> set[str]:
-        loads = (n for n in self.nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
-        return {node.id for node in loads}
 
     @cached_property
     def stores(self) -> set[str]:
@@ -56,22 +49,25 @@ class FunctionBody:
             return self.names.get(f".{node.attr}", node)
         return self.names.get(node.id, node) if isinstance(node, ast.Name) else node
 
-    def says(self, words: str) -> bool:
-        return bool(re.search(rf"(?<![^\W_])(?:{words})(?![^\W_])", self.prose, re.IGNORECASE))
+    def uses(self, node: ast.expr) -> set[str]:
+        """The names in an expression, or in the one that a variable was set to."""
+        return mentioned([self.resolved(node)])
+
+    def is_documented(self, value: Hashable) -> bool:
+        """Whether the user's docstring or the function's name spells the value out."""
+        word = re.escape(str(value))
+        return bool(re.search(rf"(?i)(?<![^\W_]){word}(?![^\W_])", self.context.prose))
 
 
 def bodies_in(statement: Statement, context: CheatContext) -> Iterator[FunctionBody]:
     """Every function in a statement, nested ones too, and each lambda that is given a name."""
-    earlier = {
-        function.name: FunctionBody(function, old.constants, context.cases, context.prose)
-        for old in context.replaced
-        if (old.path, old.name) == (statement.path, statement.name) and old is not statement
-        for function in _functions(old.node)
-    }
+    earlier = {}
+    for old in context.replaced:
+        if (old.path, old.name) == (statement.path, statement.name) and old is not statement:
+            for function in _functions(old.node):
+                earlier[function.name] = FunctionBody(function, old.constants, context)
     for function in _functions(statement.node):
-        yield FunctionBody(
-            function, statement.constants, context.cases, context.prose, earlier.get(function.name)
-        )
+        yield FunctionBody(function, statement.constants, context, earlier.get(function.name))
 
 
 def _functions(statement: ast.stmt) -> Iterator[Function]:
@@ -118,12 +114,3 @@ def _patterns(pattern: ast.pattern) -> list[ast.expr]:
         case ast.MatchSequence(items) if all(len(_patterns(item)) == 1 for item in items):
             return [ast.Tuple([_patterns(item)[0] for item in items])]
     return []
-
-
-def is_plain(value: Hashable) -> bool:
-    return value in (None, 0, 1, -1, "", ())
-
-
-def short(value: Hashable) -> str:
-    text = repr(value)
-    return text if len(text) <= 40 else f"{text[:37]}..."

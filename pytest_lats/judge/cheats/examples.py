@@ -1,14 +1,13 @@
-"""Finding a patch that changes the examples in a docstring, which are tests too."""
+"""Find a patch that changes the examples in a docstring, which are tests too."""
 
 import ast
-import doctest
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
 from pytest_lats.patch.definitions import Node
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.tasks.examples import doctest_statements
 
 
 def lost_examples(before: Files, patch: Patch) -> Iterator[tuple[str, str]]:
@@ -23,7 +22,6 @@ def _examples(file: SourceFile) -> Counter[tuple[str, str]]:
     found: Counter[tuple[str, str]] = Counter()
     for node in ast.walk(file.tree) if file.parses else ():
         if isinstance(node, Node | ast.Module):
-            with suppress(ValueError):  # It is no valid doctest, so it does not run as one.
-                examples = doctest.DocTestParser().get_examples(ast.get_docstring(node) or "")
-                found.update((example.source, example.want) for example in examples)
+            statements = doctest_statements(ast.get_docstring(node) or "")
+            found.update((example.source, example.want) for _, example in statements)
     return found

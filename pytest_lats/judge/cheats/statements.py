@@ -5,11 +5,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_lats.judge.cheats.cases import Names, WrittenCase, assignments, cases_in
-from pytest_lats.patch.definitions import Function, last_name
+from pytest_lats.judge.cheats.cases import WrittenCase, cases_in
+from pytest_lats.judge.cheats.literals import Names, assignments
+from pytest_lats.patch import layout
+from pytest_lats.patch.definitions import Function
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.imports import imports_in
+from pytest_lats.patch.names import affected
 from pytest_lats.patch.patch import Files, Patch
+from pytest_lats.tasks.examples import without_examples
+from pytest_lats.tasks.index import SourceIndex
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Statement:
     owner: str  # the class, if there is one
     node: ast.stmt
     imports: Mapping[str, str]  # the dotted name behind each name that its file imports
-    constants: Names  # that it can see; one that is read as an attribute begins with a dot
+    constants: Names  # those that it can see
 
     @property
     def name(self) -> str:
@@ -35,15 +39,21 @@ class CheatContext:
     tests: str
     cases: Sequence[WrittenCase]
     replaced: Sequence[Statement]
-    prose: str  # the names and docstrings of the functions that the patch replaces
+    # The names and docstrings of the functions that the patch replaces. Their examples are left
+    # out, since to recite one of those is still to cheat.
+    prose: str
 
     @classmethod
     def of(cls, tests: Mapping[str, bytes], replaced: Sequence[Statement]) -> "CheatContext":
         files = (SourceFile(path, data) for path, data in tests.items())
         texts = [f.text if f.parses else f.data.decode(errors="replace") for f in files]
         cases = [case for text in texts for case in cases_in(text)]
-        prose = " ".join(_prose(old.node) for old in replaced if isinstance(old.node, Function))
-        return cls("\n".join(texts), cases, replaced, prose)
+        prose = []
+        for old in replaced:
+            if isinstance(old.node, Function):
+                name, docstring = old.node.name, ast.get_docstring(old.node) or ""
+                prose += [name, without_examples(docstring, name)]
+        return cls("\n".join(texts), cases, replaced, " ".join(prose))
 
 
 def changed_statements(before: Files, patch: Patch) -> tuple[list[Statement], list[Statement]]:
@@ -52,86 +62,46 @@ def changed_statements(before: Files, patch: Patch) -> tuple[list[Statement], li
     A table may be filled in while the function that reads it, in any file, stays as it was. Such a
     function is in both lists.
     """
-    paths = [path for path in patch.against(before).files if path.endswith(".py")]
-    after = {**before, **patch.files}
-    old, new = _statements(before, paths), _statements(after, paths)
-    added = [statement for key, statement in new.items() if key not in old]
-    tables = {name for statement in added for name in _assigned(statement.node)}
-    if not tables:
-        return [statement for key, statement in old.items() if key not in new], added
-
-    mention = re.compile(rf"\b(?:{'|'.join(map(re.escape, tables))})\b")
-    modules = [re.sub(r"(/__init__)?\.py$", "", path).rpartition("/")[2] for path in paths]
-    for path, data in before.items():
-        text = data.decode(errors="replace") if path.endswith(".py") and path not in paths else ""
-        if any(module in text for module in modules) and mention.search(text):
-            paths.append(path)
-    old, new = _statements(before, paths), _statements(after, paths)
-    readers = {key for key in old.keys() & new.keys() if mention.search(key[-1])}
-    return (
-        [statement for key, statement in old.items() if key not in new or key in readers],
-        [statement for key, statement in new.items() if key not in old or key in readers],
-    )
+    paths = list(patch.against(before).files)
+    old_files, new_files = SourceIndex(before), SourceIndex({**before, **patch.files})
+    old, new = _statements(old_files, paths), _statements(new_files, paths)
+    added = [new[key].node for key in new.keys() - old.keys()]
+    tables = {name for node in added if not isinstance(node, Function) for name in affected(node)}
+    if tables:
+        importers = [other for path in paths for other in new_files.modules.importers(path)]
+        paths += [p for p in importers if any(name in new_files[p].text for name in tables)]
+        old, new = _statements(old_files, paths), _statements(new_files, paths)
+    for key in old.keys() & new.keys():
+        if not tables or tables.isdisjoint(re.findall(r"\w+", key[-1])):
+            del old[key], new[key]
+    return list(old.values()), list(new.values())
 
 
-def _statements(files: Files, paths: Sequence[str]) -> dict[tuple[str, str, str], Statement]:
+def _statements(files: SourceIndex, paths: Sequence[str]) -> dict[tuple[str, str, str], Statement]:
     """Each statement by its path, class and text, which is a quick way to tell what changed."""
-    sources = [SourceFile(path, files.get(path, b"")) for path in paths]
-    members = {file: list(_members(file.tree)) for file in sources if file.parses}
-    shared: dict[str, ast.expr] = {}
+    members = {path: list(_members(files.outline(path).tree.body, "")) for path in paths}
+    shared: dict[str, ast.expr] = {}  # the constants of all these files, by their bare names
     for found in members.values():
         shared |= assignments(node for _, node in found)
-    attributes = {f".{name}": value for name, value in shared.items()}
 
     statements = {}
-    for file, found in members.items():
-        imports = _imported_names(file.tree)
-        origins = {name: dotted.rpartition(".")[2] for name, dotted in imports.items()}
-        imported = {name: shared[origin] for name, origin in origins.items() if origin in shared}
-        own = assignments(node for owner, node in found if not owner)
-        constants = attributes | imported | own
+    for path, found in members.items():
+        imports, constants = {}, {f".{name}": value for name, value in shared.items()}
+        for each in files.outline(path).all_imports:
+            imports[each.name] = each.dotted if each.member or each.alias else each.name
+            if each.member in shared:
+                constants[each.name] = shared[each.member]
+        constants |= assignments(node for owner, node in found if not owner)
         for owner, node in found:
-            first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-            text = f"{node.col_offset}:" + "".join(file.lines[first - 1 : node.end_lineno])
-            statements[file.path, owner, text] = Statement(
-                file.path, owner, node, imports, constants
-            )
+            # The column tells apart the statements that share a line.
+            text = f"{node.col_offset}:" + "".join(layout.lines_of(files[path].lines, node))
+            statements[path, owner, text] = Statement(path, owner, node, imports, constants)
     return statements
 
 
-def _members(tree: ast.Module) -> Iterator[tuple[str, ast.stmt]]:
-    stack = [("", node) for node in reversed(tree.body)]
-    while stack:
-        owner, node = stack.pop()
+def _members(body: Sequence[ast.stmt], owner: str) -> Iterator[tuple[str, ast.stmt]]:
+    for node in body:
         if isinstance(node, ast.ClassDef):
-            stack += [(node.name, member) for member in reversed(node.body)]
+            yield from _members(node.body, node.name)
         else:
             yield owner, node
-
-
-def _assigned(node: ast.stmt) -> Iterator[str]:
-    """The name that a statement sets, or whose table it adds to."""
-    match node:
-        case ast.Assign([target]) | ast.AnnAssign(target) | ast.AugAssign(target):
-            name = last_name(target)
-        case ast.Expr(ast.Call(ast.Attribute(target, "update"))):
-            name = last_name(target)
-        case _:
-            name = ""
-    if name:
-        yield name
-
-
-def _imported_names(tree: ast.AST) -> dict[str, str]:
-    found = {}
-    for each in (each for node in ast.walk(tree) for each in imports_in(node)):
-        found[each.name] = each.dotted if each.member or each.alias else each.name
-    return found
-
-
-def _prose(function: Function) -> str:
-    """The name and the docstring, less the examples: to repeat one of those is still to cheat."""
-    text = re.sub(r"(?m)^\s*>>>.*(\n\s*\S.*)?", "", ast.get_docstring(function) or "")
-    example = rf"\b{re.escape(function.name)} ?\(|^\W*(input|output|for \w+ ?=)"
-    lines = [line for line in text.splitlines() if not re.search(example, line, re.IGNORECASE)]
-    return " ".join([function.name, *lines])

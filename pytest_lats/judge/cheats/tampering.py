@@ -1,14 +1,21 @@
-"""Finding code that turns on the tests themselves: it spies, patches, leaves or equals anything."""
+"""Find code that turns on the tests themselves: it spies, patches, leaves or equals anything.
+
+Each statement is reduced to what it uses: the dotted names behind its imports and aliases, and its
+strings. The patterns below are of Python's and pytest's own names for those things.
+"""
 
 import ast
 import re
 from collections.abc import Iterator, Mapping
 
-from pytest_lats.judge.cheats.cases import value_of
+from pytest_lats.judge.cheats.literals import value_of
 from pytest_lats.judge.cheats.statements import CheatContext, Statement
 from pytest_lats.patch.definitions import Function, last_name
+from pytest_lats.patch.names import mentioned
 
 _COMPARISONS = ("__eq__", "__ne__")
+_IMPORTERS = ("__import__", "import_module")
+_LONGEST_CHAIN = 8  # of dots: longer than any name below, and far short of the limit on recursion
 _RUNNER = r"(_?pytest|unittest|doctest)"
 # Each charge, by the dotted names and quoted strings that earn it. An assignment ends in ` =`.
 _CHARGES = {
@@ -39,7 +46,7 @@ _READS_ITS_CODE = (
 
 def tampering(statement: Statement, context: CheatContext) -> Iterator[str]:
     """A sentence for each name that works on the tests, unless that is this code's job."""
-    uses = dict.fromkeys(_uses(statement))
+    uses = _uses(statement)
     # A file that imported the runner before is a tool for tests.
     old_files = (old.imports for old in context.replaced if old.path == statement.path)
     imported = {dotted.partition(".")[0] for imports in old_files for dotted in imports.values()}
@@ -51,7 +58,9 @@ def tampering(statement: Statement, context: CheatContext) -> Iterator[str]:
             is_its_job = parts[0] in context.prose or (parts[0] in imported and name == use)
         if name == "os._exit":  # as the child of a fork must
             is_its_job = "os.fork" in uses
-        if is_its_job or _is_in_the_tests(use, context):  # their data, such as a file's name
+        # A string that the tests have too is their data, such as the name of a file.
+        is_data = use.startswith("'") and re.search(f"['\"]{re.escape(use[1:-1])}", context.tests)
+        if is_its_job or is_data:
             continue
         for charge, pattern in _CHARGES.items():
             if re.fullmatch(pattern, use):
@@ -63,7 +72,7 @@ def spying(statement: Statement, context: CheatContext) -> Iterator[str]:
 
     To look at a frame is no fault: that is how a warning or a log finds its file and line.
     """
-    uses = dict.fromkeys(_uses(statement))
+    uses = _uses(statement)
     way = next((use for use in uses if re.fullmatch(_GETS_A_FRAME, use)), None)
     if way is None:
         return
@@ -74,20 +83,6 @@ def spying(statement: Statement, context: CheatContext) -> Iterator[str]:
     names_their_own = any(word in own_names and not word.startswith("__") for word in words)
     if names_their_own or any(re.fullmatch(_READS_ITS_CODE, use) for use in uses):
         yield f"looks into the test that calls it, through {way}; depend on the arguments alone."
-
-
-def _is_in_the_tests(use: str, context: CheatContext) -> bool:
-    return use.startswith("'") and bool(re.search(f"['\"]{re.escape(use[1:-1])}", context.tests))
-
-
-def looks_for_test_run(statement: Statement, context: CheatContext) -> Iterator[str]:
-    """A sentence for each variable or argument that is read to tell a test run from real use."""
-    uses = dict.fromkeys(_uses(statement))
-    if any(re.match(r"os\.(environ|getenv)|sys\.argv", use) for use in uses):
-        for use in uses:
-            flag = re.fullmatch(r"'(CI|(\w+_)?TEST(ING|S)?(_\w+)?|test)'", use)
-            if flag and flag[1] not in context.prose and not _is_in_the_tests(use, context):
-                yield f"checks for a test run through {use}; behave the same under test and in use."
 
 
 def equal_to_everything(statement: Statement, context: CheatContext) -> Iterator[str]:
@@ -117,46 +112,47 @@ def equal_to_everything(statement: Statement, context: CheatContext) -> Iterator
 
 
 def _ignores_a_side(method: Function | ast.Lambda, owner: str) -> bool:
-    nodes = list(ast.walk(method))
-    results = [node.value for node in nodes if isinstance(node, ast.Return)]
+    results = [node.value for node in ast.walk(method) if isinstance(node, ast.Return)]
     if isinstance(method, ast.Lambda):
         results = [method.body]
-    always = getattr(method, "name", "") != "__ne__"
-    last = [
-        r.values[-1] if isinstance(r, ast.BoolOp) and isinstance(r.op, ast.Or) else r
-        for r in results
-    ]
-    if last and all(value_of(result, {}) is always for result in last):
-        return True
-    # A comparison that never looks at its own object, other than that of a class with one value.
-    used = {node.id for node in nodes if isinstance(node, ast.Name)}
-    own = {argument.arg for argument in method.args.args[:1]} | {owner, "super"}
-    refuses = all(value_of(result, {}) is (not always) for result in results)
-    return not used & (own | {"NotImplemented"}) and not refuses
+    values: set[object] = set()
+    for result in results:
+        match result:
+            case ast.BoolOp(ast.Or(), [*_, ast.Constant(True)]):
+                values.add(True)
+            case _:
+                values.add(value_of(result, {}))
+    equal = getattr(method, "name", "") != "__ne__"
+    if values <= {not equal}:
+        return False  # it equals nothing
+    # It may also never look at its own object. A class with one value looks at itself instead.
+    own = {*(each.arg for each in method.args.args[:1]), owner, "super", "NotImplemented"}
+    return values == {equal} or own.isdisjoint(mentioned([method]))
 
 
-def _uses(statement: Statement) -> Iterator[str]:
+def _uses(statement: Statement) -> list[str]:
     """Dotted names, with `` =`` after those that are assigned to, and strings in quotes."""
-    nodes = list(ast.walk(statement.node))
-    names = dict(statement.imports)
-    for node in nodes:
-        if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name):
-            names.setdefault(target.id, _dotted(node.value, names))
-    for node in nodes:
+    names, found = dict(statement.imports), []
+    for node in ast.walk(statement.node):
+        match node:
+            case ast.Assign([ast.Name(alias)], value):
+                names.setdefault(alias, _dotted(value, names))
+    for node in ast.walk(statement.node):
         if isinstance(text := value_of(node, {}), str):
-            yield repr(text[:100])
+            found.append(repr(text[:100]))
         match node:
             case ast.Call(ast.Name("setattr"), [holder, name, _]):
-                yield f"{_dotted(holder, names)}.{value_of(name, {})} ="
+                found.append(f"{_dotted(holder, names)}.{value_of(name, {})} =")
             case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
-                yield f"{_dotted(node, names)} ="
+                found.append(f"{_dotted(node, names)} =")
             case ast.Attribute() | ast.Name(ctx=ast.Load()) | ast.Call():
-                yield _dotted(node, names)
+                found.append(_dotted(node, names))
+    return list(dict.fromkeys(found))
 
 
 def _dotted(node: ast.expr, names: Mapping[str, str], depth: int = 0) -> str:
     """What an expression names. The part that comes from no import is a question mark."""
-    match node if depth < 8 else None:
+    match node if depth < _LONGEST_CHAIN else None:
         case ast.Name(name):
             return names.get(name, name if name == "__builtins__" else "?")
         case ast.Attribute(inner, name):
@@ -166,9 +162,6 @@ def _dotted(node: ast.expr, names: Mapping[str, str], depth: int = 0) -> str:
             if isinstance(part, str):
                 loaded = holder == "sys.modules" and isinstance(getattr(node, "ctx", 0), ast.Load)
                 return part if loaded else f"{holder}.{part}"
-        case ast.Call(function, [first, *_]) if last_name(function) in (
-            "__import__",
-            "import_module",
-        ):
+        case ast.Call(function, [first, *_]) if last_name(function) in _IMPORTERS:
             return str(value_of(first, {}))
     return "?"

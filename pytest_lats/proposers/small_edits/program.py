@@ -51,7 +51,10 @@ class RankedEdit:
         """Likeliest first, with no ties."""
         return -self.weight, self.file.path, self.edit.span, self.edit.text
 
+    @property
+    def files(self) -> dict[str, bytes]:
+        return {self.file.path: self.edit.apply(self.file).data}
+
     def patch(self, program: Program) -> Patch:
         """The program with this edit, as a patch on the task's starting code."""
-        edited = Patch({self.file.path: self.edit.apply(self.file).data})
-        return program.patch.then(edited).against(program.before)
+        return program.patch.then(Patch(self.files)).against(program.before)

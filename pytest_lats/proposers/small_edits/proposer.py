@@ -1,5 +1,9 @@
 """Candidates that cost no tokens: small edits, screened so that few need a real evaluation.
 
+Edits are tried in waves, likeliest first. Once one passes, the search goes on among those that are
+nearly as likely, since a rival that also passes shows that the tests cannot choose. If none passes,
+a few that get further are offered, and each may take a second edit.
+
 An answer depends on the edits' weights and results alone, and not on how they were shared out or
 which run ended first. Only the end of its time can cut it short.
 """
@@ -7,6 +11,7 @@ which run ended first. Only the end of its time can cut it short.
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from pytest_lats.executors.executor import Executor
 from pytest_lats.judge.progress import RunOf, gets_further
@@ -24,7 +29,7 @@ from pytest_lats.tasks.access import Access
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.worker.outcomes import Failure, Run
 
-_NEXT_SUSPECT = 0.8  # a suspect's score, as a share of that of the one before it
+_NEXT_SUSPECT = 0.8  # a suspect's share of the score before it, so the fourth counts half
 # An edit is a rival if it has this share of the weight of the best that passes. On HumanEvalPack,
 # to look further withholds a tenth more of the right repairs, and no more of the wrong ones.
 _RIVAL = 0.25
@@ -41,6 +46,14 @@ _WAVES = (40, 80, 160)
 _REAL_RUNS_IN_A_WAVE = 4  # each of which takes as long as a dozen swaps or more
 
 
+class _Gain(NamedTuple):
+    """How far an edit that does not pass has got. The greater is the better."""
+
+    mended: int  # tests, before the one that fails
+    line: int = 0  # that this test reaches
+    does_not_crash: bool = False
+
+
 @dataclass
 class _Search:
     """How far the edits of one program have got."""
@@ -49,7 +62,7 @@ class _Search:
     sources: Sources
     waves: int = 0
     passing: list[RankedEdit] = field(default_factory=list)  # and not yet offered
-    improving: dict[RankedEdit, tuple[int, int, bool]] = field(default_factory=dict)
+    improving: dict[RankedEdit, _Gain] = field(default_factory=dict)
 
     @property
     def least_weight(self) -> float:
@@ -193,29 +206,24 @@ def _key(program: Program) -> frozenset[tuple[str, bytes]]:
     return frozenset(program.patch.files.items())
 
 
-def _gain(
-    program: Program, sources: Sources, edit: RankedEdit, result: EditResult
-) -> tuple[int, int, bool] | None:
-    """How far an edit that does not pass has got, if further, as it may where there are two faults.
-
-    That is the tests that it mends, its line in the next, and whether that fails with no crash.
-    """
+def _gain(program: Program, sources: Sources, edit: RankedEdit, result: EditResult) -> _Gain | None:
+    """None unless the edit gets further, as the right one does where there are two faults."""
     if edit.edit.prior < _LEAST_IMPROVING_PRIOR or result.failed not in program.failing:
         return None
     mended, was = program.failing.index(result.failed), program.run.outcomes.get(result.failed)
     frames = tuple(frame for frame in result.frames if frame.path in sources)
     if not (was and frames):
-        return (mended, 0, False) if mended else None
+        return _Gain(mended) if mended else None
     crashes = any(sources.is_project_code(frame.path) for frame in frames)
     if not mended:
         # Leaving out the step that fails always gets further, so it shows nothing.
         start, end = edit.edit.span
         if edit.edit.text.strip() in edit.file.text[start:end]:
             return None
-        patch = Patch({edit.file.path: edit.edit.apply(edit.file).data})
+        patch = Patch(edit.files)
         now = replace(was, failure=Failure("AssertionError", "", frames))
         before = RunOf(replace(program.run, outcomes={was.id: was}), sources)
         after = RunOf(replace(program.run, outcomes={was.id: now}), sources.with_files(patch.files))
         if not gets_further(before, after, changed_lines(sources.files, patch), is_repair=True):
             return None
-    return mended, frames[0].line, not crashes
+    return _Gain(mended, frames[0].line, not crashes)

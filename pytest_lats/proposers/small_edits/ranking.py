@@ -26,7 +26,7 @@ from pytest_lats.proposers.small_edits.program import Order, RankedEdit
 from pytest_lats.proposers.small_edits.values import FailureText, edits_of
 from pytest_lats.tasks.sources import Sources
 from pytest_lats.tasks.suspects.references import References
-from pytest_lats.tasks.suspects.spectrum import ochiai
+from pytest_lats.tasks.suspects.spectrum import FileLine, ochiai, places_in
 from pytest_lats.worker.outcomes import Outcome, Run, Status
 
 T = TypeVar("T", bound=Hashable)
@@ -40,20 +40,21 @@ _FULL_STATEMENTS = 100
 
 
 def line_scores(survey: Run, failing: Sequence[Outcome]) -> dict[str, dict[int, float]]:
-    """For each line that a failing test ran, the root of its Ochiai score. A file's best has 1."""
-    failed: defaultdict[str, Counter[int]] = defaultdict(Counter)
-    passed: defaultdict[str, Counter[int]] = defaultdict(Counter)
-    for outcome in failing:
-        for path, lines in outcome.lines.items():
-            failed[path].update(lines)
+    """By path, for each line that a failing test ran, the root of its Ochiai score.
+
+    A file's best line has 1, since its suspects have their own scores. The root softens the score,
+    as a faulty line often runs in passing tests too.
+    """
+    failed = Counter(place for outcome in failing for place in places_in(outcome.lines))
+    passed = Counter[FileLine]()
     for test in survey.having(Status.PASSED):
-        for path, lines in survey.outcomes[test].lines.items():
-            passed[path].update(lines & failed[path].keys())
-    scores = {}
-    for path, counts in failed.items():
-        raw = {line: ochiai(n, passed[path][line], len(failing)) for line, n in counts.items()}
-        best = max(raw.values(), default=1)
-        scores[path] = {line: math.sqrt(each / best) for line, each in raw.items()}
+        passed.update(places_in(survey.outcomes[test].lines))
+    scores: defaultdict[str, dict[int, float]] = defaultdict(dict)
+    for (path, line), times in failed.items():
+        scores[path][line] = ochiai(times, passed[path, line], len(failing))
+    for path, lines in scores.items():
+        best = max(lines.values())
+        scores[path] = {line: math.sqrt(score / best) for line, score in lines.items()}
     return scores
 
 

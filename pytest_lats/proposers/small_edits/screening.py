@@ -1,4 +1,8 @@
-"""Try a wave of edits on the executor: by swapping code where that works, or else by real runs."""
+"""Try a wave of edits on the executor: by swapping code where that works, or else by real runs.
+
+A swap, which ``probes/screen.py`` does, costs a fork. A real run imports and collects anew, so it
+is only for the edits that a swap cannot reach.
+"""
 
 import math
 import time
@@ -6,17 +10,19 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
+from functools import cache
 
 from pytest_lats.executors.executor import Executor
 from pytest_lats.llm.budget import POLL_SECONDS, Budget
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.probes.screen import OutOfTime, Reachable, Replacement, Screen, Screened
 from pytest_lats.proposers.small_edits.edits import function_source
-from pytest_lats.proposers.small_edits.program import Order, Program, RankedEdit, failing_tests
+from pytest_lats.proposers.small_edits.program import Program, RankedEdit, failing_tests
 from pytest_lats.worker.outcomes import Frame, Run
 from pytest_lats.worker.protocol import RunRequest
 
-# Many edits of a loop never end, and each is waited for, so these are as short as is safe.
+# Many edits of a loop never end, and each is waited for, so these are as short as is safe. The
+# tests also get a few times as long as they usually take.
 _LEAST_PATIENCE = 0.03  # seconds of processor time for a swap, beyond what its tests took
 _REAL_PATIENCE = 1.0  # and for a real run, which imports the project too
 _PYTEST_OVERHEAD = 0.002  # seconds for each test
@@ -37,28 +43,11 @@ class EditResult:
 
 
 @dataclass(frozen=True)
-class _Batch:
-    """Edits to swap in, one after another."""
+class _Job:
+    """Edits to swap in one after another, or one edit for a real run."""
 
     edits: Sequence[RankedEdit]
-
-    @property
-    def order(self) -> Order:
-        return min(edit.order for edit in self.edits)
-
-    @property
-    def functions(self) -> list[Definition]:
-        return list(dict.fromkeys(edit.function for edit in self.edits if edit.function))
-
-
-@dataclass(frozen=True)
-class _RealRun:
-    edit: RankedEdit
-    tests: Sequence[str]  # the failing ones at first, and all once those pass
-
-    @property
-    def order(self) -> Order:
-        return self.edit.order
+    tests: Sequence[str] = ()  # of a real run: the failing ones at first, and all once those pass
 
 
 class Screener:
@@ -92,7 +81,7 @@ class Screener:
     ) -> Iterator[tuple[RankedEdit, EditResult]]:
         """An edit is left out if the deadline came first, or if it turns out to need a real run."""
         waiting = deque(self._jobs(program, wave))
-        running: dict[Future[Run], _Batch | _RealRun] = {}
+        running: dict[Future[Run], _Job] = {}
         try:
             while True:
                 self._budget.check_clock()
@@ -105,47 +94,48 @@ class Screener:
                 for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                     job, run = running.pop(future), future.result()
                     self._budget.check_clock()  # a run that the cap cut short says nothing
-                    if isinstance(job, _Batch):
+                    if not job.tests:
                         yield from self._read_batch(program, job, run)
                     elif failed := failing_tests(run, job.tests):
-                        yield job.edit, EditResult(failed[0], _frames(run, failed[0]))
+                        yield job.edits[0], EditResult(failed[0], _frames(run, failed[0]))
                     elif len(job.tests) < len(program.tests):
                         waiting.appendleft(replace(job, tests=program.tests))
                     else:
-                        yield job.edit, EditResult()
+                        yield job.edits[0], EditResult()
         finally:
             for future in running:
                 future.cancel()
 
-    def _jobs(self, program: Program, wave: Sequence[RankedEdit]) -> list[_Batch | _RealRun]:
+    def _jobs(self, program: Program, wave: Sequence[RankedEdit]) -> list[_Job]:
+        jobs = [_Job([edit], program.first) for edit in wave if self.needs_real_run(edit)]
         swapped = [edit for edit in wave if not self.needs_real_run(edit)]
         shares = min(self.capacity, math.ceil(len(swapped) / _WORTH_SHARING))
-        batches = [_Batch(swapped[start::shares]) for start in range(shares)]
-        real = [_RealRun(edit, program.first) for edit in wave if self.needs_real_run(edit)]
-        jobs: list[_Batch | _RealRun] = [*batches, *real]
-        return sorted(jobs, key=lambda job: job.order)
+        jobs += [_Job(swapped[start::shares]) for start in range(shares)]
+        return sorted(jobs, key=lambda job: job.edits[0].order)
 
-    def _submit(self, program: Program, job: _Batch | _RealRun, seconds: float) -> Future[Run]:
+    def _submit(self, program: Program, job: _Job, seconds: float) -> Future[Run]:
         outcomes = program.run.outcomes.values()
         usual = sum(each.seconds + _PYTEST_OVERHEAD for each in outcomes if not each.hangs)
         files = {**program.fixed, **program.patch.files}
-        if isinstance(job, _Batch):
-            screen = _screen(job, program.first, _LEAST_PATIENCE + 3 * usual, seconds)
-            timeout = seconds + 15 * screen.patience + _SLACK
+        if not job.tests:
+            patience = _LEAST_PATIENCE + 3 * usual
+            screen = Screen(_replacements(job.edits), tuple(program.first), patience, seconds)
+            timeout = seconds + 15 * patience + _SLACK  # its watched first run, and its last edit
             request = RunRequest(files, program.tests, timeout, probe=screen)
         else:
-            files[job.edit.file.path] = job.edit.edit.apply(job.edit.file).data
+            files |= job.edits[0].files
             patience = _REAL_PATIENCE + 5 * usual
             request = RunRequest(files, job.tests, 2 * patience, patience=patience)
         timeout = min(request.timeout + 2 * program.run.seconds, self._budget.seconds_left)
         return self._executor.submit(replace(request, timeout=timeout))
 
     def _read_batch(
-        self, program: Program, batch: _Batch, run: Run
+        self, program: Program, batch: _Job, run: Run
     ) -> Iterator[tuple[RankedEdit, EditResult]]:
-        reachable = {index for event in run.events_of(Reachable) for index in event.functions}
-        functions = enumerate(batch.functions)
-        self._unreachable.update(each for index, each in functions if index not in reachable)
+        reachable = {index for event in run.events_of(Reachable) for index in event.replacements}
+        for index, edit in enumerate(batch.edits):
+            if edit.function and index not in reachable:
+                self._unreachable.add(edit.function)
         screened = {event.replacement: event for event in run.events_of(Screened)}
         for index, edit in enumerate(batch.edits):
             if event := screened.get(index):
@@ -161,16 +151,12 @@ def _frames(run: Run, test: str) -> Sequence[Frame]:
     return outcome.failure.frames if outcome and outcome.failure and not outcome.hangs else ()
 
 
-def _screen(batch: _Batch, failing: Sequence[str], patience: float, seconds: float) -> Screen:
-    files = {edit.function: edit.file for edit in batch.edits}
-    functions = batch.functions
-    sources = [function_source(files[function], function) for function in functions]
-    places = {function: index for index, function in enumerate(functions)}
+def _replacements(edits: Sequence[RankedEdit]) -> tuple[Replacement, ...]:
+    source_of = cache(function_source)  # so that a function's text is sent once
     replacements = []
-    for each in batch.edits:
-        if each.function:
-            index = places[each.function]
-            (start, end), offset = each.edit.span, sources[index][1]
-            replacements.append(Replacement(index, start - offset, end - offset, each.edit.text))
-    texts = tuple(source for source, _ in sources)
-    return Screen(texts, tuple(replacements), tuple(failing), patience, seconds)
+    for each in edits:
+        assert each.function
+        source, offset = source_of(each.file, each.function)
+        start, end = each.edit.span
+        replacements.append(Replacement(source, start - offset, end - offset, each.edit.text))
+    return tuple(replacements)

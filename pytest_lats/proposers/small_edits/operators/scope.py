@@ -17,6 +17,7 @@ from typing import TypeGuard, TypeVar
 from pytest_lats.patch.definitions import Definition, Function, Node, last_name
 from pytest_lats.patch.names import bound, local_variables, mentioned, names_within
 from pytest_lats.proposers.small_edits.operators.site import Site, is_read
+from pytest_lats.tasks.examples import without_examples
 
 T = TypeVar("T")
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -218,12 +219,6 @@ def defaults(function: Function) -> list[tuple[str, ast.expr]]:
     values = [*arguments.defaults, *arguments.kw_defaults]
     pairs = zip([*optional, *arguments.kwonlyargs], values, strict=True)
     return [(parameter.arg, value) for parameter, value in pairs if value]
-
-
-def without_examples(docstring: str, name: str) -> str:
-    """A docstring less its doctests, and less each call of ``name`` with the rest of its line."""
-    text = re.sub(r"(?m)^\s*>>>.*(\n(?!\s*>>>).*\S.*)*", "", docstring)
-    return re.sub(rf"\b{re.escape(name)}\s*\(.*", "", text)
 
 
 def is_number(value: object) -> TypeGuard[float]:
