@@ -8,6 +8,7 @@ from pytest_lats.errors import LatsError
 from pytest_lats.executors.executor import Executor
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.executors.project import Project
+from pytest_lats.judge.reward import NEARLY
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model
 from pytest_lats.result import Progress, TaskKind
@@ -63,7 +64,7 @@ class Context:
             return reward
         if not isinstance(new, int | float) or not 0 <= new <= 1:
             raise LatsError(f"pytest_lats_reward must return a number from 0 to 1, not {new!r}.")
-        return float(new if reward == 1 else min(new, 0.99))
+        return float(new if reward == 1 else min(new, NEARLY))
 
     def policy(self) -> Policy:
         """Only a cluster is kept busy with candidates that may turn out not to be needed."""

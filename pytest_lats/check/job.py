@@ -10,7 +10,8 @@ from pytest_lats.check.runs import Effects, Runs
 from pytest_lats.job import Context
 from pytest_lats.judge.decision import decide
 from pytest_lats.judge.evidence import Evidence
-from pytest_lats.judge.gather import Trial, gather
+from pytest_lats.judge.gather import gather
+from pytest_lats.judge.trial import Trial
 from pytest_lats.judge.verify import without_parameters
 from pytest_lats.judge.weakening import ChangedTest, Effect, changed_tests
 from pytest_lats.judge.wording import described

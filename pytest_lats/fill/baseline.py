@@ -1,4 +1,4 @@
-"""Before a search: fix the tests that will judge it, and make sure that they can."""
+"""Before a search: choose the tests that will judge it, and make sure that they can."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace

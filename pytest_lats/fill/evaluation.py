@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pytest_lats.errors import Stop
 from pytest_lats.fill.baseline import Baseline
 from pytest_lats.job import Context
-from pytest_lats.judge.gather import Trial
-from pytest_lats.judge.reward import TaskTests
-from pytest_lats.judge.updates import Update
+from pytest_lats.judge.evidence import Evidence
+from pytest_lats.judge.gather import Rivals, cheat_in, gather
+from pytest_lats.judge.reward import NEARLY, TaskTests
+from pytest_lats.judge.trial import Trial
+from pytest_lats.judge.updates import UpdatedTests
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.merge import merge
 from pytest_lats.patch.patch import Files, Patch
@@ -23,7 +25,7 @@ from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
 from pytest_lats.worker.protocol import Probe, RunRequest
 
 # Seconds of processor time for one test. A stub fails at once, so its tests' cost is unknown.
-_LEAST_PATIENCE, _LEAST_REPAIR_PATIENCE = 5.0, 2.0
+_LEAST_SECONDS, _LEAST_REPAIR_SECONDS = 5.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Evaluator:
         run = self._result(self.submit(candidate.patch))
         reward, cheat = self.tests.reward(run), ""
         # An edit to the tests is checked at once, since a test that it removes does not pass.
-        if reward == 1 or self._open_tests(candidate.patch):
+        if reward == 1 or self._edited_tests(candidate.patch):
             cheat = self.cheat(candidate.patch)
         if cheat:
             reward = 0.0
@@ -67,10 +69,14 @@ class Evaluator:
             reward = self._context.adjusted(targets, self.diff(candidate.patch), reward)
         return Evaluation(candidate, run, reward, cheat)
 
-    def update(self, patch: Patch) -> Update:
-        return Update.of(self.trial, patch, self._open_tests(patch))
+    def evidence(self, patch: Patch, rivals: Rivals | None) -> Evidence:
+        """All that the decision needs of a patch that passes, less the result of the gate."""
+        if tests := self._edited_tests(patch):
+            return UpdatedTests.of(self.trial, patch, tests).evidence(rivals)
+        return gather(self.trial, patch, rivals)
 
-    def _open_tests(self, patch: Patch) -> list[str]:
+    def _edited_tests(self, patch: Patch) -> list[str]:
+        """There are none but under ``--lats-update-tests``."""
         start = self.start
         return [p for p in patch.files if start.editable(p) and not start.is_project_code(p)]
 
@@ -78,7 +84,10 @@ class Evaluator:
         """A sentence on how the patch special-cases the tests, if it does, whatever its reward."""
         key = program_key(patch)
         if key not in self._cheats:
-            self._cheats[key] = self.update(patch).cheat()
+            if tests := self._edited_tests(patch):
+                self._cheats[key] = UpdatedTests.of(self.trial, patch, tests).cheat()
+            else:
+                self._cheats[key] = cheat_in(self.trial, patch)
         return self._cheats[key]
 
     @property
@@ -137,7 +146,7 @@ class Evaluator:
     ) -> RunRequest:
         settings, budget = self._context.settings, self._context.budget
         budget.check_clock()
-        least = _LEAST_REPAIR_PATIENCE if self._kind == TaskKind.REPAIR else _LEAST_PATIENCE
+        least = _LEAST_REPAIR_SECONDS if self._kind == TaskKind.REPAIR else _LEAST_SECONDS
         patience = settings.timeout or least + 10 * self.seconds
         timeout = (settings.timeout or 2 * patience) + 1 + 2 * self.root.run.seconds
         if tests is not None or coverage or probe:  # how long that takes is not known
@@ -188,7 +197,9 @@ class Evaluator:
         return diff(original, own)
 
     def _of_start(self, run: Run) -> Evaluation:
-        return Evaluation(Candidate(Patch(), Origin.START), run, min(self.tests.reward(run), 0.99))
+        """The starting code is never an answer, even where it passes a docstring's examples."""
+        reward = min(self.tests.reward(run), NEARLY)
+        return Evaluation(Candidate(Patch(), Origin.START), run, reward)
 
     def _result(self, future: Future[Run]) -> Run:
         budget = self._context.budget

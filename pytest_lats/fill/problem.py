@@ -103,7 +103,7 @@ class FillProblem:
         if node.reward > self.nodes[0].reward:
             for target in self.views.evaluator.touched(candidate.patch):
                 self.proposer.favour(target)
-        if self.judge.is_over(self.nodes):
+        if self.judge.finds_winner(self.nodes):
             return True
         if objection := self._objection(node):
             # A large model answers it in the next turn. A small one would only repeat itself.
@@ -114,7 +114,7 @@ class FillProblem:
         return False
 
     def end_if_over(self) -> None:
-        if self.judge.is_over(self.nodes):
+        if self.judge.finds_winner(self.nodes):
             raise Stop(StopReason.SOLVED)
         self._end_if_gained()
 
@@ -132,7 +132,7 @@ class FillProblem:
         return Child(twin.state, key)
 
     def run_early(self, candidate: Candidate) -> None:
-        """Keep a cluster busy. Safe on any thread."""
+        """Start its tests at once, if the executor has room to spare. Safe on any thread."""
         if self.context.executor.lookahead > 1:
             self.views.evaluator.submit(candidate.patch)
 
@@ -187,6 +187,6 @@ class FillProblem:
         if node.parent or self.views.task.kind == TaskKind.DOCSTRING:
             return 0  # any one answer may settle where the next should go
         if self.patience.waiting:
-            return 0  # those that are dropped when it gives way would be paid for by the others
+            return 0  # a request that is dropped would spend the other tasks' tokens
         is_sampling = self.context.settings.strategy == "sample"
         return model.parallel if is_sampling or model.is_small else 0

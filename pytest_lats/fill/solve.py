@@ -67,7 +67,7 @@ def solve(
     """Raises Unfit if the task's tests cannot judge it."""
     budget = patience.budget
 
-    # 1. Fix the checks, and run them on the starting code.
+    # 1. Choose the tests, and run them on the starting code.
     checks = None
     if task.kind == TaskKind.DOCSTRING:
         checks = write_checks(task, planner.sources, context, budget)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.fill.evaluation import Evaluation, Evaluator, Nodes
-from pytest_lats.fill.judges.judge import SetAside, Winner, best_suspect
+from pytest_lats.fill.judges.judge import SetAside, Winner, best_set_aside
 from pytest_lats.fill.views import MOST_PLACES, Views
 from pytest_lats.job import Context
 from pytest_lats.judge.decision import decide
@@ -96,7 +96,7 @@ def _closest(searched: Searched) -> Node[Evaluation] | None:
     """The best candidate that is no winner, if it is worth showing."""
     root, *nodes = searched.nodes
     unjudged = [node for node in nodes if node.reward == 1 and node not in searched.set_aside]
-    if not unjudged and (suspect := best_suspect(searched.set_aside)):
+    if not unjudged and (suspect := best_set_aside(searched.set_aside)):
         return suspect
     best = max([*unjudged, *nodes], key=lambda node: node.reward, default=root)
     return best if best.reward > root.reward else None

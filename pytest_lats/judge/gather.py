@@ -16,8 +16,6 @@ from pytest_lats.judge.strength import strength_of
 from pytest_lats.judge.trial import Trial
 from pytest_lats.patch.patch import Patch, as_moved
 
-__all__ = ["Rivals", "Trial", "cheat_in", "gather"]
-
 _MUTANTS_COMPARED = 6  # a run each, to find the input that the tests lack, if there is one
 
 
@@ -77,7 +75,7 @@ def _with_challenge(
         open_rivalry = findings.open_rivalry(challenge, len(others))
     return replace(
         evidence,
-        broken_promises=findings.broken_hints(challenge),
+        broken_promises=(*evidence.broken_promises, *findings.broken_hints(challenge)),
         regressions=(*evidence.regressions, *findings.regressions(challenge)),
         strength=replace(strength, survivors=telling, equivalent=len(equivalent)),
         dispute=dispute,
@@ -99,9 +97,11 @@ def _with_examples(evidence: Evidence, examples: Sequence[PromisedExample]) -> E
     """A patch that rewrites an example changes a result openly, and may have a reason to."""
     kept = [each for each in examples if not each.is_rewritten]
     rewritten = [each for each in examples if each.is_rewritten]
+    broken = [Objection(each.objection) for each in kept if each.objection]
+    changed = [Objection(each.objection, each.test) for each in rewritten]
     return replace(
         evidence,
-        broken_promises=tuple(Objection(each.objection) for each in kept if each.objection),
-        regressions=tuple(Objection(each.objection, each.test) for each in rewritten),
+        broken_promises=(*evidence.broken_promises, *broken),
+        regressions=(*evidence.regressions, *changed),
         examples=tuple(kept),
     )

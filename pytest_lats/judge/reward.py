@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
 
+NEARLY = 0.99  # the most that a program can earn which must not be judged as passing
+
 
 @dataclass(frozen=True)
 class TaskTests:
@@ -25,7 +27,7 @@ class TaskTests:
         return list(self.checks)
 
     def by_function(self, is_open: Callable[[str], bool]) -> "TaskTests":
-        """Stand a function for its rows, where it may be edited: a row's values are in its id."""
+        """Group parametrized cases under their function, where an edit may change their ids."""
         checks: dict[str, int] = {}
         for test, count in self.checks.items():
             function, _, row = test.partition("[")

@@ -9,14 +9,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from pytest_lats.judge.evidence import Evidence
-from pytest_lats.judge.gather import Rivals, Trial, cheat_in, gather
+from pytest_lats.judge.gather import Rivals, cheat_in, gather
+from pytest_lats.judge.trial import Trial
 from pytest_lats.judge.weakening import ChangedTest, changed_tests
 from pytest_lats.patch.patch import Patch, existing
 
 
 @dataclass(frozen=True)
-class Update:
-    """A patch in two parts. Most patches have no edit to the tests, and are all ``code``."""
+class UpdatedTests:
+    """A patch in two parts: its edits to the tests, and the rest."""
 
     tests: Patch
     code: Patch
@@ -24,7 +25,7 @@ class Update:
     changes: list[ChangedTest]
 
     @classmethod
-    def of(cls, trial: Trial, patch: Patch, open_tests: Collection[str]) -> "Update":
+    def of(cls, trial: Trial, patch: Patch, open_tests: Collection[str]) -> "UpdatedTests":
         tests = {path: data for path, data in patch.files.items() if path in open_tests}
         code = {path: data for path, data in patch.files.items() if path not in tests}
         changes = changed_tests({path: trial.before[path] for path in tests}, existing(tests))
@@ -37,8 +38,6 @@ class Update:
         return cheat_in(self.trial, self.code)
 
     def evidence(self, rivals: Rivals | None) -> Evidence:
-        if not self.tests.files:
-            return gather(self.trial, self.code, rivals)
         found = gather(self.trial, self.code, rivals) if self.code.files else Evidence()
         shown = [f"{change}." for change in self.changes]
         edited = ", ".join(self.tests.files)

@@ -1,4 +1,4 @@
-"""The last gate: a fresh, uninstrumented pytest at home, on everything and on the selection.
+"""The gate: a fresh, plain pytest on this machine, on the whole suite and on the user's tests.
 
 The user's own run says what passed before. The starting code is run again only for a test that
 does not pass now and might have.

@@ -18,7 +18,8 @@ from pytest_lats.executors.command import Command
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.executors.project import Project
 from pytest_lats.judge.decision import decide
-from pytest_lats.judge.gather import Trial, gather
+from pytest_lats.judge.gather import gather
+from pytest_lats.judge.trial import Trial
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Patch
 from pytest_lats.settings import Settings

@@ -2,7 +2,8 @@ import textwrap
 
 import pytest
 
-from pytest_lats.judge.gather import Rivals, Trial, gather
+from pytest_lats.judge.gather import Rivals, gather
+from pytest_lats.judge.trial import Trial
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Patch
 from tests.support.projects import runner_for, write

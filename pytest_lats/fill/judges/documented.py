@@ -130,7 +130,7 @@ class DocumentedJudge(Judge):
     gate: Gate
     budget: Budget
 
-    def is_over(self, nodes: Nodes) -> bool:
+    def finds_winner(self, nodes: Nodes) -> bool:
         votes = [self.checks.passed_by(node) for node in self._passing(nodes)]
         best = max(votes, key=len, default=None)
         if best is None:

@@ -53,8 +53,8 @@ class Judge:
     set_aside: dict[Node[Evaluation], SetAside] = field(default_factory=dict, kw_only=True)
     _winner: Winner | None = field(default=None, kw_only=True)
 
-    def is_over(self, nodes: Nodes) -> bool:
-        """Whether there is a winner. Raises Stop if the model cannot get past an objection."""
+    def finds_winner(self, nodes: Nodes) -> bool:
+        """Judge the nodes that pass. Raises Stop if the model cannot get past an objection."""
         raise NotImplementedError
 
     def conclude(self, nodes: Nodes) -> Winner | None:
@@ -84,8 +84,8 @@ class Judge:
             raise Stuck
 
 
-def best_suspect(set_aside: dict[Node[Evaluation], SetAside]) -> Node[Evaluation] | None:
-    """The one to show: a whole answer before an edit, and a cheat last."""
+def best_set_aside(set_aside: dict[Node[Evaluation], SetAside]) -> Node[Evaluation] | None:
+    """The `suspect` one to show: a model's answer before a small edit, and a cheat last."""
 
     def order(node: Node[Evaluation]) -> tuple[bool, bool, bool]:
         aside = set_aside[node]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_lats.fill.evaluation import Evaluation, Nodes
 from pytest_lats.fill.first_run import FirstRun
-from pytest_lats.fill.judges.judge import Judge, SetAside, Winner, best_suspect
+from pytest_lats.fill.judges.judge import Judge, SetAside, Winner, best_set_aside
 from pytest_lats.job import Context
 from pytest_lats.judge.decision import decide
 from pytest_lats.judge.evidence import Evidence
@@ -41,7 +41,7 @@ class TestedJudge(Judge):
     _evidence: dict[tuple[str, bool], Evidence] = field(default_factory=dict)
     _verifications: dict[str, Verification] = field(default_factory=dict)
 
-    def is_over(self, nodes: Nodes) -> bool:
+    def finds_winner(self, nodes: Nodes) -> bool:
         self._judge_all(nodes)
         if self._winner is None:
             self._stop_if_stuck()
@@ -50,7 +50,7 @@ class TestedJudge(Judge):
     def conclude(self, nodes: Nodes) -> Winner | None:
         self._judge_all(nodes)
         # An objection is sent without waiting for the gate, so the suspect to show goes there now.
-        while self._winner is None and (node := best_suspect(self.set_aside)):
+        while self._winner is None and (node := best_set_aside(self.set_aside)):
             aside = self.set_aside[node]
             if aside.evidence.cheat or not (problem := self._verify(aside.patch).problem):
                 break
@@ -74,34 +74,43 @@ class TestedJudge(Judge):
         patch = self._without_needless_rewrites(node.state.candidate)
         evidence = replace(self._gather(node, patch, nodes), intended=self._intended(node))
         decision = decide(evidence)
+
+        # 1. Where a docstring's examples may tell candidates apart, they join the task's tests.
         if evidence.broken_promises:
             self.set_aside[node] = SetAside(evidence, patch)
-        if evidence.broken_promises or decision.is_unpinned:
-            for example in evidence.examples:
-                self.evaluator.scaffold |= example.files
-            if self._join([example.test for example in evidence.examples], nodes):
-                return
-        # A lucky edit may break a test that is not yet the task's, which then rules more out.
+        needs_examples = evidence.broken_promises or decision.is_unpinned
+        if needs_examples and self._join_examples(evidence, nodes):
+            return
+
+        # 2. The gate. An unpinned edit goes through it too: a test that it breaks rules more out.
         if decision.verdict.applies or decision.is_unpinned:
             verification = self._verify(patch)
             if self._join(verification.broken, nodes):
-                self.context.say(
-                    f"a candidate broke {verification.broken[0]}, which now joins the task."
-                )
+                broken = verification.broken[0]
+                self.context.say(f"a candidate broke {broken}, which now joins the task.")
                 return
             evidence = replace(evidence, unverified=verification.problem)
-            decision = decide(evidence)
-        if decision.verdict.applies:
+
+        # 3. The decision, now with the gate's result.
+        if decide(evidence).verdict.applies:
             self._winner = self._as_winner(node, patch, evidence, others)
+        else:
+            self._reject(node, SetAside(evidence, patch), others)
+
+    def _join_examples(self, evidence: Evidence, nodes: Nodes) -> bool:
+        for example in evidence.examples:
+            self.evaluator.scaffold |= example.files
+        return self._join([example.test for example in evidence.examples], nodes)
+
+    def _reject(self, node: Node[Evaluation], aside: SetAside, others: Nodes) -> None:
+        """Tests that are too weak to pin one small edit can pin no other, so those go too."""
+        self.set_aside[node] = aside
+        if not aside.decision.is_unpinned:
             return
-        self.set_aside[node] = SetAside(evidence, patch)
-        if decision.is_unpinned:
-            for other in others:
-                self.set_aside[other] = SetAside(
-                    Evidence(unverified=_UNPINNED_TOO), other.state.patch
-                )
-            if self.edits:
-                self.edits.give_up()
+        for other in others:
+            self.set_aside[other] = SetAside(Evidence(unverified=_UNPINNED_TOO), other.state.patch)
+        if self.edits:
+            self.edits.give_up()
 
     def _gather(self, node: Node[Evaluation], patch: Patch, nodes: Nodes) -> Evidence:
         is_picked, local = node.state.candidate.is_one_of_many, self.context.local
@@ -112,7 +121,7 @@ class TestedJudge(Judge):
                 # The first candidate that passes mostly wins, so its gate need not wait.
                 if not self._verifications and local.capacity > 1 and local.may_overlap:
                     beside.submit(self._verify, patch)
-                self._evidence[key] = self.evaluator.update(patch).evidence(rivals)
+                self._evidence[key] = self.evaluator.evidence(patch, rivals)
         return self._evidence[key]
 
     def _rivals(self, node: Node[Evaluation], nodes: Nodes) -> Rivals:
@@ -144,7 +153,7 @@ class TestedJudge(Judge):
         return reasons
 
     def _without_needless_rewrites(self, candidate: Candidate) -> Patch:
-        """A small model's tries are no plan: a function goes back if the tests pass without it."""
+        """Revert each function that a small model rewrote and that the tests do not need."""
         patch, evaluator = candidate.patch, self.evaluator
         targets = evaluator.touched(patch)
         if not self._is_small(candidate) or len(targets) < 2:
