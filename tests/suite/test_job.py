@@ -120,7 +120,7 @@ WORLDLY = """
         return __file__ + name
 
     def address(n: int) -> str:
-        return repr(object())
+        return hex(id(object()))
 
     def ticket(n: int) -> int:
         calls.append(n)

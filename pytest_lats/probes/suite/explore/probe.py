@@ -28,9 +28,10 @@ from pytest_lats.probes.values.build.terms import Term
 from pytest_lats.worker.protocol import Emit
 
 # Shares of the time that is left, at most. A mutant on a line that never runs cannot be killed.
-_FOR_FIRST_TURNS, _FOR_COVERAGE, _FOR_MUTANTS = 0.3, 0.4, 0.7
+_FOR_FIRST_TURNS, _FOR_COVERAGE, _FOR_MUTANTS = 0.35, 0.35, 0.7
 _IDLE_PASSES = 2  # in a row with no new case, after which the search ends
 _TURN = 24  # tries: enough to pay for changing the subject
+_FEWEST_TRIES = 8  # in a turn, however little time is left for it
 _STALE = 100  # tries that reach nothing new, after which a subject's turns are shorter
 _PATIENCE = 700  # and after which it is given up
 _FIRST_TURN = 120  # tries to choose a typical use from, even if the first reaches everything
@@ -86,9 +87,10 @@ class Explore:
         shared = Exploration(seeds, simplifier, recorder, log, emit, end, covered, self.helpers)
         subjects = [Subject(module, order.name, order.lines) for order in self.orders]
         searches = list(map(functools.partial(SubjectSearch, shared), subjects, self.orders))
+        first_turns = Deadline(end.left * _FOR_FIRST_TURNS)
         for at, search in enumerate(searches):
             if not end.has_passed:
-                self._first_turn(search, end.left * _FOR_FIRST_TURNS / (len(searches) - at))
+                self._first_turn(search, first_turns.left / (len(searches) - at))
         killer, idle = MutantKiller(shared, self.mutants), 0
         for _ in range(self.passes):
             found = len(shared.cases)
@@ -149,14 +151,14 @@ def _take_turns(
             if end.has_passed:
                 return
             _start_turn(search)
-            tries = _TURN if search.idle < _STALE else _TURN // 3
+            tries = _TURN if search.idle < _STALE else _FEWEST_TRIES
             _take_steps(search, tries, Deadline(2 * end.left / len(searches)))
             _guarded(search, functools.partial(after_turn, search))
 
 
 def _take_steps(search: SubjectSearch, tries: int, end: Deadline) -> None:
-    for _ in range(tries):
-        if not (end.has_passed or search.is_hopeless):
+    for at in range(tries):
+        if not search.is_hopeless and (at < _FEWEST_TRIES or not end.has_passed):
             _guarded(search, search.step)
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from pytest_lats.probes.suite.cases import Case, Provenance, line_of, snake_case
 from pytest_lats.probes.suite.explore import changes, repairs, sequences
 from pytest_lats.probes.suite.explore.changes import Parent
-from pytest_lats.probes.suite.explore.comparisons import ComparisonLog, Guard
+from pytest_lats.probes.suite.explore.comparisons import Compared, ComparisonLog, Guard
 from pytest_lats.probes.suite.explore.orders import SubjectOrder
 from pytest_lats.probes.suite.explore.seeds import Seeds
 from pytest_lats.probes.suite.explore.sequences import IT, SequenceGenerator, statements
@@ -33,11 +33,11 @@ from pytest_lats.worker.alarm import Timeout
 from pytest_lats.worker.protocol import Emit
 
 _MOST_REPAIRS = 4  # in a row: enough for a folder, a file and a key or two
-_MOST_AIMED = 24  # sequences from the comparisons of one run, which is one turn's worth
-_MOST_AIMS, _MOST_DESCENTS = 4, 3  # at one comparison, which may not depend on the input at all
+_MOST_AIMED = 5  # comparisons of a new run, and changes for each: in all, one turn's worth
+_MOST_DESCENTS = 3  # at one comparison, which may not depend on the input at all
 _MOST_SIMPLER = 24  # tries to simplify one sequence: about two for each of its parts
 _MOST_TIMEOUTS = 15  # each costs as much as a hundred other tries
-_TRIES_IN_A_RECORDING = 12  # what it costs
+_MOST_REFUSALS = 6  # to record one path through the code, in one pass: each costs a dozen tries
 _MOST_TRIALS = 48  # that wait to meet the mutants, beside those that did something new
 _MOST_TYPICAL = 4  # candidates for the typical use, as the best may not be recordable
 
@@ -77,6 +77,7 @@ class SubjectSearch:
         self.idle = 0  # tries since anything new was reached
         self.decorator = ""  # that freezes the clock, once that has proved necessary
         self._timeouts = 0
+        self._refused: Counter[frozenset[str]] = Counter()
         self._tried: set[tuple[str, ...]] = set()
         self._features: set[object] = set()
         self._aims: Counter[Guard] = Counter()
@@ -112,8 +113,8 @@ class SubjectSearch:
     def start_afresh(self) -> None:
         """Go on from the sequences that are known, as if nothing had been tried in vain."""
         self.idle = 0
-        self._aims.clear()
         self._descents.clear()
+        self._refused.clear()
 
     def step(self) -> None:
         chance = self._builder.chance
@@ -168,12 +169,10 @@ class SubjectSearch:
         # The first call may import something.
         seconds = QUICK if provenance.is_generated and len(self._tried) > 2 else PATIENT
         meter, log = self.shared.recorder.meter, self.shared.log
-
-        def forget() -> None:  # or a step would stay in a sequence for what it reaches by the way
-            meter.forget()
-            log.take()
-
-        made = self._module.attempt(statements(sequence), seconds, meter=meter, before_last=forget)
+        # Only the last step counts, or another would stay for what it reaches by the way.
+        made = self._module.attempt(
+            statements(sequence), seconds, meter=meter, before_last=log.take
+        )
         is_sound, covers = not made.touched, frozenset(made.covers)
         if made.error:
             is_sound &= not made.in_setup and is_expected(made.error, self.subject, covers)
@@ -198,6 +197,10 @@ class SubjectSearch:
                 self._held.append(trial)
         if (kept or is_new) and not isinstance(trial.made.error, Timeout | MemoryError):
             self._go_on_from(kept or trial)
+        elif not self._waiting and self._builder.sometimes(0.3):
+            self._aim(
+                trial, [each for each in trial.compared if str(each.guard.line) in self.wanted]
+            )
 
     def _note_success(self, trial: Trial, *, is_new: bool) -> None:
         self.reached |= trial.covers
@@ -228,12 +231,19 @@ class SubjectSearch:
         gain = self._shown_by(trial) - self.recorded
         if trial.provenance.is_generated and not gain:
             return None
-        for each in self.simplest_first(trial, lambda other: gain <= self._shown_by(other)):
+        if not gain and trial.provenance.is_generated:
+            return None
+        for each in self._worth_recording(trial, lambda other: gain <= self._shown_by(other)):
             if case := self.record(each):
                 self.note_case(case)
                 self.idle = 0
                 return each
         return None
+
+    def _worth_recording(self, trial: Trial, does_as_well: Callable[[Trial], bool]) -> list[Trial]:
+        if self._refused[trial.covers] >= _MOST_REFUSALS:
+            return []
+        return self.simplest_first(trial, does_as_well)
 
     def _oddness(self, trial: Trial) -> tuple[int, ...]:
         oddness = trial.oddness(self._builder, returns=self.subject.returns)
@@ -250,7 +260,7 @@ class SubjectSearch:
             def is_no_odder(other: Trial, than: tuple[int, ...] = oddness) -> bool:
                 return not other.made.error and self._oddness(other)[:-1] <= than
 
-            for each in self.simplest_first(trial, is_no_odder):
+            for each in self._worth_recording(trial, is_no_odder):
                 if case := self.record(each, is_typical=True):
                     self.shared.simplifier.take_as_usual(each.sequence)
                     self._faults_of_typical = oddness[0]
@@ -299,13 +309,11 @@ class SubjectSearch:
             case = self.shared.recorder.record(self.subject, draft, QUICK + seconds, checks)
         except Unrecordable as refusal:
             self.refusals[str(refusal)] += 1
-            self.idle += _TRIES_IN_A_RECORDING
+            self._refused[trial.covers] += 1
             self._module.set_clock(self.decorator)
             return None
         self.decorator, self._checks[draft.steps] = case.decorator, checks
         self.recorded |= self._shown_by(trial)
-        if not trial.made.error:
-            self._builder.learn(sequence)
         return case
 
     def note_case(self, case: Case) -> None:
@@ -326,31 +334,34 @@ class SubjectSearch:
 
     def _go_on_from(self, trial: Trial) -> None:
         sequence, made = trial.sequence, trial.made
-        provenance = trial.provenance if trial.provenance.is_generated else Provenance.DRAWN
         kind = type(made.scope[IT]) if IT in made.scope else None
         parts = sequences.parts_of(made.scope[IT]) if kind else ()
-        self._parents.append(Parent(sequence, provenance, trial.covers, kind, parts))
+        self._parents.append(
+            Parent(sequence, trial.provenance_of_children, trial.covers, kind, parts)
+        )
         if not made.error:
+            self._builder.learn(sequence)
             if kind and not sequence.has_odd and len(sequence.parts) < sequences.MOST_STEPS // 2:
                 self.shared.prefixes[kind].append(sequence)
             for longer in repairs.continuations(sequence, made, self._builder):
                 self.add(longer, Provenance.DRAWN)
-        # The last comparisons are the ones that stopped it.
-        last = reversed({each.guard: each for each in trial.compared}.values())
-        room = _MOST_AIMED
-        for compared in last:
-            if self._aims[compared.guard] < _MOST_AIMS:
-                aimed = self._steering.substitutions(sequence, compared)
-                untried = (each for each in aimed if statements(each) not in self._tried)
-                new = [(each, provenance) for each in itertools.islice(untried, room)]
-                self._aims[compared.guard] += bool(new)
-                self._waiting += new
-                room -= len(new)
+        self._aim(trial, trial.compared, _MOST_AIMED)
         for compared in reversed(trial.compared):
             guard, gap = compared.guard, distance(compared)
             if gap and not self._is_settled(guard) and self._descents[guard] < _MOST_DESCENTS:
                 self._descents[guard] += 1
                 self._to_descend.append((sequence, guard, gap))
+
+    def _aim(self, trial: Trial, compared: Sequence[Compared], most: int = 2) -> None:
+        """Line up changes that give these comparisons what they looked for."""
+        # The last comparisons are the ones that stopped it. Those least aimed at go before them.
+        last = reversed({each.guard: each for each in compared}.values())
+        for each in sorted(last, key=lambda each: self._aims[each.guard])[:most]:
+            self._aims[each.guard] += 1
+            aimed = self._steering.substitutions(trial.sequence, each)
+            untried = [other for other in aimed if statements(other) not in self._tried]
+            for other in self._builder.chance.sample(untried, min(len(untried), most)):
+                self.add(other, trial.provenance_of_children)
 
     def _descend(self) -> None:
         sequence, guard, gap = self._to_descend.popleft()

@@ -42,7 +42,10 @@ def outcome(compared: Compared) -> object:
     gap = distance(compared)
     if gap is not None:
         return (gap > 0) - (gap < 0)
-    _, left, right = compared
+    guard, left, right = compared
+    if guard.relation in (Relation.MEMBER, Relation.LOOKUP):
+        holder = right if guard.relation is Relation.MEMBER else left
+        return "empty" if type(holder) in _COLLECTIONS and not holder else "filled"
     if type(left) is str and type(right) is str:
         return "same" if left == right else "other"
     return "same" if left is right else "other"

@@ -46,6 +46,10 @@ class Trial:
         return frozenset((*self.covers, *self.answer, *outcomes))
 
     @property
+    def provenance_of_children(self) -> Provenance:
+        return self.provenance if self.provenance.is_generated else Provenance.DRAWN
+
+    @property
     def answer(self) -> set[str]:
         """A function that gives a truth value or an enum's member should be seen to give each."""
         value = self.made.value

@@ -128,6 +128,8 @@ class Observer:
 
 def _views(it: str, value: Any, depth: int) -> Iterator[str]:
     kind = type(value)
+    if kind is str and " at 0x" in value:
+        yield f"{it}.partition(' at 0x')[0]"  # a repr, less its address
     if depth > 2 or kind in (str, bytes):  # even the length of a path differs between machines
         return
     if kind.__module__ == "numpy":

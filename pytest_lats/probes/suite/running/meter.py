@@ -48,12 +48,11 @@ class Meter:
             sys.settrace(None)
             reached.update(self._goals_of(frozenset(self._arcs)))
 
-    def forget(self) -> None:
-        """What the block has reached so far."""
-        self._arcs.clear()
-
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
-        if frame.f_code.co_filename != self._filename:
+        # To read `f_code` is an audited event, which costs more than all the rest of this.
+        if frame.f_globals.get("__file__") != self._filename:
+            return None
+        if (code := frame.f_code).co_filename != self._filename:
             return None
         add, last = self._arcs.add, frame.f_lineno
 
@@ -63,7 +62,7 @@ class Meter:
                 add((last, frame.f_lineno))
                 last = frame.f_lineno
             elif event == "return":
-                add((last, -frame.f_code.co_firstlineno))
+                add((last, -code.co_firstlineno))
             return on_line
 
         return on_line

@@ -26,6 +26,7 @@ from pytest_lats.worker.alarm import cpu_limit
 
 PATIENT, QUICK = 1.0, 0.05  # CPU seconds for an input that a person chose, and for a random one
 
+_WARY_FOR = 100  # attempts, which is a few turns of the function that left something changed
 _MOST_MODULES = 30  # around the one under test, whose classes and state are looked at
 
 
@@ -65,7 +66,7 @@ class ModuleUnderTest:
         self._fixture_names = re.compile(rf"(?<![\w.'\"])(?:{names})\b(?! ?=[^=])")
         self._caches = _caches(self.module)
         self.state = ProcessState(self.neighbours)
-        self._is_restored, self._leaves_state = True, False
+        self._is_restored, self._restores_due = True, 0
         self._decorator = ""
         self._thaw = contextlib.ExitStack()
 
@@ -89,11 +90,12 @@ class ModuleUnderTest:
         imports: Sequence[str] = (),
         closely: bool = False,
         meter: Meter | None = None,
-        before_last: Callable[[], None] = lambda: None,
+        before_last: Callable[[], object] | None = None,
         then: Callable[[Attempt], None] | None = None,
     ) -> Attempt:
         """``then`` is called after the last statement, while the fixtures are still there.
 
+        With ``before_last``, only the last statement is measured.
         ``closely`` is slower, and sees all that the statements depend on and leave behind.
         """
         for cache in self._caches:  # or a second run would reach none of the code
@@ -107,9 +109,8 @@ class ModuleUnderTest:
                 fixtures = self._prepare(made, statements, imports, stack)
                 folder = fixtures.values.get("tmp_path")
                 watching = effects.watch(closely=closely, folder=folder, variables=made.variables)
-                measuring = meter.measuring() if meter else contextlib.nullcontext(made.covers)
-                with cpu_limit(seconds), watching as made.touched, measuring as made.covers:
-                    _run(statements, made, before_last)
+                with cpu_limit(seconds), watching as made.touched:
+                    _run(statements, made, meter, before_last)
                     output = fixtures.output.readouterr()
                     made.printed, made.printed_to_stderr = output.out, output.err
                     made.logged = fixtures.values["caplog"].messages
@@ -120,7 +121,7 @@ class ModuleUnderTest:
             made.error = error
         made.seconds = time.process_time() - started
         self._is_restored = False
-        if closely or self._leaves_state:
+        if closely or self._restores_due:
             made.left = self.restore()
         if self._decorator.startswith("time_machine"):  # it changes what the same calls give
             made.touched.discard(effects.CLOCK)
@@ -151,20 +152,28 @@ class ModuleUnderTest:
         return self.attempt(statements, seconds, imports=imports, closely=closely, meter=meter)
 
     def restore(self) -> list[Leftover]:
-        """It is slow, so it follows every attempt only once the module is known to need it."""
+        """It is slow, so it follows every attempt only for a while after it was needed."""
         left = [] if self._is_restored else self.state.restore()
         self._is_restored = True
-        self._leaves_state |= bool(left)
+        self._restores_due = _WARY_FOR if left else max(0, self._restores_due - 1)
         return left
 
 
-def _run(statements: Sequence[str], made: Attempt, before_last: Callable[[], None]) -> None:
-    with warnings.catch_warnings(record=True) as caught:
+def _run(
+    statements: Sequence[str],
+    made: Attempt,
+    meter: Meter | None,
+    before_last: Callable[[], object] | None,
+) -> None:
+    first_measured = len(statements) - 1 if before_last else 0
+    with warnings.catch_warnings(record=True) as caught, contextlib.ExitStack() as stack:
         warnings.simplefilter("always")
         for made.at, statement in enumerate(statements):
             made.in_setup = made.at < len(statements) - 1
-            if not made.in_setup:
+            if before_last and not made.in_setup:
                 before_last()
+            if meter and made.at == first_measured:
+                made.covers = stack.enter_context(meter.measuring())
             try:
                 made.value = eval(compiled(statement), made.scope)
             finally:
