@@ -21,3 +21,8 @@ def some(
 def shortened(text: str, most: int) -> str:
     """At most so many characters, of which the last are "..." if any were cut."""
     return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def percent(fraction: float) -> str:
+    """Such as "75%". Only everything is 100%."""
+    return f"{min(fraction, 0.99) if fraction < 1 else 1:.0%}"

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pytest_lats.errors import LatsError
+from pytest_lats.phrases import percent
 from pytest_lats.report import wording
 from pytest_lats.report.reading import build
 from pytest_lats.result import TaskKind, TaskResult
@@ -17,7 +18,7 @@ class BeforeAndAfter:
     after: float
 
     def __str__(self) -> str:
-        return f"{_percent(self.before)} -> {_percent(self.after)}"
+        return f"{percent(self.before)} -> {percent(self.after)}"
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,3 @@ def _row(task: TaskResult) -> tuple[str, ...]:
     left_out, bugs = str(len(suite.untested)), str(len(suite.possible_bugs))
     tests = f"{suite.tests or suite.cases:,}"
     return name, task.verdict, tests, str(suite.coverage), killed, left_out, bugs
-
-
-def _percent(fraction: float) -> str:
-    # Only everything is 100%.
-    return f"{min(fraction, 0.99) if fraction < 1 else 1:.0%}"

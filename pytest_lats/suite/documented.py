@@ -49,7 +49,7 @@ def _cases(text: str, subject: Definition, *, own: bool) -> Iterator[Case]:
         is_promise = example.expected or example.raises
         origin = Provenance.DOCSTRING if is_promise else Provenance.SHOWN
         claim = example.expected, example.raises
-        call = ast.unparse(_WithoutIdleCasts().visit(parse(example.call)))
+        call = ast.unparse(parse(example.call))
         return Case(subject.qualname, call, setup, origin, *claim, imports=imports)
 
     yield from map(case, examples(text, name, parameter_names(subject) if own else None))
@@ -57,18 +57,6 @@ def _cases(text: str, subject: Definition, *, own: bool) -> Iterator[Case]:
         used = {getattr(each, "attr", None) or getattr(each, "id", "") for each in ast.walk(node)}
         if name in used or (own and name in "".join(setup) and not _calls_a_method(node)):
             yield case(from_doctest(node, part), setup)
-
-
-class _WithoutIdleCasts(ast.NodeTransformer):
-    """``int(500)`` is fine in a docstring, and a lint error in a test."""
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        match node:
-            case ast.Call(ast.Name(kind), [ast.Constant(value)], []) if (
-                kind == type(value).__name__
-            ):
-                return node.args[0]
-        return self.generic_visit(node)
 
 
 def _calls_a_method(node: ast.expr) -> bool:

@@ -214,7 +214,7 @@ def _result(
         reward=measured.score(cases).reward,
         stop=suite.stop if is_cut or verdict is not Verdict.SKIPPED else None,
         diff=suite.diff() if file else "",
-        winner=suite.winner if file else None,
+        winner=suite.nodes[-1].id if file else None,
         evidence=(*evidence, *suite.notes),
         nodes=tuple(suite.nodes),
         details={"file": file and file.path, "properties": len(suite.properties), **details},

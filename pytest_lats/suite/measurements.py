@@ -139,8 +139,11 @@ class Measurements:
 
     def explore(self, probe: Explore, budget: Budget) -> list[Case]:
         """The steady cases that ``probe`` finds. Its orders are shared out, and so is its time."""
+        if not probe.orders:
+            return []
+        budget.check_clock()
         shares = _shared_out(probe.orders)
-        seconds = probe.seconds / max(1, math.ceil(len(shares) / self.prober.executor.capacity))
+        seconds = probe.seconds / math.ceil(len(shares) / self.prober.executor.capacity)
         probes = (replace(probe, orders=orders, seconds=seconds) for orders in shares)
         found: dict[str, Case] = {}
         doubted = []
@@ -221,8 +224,8 @@ class Measurements:
 
 def _shared_out(orders: Sequence[SubjectOrder]) -> list[tuple[SubjectOrder, ...]]:
     """Neighbours stay together, since the methods of a class learn from each other."""
-    size = math.ceil(len(orders) / min(4, math.ceil(len(orders) / _SUBJECTS_FOR_ONE_PROBE) or 1))
-    return [tuple(orders[at : at + size]) for at in range(0, len(orders), size or 1)]
+    size = math.ceil(len(orders) / min(4, math.ceil(len(orders) / _SUBJECTS_FOR_ONE_PROBE)))
+    return [tuple(orders[at : at + size]) for at in range(0, len(orders), size)]
 
 
 def _in_any_order(case: Case) -> Case:

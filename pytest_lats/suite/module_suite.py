@@ -44,7 +44,6 @@ class ModuleSuite:
     broken_properties: Sequence[PropertyChecked] = ()
     stop: StopReason = StopReason.EXHAUSTED
     nodes: list[NodeResult] = field(default_factory=list)
-    winner: int | None = None
     notes: list[str] = field(default_factory=list)
     dropped: str = ""  # why the verification took tests away, if it did
     collected: int | None = None  # the new tests as pytest counts them, once it has

@@ -86,6 +86,7 @@ class SuiteScope:
         return [unit for unit in self.units if unit.qualname not in called]
 
     def _called_as(self, unit: Definition) -> Definition:
+        # pydantic and attrs run a method with one of their validator decorators on construction.
         validates = any("validator" in ast.unparse(each) for each in unit.node.decorator_list)
         is_constructor = unit.node.name in _CONSTRUCTORS or validates
         return unit.parent if unit.parent and is_constructor else unit

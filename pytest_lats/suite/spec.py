@@ -11,7 +11,7 @@ from pytest_lats.executors.private_files import ignored
 from pytest_lats.executors.project import Project
 from pytest_lats.patch.definitions import definitions, find
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.suite.scope import MAX_SUBJECTS, SuiteScope, is_local
+from pytest_lats.suite.scope import is_local
 from pytest_lats.tasks.changes import branch_lines
 
 CHANGED = "changed"
@@ -84,22 +84,12 @@ def check_spec(spec: str, start: Path) -> None:
         raise SettingsError(f"--lats-suite: a test cannot import {shown}; rename it as a module.")
     try:
         file = SourceFile(shown, path.read_bytes())
-        subjects = SuiteScope(file, name).subjects
+        names = [found.qualname for found in definitions(file) if not is_local(found)]
     except OSError as error:
         raise SettingsError(f"--lats-suite: {shown} cannot be read ({error.strerror}).") from None
     except LatsError as error:
         raise SettingsError(f"--lats-suite: {error}") from None
-    if name:
-        _check_name(file, name)
-    if len(subjects) > MAX_SUBJECTS:
-        raise SettingsError(
-            f"--lats-suite: {spec} has over {MAX_SUBJECTS:,} functions; name one, as PATH::NAME."
-        )
-
-
-def _check_name(file: SourceFile, name: str) -> None:
-    names = [found.qualname for found in definitions(file) if not is_local(found)]
-    if name in names:
+    if name is None or name in names:
         return
     if find(file, name):
         raise SettingsError(f"--lats-suite: {name} is local; name the function that holds it.")

@@ -5,11 +5,9 @@ what they give.
 """
 
 import ast
-from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Set
 from concurrent.futures import ThreadPoolExecutor
 
-from pytest_lats.errors import Stop, StopReason
 from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model
@@ -20,11 +18,11 @@ from pytest_lats.patch.imports import imports_in
 from pytest_lats.probes.suite.cases import Case, Provenance
 from pytest_lats.proposers.replies import read_asserts
 from pytest_lats.suite import prompts
-from pytest_lats.suite.measurements import Measurements, SuiteScore
+from pytest_lats.suite.module_suite import ModuleSuite
 from pytest_lats.suite.scope import SuiteScope, body_lines
 from pytest_lats.suite.summary import gaps
 
-_REQUESTS = 10  # in one round, which takes a small model on a processor a minute or two
+_REQUESTS = 20  # for one module, which takes a small model on a processor a few minutes
 _SAFE = {"list", "tuple", "set", "frozenset", "dict", "str", "int", "float", "bytes", "range"}
 _SAFE |= {"len", "sorted", "round", "abs"}
 _VALUE_MODULES = ("datetime", "decimal", "fractions", "collections")
@@ -32,49 +30,32 @@ _PLAIN = ast.Call | ast.keyword | ast.Constant | ast.UnaryOp | ast.BinOp | ast.S
 _PARTS = ast.List | ast.Tuple | ast.Set | ast.Dict | ast.Load | ast.operator | ast.unaryop
 
 
-class Suggester:
-    def __init__(self, model: Model, measured: Measurements, context: Context) -> None:
-        self._model, self._measured, self._context = model, measured, context
-        self._asked: Counter[str] = Counter()
+def suggested_inputs(
+    model: Model, suite: ModuleSuite, context: Context, budget: Budget
+) -> Iterator[list[Case]]:
+    """For each function with gaps, those with most first. Raises Stop if it cannot go on."""
+    measured, scope = suite.measured, suite.measured.scope
+    score = measured.score(suite.scored)
+    lines = {
+        n: {i for unit in _shown(scope, n) for i in body_lines(unit)} for n in measured.subjects
+    }
+    left = {name: gaps(scope.file, score, lines[name]) for name in lines}
 
-    def suggest(
-        self, wanting: Sequence[str], untested: Sequence[str], score: SuiteScore, budget: Budget
-    ) -> tuple[list[Case], Stop | None]:
-        """The inputs, and why the model cannot be asked again, if so.
-
-        ``wanting`` have gaps. An untested subject is asked about once even with none.
-        """
-
-        def urgency(name: str) -> tuple[int, int]:
-            return self._asked[name], -len(score.missed & self._measured.own_goals(name))
-
-        names = dict.fromkeys([*wanting, *(name for name in untested if not self._asked[name])])
-        chosen = sorted(names, key=urgency)[:_REQUESTS]
-        self._asked.update(chosen)
-        found: list[Case] = []
-        try:
-            self._model.fetch(budget)
-            share = budget.child(seconds=0.6 * budget.seconds_left)
-            with ThreadPoolExecutor(self._model.parallel) as threads:
-                for cases in threads.map(lambda name: self._ask(name, score, share), chosen):
-                    found += cases
-        except Stop as stop:
-            if stop.reason is not StopReason.MAX_TIME:  # which is only this round's share
-                return found, stop
-        return found, None
-
-    def _ask(self, name: str, score: SuiteScore, budget: Budget) -> list[Case]:
-        scope = self._measured.scope
-        lines = {line for unit in _shown(scope, name) for line in body_lines(unit)}
-        notes = [gaps(scope.file, score, lines), self._context.settings.hint]
-        told = "".join(f"\n{note}\n" for note in notes if note)
-        text = prompts.SUGGEST_INPUTS.format(name=name, code=_code(scope, name), notes=told)
+    def ask(name: str) -> list[Case]:
+        notes = "".join(f"\n{note}\n" for note in (left[name], context.settings.hint) if note)
+        text = prompts.SUGGEST_INPUTS.format(name=name, code=_code(scope, name), notes=notes)
         prompt = Prompt(text, prefill=prompts.SUGGEST_INPUTS_PREFILL, max_tokens=400)
         try:
-            return _inputs(scope, name, self._model.ask(prompt, budget))
+            return _inputs(scope, name, model.ask(prompt, budget))
         except TooLong:
-            self._context.say(f"{name} is too long for the model's window; it is not asked.")
+            context.say(f"{name} is too long for the model's window; it is not asked.")
             return []
+
+    names = sorted(filter(left.get, left), key=lambda name: -len(left[name]))[:_REQUESTS]
+    if names:
+        model.fetch(budget)
+    with ThreadPoolExecutor(model.parallel) as threads:
+        yield from threads.map(ask, names)
 
 
 def _shown(scope: SuiteScope, name: str) -> list[Definition]:

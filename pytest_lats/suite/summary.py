@@ -5,7 +5,7 @@ from itertools import groupby
 
 from pytest_lats.patch.definitions import enclosing
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.phrases import count, some
+from pytest_lats.phrases import count, percent, some
 from pytest_lats.probes.suite.cases import Case, Provenance, line_of
 from pytest_lats.probes.suite.properties import PropertyChecked
 from pytest_lats.redact import redact
@@ -89,10 +89,10 @@ def evidence(
     before, after = measured.score(()), measured.score(cases)
     if measured.possible_bugs:
         yield "Code that contradicts its docstring got no tests: settle that first."
-    yield f"Branch coverage: {_share(before.coverage)} before, {_share(after.coverage)} after."
+    yield f"Branch coverage: {percent(before.coverage)} before, {percent(after.coverage)} after."
     if after.mutants:
         killed = f"{after.mutants - len(after.survivors)} of {count(after.mutants, 'mutant')}"
-        change = f"{_share(before.killed)} before, {_share(after.killed)} after"
+        change = f"{percent(before.killed)} before, {percent(after.killed)} after"
         yield f"Mutation score: {change} ({killed} killed)."
     yield from _origins(cases, properties)
     for name, reason in untested(measured, cases).items():
@@ -152,8 +152,3 @@ def details(measured: Measurements, cases: Sequence[Case | WrittenTest]) -> dict
         "missed_lines": sorted(int(goal) for goal in after.missed if ">" not in goal),
         "untested": untested(measured, cases),
     }
-
-
-def _share(fraction: float) -> str:
-    # Only everything is 100%.
-    return f"{min(fraction, 0.99) if fraction < 1 else 1:.0%}"

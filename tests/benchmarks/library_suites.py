@@ -4,16 +4,18 @@
 
 Each library is downloaded into FOLDER and loses its own tests. The real command then makes a suite
 for one module, and coverage.py measures the lines and branches that a plain pytest covers with it.
+That pytest runs in random order, from another folder, with another home, and under another uid if
+this program has root's. Then the suite meets ruff, and a seeded sample of the module's mutants.
 FOLDER keeps every suite and figure under `--label`, so a later run adds only what is missing.
 """
 
 import argparse
 import json
 import os
-import random
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tarfile
 import tempfile
 import time
@@ -31,6 +33,7 @@ from pytest_lats.suite.measurements import Measurements
 from pytest_lats.suite.probing import Prober
 from pytest_lats.suite.scope import SuiteScope
 from tests.benchmarks.pynguin_suites import run_pynguin
+from tests.benchmarks.suites import PLUGIN_ONLY, cpu_of_children
 from tests.support.projects import clean_environ, snapshot
 
 VERSIONS = {"click": "8.4.2", "humanize": "4.16.0", "sqlparse": "0.6.0", "tomlkit": "0.15.1"}
@@ -41,10 +44,11 @@ MODULES = {
     "toolz.functoolz",
 }
 SHUFFLER = """
-import os, random
+import random
 def pytest_collection_modifyitems(items):
-    random.Random(os.environ["PYTHONHASHSEED"]).shuffle(items)
+    random.Random(0).shuffle(items)
 """
+NOBODY = 65534
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 
 
@@ -76,7 +80,7 @@ def copy_of(folder, module, place, *, with_tests):
 
 
 def with_lats(options, place, path):
-    command = [*PYTEST, f"--lats-suite={path}", "--lats-apply", "--lats-model=none"]
+    command = [*PYTEST, *PLUGIN_ONLY, f"--lats-suite={path}", "--lats-apply", "--lats-model=none"]
     command += [f"--lats-max-time={options.seconds}", *options.pytest]
     done = subprocess.run(command, cwd=place, env=clean_environ(), capture_output=True, text=True)
     (place.parent / "output.txt").write_text(done.stdout + done.stderr)
@@ -91,18 +95,40 @@ def with_pynguin(options, place, base, module):
         run_pynguin(command, scratch, options.seconds * 4)
 
 
-def coverage(place, path):
-    """Of lines and branches together. With no suite it is 0, though importing would cover some."""
+def run_as_a_stranger(place, path, python):
+    """Coverage is of lines and branches together. With no suite it is 0."""
     with tempfile.TemporaryDirectory() as scratch:
-        tool = [sys.executable, "-m", "coverage"]
-        data, report = f"--data-file={scratch}/data", Path(scratch, "report.json")
-        common = [data, f"--rcfile={os.devnull}", f"--include={path}"]
-        run = [*tool, "run", "--branch", *common, *PYTEST[1:], "tests"]
-        plain = {"cwd": place, "env": clean_environ(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")}
-        status = subprocess.run(run, capture_output=True, timeout=600, **plain).returncode
-        subprocess.run([*tool, "json", "-q", *common, "-o", report], capture_output=True, **plain)
+        project, home, tools = (Path(scratch, name) for name in ("project", "home", "tools"))
+        shutil.copytree(place, project, ignore=shutil.ignore_patterns(".lats", "__pycache__"))
+        home.mkdir()
+        tools.mkdir()
+        (tools / "shuffler.py").write_text(SHUFFLER)
+        packages = os.pathsep.join([str(tools), sysconfig.get_path("purelib")])
+        env = clean_environ(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTHONPATH=packages)
+        env |= {"HOME": str(home), "USER": "stranger", "LOGNAME": "stranger"}
+        how = {"cwd": home, "env": env, "capture_output": True, "timeout": 600}
+        if os.geteuid() == 0:
+            for each in (scratch, *Path(scratch).rglob("*")):
+                os.chown(each, NOBODY, NOBODY)
+            how |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+        tool, report = [python, "-m", "coverage"], tools / "report.json"
+        common = [
+            f"--data-file={tools}/data",
+            f"--rcfile={os.devnull}",
+            f"--include={project / path}",
+        ]
+        tests = [*PYTEST[1:], "-p", "shuffler", f"--basetemp={tools}/temp", project / "tests"]
+        before = snapshot(project)
+        done = subprocess.run([*tool, "run", "--branch", *common, *tests], **how)
+        (place.parent / "stranger.txt").write_bytes(done.stdout + done.stderr)
+        subprocess.run([*tool, "json", "-q", *common, "-o", report], **how)
         totals = json.loads(report.read_text())["totals"] if report.exists() else {}
-    return {"coverage": totals.get("percent_covered", 0) / 100, "passes": status == 0}
+        return {
+            "coverage": totals.get("percent_covered", 0) / 100,
+            "passes": done.returncode == 0,
+            "under another uid": "user" in how,
+            "leaves no file": not snapshot(home) and snapshot(project) == before,
+        }
 
 
 def mutation_score(place, base, path, module, sample):
@@ -126,44 +152,29 @@ def ruff_findings(place):
     return len(json.loads(done.stdout))
 
 
-def shuffled_runs(place):
-    """How many of ten runs pass, from another folder, and leave every file as it was."""
-    before, clean = snapshot(place), 0
-    for _ in range(10):
-        with tempfile.TemporaryDirectory() as plugins, tempfile.TemporaryDirectory() as elsewhere:
-            Path(plugins, "shuffler.py").write_text(SHUFFLER)
-            env = clean_environ(PYTHONPATH=plugins, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-            env |= {"PYTHONHASHSEED": str(random.randrange(2**32)), "HOME": elsewhere}
-            command = [*PYTEST, "-p", "shuffler", place / "tests"]
-            status = subprocess.run(command, cwd=elsewhere, env=env, capture_output=True).returncode
-            clean += status == 0 and not snapshot(elsewhere) and snapshot(place) == before
-    return clean
-
-
 def measure(options, module):
     home = options.folder / options.label / module
     place, saved = home / "project", home / "figures.json"
     row = json.loads(saved.read_text()) if saved.exists() else {}
     if not row:
         base, path = copy_of(options.folder, module, place, with_tests=False)
-        start = time.monotonic()
+        start, cpu = time.monotonic(), cpu_of_children()
         if options.pynguin:
             with_pynguin(options, place, base, module)
         else:
             with_lats(options, place, path)
         row = {"base": base, "path": str(path), "seconds": time.monotonic() - start}
+        row["cpu"] = cpu_of_children() - cpu
         files = (place / "tests").glob("test_*.py")
         row["lines"] = sum(len(file.read_text("utf-8").splitlines()) for file in files)
-        row |= coverage(place, path)
-    if options.ruff:
-        row["ruff findings"] = ruff_findings(place)
-    if options.shuffle and "clean runs of 10" not in row:
-        row["clean runs of 10"] = shuffled_runs(place)
-    if options.mutants and "killed" not in row:
-        where = row["base"], Path(row["path"]), module, options.mutants
-        row["killed"] = mutation_score(place, *where)
-        copy_of(options.folder, module, home / "released", with_tests=True)
-        row["killed by the maintainers"] = mutation_score(home / "released", *where)
+        row |= run_as_a_stranger(place, path, options.python) | {
+            "ruff findings": ruff_findings(place)
+        }
+        row["killed"] = mutation_score(place, base, path, module, options.mutants)
+    if options.maintainers and "killed by the maintainers" not in row:
+        base, path = copy_of(options.folder, module, home / "released", with_tests=True)
+        killed = mutation_score(home / "released", base, path, module, options.mutants)
+        row["killed by the maintainers"] = killed
     saved.write_text(json.dumps(row))
     return {name: value for name, value in row.items() if name not in ("base", "path")}
 
@@ -175,9 +186,10 @@ def main():
     parser.add_argument("--seconds", type=int, default=90)
     parser.add_argument("--label", help="of this run, such as the model's name")
     parser.add_argument("--pynguin", help="the program to make the suites with, in place of ours")
-    parser.add_argument("--mutants", type=int, help="score so many, also on the library's tests")
-    parser.add_argument("--ruff", action="store_true", help="count what `ruff check` finds")
-    parser.add_argument("--shuffle", action="store_true", help="ten runs in random order")
+    parser.add_argument("--mutants", type=int, default=40, help="of each module, to score with")
+    parser.add_argument("--maintainers", action="store_true", help="score the library's tests too")
+    for_any_user = "a Python of this version that any user may run, if this one is private"
+    parser.add_argument("--python", default=sys.executable, help=for_any_user)
     own = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
     options = parser.parse_args(own)
     options.pytest = sys.argv[len(own) + 2 :]

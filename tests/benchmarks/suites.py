@@ -11,6 +11,7 @@ import argparse
 import ast
 import json
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,9 @@ from pytest_lats.tasks.examples import examples
 from tests.support.projects import clean_environ
 
 MEMORY = 2 << 30  # several of the tasks allocate without end on some inputs
+HANG = 4  # processor seconds: several times what pytest and any of these suites take
+# Other plugins that are installed would cost each of the many runs more than its own work.
+PLUGIN_ONLY = ("--disable-plugin-autoload", "-p", "lats")
 
 
 def parser(description):
@@ -37,6 +41,12 @@ def limit_memory():
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
 
 
+def set_limits():
+    limit_memory()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_CPU, (HANG, HANG))
+
+
 def cpu_of_children():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
@@ -48,12 +58,9 @@ def outcome(suite, program):
         Path(scratch, "subject.py").write_text(program, "utf-8")
         Path(scratch, "test_subject.py").write_text(suite, "utf-8")
         command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload"]
-        try:
-            run = subprocess.run(
-                command, cwd=scratch, capture_output=True, timeout=15, preexec_fn=limit_memory
-            )
-        except subprocess.TimeoutExpired:
-            return "hangs"
+        run = subprocess.run(command, cwd=scratch, capture_output=True, preexec_fn=set_limits)
+    if run.returncode in (-signal.SIGXCPU, -signal.SIGKILL):
+        return "hangs"
     return {0: "passes", 1: "fails"}.get(run.returncode, "does not run")
 
 
@@ -139,7 +146,7 @@ def main():
 
     def generate(task, folder):
         command = [
-            *(sys.executable, "-m", "pytest", "--lats-apply", "--lats-model=none"),
+            *(sys.executable, "-m", "pytest", *PLUGIN_ONLY, "--lats-apply", "--lats-model=none"),
             f"--lats-suite=subject.py::{task['entry_point']}",
             f"--lats-max-time={options.seconds}",
         ]

@@ -238,7 +238,7 @@ def test_results_that_are_not_plain_values_from_a_subfolder_of_a_src_layout(tmp_
 
 LOCK = """
     def opens(code: str) -> bool:
-        if code[::-1].upper() == "EMASES":
+        if code.encode().hex() == "736573616d65":
             return True
         return False
 """

@@ -42,7 +42,7 @@ class Case:
     decorator: str = ""  # that freezes the clock
     is_typical: bool = False  # it shows what its subject is for, and so comes first
     unchanged: str = ""  # what it checks that the call has left as it was, if anything
-    steps: tuple[str, ...] = ()  # the input as it was found, to search on from
+    steps: tuple[str, ...] = ()  # the input as it was found, before any isolation or check
     covers: frozenset[str] = frozenset()  # "12" for a statement, "12>14" for a branch
     seconds: float = 0.0
 

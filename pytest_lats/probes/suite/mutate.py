@@ -1,14 +1,14 @@
 """The probe that runs cases against mutants, each swapped into the live function."""
 
 import functools
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_lats.probes.suite.cases import Case, ModuleAddress, Mutant
-from pytest_lats.probes.suite.running.forks import Deadline, forked
+from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.module import PATIENT, ModuleUnderTest, compiled
+from pytest_lats.probes.values.apart import forked
 from pytest_lats.worker.alarm import Timeout
 from pytest_lats.worker.protocol import Emit
 from pytest_lats.worker.swap import FunctionSource, Swap, live_functions
@@ -51,14 +51,14 @@ class TryMutants:
 
     def start(self, root: Path, emit: Emit) -> None:
         deadline, module = Deadline(self.seconds), ModuleUnderTest(root, self.address)
-        swaps, reaching = Swaps(module.filename), self._reaching()
+        swaps = Swaps(module.filename)
         for case in self.cases:  # now, so that no forked process has to
             for source in ("\n".join(case.imports), *case.statements):
                 compiled(source)
         left = list(self.mutants)
         while left and not deadline.has_passed:
             batch = left[:_BATCH]
-            work = functools.partial(self._try_all, module, swaps, reaching, batch, deadline)
+            work = functools.partial(self._try_all, module, swaps, batch, deadline)
             events, finished = forked(work, min(deadline.left, 15.0))
             verdicts = [event for event in events if isinstance(event, Killed)]
             last = events[-1] if events else None
@@ -69,18 +69,10 @@ class TryMutants:
                 emit(verdict)
             del left[: len(verdicts)]
 
-    def _reaching(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
-        for at, case in enumerate(self.cases):
-            for goal in case.covers:
-                found[goal].append(at)
-        return found
-
     def _try_all(
         self,
         module: ModuleUnderTest,
         swaps: Swaps,
-        reaching: dict[str, list[int]],
         mutants: Sequence[Mutant],
         deadline: Deadline,
         emit: Emit,
@@ -88,7 +80,7 @@ class TryMutants:
         for mutant in mutants:
             if deadline.has_passed:
                 return
-            places = {at for goal in mutant.statements for at in reaching.get(goal, ())}
+            places = (at for at, case in enumerate(self.cases) if mutant.reached_by(case.covers))
             order = sorted(places, key=lambda at: (self.cases[at].decorator, at))
             swap = swaps.of(mutant)
             if swap is None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_lats.probes.suite.cases import ModuleAddress
-from pytest_lats.probes.suite.running.forks import Deadline, forked
+from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.module import ModuleUnderTest
+from pytest_lats.probes.values.apart import forked
 from pytest_lats.probes.values.describe import is_deliberate
 from pytest_lats.worker.protocol import Emit
 

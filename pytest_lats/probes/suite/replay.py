@@ -9,8 +9,9 @@ from pathlib import Path
 from types import ModuleType
 
 from pytest_lats.probes.suite.cases import Case, ModuleAddress
-from pytest_lats.probes.suite.running.forks import Deadline, forked
+from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.module import PATIENT, ModuleUnderTest
+from pytest_lats.probes.values.apart import forked
 from pytest_lats.worker.protocol import Emit
 
 

@@ -13,11 +13,12 @@ import pytest
 from pytest_lats.probes.suite.cases import ModuleAddress
 from pytest_lats.probes.suite.existing import SessionLoop, filename_of, measure
 from pytest_lats.probes.suite.replay import forget_the_command
-from pytest_lats.probes.suite.running.forks import Deadline, forked
+from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.meter import Meter
 from pytest_lats.probes.suite.running.module import loaded_neighbours
 from pytest_lats.probes.suite.running.state import ProcessState
 from pytest_lats.probes.values import effects
+from pytest_lats.probes.values.apart import forked
 from pytest_lats.worker.protocol import Emit
 
 # Processor seconds for one test. It will be run for hundreds of mutants, so a slower one is no use.

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import SourceFile, parse, split_lines
@@ -45,7 +45,10 @@ def with_tests(file: SourceFile, tests: Sequence[WrittenTest], own: Collection[s
     note = f"# From here on, tests {_NOTE}\n" if noted else ""
     bound = names_in(file)
     new = {each for each in wanted if each.name not in bound}
-    return _sectioned(_with_names(_appended(file, note + text), new), new, own)
+    longer = with_imports(_appended(file, note + text), new)
+    if with_sorted_imports(file.text, own) != file.text:
+        return longer  # its imports are in an order of its own, and stay so
+    return longer.with_text(with_sorted_imports(longer.text, own))
 
 
 def _appended(file: SourceFile, text: str) -> SourceFile:
@@ -65,38 +68,9 @@ def _underscored(text: str, names: set[str]) -> str:
     return b"".join(rows).decode()
 
 
-def _section(found: Import, own: Collection[str]) -> int:
-    is_own = found.module.partition(".")[0] in (*own, "")
-    return 9 if is_own and not found.is_standard else found.order[0]
-
-
-def _sectioned(file: SourceFile, new: set[Import], own: Collection[str]) -> SourceFile:
-    """With a blank line where a new import meets one of another section, as isort has it."""
-    for above, below in reversed(list(pairwise(file.tree.body))):
-        first, second = imports_in(above), imports_in(below)
-        touching = first and second and above.end_lineno == below.lineno - 1
-        ours = new >= set(first) or new >= set(second)
-        if touching and ours and _section(first[0], own) != _section(second[0], own):
-            file = file.with_lines(below.lineno - 1, below.lineno - 1, ["\n"])
-    return file
-
-
 def _same(wanted: Import, present: Import | None) -> bool:
     """A package often exports its modules' names, so its own imports are taken to agree."""
     if present is None or present.member != wanted.member:
         return False
     tops = {each.module.partition(".")[0] for each in (wanted, present)}
     return present == wanted or (wanted.member is not None and len(tops - {""}) == 1)
-
-
-def _with_names(file: SourceFile, wanted: set[Import]) -> SourceFile:
-    """Names join a plain ``from`` import of their module. The rest get a statement each."""
-    for statement in reversed(file.tree.body):
-        present = imports_in(statement) if isinstance(statement, ast.ImportFrom) else []
-        joining = {e for e in wanted if e.member and present and e.module == present[0].module}
-        first, last = statement.lineno - 1, statement.end_lineno or statement.lineno
-        if joining and not set("#;*") & set("".join(file.lines[first:last])):
-            lines = "".join(f"{each}\n" for each in (*present, *joining))
-            file = file.with_lines(first, last, [with_sorted_imports(lines, ())])
-            wanted -= joining
-    return with_imports(file, wanted)

@@ -14,6 +14,8 @@ from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 from pytest_lats.suite.writing.style import Style
 
 _BETWEEN = "# The next piece.\n"
+# A variable that had nothing to show, and a cast such as a docstring's `int(500)`.
+_NEEDLESS = "--select=F841,UP018"
 # A model's code is seen a piece at a time, and we write the file's imports ourselves.
 _FOR_A_PIECE = ("check", "--ignore=I,F401,F811,F821,E402")
 
@@ -24,7 +26,9 @@ def formatted(pieces: Sequence[str], style: Style) -> list[str]:
         "format.indent-style='tab'" if "\t" in style.indent else f"indent-width={len(style.indent)}"
     )
     options = f"--config=format.quote-style='{quotes}'", f"--config={indent}"
-    text = _ruff("".join(piece + _BETWEEN for piece in pieces), "format", *options)
+    text = "".join(piece + _BETWEEN for piece in pieces)
+    text = _ruff(text, "check", _NEEDLESS, "--fix-only", "--unsafe-fixes")
+    text = _ruff(text, "format", *options)
     return [piece.strip() + "\n" for piece in text.split(_BETWEEN)[:-1]]
 
 

@@ -7,8 +7,8 @@ from pytest_lats.probes.suite.cases import Case, ModuleAddress
 from pytest_lats.probes.suite.explore.orders import SubjectOrder
 from pytest_lats.probes.suite.explore.probe import Explore
 from pytest_lats.probes.suite.mutate import Killed, TryMutants
-from pytest_lats.probes.suite.running.forks import forked
 from pytest_lats.probes.suite.running.meter import Meter
+from pytest_lats.probes.values.apart import forked
 from pytest_lats.suite.scope import SuiteScope, body_lines
 
 AMPLE = 600  # seconds; each search here ends by itself, so a slow machine finds the same cases

@@ -102,6 +102,11 @@ def test_a_name_is_found_however_many_are_taken():
         taken.add(test.name)
 
 
+def test_a_variable_with_nothing_to_show_is_not_written():
+    [text] = texts([Case("mean", "mean(int(4))", ("other = mean(1)",), expected="8")])
+    assert text == "def test_mean():\n    mean(1)\n    assert mean(4) == 8\n"
+
+
 def test_long_and_awkward_cases_fit_the_line_and_pass_ruff():
     words = repr([f"it's {n}" for n in range(14)])
     cases = [

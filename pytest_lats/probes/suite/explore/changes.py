@@ -155,15 +155,6 @@ def simpler(sequence: Term) -> Iterator[Term]:
                 yield sequence.put(position, term.without(at))
 
 
-def tidier(sequence: Term, builder: Builder) -> Iterator[Term]:
-    """The sequence with a plausible value in the place of one that is not."""
-    for position, term in sequence.walk() * 2:  # Each gets a second try.
-        if term.slot and (term.odd or term.garbled):
-            fresh = builder.fresh(term.slot, 1)
-            if not fresh.has_odd:
-                yield sequence.put(position, fresh)
-
-
 def _can_drop(term: Term, part: Term) -> bool:
     if not term.parameters:  # A collection keeps two items, or it would not show what it is for.
         return (term.head == "[" or term.is_dict) and len(term.parts) > 2

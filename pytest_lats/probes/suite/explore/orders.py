@@ -12,8 +12,6 @@ class SubjectOrder:
     goals: frozenset[str]  # in its own body
     given: tuple[Case, ...] = ()  # to be recorded or checked: from docstrings, or from the model
     examples: tuple[Case, ...] = ()  # that show its domain
-    parents: tuple[tuple[str, ...], ...] = ()  # the steps of earlier cases
-    reached: frozenset[str] = frozenset()  # by those cases
     is_untested: bool = False  # so that it needs a case of its typical use
 
 

@@ -20,10 +20,11 @@ from pytest_lats.probes.suite.record.isolation import Unrecordable
 from pytest_lats.probes.suite.record.looks import Observer
 from pytest_lats.probes.suite.record.promises import PossibleBug, check_example
 from pytest_lats.probes.suite.record.recorder import CaseRecorder
-from pytest_lats.probes.suite.running.forks import Deadline, forked
+from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.meter import Meter
 from pytest_lats.probes.suite.running.module import PATIENT, ModuleUnderTest
 from pytest_lats.probes.suite.subjects import Subject
+from pytest_lats.probes.values.apart import forked
 from pytest_lats.probes.values.build.terms import Term
 from pytest_lats.worker.protocol import Emit
 
@@ -45,7 +46,6 @@ class Explore:
     address: ModuleAddress
     orders: tuple[SubjectOrder, ...]
     seconds: float
-    seed: int = 0
     passes: int = 1  # for coverage and then for mutants. With none, it only takes what it is given
     covered: frozenset[str] = frozenset()
     helpers: tuple[frozenset[str], ...] = ()
@@ -77,7 +77,7 @@ class Explore:
     def _explore(
         self, module: ModuleUnderTest, meter: Meter, log: ComparisonLog, end: Deadline, emit: Emit
     ) -> None:
-        seeds = Seeds(module, random.Random(self.seed))
+        seeds = Seeds(module, random.Random(0))
         if self.passes:
             seeds.take_fixtures()
             seeds.take_samples(self.samples)
@@ -107,20 +107,21 @@ class Explore:
         for case in search.order.given:
             _guarded(search, functools.partial(_take, search, case))
         if self.passes:
-            _guarded(search, functools.partial(self._line_up, search))
-            for call in search.shared.seeds.calls[search.order.name][:20]:
-                search.add(sequence_of(call), Provenance.SHOWN)
-            _take_steps(search, _FIRST_TURN, Deadline(seconds))
+            _guarded(search, functools.partial(_line_up, search))
+            _take_steps(
+                search, _FIRST_TURN if search.order.is_untested else _TURN, Deadline(seconds)
+            )
             _guarded(search, search.end_first_turn)
 
-    def _line_up(self, search: SubjectSearch) -> None:
-        order, read = search.order, search.shared.seeds.read
-        for steps in order.parents:
-            search.add(read(steps), Provenance.NUDGED)
-        for case in order.examples:
-            search.add(read([*case.setup, case.call], case.imports), Provenance.DRAWN)
-        for call in calls_like(search.subject, order.examples, search.generator.chance):
-            search.add(read([call]), Provenance.DRAWN)
+
+def _line_up(search: SubjectSearch) -> None:
+    order, seeds = search.order, search.shared.seeds
+    for call in seeds.calls[order.name]:
+        search.add(sequence_of(call), Provenance.SHOWN)
+    for case in order.examples:
+        search.add(seeds.read([*case.setup, case.call], case.imports), Provenance.DRAWN)
+    for source in calls_like(search.subject, order.examples, search.generator.chance):
+        search.add(seeds.read([source]), Provenance.DRAWN)
 
 
 def _one_pass(searches: Sequence[SubjectSearch], killer: MutantKiller, end: Deadline) -> None:

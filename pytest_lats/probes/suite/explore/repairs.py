@@ -13,7 +13,6 @@ from pytest_lats.probes.suite.explore.sequences import (
     sequence_of,
     statements,
 )
-from pytest_lats.probes.suite.explore.steering import with_key
 from pytest_lats.probes.suite.record.isolation import CHDIR
 from pytest_lats.probes.suite.running.module import QUICK, Attempt, ModuleUnderTest
 from pytest_lats.probes.values import effects
@@ -35,10 +34,6 @@ def mended(sequence: Term, made: Attempt, generator: SequenceGenerator) -> Term 
         at = next((at for at, step in enumerate(sequence.parts) if step.text == failed), None)
         if at is not None and at != place_of_object(sequence):
             return sequence.without(at)
-    if isinstance(error, KeyError) and error.args and type(key := error.args[0]) is str:
-        if key.isupper() and "environ" in builder.clues.words:
-            return sequence_of(generator.set_variable(key), *sequence.parts)
-        return next(with_key(sequence, key, builder), None)
     if isinstance(error, FileNotFoundError) and CHDIR in sequence.text:
         name = str(error.filename)
         if PurePath(name).name == name and name.isprintable():

@@ -24,7 +24,7 @@ from pytest_lats.probes.suite.explore.trials import Simplifier, Trial
 from pytest_lats.probes.suite.record.errors import is_expected
 from pytest_lats.probes.suite.record.isolation import Unrecordable, check_isolation
 from pytest_lats.probes.suite.record.recorder import CaseRecorder
-from pytest_lats.probes.suite.running.forks import Deadline
+from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.module import PATIENT, QUICK
 from pytest_lats.probes.suite.subjects import Subject
 from pytest_lats.probes.values.build.from_hints import defies_its_hint
@@ -69,7 +69,7 @@ class SubjectSearch:
         self.refusals: Counter[str] = Counter()
         self.crashes: Counter[str] = Counter()  # by the class of the error
         self.faults: Counter[str] = Counter()  # errors outside any case
-        self.recorded = set(order.reached)  # the goals that its cases reach
+        self.recorded: set[str] = set()  # the goals that its cases reach
         self.reached: set[str] = set()  # by its sound trials
         self.wanted: set[str] = set()  # lines to stay near
         self.trials: list[Trial] = []  # that could be cases, and have not met the mutants
@@ -108,7 +108,7 @@ class SubjectSearch:
         missed = self.order.goals.union(*helpers) - self.shared.covered
         self.wanted = {str(line_of(goal)) for goal in missed} & self._features
         lacks_typical_use = self.order.is_untested and self._faults_of_typical > 0
-        return bool(missed) or not self.recorded or lacks_typical_use
+        return bool(missed) or lacks_typical_use
 
     def start_afresh(self) -> None:
         """Go on from the sequences that are known, as if nothing had been tried in vain."""
@@ -221,7 +221,9 @@ class SubjectSearch:
     def _shown_by(self, trial: Trial) -> set[str]:
         """What a case of it would add to the suite, if this subject had no other."""
         own = trial.covers & self.order.goals
-        shown = {*own, *(trial.covers - self.shared.covered)}
+        shown = set(trial.covers - self.shared.covered)
+        if self.order.is_untested:
+            shown |= own
         if self.order.is_untested and not trial.made.error:
             shown |= trial.answer | {f"{goal} with no error" for goal in own}
         return shown

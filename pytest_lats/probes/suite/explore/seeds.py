@@ -11,7 +11,7 @@ from typing import Any
 
 from pytest_lats.probes.suite.cases import Snippet
 from pytest_lats.probes.suite.explore.sequences import sequence_of, statements
-from pytest_lats.probes.suite.running.forks import Deadline
+from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.module import PATIENT, QUICK, ModuleUnderTest
 from pytest_lats.probes.suite.subjects import Subject
 from pytest_lats.probes.values.build.builder import Builder

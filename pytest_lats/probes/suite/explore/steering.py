@@ -100,7 +100,7 @@ class Steering:
         for member in self.builder.chance.sample(members, min(len(members), _MOST_MEMBERS)):
             yield from self._swaps(sequence, item, member)
         if type(holder) is dict and type(item) is str and item not in holder:
-            yield from with_key(sequence, item, self.builder)
+            yield from _with_key(sequence, item, self.builder)
 
     def _swaps(self, sequence: Term, old: Any, new: Any) -> Iterator[Term]:
         if type(old) is Decimal and type(new) in (int, float):
@@ -213,7 +213,7 @@ def _shifted(value: Any, amount: float) -> Any:
     return None
 
 
-def with_key(sequence: Term, key: str, builder: Builder) -> Iterator[Term]:
+def _with_key(sequence: Term, key: str, builder: Builder) -> Iterator[Term]:
     """The sequence with that key added to one of its dicts."""
     for position, term in sequence.walk():
         if term.is_dict and all(part.label != f"{key!r}: " for part in term.parts):

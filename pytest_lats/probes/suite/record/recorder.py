@@ -71,7 +71,7 @@ class CaseRecorder:
 
     def confirmed(self, case: Case) -> Case:
         """The case with its imports and coverage, if it passes and stays isolated."""
-        complete = with_needs(_without_unused_variables(case), self.module)
+        complete = with_needs(case, self.module)
         if complete is None:
             raise Unrecordable("it needs a name that a test cannot import")
         made = self.module.check(complete, 10 * PATIENT, closely=True, meter=self.meter)
@@ -176,16 +176,6 @@ class CaseRecorder:
         return replace(
             case, setup=(*case.setup, *acts), call=first, expected=expected, also=(*also,)
         )
-
-
-def _without_unused_variables(case: Case) -> Case:
-    """A value is named so that it can be looked at, and may then have had nothing to show."""
-    words = re.findall(r"\w+", "\n".join(case.statements))
-    setup = case.setup
-    for name in variables(setup):
-        if words.count(name) == 1:
-            setup = tuple(line.removeprefix(f"{name} = ") for line in setup)
-    return replace(case, setup=setup)
 
 
 def _message(made: Attempt) -> str:

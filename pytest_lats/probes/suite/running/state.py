@@ -6,7 +6,6 @@ import locale
 import logging
 import os
 import random
-import re
 import signal
 import sys
 from collections.abc import Callable, Iterable
@@ -19,7 +18,6 @@ ENVIRONMENT = "the environment"
 _CONTAINERS = {list, dict, set, collections.deque, collections.defaultdict}
 _CONTAINERS |= {collections.OrderedDict, collections.Counter}
 _LARGEST = 5000  # items of a container that is worth comparing after each case
-_CACHE = re.compile("cache|memo|instance|singleton", re.IGNORECASE)
 _MISSING = object()
 
 
@@ -44,7 +42,8 @@ class _Setting:
 
 class ProcessState:
     def __init__(self, modules: Iterable[ModuleType]) -> None:
-        """The first of ``modules`` is under test. The others' private caches may fill."""
+        """The first of ``modules`` is under test. Caches elsewhere may fill."""
+        self._caches: set[tuple[int, str]] = set()  # by the id of their holder, and their name
         self._settings = _settings()
         self._namespaces: list[tuple[Any, dict[str, Any]]] = []
         self._containers: dict[int, tuple[Leftover, Any, Any]] = {}
@@ -56,9 +55,13 @@ class ProcessState:
     def _watch(self, holder: Any, home: str) -> None:
         self._namespaces.append((holder, dict(vars(holder))))
         for name, value in list(vars(holder).items()):
+            kind = type(value)
+            # What is private and starts empty is taken for a cache, or an object made on first use.
+            is_empty = value is None or (kind in _CONTAINERS and not value)
+            if holder is not self._tested and name.startswith("_") and is_empty:
+                self._caches.add((id(holder), name))
             if self._may_change(holder, name):
                 continue
-            kind = type(value)
             if kind in _CONTAINERS and len(value) <= _LARGEST:
                 leftover = Leftover(f"`{name}`", holder, name)
                 self._containers.setdefault(id(value), (leftover, value, value.copy()))
@@ -76,7 +79,7 @@ class ProcessState:
 
     def _may_change(self, holder: Any, name: str) -> bool:
         is_pythons_own = name.startswith("__") or (name[:1] == "_" == name[-1:])
-        return is_pythons_own or (holder is not self._tested and bool(_CACHE.search(name)))
+        return is_pythons_own or (id(holder), name) in self._caches
 
     def accept_settings(self) -> None:
         """Take the process's settings as they are now to be the right ones."""
