@@ -39,7 +39,6 @@ def main():
             passed_in_search(node),
         )
         for row in strategies.load(Path(sys.argv[2]))
-        if row["arm"] in strategies.ARMS
         for node in row["result"]["nodes"][1:]
     }
     with ThreadPoolExecutor(2) as threads:

@@ -17,7 +17,7 @@ from pathlib import Path
 from pytest_lats.llm import cache
 from pytest_lats.patch.diff import patched
 from pytest_lats.settings import Settings
-from tests.benchmarks import humaneval, plot
+from tests.benchmarks import humaneval
 
 KINDS = ("bugs", "stubs")
 DEADLINES = (10, 20, 30)
@@ -138,10 +138,7 @@ def paired_interval(differences):
 
 
 def table(rows, title):
-    by_arm = {
-        arm: {(r["task"], r["kind"]): r for r in rows if r["arm"] == arm}
-        for arm in (*ARMS, "aider")
-    }
+    by_arm = {arm: {(r["task"], r["kind"]): r for r in rows if r["arm"] == arm} for arm in ARMS}
     print(f"\n{title}\n| arm | tasks | right | wrong claims | tokens a task |", end="")
     print(" seconds a task | points against `sample` (95%) |\n" + "|---" * 7 + "|")
     for arm, mine in by_arm.items():
@@ -206,12 +203,11 @@ def main():
     parser.add_argument("--first", type=int, help="only so many tasks of the half")
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
     parser.add_argument("--half", choices=["tuning", "held-out", "both"], default="both")
-    parser.add_argument("--plot", type=Path, help="an SVG of the held-out half")
     options = parser.parse_args()
     rows = load(options.results)
     run(options, rows)
     for part in ("held-out", "tuning"):
-        ours = [row for row in rows if row["half"] == part and row["arm"] in ARMS]
+        ours = [row for row in rows if row["half"] == part]
         kinds = [kind for kind in KINDS if any(row["kind"] == kind for row in ours)]
         for kind in kinds:
             of_kind = [row for row in ours if row["kind"] == kind]
@@ -222,9 +218,6 @@ def main():
             table(ours, f"{part}, together")
         for arm in ("lats-edits", "lats"):
             choosing(ours, arm)
-    if options.plot:
-        held_out = [row for row in rows if row["half"] == "held-out"]
-        options.plot.write_text(plot.right_against_tokens(held_out, options.tokens))
 
 
 if __name__ == "__main__":
