@@ -67,7 +67,8 @@ def choose_suite(
             if is_plain and not case.setup and _ANSWER.fullmatch(case.expected or ""):
                 gain.add((case.subject, case.expected))
     fixed = [case for each in examples.values() for case in each[:_EXAMPLES_KEPT]]
-    return choose(cases, gains, list({case.key: case for case in fixed}.values()))
+    others = [replace(case, is_typical=False) for case in cases]
+    return choose(others, gains, list({case.key: case for case in fixed}.values()))
 
 
 def choose(pool: Sequence[Case], gains: Gains, fixed: Sequence[Case] = ()) -> list[Case]:

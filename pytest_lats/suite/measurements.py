@@ -152,6 +152,7 @@ class Measurements:
                 # Of two that are the same, a docstring's stays, or else a typical use.
                 twin = found.get(case.key)
                 if twin is None or (case.is_typical and not twin.documented):
+                    found.pop(case.key, None)  # so that the latest typical use comes last
                     found[case.key] = case
             doubted += run.events_of(PossibleBug)
             self.reasons |= {each.subject: redact(each.reason) for each in run.events_of(NoCase)}

@@ -70,6 +70,8 @@ def _circumstances(case: Case) -> list[str]:
         found += [words.format(name) for name in re.findall(pattern, code) if name != called]
     if len(re.findall(rf"\b{called}\(", code)) > 1:
         found.append("after_an_earlier_call")
+    if ".write_text(" in text:
+        found.append("with_a_file")
     return list(map(_in_words, found))
 
 

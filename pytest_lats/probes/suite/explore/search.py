@@ -35,7 +35,7 @@ from pytest_lats.worker.protocol import Emit
 _MOST_REPAIRS = 4  # in a row: enough for a folder, a file and a key or two
 _MOST_AIMED = 5  # comparisons of a new run, and changes for each: in all, one turn's worth
 _MOST_DESCENTS = 3  # at one comparison, which may not depend on the input at all
-_MOST_SIMPLER = 24  # tries to simplify one sequence: about two for each of its parts
+_MOST_SIMPLER = 36  # tries to simplify one sequence: a few for each of its parts
 _MOST_TIMEOUTS = 15  # each costs as much as a hundred other tries
 _MOST_REFUSALS = 6  # to record one path through the code, in one pass: each costs a dozen tries
 _MOST_TRIALS = 48  # that wait to meet the mutants, beside those that did something new

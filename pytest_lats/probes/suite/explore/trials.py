@@ -8,7 +8,7 @@ import enum
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,7 @@ from pytest_lats.probes.values.hints import UNKNOWN
 # A value at the edge of its domain: zero, one, negative, empty, a string with no word in it, or a
 # path with no file.
 _EDGE = re.compile(r"(^|[= ])(tmp_path|-|[01]$|[01]\.0$|None$|\[\]|\{\}|\w*\(('0\.0*')?\)|b?'\W*')")
+_KEYS = ("'size': ", "'color': ", "'count': ", "'level': ")
 _TEXT = Slot("text", str)  # for a string that fills no parameter, such as that of a file
 
 
@@ -60,7 +61,8 @@ class Trial:
         """How far it is from showing what its function is for. The first difference decides."""
         made, terms = self.made, [term for _, term in self.sequence.walk()]
         complains = bool(made.logged or made.warned or made.printed_to_stderr)
-        is_empty = returns and type(made.value).__module__ == "builtins" and not made.value
+        is_standard = type(made.value).__module__ in ("builtins", "collections")
+        is_empty = returns if made.value is None else is_standard and not made.value
         options = [term for term in terms if term.slot and not term.slot.is_required]
         edges = [term for term in terms if not term.parts and _EDGE.search(term.label + term.text)]
         edges += [term for term in terms if term.is_sequence and len(term.parts) == 1]
@@ -70,6 +72,7 @@ class Trial:
             self.sequence.has_garbled,
             sum(type(option.value) is bool for option in options),
             len(options),
+            len(self.sequence.parts) if returns else 0,
             not any(term.text in builder.shown for term in terms),
             len(edges) + len(values) - len(set(values)),  # `merge(x, x)` shows as little
             -len(self.covers),
@@ -92,6 +95,7 @@ class Simplifier:
         return itertools.chain(
             changes.shorter(sequence),
             changes.simpler(sequence),
+            _with_plain_keys(sequence),
             self._more_usual(sequence),
             self._tidier(sequence),
         )
@@ -102,7 +106,14 @@ class Simplifier:
             for at in range(len(term.parts) if term.is_dict and len(term.parts) == 2 else 0):
                 yield sequence.put(position, term.without(at))
             slot = term.slot or (_TEXT if isinstance(term.value, str) else None)
-            if slot and not _is_plain(term, slot):
+            if (
+                slot
+                and slot.hint in (Any, object)
+                and not re.fullmatch(r"\d+|'[a-z_]+'", term.text)
+            ):
+                number = self._builder.literal(self._builder.chance.randint(2, 9))
+                yield sequence.put(position, number)
+            elif slot and not _is_plain(term, slot):
                 for fresh in (self._builder.fresh(slot, 2) for _ in range(2)):
                     if not fresh.has_odd and _is_plain(fresh, slot):
                         yield sequence.put(position, fresh)
@@ -121,14 +132,29 @@ class Simplifier:
                     yield other
 
 
+def _with_plain_keys(sequence: Term) -> Iterator[Term]:
+    """The sequence with a word in the place of one key that is none, in all its dicts."""
+    labels = dict.fromkeys(term.label for _, term in sequence.walk())
+    free = [label for label in _KEYS if label not in labels]
+    for old in labels:
+        if free and old.startswith("'") and not re.fullmatch(r"'[a-z_]+': ", old):
+            yield _relabelled(sequence, old, free[0])
+
+
+def _relabelled(term: Term, old: str, new: str) -> Term:
+    parts = tuple(_relabelled(part, old, new) for part in term.parts)
+    return replace(term, parts=parts, label=new if term.label == old else term.label)
+
+
 def _is_plain(term: Term, slot: Slot) -> bool:
     """Where anything is allowed, a class or an object makes a reader ask why it was chosen."""
     if term.odd or term.garbled:
         return False
     if isinstance(term.value, str):
-        return any(map(str.isalnum, term.value))
+        is_lines_in_a_dict = term.label.endswith(": ") and "\n" in term.value
+        return any(map(str.isalnum, term.value)) and not is_lines_in_a_dict
     is_data = term.value is not UNKNOWN or term.is_sequence or term.is_dict
-    return is_data or slot.hint not in (Any, object, UNKNOWN) or bool(slot.uses.attributes)
+    return is_data or slot.hint is not UNKNOWN or bool(slot.uses.attributes)
 
 
 def _label(slot: Slot) -> str:
