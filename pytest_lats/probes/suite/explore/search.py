@@ -6,10 +6,9 @@ the cases are held back until the typical use is known, since they are written t
 """
 
 import builtins
-import itertools
 import keyword
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from pytest_lats.probes.suite.cases import Case, Provenance, line_of, snake_case
@@ -242,7 +241,9 @@ class SubjectSearch:
                 return each
         return None
 
-    def _worth_recording(self, trial: Trial, does_as_well: Callable[[Trial], bool]) -> list[Trial]:
+    def _worth_recording(
+        self, trial: Trial, does_as_well: Callable[[Trial], bool]
+    ) -> Iterable[Trial]:
         if self._refused[trial.covers] >= _MOST_REFUSALS:
             return []
         return self.simplest_first(trial, does_as_well)
@@ -269,22 +270,36 @@ class SubjectSearch:
                     self.note_case(replace(case, is_typical=self.order.is_untested))
                     return
 
-    def simplest_first(self, trial: Trial, does_as_well: Callable[[Trial], bool]) -> list[Trial]:
-        """The trial simplified, and then as it is: an option may be what makes it steady."""
-        if not trial.provenance.is_generated:
-            return [trial]
+    def simplest_first(
+        self, trial: Trial, does_as_well: Callable[[Trial], bool]
+    ) -> Iterator[Trial]:
+        """The trial simplified, and then less so, for a caller who tries each.
+
+        What was dropped may be what kept the code from a file or the clock.
+        """
+        if trial.provenance.is_generated:
+            best = self._simplest(trial, does_as_well)
+            if best is not trial:
+                yield best
+            if best.covers != trial.covers:
+                trial = self._simplest(trial, lambda t: t.covers != best.covers and does_as_well(t))
+        yield trial
+
+    def _simplest(self, trial: Trial, does_as_well: Callable[[Trial], bool]) -> Trial:
         plainer = self.shared.simplifier.plainer
-        best, waiting, failures = trial, plainer(trial.sequence), 0
+        best, waiting, failures = trial, deque(plainer(trial.sequence)), 0
         for _ in range(_MOST_SIMPLER):
-            if (sequence := next(waiting, None)) is None:
+            if not waiting:
                 break
+            sequence = waiting.popleft()
             other = self.run(sequence, trial.provenance)
             if other.is_sound and does_as_well(other):
-                # The changes that have failed so far would most likely fail again.
-                best, waiting = other, itertools.islice(plainer(sequence), failures, None)
+                # The changes that have failed so far will most likely fail again, so they go last.
+                best, waiting = other, deque(plainer(sequence))
+                waiting.rotate(-failures)
             else:
                 failures += 1
-        return list(dict.fromkeys([best, trial]))
+        return best
 
     def steps(self, trial: Trial) -> tuple[str, ...]:
         """Its statements, with a name for the object."""
