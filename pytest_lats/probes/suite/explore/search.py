@@ -197,9 +197,8 @@ class SubjectSearch:
         if (kept or is_new) and not isinstance(trial.made.error, Timeout | MemoryError):
             self._go_on_from(kept or trial)
         elif not self._waiting and self._builder.sometimes(0.3):
-            self._aim(
-                trial, [each for each in trial.compared if str(each.guard.line) in self.wanted]
-            )
+            near = [each for each in trial.compared if str(each.guard.line) in self.wanted]
+            self._aim(trial, near if self.wanted else trial.compared)
 
     def _note_success(self, trial: Trial, *, is_new: bool) -> None:
         self.reached |= trial.covers
