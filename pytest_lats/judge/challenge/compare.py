@@ -126,7 +126,8 @@ def _is_accident(row: Row, rows: Sequence[Row]) -> bool:
     if row.new.ending is CallEnding.HUNG:
         # Slow is not wrong on a larger input than any test's, and many a sound loop has no end at
         # an edge, such as a step of 0 or a base of 1.
-        tested = (each.input.size for each in rows if not each.is_generated)
+        same_function = (each for each in rows if each.input.callee == row.input.callee)
+        tested = (each.input.size for each in same_function if not each.is_generated)
         return row.input.kind is not InputKind.EDGE and row.input.size <= max(tested, default=0)
     return row.new.ending is CallEnding.CRASHED
 

@@ -27,7 +27,8 @@ from pytest_lats.worker.alarm import Timeout, cpu_limit
 from pytest_lats.worker.protocol import Emit
 
 _MOST_HANGS = 3  # each of which is waited for; after that a function is called no more
-# A call hangs if it takes this many times as long as the tested call that it is made from.
+# A call hangs if it takes this many times as long as the function's slowest tested call. The one
+# that it is made from is no measure, since it may have been given another's argument.
 _SLOWER, _LEAST_CALL_SECONDS = 20, 0.1
 _TESTS_SECONDS = 0.7  # of processor time for the failing tests, and again for the others
 
@@ -128,7 +129,8 @@ class _ChallengePlugin:
             if time.monotonic() > self._deadline:
                 break
             if hangs[given.callee] < _MOST_HANGS:
-                seconds = max(_LEAST_CALL_SECONDS, _SLOWER * given.seconds)
+                slowest = max(each.seconds for each in inputs if each.callee == given.callee)
+                seconds = max(_LEAST_CALL_SECONDS, _SLOWER * slowest)
                 result = caller.call(given, seconds)
                 if result.ending is CallEnding.HUNG and not hangs[given.callee]:
                     # One pause, such as a collection of garbage, must not condemn a patch.

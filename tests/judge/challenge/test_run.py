@@ -48,6 +48,20 @@ def test_a_hang_is_named_and_one_pause_is_none(gathered):
     assert gathered(CALL, STUB, pause).comparison.crash == ""
 
 
+def test_a_call_that_is_no_slower_than_a_tested_one_is_no_hang(gathered):
+    tests = 'def test_fails():\n    assert all(map(f, [*"abcdef", "longer"]))'
+    slow = """
+        import time
+        def f(text):
+            end = time.process_time() + 0.12
+            while len(text) > 1 and time.process_time() < end:
+                pass
+            return text
+        """
+    found = gathered(tests, "def f(text): ...", slow).comparison
+    assert (found.inputs > 0, found.crash) == (True, "")
+
+
 @pytest.mark.parametrize(
     ("body", "gap"),
     [
