@@ -2,6 +2,9 @@
 
 The user's own run says what passed before. The starting code is run again only for a test that
 does not pass now and might have.
+
+A test that fails now and then by itself must not be blamed on a patch: a model that is told so goes
+on to change code that has nothing to do with its task.
 """
 
 from collections import Counter
@@ -13,10 +16,13 @@ from pytest_lats.judge.reward import TaskTests, passes
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.patch import Files
 from pytest_lats.phrases import some
-from pytest_lats.worker.outcomes import Ending, Run, Status
-from pytest_lats.worker.protocol import Selection
+from pytest_lats.worker.outcomes import Ending, Outcome, Run, Status
+from pytest_lats.worker.protocol import RunRequest, Selection
 
 _CLEAN = (0, 5)  # pytest's statuses for "all passed" and "nothing to run"
+# Warm runs in which to see a test both pass and fail. Twenty nearly always show one that fails a
+# time in five, and a patch that has really broken a test waits no longer than the seconds.
+_FLAKY_RUNS, _FLAKY_SECONDS = 20, 3.0
 COUNT_OF_TESTS = "A fresh pytest on"  # how the evidence of the gate begins
 
 
@@ -34,6 +40,7 @@ class Verification:
     broken: tuple[str, ...] = ()  # tests that passed before it
     selected: Run = field(default_factory=lambda: Run(Ending.FINISHED))
     whole: Run = field(default_factory=lambda: Run(Ending.FINISHED))
+    flaky: tuple[str, ...] = ()  # tests that passed only on a second chance
 
     @property
     def both(self) -> Run:
@@ -68,13 +75,13 @@ class Gate:
     def check(self, files: Files, tests: TaskTests) -> Verification:
         """Whether, with ``files``, the tests pass and nothing that passed now fails."""
         widest = Selection.WHOLE_SUITE if self._command.narrowed else Selection.USERS
-        selected = whole = self._run(files, widest)
-        broken = self._broken(whole, widest)
+        whole, broken, flaky = self._checked(files, widest)
+        selected = whole
         is_the_selection = whole.outcomes.keys() == self.selected.outcomes.keys()
         if self._command.narrowed and not is_the_selection and not broken:
-            selected = self._run(files, Selection.USERS)
-            broken = self._broken(selected, Selection.USERS)
-        verification = Verification("", tuple(broken), selected, whole)
+            selected, broken, more_flaky = self._checked(files, Selection.USERS)
+            flaky += more_flaky
+        verification = Verification("", tuple(broken), selected, whole, tuple(flaky))
         return replace(verification, problem=self._problem(verification, tests, widest))
 
     def accept(self, files: Files, verification: Verification) -> None:
@@ -92,7 +99,38 @@ class Gate:
         counts = f"{len(both.having(Status.PASSED))} passed"
         if failed := both.having(Status.FAILED):
             counts += f", and {len(failed)} failed with or without the patch"
-        return f"{COUNT_OF_TESTS} {what}: {counts}."
+        sentence = f"{COUNT_OF_TESTS} {what}: {counts}."
+        if flaky := list(dict.fromkeys(verification.flaky)):
+            sentence += f" {some(flaky, 1)} passed on a rerun, and is flaky without the patch too."
+        return sentence
+
+    def _checked(self, files: Files, selection: Selection) -> tuple[Run, list[str], list[str]]:
+        """A run, the tests that it breaks, and those that only seemed broken."""
+        run = self._run(files, selection)
+        broken = self._broken(run, selection)
+        failed = [test for test in broken if test in run.outcomes]
+        unsteady = self._repeated(self.files, failed, {Status.PASSED, Status.FAILED})
+        flaky = self._repeated(files, list(unsteady), {Status.PASSED})
+        if not flaky:
+            return run, broken, []
+        run = replace(run, outcomes={**run.outcomes, **flaky})
+        if run.exit_status == 1 and not (run.having(Status.FAILED) or run.coverage_shortfall):
+            run = replace(run, exit_status=0)
+        return run, [test for test in broken if test not in flaky], list(flaky)
+
+    def _repeated(self, files: Files, tests: list[str], wanted: set[Status]) -> dict[str, Outcome]:
+        """A passing outcome for each test that ends in all the wanted ways, over several runs."""
+        seen: dict[str, dict[Status, Outcome]] = {test: {} for test in tests}
+        end = self._budget.seconds + _FLAKY_SECONDS
+        for _ in range(_FLAKY_RUNS):
+            is_settled = all(wanted <= each.keys() for each in seen.values())
+            if is_settled or self._budget.seconds > end:
+                break
+            request = RunRequest(files, tests, _FLAKY_SECONDS)
+            run = self._budget.result_of(self._local.submit(request))
+            for test in seen.keys() & run.outcomes.keys():
+                seen[test][run.outcomes[test].status] = run.outcomes[test]
+        return {test: each[Status.PASSED] for test, each in seen.items() if wanted <= each.keys()}
 
     def _problem(self, verification: Verification, tests: TaskTests, widest: Selection) -> str:
         selected, whole = verification.selected, verification.whole

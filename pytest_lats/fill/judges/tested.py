@@ -86,6 +86,8 @@ class TestedJudge(Judge):
         if decision.verdict.applies or decision.is_unpinned:
             verification = self._verify(patch)
             if self._join(verification.broken, nodes):
+                # If it passes them now, it met a rare flake, and goes through the gate again.
+                del self._verifications[program_key(patch)]
                 broken = verification.broken[0]
                 self.context.say(f"a candidate broke {broken}, which now joins the task.")
                 return
