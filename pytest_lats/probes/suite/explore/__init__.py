@@ -6,6 +6,6 @@ and goes on from each sequence that reached something new. It changes such a seq
 (``changes.py``), aims it at a comparison that it met (``comparisons.py``, ``steering.py``), or
 mends what made it fail (``repairs.py``). When coverage has had its time, the same search feeds
 ``killing.py``, which looks for inputs on which a live mutant behaves differently. Those two make a
-*pass*, and passes follow each other while they find cases. Before a sequence becomes a case,
-``trials.py`` makes it as plain as it can be.
+*pass*, and passes follow each other while they find cases. ``keeping.py`` says which sequences
+become cases, after ``trials.py`` has made each as plain as it can be.
 """

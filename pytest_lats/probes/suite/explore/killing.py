@@ -14,7 +14,8 @@ from dataclasses import replace
 
 from pytest_lats.probes.suite.cases import Case, Mutant
 from pytest_lats.probes.suite.explore import changes
-from pytest_lats.probes.suite.explore.search import Exploration, SubjectSearch
+from pytest_lats.probes.suite.explore.keeping import Exploration
+from pytest_lats.probes.suite.explore.search import SubjectSearch
 from pytest_lats.probes.suite.explore.sequences import IT, sequence_of
 from pytest_lats.probes.suite.explore.trials import Trial
 from pytest_lats.probes.suite.mutate import Swaps
@@ -80,7 +81,7 @@ class MutantKiller:
             search.enter()  # a case may have set the clock otherwise
             for trial in reaching:
                 if trial not in originals:
-                    steps = with_named_arguments(search.steps(trial), search.subject)
+                    steps = with_named_arguments(search.keeper.steps(trial), search.subject)
                     originals[trial] = steps, self._state(steps)
             with self._mutated(mutant):
                 differing = (t for t in reaching if self._state(originals[t][0]) != originals[t][1])
@@ -135,11 +136,11 @@ class MutantKiller:
         else:
             return False
         difference = functools.partial(self._difference, search, mutant)
-        for each in search.simplest_first(trial, lambda other: bool(difference(other))):
+        for each in search.keeper.simplest_first(trial, lambda other: bool(difference(other))):
             self._work[mutant.id] += _COST_OF_RECORDING
-            case = search.record(each, difference(each))
+            case = search.keeper.record(each, difference(each))
             if case and self._fails(mutant, [case]):
-                search.note_case(case)
+                search.keeper.note_case(case)
                 return True
         return False
 
@@ -171,9 +172,11 @@ class MutantKiller:
     def _difference(self, search: SubjectSearch, mutant: Mutant, trial: Trial) -> str:
         """The first observation that tells the mutant from the code, if any does."""
         self._work[mutant.id] += _COST_OF_OBSERVING
-        given, observe = Isolated(search.steps(trial)), self._shared.recorder.observe
+        given, observe = Isolated(search.keeper.steps(trial)), self._shared.recorder.observe
         if trial.made.left:
-            given, _ = isolate(self._module, replace(given, decorator=search.decorator), QUICK)
+            given, _ = isolate(
+                self._module, replace(given, decorator=search.keeper.decorator), QUICK
+            )
         steps = with_named_arguments(given.statements, search.subject)
         original = observe(steps, given.patched, 4 * QUICK)
         with self._mutated(mutant):

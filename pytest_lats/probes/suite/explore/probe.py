@@ -10,9 +10,10 @@ from pytest_lats.probes.suite.cases import Case, ModuleAddress, Mutant, Provenan
 from pytest_lats.probes.suite.explore import repairs
 from pytest_lats.probes.suite.explore.around_examples import calls_like
 from pytest_lats.probes.suite.explore.comparisons import ComparisonLog
+from pytest_lats.probes.suite.explore.keeping import Exploration
 from pytest_lats.probes.suite.explore.killing import MutantKiller
 from pytest_lats.probes.suite.explore.orders import NoCase, SubjectOrder, Turn
-from pytest_lats.probes.suite.explore.search import Exploration, SubjectSearch
+from pytest_lats.probes.suite.explore.search import SubjectSearch
 from pytest_lats.probes.suite.explore.seeds import Seeds
 from pytest_lats.probes.suite.explore.sequences import sequence_of
 from pytest_lats.probes.suite.explore.trials import Simplifier
@@ -99,7 +100,7 @@ class Explore:
             if end.has_passed or idle == _IDLE_PASSES or not killer.has_survivors:
                 break
         for search in searches:
-            if not search.recorded and (reason := _why_no_case(search)):
+            if not search.keeper.recorded and (reason := _why_no_case(search)):
                 emit(NoCase(search.subject.name, reason))
 
     def _first_turn(self, search: SubjectSearch, seconds: float) -> None:
@@ -111,7 +112,7 @@ class Explore:
             _take_steps(
                 search, _FIRST_TURN if search.order.is_untested else _TURN, Deadline(seconds)
             )
-            _guarded(search, search.end_first_turn)
+            _guarded(search, search.keeper.end_first_turn)
 
 
 def _line_up(search: SubjectSearch) -> None:
@@ -131,7 +132,10 @@ def _one_pass(searches: Sequence[SubjectSearch], killer: MutantKiller, end: Dead
     for search in searches:
         search.start_afresh()
     _take_turns(
-        searches, has_gaps, Deadline(end.left * _FOR_COVERAGE), SubjectSearch.record_typical_use
+        searches,
+        has_gaps,
+        Deadline(end.left * _FOR_COVERAGE),
+        lambda search: search.keeper.record_typical_use(),
     )
     for search in searches:
         search.idle = 0
@@ -173,7 +177,7 @@ def _guarded(search: SubjectSearch, work: Callable[[], object]) -> None:
     try:
         work()
     except Unrecordable as refusal:
-        search.refusals[str(refusal)] += 1
+        search.keeper.refusals[str(refusal)] += 1
     except Exception as error:
         search.faults[f"{type(error).__name__}: {error}"] += 1
 
@@ -195,12 +199,12 @@ def _take(search: SubjectSearch, case: Case) -> None:
     if isinstance(checked, PossibleBug):
         shared.emit(checked)
     else:
-        search.note_case(checked)
+        search.keeper.note_case(checked)
 
 
 def _why_no_case(search: SubjectSearch) -> str | None:
     subject, generator = search.subject, search.generator
-    refusals = [reason for reason, _ in search.refusals.most_common()]
+    refusals = [reason for reason, _ in search.keeper.refusals.most_common()]
     # One look at the clock or a file says more than many inputs of the wrong type.
     refusals.sort(key=lambda reason: not reason.startswith(("it depends", "it reads")))
     crashes = +search.crashes

@@ -1,61 +1,35 @@
 """One subject's search: try sequences, keep those that reach something new, and change those.
 
 This is coverage-guided fuzzing. What counts as new is a line, a branch, or an outcome of one of the
-code's comparisons. A sequence becomes a case if it reaches a new line or branch. In the first turn
-the cases are held back until the typical use is known, since they are written to be like it.
+code's comparisons. Each sound trial is offered to ``keeping.py``, which makes the cases.
 """
 
-import builtins
-import keyword
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import replace
 
-from pytest_lats.probes.suite.cases import Case, Provenance, line_of, snake_case
+from pytest_lats.probes.suite.cases import Provenance, line_of
 from pytest_lats.probes.suite.explore import changes, repairs, sequences
 from pytest_lats.probes.suite.explore.changes import Parent
-from pytest_lats.probes.suite.explore.comparisons import Compared, ComparisonLog, Guard
+from pytest_lats.probes.suite.explore.comparisons import Compared, Guard
+from pytest_lats.probes.suite.explore.keeping import CaseKeeper, Exploration
 from pytest_lats.probes.suite.explore.orders import SubjectOrder
-from pytest_lats.probes.suite.explore.seeds import Seeds
 from pytest_lats.probes.suite.explore.sequences import IT, SequenceGenerator, statements
 from pytest_lats.probes.suite.explore.steering import Steering, distance
-from pytest_lats.probes.suite.explore.trials import Simplifier, Trial
+from pytest_lats.probes.suite.explore.trials import Trial
 from pytest_lats.probes.suite.record.errors import is_expected
 from pytest_lats.probes.suite.record.isolation import Unrecordable, check_isolation
-from pytest_lats.probes.suite.record.recorder import CaseRecorder
-from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.module import PATIENT, QUICK
 from pytest_lats.probes.suite.subjects import Subject
 from pytest_lats.probes.values.build.from_hints import defies_its_hint
 from pytest_lats.probes.values.build.terms import Term
 from pytest_lats.worker.alarm import Timeout
-from pytest_lats.worker.protocol import Emit
 
 _MOST_REPAIRS = 4  # in a row: enough for a folder, a file and a key or two
 _MOST_AIMED = 5  # comparisons of a new run, and changes for each: in all, one turn's worth
 _MOST_DESCENTS = 3  # at one comparison, which may not depend on the input at all
-_MOST_SIMPLER = 36  # tries to simplify one sequence: a few for each of its parts
 _MOST_TIMEOUTS = 15  # each costs as much as a hundred other tries
-_MOST_REFUSALS = 6  # to record one path through the code, in one pass: each costs a dozen tries
 _MOST_TRIALS = 48  # that wait to meet the mutants, beside those that did something new
-_MOST_TYPICAL = 4  # candidates for the typical use, as the best may not be recordable
-
-
-@dataclass
-class Exploration:
-    """What the searches of one module share."""
-
-    seeds: Seeds
-    simplifier: Simplifier
-    recorder: CaseRecorder
-    log: ComparisonLog
-    emit: Emit
-    deadline: Deadline
-    covered: set[str]  # by any case or existing test
-    helpers: Sequence[frozenset[str]]  # the goals of each function that is no subject
-    cases: list[Case] = field(default_factory=list)
-    # Sequences that leave an object in some state, for any of its methods to go on from.
-    prefixes: dict[type, list[Term]] = field(default_factory=lambda: defaultdict(list))
 
 
 class SubjectSearch:
@@ -63,20 +37,17 @@ class SubjectSearch:
         self.shared, self.subject, self.order = shared, subject, order
         self._module, self._builder = subject.module, shared.seeds.builder
         self.generator = SequenceGenerator(subject, self._builder)
+        self.keeper = CaseKeeper(shared, subject, order, self.run)
         self._steering = Steering(self._builder, shared.seeds.constants)
         self._mentioned = shared.seeds.mentioned_by(subject)
-        self.refusals: Counter[str] = Counter()
         self.crashes: Counter[str] = Counter()  # by the class of the error
         self.faults: Counter[str] = Counter()  # errors outside any case
-        self.recorded: set[str] = set()  # the goals that its cases reach
         self.reached: set[str] = set()  # by its sound trials
         self.wanted: set[str] = set()  # lines to stay near
         self.trials: list[Trial] = []  # that could be cases, and have not met the mutants
         self.tries = 0
         self.idle = 0  # tries since anything new was reached
-        self.decorator = ""  # that freezes the clock, once that has proved necessary
         self._timeouts = 0
-        self._refused: Counter[frozenset[str]] = Counter()
         self._tried: set[tuple[str, ...]] = set()
         self._features: set[object] = set()
         self._aims: Counter[Guard] = Counter()
@@ -84,15 +55,11 @@ class SubjectSearch:
         self._parents: list[Parent] = []
         self._to_descend: deque[tuple[Term, Guard, float]] = deque()
         self._waiting: deque[tuple[Term, Provenance]] = deque()
-        self._typical: list[Trial] = []  # the most typical first
-        self._faults_of_typical = 3  # see `record_typical_use`; more than any trial has
-        self._held: list[Trial] | None = []  # until the first turn has ended
-        self._checks: dict[tuple[str, ...], set[str]] = defaultdict(set)  # that kill, by input
 
     def enter(self) -> None:
         """Make the shared builder and clock this subject's."""
         self._builder.clues, self._builder.mentioned = self.subject.clues, self._mentioned
-        self._module.set_clock(self.decorator)
+        self._module.set_clock(self.keeper.decorator)
 
     def add(self, sequence: Term, provenance: Provenance) -> None:
         self._waiting.append((sequence, provenance))
@@ -106,14 +73,13 @@ class SubjectSearch:
         helpers = (goals for goals in self.shared.helpers if not self._features.isdisjoint(goals))
         missed = self.order.goals.union(*helpers) - self.shared.covered
         self.wanted = {str(line_of(goal)) for goal in missed} & self._features
-        lacks_typical_use = self.order.is_untested and self._faults_of_typical > 0
-        return bool(missed) or lacks_typical_use
+        return bool(missed) or self.keeper.lacks_typical_use
 
     def start_afresh(self) -> None:
         """Go on from the sequences that are known, as if nothing had been tried in vain."""
         self.idle = 0
         self._descents.clear()
-        self._refused.clear()
+        self.keeper.forget_refusals()
 
     def step(self) -> None:
         chance = self._builder.chance
@@ -190,10 +156,8 @@ class SubjectSearch:
         kept = None
         if trial.is_sound:
             self._note_success(trial, is_new=is_new)
-            if self._held is None or not trial.provenance.is_generated:
-                kept = self._keep(trial)
-            else:
-                self._held.append(trial)
+            if kept := self.keeper.offer(trial):
+                self.idle = 0
         if (kept or is_new) and not isinstance(trial.made.error, Timeout | MemoryError):
             self._go_on_from(kept or trial)
         elif not self._waiting and self._builder.sometimes(0.3):
@@ -206,137 +170,6 @@ class SubjectSearch:
             return
         if is_new or len(self.trials) < _MOST_TRIALS:
             self.trials.append(trial)
-        if not trial.made.error and self._faults_of_typical:
-            self._typical = sorted([*self._typical, trial], key=self._oddness)[:_MOST_TYPICAL]
-
-    def end_first_turn(self) -> None:
-        held, self._held = self._held or [], None
-        self.record_typical_use()
-        for trial in sorted(held, key=lambda trial: (trial.sequence.has_odd, self._oddness(trial))):
-            if not self.shared.deadline.has_passed:
-                self._keep(trial)
-
-    def _shown_by(self, trial: Trial) -> set[str]:
-        """What a case of it would add to the suite, if this subject had no other."""
-        own = trial.covers & self.order.goals
-        shown = set(trial.covers - self.shared.covered)
-        if self.order.is_untested:
-            shown |= own
-        if self.order.is_untested and not trial.made.error:
-            shown |= trial.answer | {f"{goal} with no error" for goal in own}
-        return shown
-
-    def _keep(self, trial: Trial) -> Trial | None:
-        """Record the trial if it adds anything, and return it as it was recorded."""
-        gain = self._shown_by(trial) - self.recorded
-        if trial.provenance.is_generated and not gain:
-            return None
-        if not gain and trial.provenance.is_generated:
-            return None
-        for each in self._worth_recording(trial, lambda other: gain <= self._shown_by(other)):
-            if case := self.record(each):
-                self.note_case(case)
-                self.idle = 0
-                return each
-        return None
-
-    def _worth_recording(
-        self, trial: Trial, does_as_well: Callable[[Trial], bool]
-    ) -> Iterable[Trial]:
-        if self._refused[trial.covers] >= _MOST_REFUSALS:
-            return []
-        return self.simplest_first(trial, does_as_well)
-
-    def _oddness(self, trial: Trial) -> tuple[int, ...]:
-        oddness = trial.oddness(self._builder, returns=self.subject.returns)
-        return *oddness, len(trial.sequence.text)
-
-    def record_typical_use(self) -> None:
-        """Once more, if the first complained or gave nothing and a later one does not."""
-        candidates, self._typical = self._typical, []
-        for trial in candidates:
-            oddness = self._oddness(trial)[:-1]
-            if oddness[0] >= self._faults_of_typical:
-                return
-
-            def is_no_odder(other: Trial, than: tuple[int, ...] = oddness) -> bool:
-                return not other.made.error and self._oddness(other)[:-1] <= than
-
-            for each in self._worth_recording(trial, is_no_odder):
-                if case := self.record(each, is_typical=True):
-                    self.shared.simplifier.take_as_usual(each.sequence)
-                    self._faults_of_typical = oddness[0]
-                    self.note_case(replace(case, is_typical=self.order.is_untested))
-                    return
-
-    def simplest_first(
-        self, trial: Trial, does_as_well: Callable[[Trial], bool]
-    ) -> Iterator[Trial]:
-        """The trial simplified, and then less so, for a caller who tries each.
-
-        What was dropped may be what kept the code from a file or the clock.
-        """
-        if trial.provenance.is_generated:
-            best = self._simplest(trial, does_as_well)
-            if best is not trial:
-                yield best
-            if best.covers != trial.covers:
-                trial = self._simplest(trial, lambda t: t.covers != best.covers and does_as_well(t))
-        yield trial
-
-    def _simplest(self, trial: Trial, does_as_well: Callable[[Trial], bool]) -> Trial:
-        plainer = self.shared.simplifier.plainer
-        best, waiting, failures = trial, deque(plainer(trial.sequence)), 0
-        for _ in range(_MOST_SIMPLER):
-            if not waiting:
-                break
-            sequence = waiting.popleft()
-            other = self.run(sequence, trial.provenance)
-            if other.is_sound and does_as_well(other):
-                # The changes that have failed so far will most likely fail again, so they go last.
-                best, waiting = other, deque(plainer(sequence))
-                waiting.rotate(-failures)
-            else:
-                failures += 1
-        return best
-
-    def steps(self, trial: Trial) -> tuple[str, ...]:
-        """Its statements, with a name for the object."""
-        steps = statements(trial.sequence)
-        names = [snake_case(type(trial.made.scope.get(IT)).__name__), "instance", "subject"]
-        taken = {*self._module.names, *self._module.fixtures, *vars(builtins), *keyword.kwlist}
-        taken |= {"result", *(step.partition(" = ")[0] for step in steps)}
-        name = next((each for each in names if each not in taken and len(each) > 1), "obj")
-        # An object that is a fixture needs no second name.
-        name = next((each for each in self._module.fixtures if f"{IT} = {each}" in steps), name)
-        named = (step.replace(IT, name) for step in steps)
-        return tuple(step for step in named if step != f"{name} = {name}")
-
-    def record(self, trial: Trial, wanted: str = "", *, is_typical: bool = False) -> Case | None:
-        """``wanted`` is an observation to check, beside those wanted of this input before."""
-        sequence, provenance, seconds = trial.sequence, trial.provenance, trial.made.seconds
-        if provenance.is_generated and (sequence.has_odd or sequence.has_garbled):
-            provenance = Provenance.ODD if sequence.has_odd else Provenance.NUDGED
-        *setup, call = self.steps(trial)
-        draft = Case(self.subject.name, call, tuple(setup), provenance, steps=statements(sequence))
-        draft = replace(draft, decorator=self.decorator, seconds=seconds, is_typical=is_typical)
-        checks = self._checks[draft.steps] | {wanted}
-        try:
-            case = self.shared.recorder.record(self.subject, draft, QUICK + seconds, checks)
-        except Unrecordable as refusal:
-            self.refusals[str(refusal)] += 1
-            self._refused[trial.covers] += 1
-            self._module.set_clock(self.decorator)
-            return None
-        self.decorator, self._checks[draft.steps] = case.decorator, checks
-        self.recorded |= self._shown_by(trial)
-        return case
-
-    def note_case(self, case: Case) -> None:
-        self.recorded |= case.covers
-        self.shared.covered |= case.covers
-        self.shared.cases.append(case)
-        self.shared.emit(case)
 
     def _note_failure(self, trial: Trial) -> None:
         made = trial.made
@@ -344,7 +177,7 @@ class SubjectSearch:
         try:
             check_isolation(self._module, (), replace(made, variables=set(), left=[]))
         except Unrecordable as refusal:
-            self.refusals[str(refusal)] += 1
+            self.keeper.refusals[str(refusal)] += 1
         else:
             self.crashes[type(made.error).__name__] += bool(made.error) and not made.in_setup
 
