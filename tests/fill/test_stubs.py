@@ -64,7 +64,7 @@ def test_a_failed_try_is_reflected_on_and_repaired(tmp_path):
 
 def test_the_best_miss_is_saved_apart_and_never_applied(tmp_path):
     folder = write(tmp_path, FILES)
-    with ScriptedServer([HALF, "Let me think about that."]) as server:
+    with ScriptedServer([HALF, "Let me think.", "One moment.", "Nearly there."]) as server:
         done = fill(folder, server, "--lats-apply", "--lats-n=2", "--lats-iterations=2", *QUICK)
     assert (done.status, done.verdicts, done.report["patch"]) == (1, ["partial"], None)
     assert (done.task["stop"], len(server.requests)) == ("iterations", 4)

@@ -134,7 +134,7 @@ WORLDLY = """
         return True
 
     def spin(n: int) -> int:
-        while n != -1000:
+        while abs(n) >= 0:
             n = abs(n)
         return n
 
