@@ -95,6 +95,13 @@ def forgotten(name: str, attributes: set[str]) -> Import | None:
     return next((Import(m, name) for m, names in _MEMBERS.items() if name in names.split()), None)
 
 
+def starred(name: str, offered: Iterable[Import]) -> Import | None:
+    """The import of one name that a ``from module import *`` of the standard library stands for."""
+    modules = (each.module for each in offered if each.member == "*")
+    known = (module for module in modules if module in _MODULES.split())
+    return next((Import(m, name) for m in known if hasattr(importlib.import_module(m), name)), None)
+
+
 def absolute(path: str, module: str) -> tuple[str, ...]:
     """The parts of a module's name, as imported by the file at ``path``."""
     dots = len(module) - len(module.lstrip("."))

@@ -1,16 +1,15 @@
-"""Joining the changes that two tasks made to one file, line by line as git does.
-
-A later task starts from the code that the earlier ones left. So this is needed only to show one
-task's change alone, and to join the changes that the user picks in a review.
-"""
+"""Joining the changes that two independent tasks made to one file."""
 
 import ast
 import codecs
+from collections.abc import Sequence
 
+from pytest_lats.errors import LatsError
+from pytest_lats.patch import layout
 from pytest_lats.patch.files import SourceFile, changes
 from pytest_lats.patch.imports import Import, imports_in, with_imports
+from pytest_lats.patch.names import bound
 from pytest_lats.patch.patch import Deleted, Files, Patch
-from pytest_lats.patch.touched import IMPORT, lines_by_name
 
 _Replacement = tuple[int, int, list[bytes]]
 
@@ -27,25 +26,28 @@ def merge_patches(before: Files, ours: Patch, theirs: Patch) -> Patch | None:
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """Both changes to ``base``, with an import that both add only once. None if they conflict."""
+    """Both changes to ``base``, with what both add only once. None if they conflict."""
     if ours == base:
         return theirs
     if theirs in (base, ours):
         return ours
     if Deleted() in (base, ours, theirs):
         return None
-    old, one, other = (SourceFile("merged.py", data) for data in (base, ours, theirs))
-    if not (old.parses and one.parses and other.parses):
+    files = [SourceFile("merged.py", data) for data in (base, ours, theirs)]
+    try:
+        trees = [file.tree for file in files]
+    except LatsError:
         return _joined(base, ours, theirs, {})
-    if _new_names(old, one) & _new_names(old, other):
-        return None  # One definition would hide the other.
     # Their imports are set aside and placed afresh, beside ours.
-    imports = _new_imports(old, other)
-    data = _joined(base, ours, theirs, imports)
-    if data is None or not (file := SourceFile("merged.py", data)).parses:
+    imports = _new_imports(files[0], files[2])
+    if (data := _joined(base, ours, theirs, imports)) is None:
         return None
-    wanted = {each for line in imports.values() for each in line}
-    return with_imports(file, wanted - _imports(file)).data
+    try:
+        file = _without_repeats(SourceFile("merged.py", data), trees)
+        wanted = {each for line in imports.values() for each in line}
+        return with_imports(file, wanted - _imports(file)).data if file else None
+    except LatsError:
+        return None
 
 
 def _imports(file: SourceFile) -> set[Import]:
@@ -99,6 +101,35 @@ def _ended(data: bytes, newline: bytes) -> list[bytes]:
     return [line if line.endswith((b"\n", b"\r")) else line + newline for line in lines]
 
 
-def _new_names(base: SourceFile, changed: SourceFile) -> set[str]:
-    """What a side adds to the module and to its classes, less imports."""
-    return lines_by_name(changed).keys() - lines_by_name(base).keys() - {IMPORT, ""}
+def _without_repeats(file: SourceFile, trees: Sequence[ast.Module]) -> SourceFile | None:
+    """Drops the second copy of a helper that both sides added. None if the two differ."""
+    base, ours, theirs = map(_named, trees)
+    repeats: list[ast.stmt] = []
+    for name, statements in _named(file.tree).items():
+        if name in ours and name in theirs and name not in base:
+            if [*map(ast.dump, ours[name])] != [*map(ast.dump, theirs[name])]:
+                return None
+            repeats += statements[len(ours[name]) :]
+    dropped: set[int] = set()
+    for statement in repeats:
+        start, end = layout.first_line(file.lines, statement) - 1, layout.last_line(statement)
+        # A helper came with the blank lines that part it from its user; a method, from the last.
+        while not statement.col_offset and file.lines[end : end + 1] == ["\n"]:
+            end += 1
+        while end == layout.last_line(statement) and file.lines[start - 1 : start] == ["\n"]:
+            start -= 1
+        dropped.update(range(start, end))
+    return file.with_text("".join(row for at, row in enumerate(file.lines) if at not in dropped))
+
+
+def _named(tree: ast.Module) -> dict[tuple[str, str], list[ast.stmt]]:
+    """The statements that define each name of the module and of its classes."""
+    found: dict[tuple[str, str], list[ast.stmt]] = {}
+    classes = [(each.name, each.body) for each in tree.body if isinstance(each, ast.ClassDef)]
+    for scope, body in [("", tree.body), *classes]:
+        for statement in body:
+            if imports_in(statement):
+                continue
+            for name in bound(statement):
+                found.setdefault((scope, name), []).append(statement)
+    return found

@@ -12,7 +12,7 @@ from pytest_lats.compat import StrEnum
 from pytest_lats.errors import LatsError
 from pytest_lats.patch.files import split_lines
 
-_HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
+_HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@(.*)")
 # A model may drop the space before a line of context, so a hunk ends only at a sentence.
 _PROSE = re.compile(r"[*#\d. ]*[A-Z][a-z']*[,:*]*(?: (?!=)|$)")
 _NO_NEWLINE = "\\ No newline at end of file\n"
@@ -48,6 +48,7 @@ class Hunk:
     old_start: int
     new_start: int
     lines: tuple[tuple[LineKind, str], ...]
+    heading: str = ""  # what follows the second `@@`
 
     @property
     def old(self) -> list[str]:
@@ -244,9 +245,9 @@ def _hunk(header: str, body: Sequence[str]) -> Hunk:
             lines.append((kind, text.removesuffix("\n")))
     found = _HEADER.match(header)
     if not found:
-        return Hunk(-1, -1, tuple(lines))
+        return Hunk(-1, -1, tuple(lines), header.rpartition("@@")[2].strip())
     old, new = _counts(header)
-    return Hunk(_start(found[1], old), _start(found[3], new), tuple(lines))
+    return Hunk(_start(found[1], old), _start(found[3], new), tuple(lines), found[5].strip())
 
 
 def _start(number: str, length: int) -> int:

@@ -42,6 +42,13 @@ def test_joining_two_tasks_is_like_doing_one_after_the_other(base, f, g):
     assert merged(base.encode(), f, g) == in_turn.data
 
 
+@pytest.mark.parametrize("base", [STUBS, "", "x = 1\n"])
+def test_a_helper_that_both_add_is_there_once(base):
+    f, g = "def f(x):\n    return half(x)\n", "def g(x):\n    return -half(x)\n"
+    data = merged(base.encode(), f"{HELPER}\n\n{f}", f"{HELPER}\n\n{g}")
+    assert data.decode().removeprefix("x = 1\n\n\n") == f"{HELPER}\n\n{f}\n\n{g}"
+
+
 def test_patches_are_joined_file_by_file():
     before = {"a.sql": b"a\nb\n", "m.py": b"A = 1\n"}
     ours, theirs = Patch({"a.sql": b"A\nb\n"}), Patch({"a.sql": b"a\nB\n", "m.py": b"A = 2\n"})

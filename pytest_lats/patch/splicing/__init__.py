@@ -2,14 +2,14 @@
 
 ``splice.spliced`` is the way in. It takes these steps:
 
-1. ``broken`` makes the file parse, if it did not.
-2. ``matching`` finds the class of each method that came without one.
+1. ``broken`` makes a file parse, if it did not.
+2. ``matching`` finds the class that each bare method belongs to, and pairs each statement of the
+   reply with the file's statement of that name.
 3. ``demos`` drops the code that only tries the edit out.
-4. ``matching`` pairs each statement that is left with the file's statement of that name.
-5. ``rewriting`` replaces each paired statement, and keeps what the reply omits from it, with
-   ``wording`` for each line. ``elisions`` refuses one that has a comment where code was.
-6. ``placing`` adds the statements that have no pair, and ``importing`` the imports.
+4. ``rewriting`` replaces each paired statement, and keeps what the reply omits from it.
+   ``elisions`` refuses one that has a comment where code was.
+5. ``placing`` adds the statements that have no pair, and ``importing`` the imports.
 
-Nothing is guessed. Whatever has no name, or two readings, raises Rejected with a sentence that
-tells the model what to send instead. That costs one short turn, and a block can say anything.
+Nothing is guessed. Whatever has two readings raises Rejected, with a sentence for the model that
+says what to send instead.
 """

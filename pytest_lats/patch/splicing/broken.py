@@ -7,9 +7,10 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
+from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import LineEdit, SourceFile, explain, parse
-from pytest_lats.patch.splicing.code import needs_block
+from pytest_lats.patch.splicing.code import USE_A_BLOCK
 
 _OPENING = re.compile(r"\s*((?:async )?def \w+|class \w+|from \S+|import \w+|\w+(?= *=))")
 _GOES_ON = re.compile(r"\s*(?:[)\]}#]|(?:return|raise|yield|else|elif|except|finally)\b|$)")
@@ -23,9 +24,9 @@ def mended(file: SourceFile, reply: SourceFile) -> SourceFile:
     try:
         parse(file.text)
     except SyntaxError as error:
-        raise needs_block(
+        raise Rejected(
             f"{file.path} would still not be valid Python ({explain(error)}). "
-            "That line needs a change too."
+            f"That line needs a change too. {USE_A_BLOCK}"
         ) from None
     return file
 

@@ -1,7 +1,6 @@
 """A reply's code, beside the file that it is meant for."""
 
 import ast
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from pytest_lats.patch import layout
 from pytest_lats.patch.files import LineEdit, SourceFile, split_lines
 from pytest_lats.patch.names import names_within
 
-_QUOTED = 120  # characters of a line, which is enough for the model to know it by
+USE_A_BLOCK = "Send it as a SEARCH/REPLACE block."
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Splice:
     @cached_property
     def asked(self) -> set[str]:
         """Each part of each name in focus, such as ``Cart`` and ``total``."""
-        return {part for name in self.focus for part in re.findall(r"\w+", name)}
+        return {part for name in self.focus for part in name.partition("#")[0].split(".")}
 
     def is_users(self, text: str) -> bool:
         """Whether some words of the file are the user's own, and not an earlier candidate's."""
@@ -47,12 +46,8 @@ class Splice:
         return layout.placed(own_lines(self.reply, new), indent, self.unit)
 
 
-def needs_block(fault: str) -> Rejected:
-    return Rejected(f"{fault} Send it as a SEARCH/REPLACE block.")
-
-
 def invalid(error: SyntaxError, subject: str = "The code") -> Rejected:
-    line = (error.text or "").strip()[:_QUOTED]
+    line = (error.text or "").strip()[:120]
     where = f", in `{line}`" if line else ""
     return Rejected(f"{subject} is not valid Python: {error.msg}{where}.")
 
@@ -72,12 +67,12 @@ def replacement(file: SourceFile, old: ast.stmt, rows: Sequence[str]) -> LineEdi
 
 def refuse_shared_line(file: SourceFile, old: ast.stmt) -> None:
     if _shares_line(file, old):
-        raise needs_block(f"The code changes a part of `{headline(file, old)}`.")
+        raise Rejected(f"The code changes a part of `{headline(file, old)}`. {USE_A_BLOCK}")
 
 
 def headline(file: SourceFile, statement: ast.stmt) -> str:
     """A statement's first line, to quote."""
-    return file.lines[statement.lineno - 1].strip()[:_QUOTED]
+    return file.lines[statement.lineno - 1].strip()[:120]
 
 
 def is_same(one: ast.AST, other: ast.AST) -> bool:

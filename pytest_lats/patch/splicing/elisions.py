@@ -49,15 +49,12 @@ def refuse_elision(
 
 
 def refuse_dots(name: str, old: ast.stmt, new: ast.stmt) -> None:
-    """Raise Rejected if ``...`` has become a value, or an entry of a list, a tuple or a set."""
+    """Raise Rejected if a list, a tuple or a set has gained ``...`` as an entry."""
     if _has_dots(new) and not _has_dots(old):
         raise _refusal(name, "...", ast.unparse(old).splitlines())
 
 
 def _has_dots(statement: ast.stmt) -> bool:
-    match statement:
-        case ast.Assign(value=ast.Constant(value)) | ast.AnnAssign(value=ast.Constant(value)):
-            return value is Ellipsis
     # In `tuple[int, ...]` they are a value.
     indexes = {*walk(n.slice for n in ast.walk(statement) if isinstance(n, ast.Subscript))}
     return any(

@@ -19,7 +19,7 @@ from pytest_lats.patch.names import (
     type_hints,
     walk,
 )
-from pytest_lats.patch.splicing.code import Splice, needs_block, replacement
+from pytest_lats.patch.splicing.code import USE_A_BLOCK, Splice, replacement
 from pytest_lats.patch.splicing.matching import key_of
 
 
@@ -27,31 +27,29 @@ def with_imports(
     splice: Splice, file: SourceFile, statements: Sequence[ast.stmt], code: Sequence[ast.stmt]
 ) -> SourceFile:
     """``file``, which has the reply's ``code``, with its import ``statements`` too."""
-    used = names_used(file.text)
     offered = [each for new in statements for each in imports_in(new)]
-    offered = [each for each in offered if not imports.is_of_itself(file, each)]
-    own = names_within(*filter(key_of, file.tree.body))
-    if splice.small:  # It imports by habit, and guesses where the file's own names come from.
-        needed = (each for each in offered if each.name in used or splice.is_imported(each.name))
-        offered = [each for each in needed if each.name not in own]
-    else:
+    used = names_used(file.text)
+    if not splice.small:
         for statement in statements:
             file = _extended(splice, file, statement)
-
     present = [each for old in _running(file) for each in imports_in(old)]
+    own = names_within(*filter(key_of, file.tree.body))
     wanted, unwanted = set[Import](), _leftovers(splice, used) - {*offered}
     for new in offered:
-        if new in present:
+        namesakes = [old for old in present if _clash(old, new)]
+        if new in present or imports.is_of_itself(file, new):
+            continue
+        if splice.small and not (new.name in used or splice.is_imported(new.name)):
             continue
         if new.name in own:
-            raise needs_block(f"{file.path} itself defines `{new.name}`.")
-        namesakes = [old for old in present if _clash(old, new)]
-        if namesakes and bool(namesakes[0].member) != bool(new.member):
+            if not splice.small:
+                raise Rejected(f"{file.path} itself defines `{new.name}`. {USE_A_BLOCK}")
+        elif namesakes and bool(namesakes[0].member) != bool(new.member):
             raise Rejected(
                 f"{file.path} already has `{namesakes[0]}`. Use `{new.name}` as that line defines "
                 "it, or change the line with a SEARCH/REPLACE block."
             )
-        if not (splice.small and namesakes and splice.is_users(namesakes[0].module)):
+        elif not (splice.small and namesakes and splice.is_users(namesakes[0].module)):
             wanted.add(new)
             unwanted.update(namesakes)
     defined = names_within(*file.tree.body) | {each.name for each in wanted}
@@ -69,7 +67,6 @@ def names_used(code: str) -> set[str]:
 
 
 def _running(file: SourceFile) -> list[ast.stmt]:
-    """The module's statements, less those that are only for a type checker."""
     return list(members([old for old in file.tree.body if not is_typing_guard(old)]))
 
 
@@ -105,13 +102,14 @@ def _leftovers(splice: Splice, used: Collection[str]) -> set[Import]:
 
 def _forgotten(splice: Splice, code: Sequence[ast.stmt], undefined: set[str]) -> set[Import]:
     """The standard imports that the code plainly needs, and lacks."""
+    stars = [each for old in splice.reply.tree.body for each in imports_in(old)]
     is_starred = "*" in splice.defined  # so that any name which the file mentions may be defined
     known = vars(builtins).keys() | (mentioned([splice.file.tree]) if is_starred else set())
     reads = [node for node in walk(code) if isinstance(node, ast.Attribute)]
     found = set()
     for name in mentioned(code) & undefined - known:
         attributes = {node.attr for node in reads if getattr(node.value, "id", "") == name}
-        found.add(imports.forgotten(name, attributes))
+        found.add(imports.starred(name, stars) or imports.forgotten(name, attributes))
     return {each for each in found if each}
 
 
@@ -121,7 +119,7 @@ def _without(file: SourceFile, unwanted: set[Import]) -> SourceFile:
         if unwanted.isdisjoint(imports_in(old)):
             continue
         if old.col_offset:
-            raise needs_block(f"`{imports_in(old)[0]}` lies within a block.")
+            raise Rejected(f"`{imports_in(old)[0]}` lies within a block. {USE_A_BLOCK}")
         rows = imports.rows_of({*imports_in(old)} - unwanted)
         edit = replacement(file, old, rows)
         start, end = edit.start, edit.end

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from pytest_lats.patch import layout
-from pytest_lats.patch.definitions import Node
+from pytest_lats.patch.definitions import Node, last_name
 from pytest_lats.patch.files import LineEdit
 from pytest_lats.patch.imports import imports_in
-from pytest_lats.patch.names import bound, is_main_guard, members, read_on_import
+from pytest_lats.patch.names import bound, is_main_guard, members, mentioned, read_on_import
 from pytest_lats.patch.splicing.code import Splice, refuse_shared_line
 from pytest_lats.patch.splicing.elisions import DOTS
 from pytest_lats.patch.splicing.matching import DOCSTRING, Pair, Scope, key_of
@@ -19,8 +19,6 @@ from pytest_lats.patch.splicing.matching import DOCSTRING, Pair, Scope, key_of
 
 def additions(splice: Splice, scope: Scope, pairs: Sequence[Pair]) -> Iterator[LineEdit]:
     """The edits that add to a scope each statement of ``pairs`` that replaces none."""
-    if all(old for _, old in pairs):
-        return
     lines, body = splice.file.lines, scope.body
     groups = defaultdict(list)
     for new, slot in _slots(body, pairs).items():
@@ -65,57 +63,75 @@ def rows_to_add(splice: Splice, group: Sequence[ast.stmt], indent: str) -> list[
 
 def _slots(body: Sequence[ast.stmt], pairs: Sequence[Pair]) -> dict[ast.stmt, int]:
     """Beside its neighbours in the reply, but after what it needs and before what needs it."""
+    if all(old for _, old in pairs):
+        return {}
     index_of = {member: index for index, top in enumerate(body) for member in members([top])}
+    # Each statement of the scope as it will be, with the slot above it.
+    placed = [*((top, index_of[top]) for top in body), *((n, index_of[o]) for n, o in pairs if o)]
+    functions = [each for each, _ in (*placed, *pairs) if isinstance(each, Node)]
+    calls = {each.name: mentioned([each]) for each in functions}
+    needs = {each: _needs(each, calls) for each, _ in (*placed, *pairs)}
+
     slots = {}
     for at, (new, old) in enumerate(pairs):
         if old is None:
             earlier = [index_of[other] for _, other in pairs[:at] if other]
             later = [index_of[other] for _, other in pairs[at:] if other]
-            slots[new] = _usual_slot(body, new, earlier, later)
-
-    # Each statement of the scope as it will be, with the slot above it.
-    placed = index_of | {new: index_of[old] for new, old in pairs if old}
+            slots[new] = _usual_slot(body, new, earlier[-1:], later[:1])
     for new in reversed(slots):
-        names = bound(new)
-        readers = [slot for each, slot in placed.items() if names & read_on_import(each)]
+        readers = [slot for each, slot in placed if bound(new) & needs[each]]
         slots[new] = min([slots[new], *readers])
         if key_of(new):
-            placed[new] = slots[new]
-
+            placed.append((new, slots[new]))
     defined = {name: index + 1 for index, top in enumerate(body) for name in bound(top)}
     for new in slots:
-        slots[new] = max([slots[new], *(defined.get(name, 0) for name in read_on_import(new))])
-        defined |= dict.fromkeys(bound(new), slots[new])
+        if not key_of(new).endswith("@overload"):
+            slots[new] = max([slots[new], *(defined.get(n, 0) for n in needs[new] | bound(new))])
+            defined |= dict.fromkeys(bound(new), slots[new])
     return slots
 
 
 def _usual_slot(
     body: Sequence[ast.stmt], new: ast.stmt, earlier: Sequence[int], later: Sequence[int]
 ) -> int:
-    """``earlier`` and ``later`` index the file's statements that the reply has on each side."""
+    """``earlier`` and ``later`` hold the index of its neighbour in the reply, if it has one."""
     end = next((at for at, old in enumerate(body) if is_main_guard(old)), len(body))
     first_definition = next((at for at in range(end) if isinstance(body[at], Node)), end)
     namesakes = [at for at, old in enumerate(body) if bound(old) & bound(new)]
-    if is_main_guard(new):
-        return end
     if key_of(new) == DOCSTRING:
         return 0
     if namesakes:  # An overload goes above its function, and a setter below its property.
-        return namesakes[-1] if key_of(new).endswith("@overload") else namesakes[-1] + 1
+        return namesakes[-1]
     if not isinstance(new, Node):
-        if earlier and earlier[-1] < first_definition:
-            return earlier[-1] + 1
-        return min([*later[:1], first_definition])
+        if earlier and earlier[0] < first_definition:
+            return earlier[0] + 1
+        if key_of(new) or imports_in(new) or isinstance(new, ast.Try | ast.If):
+            return end if is_main_guard(new) else min([*later, first_definition])
+        return 0  # which is to say, right after what it sets up
     if new.name == "__init__":
         return first_definition
-    if earlier and earlier[-1] >= first_definition:
-        slot = earlier[-1] + 1
+    if earlier and earlier[0] >= first_definition:
+        slot = earlier[0] + 1
     else:
         slot = max(later[0], first_definition) if later else end
     # Nothing comes between overloads and their function, or a property and its setter.
     while 0 < slot < end and bound(body[slot]) & bound(body[slot - 1]):
         slot += 1
     return min(slot, end)
+
+
+def _needs(statement: ast.stmt, calls: dict[str, set[str]]) -> set[str]:
+    """What must be defined when a statement runs, with what the functions that it calls use."""
+    names = read_on_import(statement)
+    if isinstance(statement, Node):
+        queue = [last_name(each) for each in statement.decorator_list]
+    else:
+        queue = [last_name(each) for each in ast.walk(statement) if isinstance(each, ast.Call)]
+    while queue:
+        reached = calls.get(queue.pop(), set()) - names
+        names |= reached
+        queue += reached
+    return names
 
 
 def _gap(upper: ast.stmt, lower: ast.stmt, indent: str) -> int:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import (
     Function,
@@ -64,6 +65,9 @@ def statement(splice: Splice, old: ast.stmt, new: ast.stmt) -> Iterator[LineEdit
     name = key_of(new) or "it"
     elisions.refuse_dots(name, old, new)
     if isinstance(old, Node) and isinstance(new, Node):
+        if isinstance(old, Function) != isinstance(new, Function) and splice.small:
+            kind = "function" if isinstance(old, Function) else "class"
+            raise Rejected(f"`{name}` must stay a {kind}.")
         # `_definition` gives a body a line of its own, which it had in neither version.
         is_one_line = ours[-1].depth == theirs[-1].depth == 0 and not is_empty(old)
         ours, theirs = _definition(splice, old, new)

@@ -1,18 +1,20 @@
 """A file, with each definition, member, assignment and import of a reply in its place."""
 
 import ast
+import builtins
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
-from pytest_lats.patch.definitions import is_empty, is_placeholder
+from pytest_lats.patch.definitions import Node, is_empty, is_placeholder
 from pytest_lats.patch.files import LineEdit, SourceFile, check_compiles, parse, split_lines
 from pytest_lats.patch.imports import imports_in
+from pytest_lats.patch.names import globals_read, mentioned, names_within, read_on_import
 from pytest_lats.patch.splicing import rewriting
 from pytest_lats.patch.splicing.broken import mended
-from pytest_lats.patch.splicing.code import Splice, invalid
-from pytest_lats.patch.splicing.demos import is_made_up, without_demos
+from pytest_lats.patch.splicing.code import USE_A_BLOCK, Splice, headline, invalid
+from pytest_lats.patch.splicing.demos import without_demos
 from pytest_lats.patch.splicing.importing import with_imports
 from pytest_lats.patch.splicing.matching import Scope, owner_of, pairs
 from pytest_lats.patch.splicing.placing import additions, rows_to_add
@@ -57,25 +59,26 @@ def _as_file(code: str) -> SourceFile:
 
 def _spliced(splice: Splice) -> SourceFile:
     module = splice.file.tree
-    offered: dict[Scope, list[ast.stmt]] = {module: []}
-    for new in splice.reply.tree.body:
-        offered.setdefault(owner_of(splice, new), []).append(new)
-    kept = without_demos(splice, offered[module])
+    owners = {new: owner_of(splice, new) for new in splice.reply.tree.body}
+    kept = without_demos(splice, owners)
     imports = [new for new in kept if imports_in(new)]
-    offered[module] = [new for new in kept if new not in imports]
-    code = [new for group in offered.values() for new in group]
+    code = [new for new in kept if new not in imports]
     if splice.file.text.strip():
+        offered: dict[Scope, list[ast.stmt]] = {}
+        for new in code:
+            offered.setdefault(owners[new], []).append(new)
         file = _edited(splice, offered)
     else:
         pairs(splice, module, code)  # which refuses what is given twice
         file = _created(splice, kept)
     if not file.parses:
-        check_compiles(file.text)  # for its SyntaxError, which is the model's to hear
-    return with_imports(splice, file, imports, code)
+        check_compiles(file.text)
+    file = with_imports(splice, file, imports, code)
+    _refuse_fragments(splice, file, [new for new in code if owners[new] is module])
+    return file
 
 
 def _edited(splice: Splice, offered: dict[Scope, list[ast.stmt]]) -> SourceFile:
-    """The file after the statements that are ``offered`` for each of its scopes."""
     edits: list[LineEdit] = []
     while offered:
         # Outer scopes come first, since they hand members on to their classes.
@@ -97,12 +100,11 @@ def _scope_edits(
 ) -> Iterator[LineEdit]:
     """The edits to one scope. What is meant for a scope within it joins ``offered``."""
     found = pairs(splice, scope, [new for new in theirs if not is_placeholder(new)])
-    found = [(new, old) for new, old in found if not is_made_up(splice, scope, new, old)]
     for new, old in found:
         if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef) and not is_empty(old):
             yield from rewriting.class_header(splice, old, new)
             offered.setdefault(old, []).extend(new.body)
-        elif isinstance(old, ast.If) and isinstance(new, ast.If) and not new.orelse:
+        elif isinstance(old, ast.If) and isinstance(new, ast.If) and _is_part(old, new):
             offered.setdefault(old, []).extend(new.body)
         elif old:
             yield from rewriting.statement(splice, old, new)
@@ -110,6 +112,11 @@ def _scope_edits(
         yield rewriting.filled_class(splice, scope, rows_to_add(splice, theirs, ""))
     else:
         yield from additions(splice, scope, found)
+
+
+def _is_part(old: ast.If, new: ast.If) -> bool:
+    """Whether the ``if`` only says where its statements go, as ``if TYPE_CHECKING:`` does."""
+    return not new.orelse and ast.dump(old.test) == ast.dump(new.test)
 
 
 def _created(splice: Splice, kept: Sequence[ast.stmt]) -> SourceFile:
@@ -121,3 +128,17 @@ def _created(splice: Splice, kept: Sequence[ast.stmt]) -> SourceFile:
     text = "".join(line for index, line in enumerate(lines) if index not in dropped).strip("\n")
     is_only_demo = dropped and not kept
     return splice.file.with_text(f"{text}\n") if text and not is_only_demo else splice.file
+
+
+def _refuse_fragments(splice: Splice, file: SourceFile, statements: Sequence[ast.stmt]) -> None:
+    """An assignment that reads a name which the module lacks was meant for some function."""
+    defined = names_within(*file.tree.body) | vars(builtins).keys() | mentioned([splice.file.tree])
+    for new in statements:
+        if isinstance(new, Node | ast.Try | ast.If) or "*" in defined:
+            continue
+        unknown = read_on_import(new) & globals_read(ast.unparse(new)) - defined
+        if name := min((name for name in unknown if not name.startswith("__")), default=""):
+            raise Rejected(
+                f"`{headline(splice.reply, new)}` reads `{name}`, which {file.path} does not "
+                f"define. Is it a part of a function? {USE_A_BLOCK}"
+            )

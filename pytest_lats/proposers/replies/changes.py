@@ -1,13 +1,14 @@
 """Applying a block or a diff, at the one place where the file has its old lines."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from pytest_lats.errors import LatsError, Rejected
 from pytest_lats.patch import layout
 from pytest_lats.patch.files import LineEdit, SourceFile, changes
-from pytest_lats.patch.unified import Hunk, read_diff
+from pytest_lats.patch.unified import Hunk, LineKind, read_diff
 from pytest_lats.proposers.replies.draft import Draft
 from pytest_lats.proposers.replies.markdown import REPLACE, SEARCH, Change
 from pytest_lats.proposers.replies.paths import normal, path_in
@@ -24,8 +25,6 @@ class NoMatch(Rejected):
 
 @dataclass(frozen=True)
 class _Place:
-    """Where the file has an edit's old lines, and how their indentation differs."""
-
     start: int
     theirs: str = ""  # an indentation in the reply
     ours: str = ""  # and what the file has in its stead
@@ -36,14 +35,20 @@ def apply_block(draft: Draft, block: Change) -> None:
     """Raises Rejected unless the block is well formed, and fits in just one place."""
     readings = _readings(block.lines)
     path = block.path or path_in(block.lines[0], draft.files)
-    old, new = readings[-1]
-    if not "".join(old).strip():
+    search, replacement = readings[-1]
+    if not "".join(search).strip():
         file = draft.new_file(path)
-        draft.write(file.edited([LineEdit(0, 0, new)], last_newline=True))
+        draft.write(file.edited([LineEdit(0, 0, replacement)], last_newline=True))
         return
-    file = _destination(draft, path, [old])
-    old, new = next((each for each in readings if places_of(file, each[0])), readings[-1])
-    draft.write(file.edited(_edits(file, places_of(file, old), old, new)))
+    file = _destination(draft, path, [old for old, _ in readings])
+    for old, new in readings:
+        places = _places(file, old)
+        if len(places) > 1:
+            raise _ambiguous(file, places, old)
+        if places:
+            draft.write(file.edited(_edits(places[0], changes(old, new), new)))
+            return
+    raise _missing(file, search)
 
 
 def apply_diff(draft: Draft, diff: Change) -> None:
@@ -79,10 +84,8 @@ def _path(name: str | None, draft: Draft) -> str:
 
 
 def _readings(block: Sequence[str]) -> list[tuple[Sequence[str], Sequence[str]]]:
-    """A block's old and new lines, for each line that may be its divider.
-
-    A heading's underline looks like one too. The reading with the most old lines comes first.
-    """
+    """A block's old and new lines. A heading's underline looks like the divider, so there may be
+    several readings. The one with the most old lines comes first."""
     margin, body = layout.indent_of(block[0]), list(block[1:-1])
     if all(line.startswith(margin) or not line.strip() for line in body):
         body = [line.removeprefix(margin) for line in body]
@@ -101,40 +104,73 @@ def _destination(draft: Draft, path: str, olds: Sequence[Sequence[str]]) -> Sour
 
     def fits(path: str) -> bool:
         try:
-            return any(places_of(draft[path], old) for old in olds)
+            return any(_places(draft[path], old) for old in olds)
         except LatsError:
             return False
 
-    return draft.old_file(path or draft.only_file(fits) or draft.likeliest())
+    path = path or draft.only_file(fits) or draft.likeliest()
+    return draft.old_file(path)
 
 
 def _with_hunks(file: SourceFile, hunks: Sequence[Hunk]) -> SourceFile:
-    """Each hunk is applied in turn like a block. Its line number only settles a tie."""
-    length = len(file.lines)
+    edits: list[LineEdit] = []
+    last_newline, done = None, 0
     for hunk in hunks:
         if hunk.old == hunk.new:
             continue
-        if not hunk.old and file.lines:
-            raise Rejected(
-                f"This hunk has no context, so it has no place in {file.path}:\n{_quoted(hunk.new)}"
-                "Give it a few unchanged lines on each side."
-            )
-        places = places_of(file, hunk.old) if hunk.old else [_Place(0)]
-        stated = hunk.old_start + len(file.lines) - length
-        places = [place for place in places if place.start == stated] or places
-        # Only a diff can add or remove the newline that ends a file.
-        last_newline = None
+        place = _place_of(file, hunk, done)
+        done = place.start + len(hunk.old)
+        for edit in _edits(place, list(_signed_runs(hunk)), hunk.new):
+            if any(edit.start < other.end and other.start < edit.end for other in edits):
+                raise Rejected(f"Two hunks change these lines. Send one:\n{_quoted(hunk.old)}")
+            edits.append(edit)
         is_marked = not all(text.endswith("\n") for _, text in hunk.lines)
-        if is_marked and places and places[0].start + len(hunk.old) == len(file.lines):
+        if is_marked and done == len(file.lines):
             last_newline = not hunk.new or hunk.new[-1].endswith("\n")
-        file = file.edited(_edits(file, places, hunk.old, hunk.new), last_newline)
-    return file
+    return file.edited(edits, last_newline)
 
 
-def places_of(file: SourceFile, old: Sequence[str]) -> list[_Place]:
+def _place_of(file: SourceFile, hunk: Hunk, done: int) -> _Place:
+    if not hunk.old:
+        if not file.lines:
+            return _Place(0)
+        raise Rejected(
+            f"This hunk has no context, so it has no place in {file.path}:\n{_quoted(hunk.new)}"
+            "Give it a few unchanged lines on each side."
+        )
+    places = _places(file, hunk.old)
+    if not places:
+        raise _missing(file, hunk.old)
+    # Where the context is not enough, the header may be: by its exact line, or by its heading.
+    headings = [at for at, line in enumerate(file.lines) if hunk.heading and hunk.heading in line]
+    for chosen in (
+        places,
+        [place for place in places if place.start == hunk.old_start],
+        [place for place in places if len(headings) == 1 and place.start >= headings[0]],
+        [place for place in places if place.start >= done],
+    ):
+        if len(chosen) == 1:
+            return chosen[0]
+    raise _ambiguous(file, places, hunk.old)
+
+
+def _signed_runs(hunk: Hunk) -> Iterator[tuple[int, int, int, int]]:
+    """What ``changes`` would give for a hunk's old and new lines, but as its signs say."""
+    old = new = 0
+    for is_same, group in groupby(hunk.lines, lambda line: line[0] == LineKind.SAME):
+        kinds = [kind for kind, _ in group]
+        old_end = old + len(kinds) - kinds.count(LineKind.ADD)
+        new_end = new + len(kinds) - kinds.count(LineKind.DROP)
+        if not is_same:
+            yield old, old_end, new, new_end
+        old, new = old_end, new_end
+
+
+def _places(file: SourceFile, old: Sequence[str]) -> list[_Place]:
     """Where the file has these lines: exactly, or else but for trailing space, or else shifted."""
-    # A diff may show the file's byte-order mark, which its lines do not have.
-    wanted = [old[0].removeprefix("\ufeff"), *old[1:]]
+    if not old:
+        return []
+    wanted = [line.removesuffix("\n") for line in old]
     for strip in (_without_end, str.rstrip):
         if starts := _starts(file.lines, wanted, strip):
             return [_Place(start) for start in starts]
@@ -147,13 +183,18 @@ def _without_end(line: str) -> str:
 
 
 def _starts(lines: Sequence[str], wanted: Sequence[str], strip: Callable[[str], str]) -> list[int]:
-    rows, part = list(map(strip, lines)), list(map(strip, wanted))
-    firsts = (at for at, row in enumerate(rows) if row == part[0])
-    return [at for at in firsts if rows[at : at + len(part)] == part]
+    text = "".join(f"\n{strip(line)}" for line in lines) + "\n"
+    needle = "".join(f"\n{strip(line)}" for line in wanted).replace("\n\ufeff", "\n", 1) + "\n"
+    starts, row, counted = [], 0, 0
+    position = text.find(needle)
+    while position >= 0:
+        row += text.count("\n", counted, position)
+        starts.append(row)
+        counted, position = position, text.find(needle, position + 1)
+    return starts
 
 
 def _shift(lines: Sequence[str], start: int, wanted: Sequence[str]) -> _Place | None:
-    """The place, if one change of indentation turns every wanted line into the file's."""
     found = lines[start : start + len(wanted)]
     for units in (("", ""), (layout.SPACES, "\t"), ("\t", layout.SPACES)):
         pairs = [
@@ -169,14 +210,8 @@ def _shift(lines: Sequence[str], start: int, wanted: Sequence[str]) -> _Place | 
 
 
 def _edits(
-    file: SourceFile, places: Sequence[_Place], old: Sequence[str], new: Sequence[str]
+    place: _Place, runs: Sequence[tuple[int, int, int, int]], new: Sequence[str]
 ) -> list[LineEdit]:
-    """The lines that differ, at the one place. Those that only give context stay the file's."""
-    if not places:
-        raise _missing(file, old)
-    if len(places) > 1:
-        raise _ambiguous(file, places, old)
-    place, runs = places[0], changes(old, new)
     rows = [_moved(line, place) for line in new]
     if place.start == 0 and rows:
         rows[0] = rows[0].removeprefix("\ufeff")

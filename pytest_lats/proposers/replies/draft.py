@@ -80,13 +80,10 @@ class Draft:
         longer = [each for each in self.files if each.endswith(f"/{path}")]
         return longer[0] if len(longer) == 1 else path
 
-    def only_file(self, fits: Callable[[str], bool]) -> str:
-        """The file for an edit with no path. Empty if it fits none.
-
-        That of the last edit comes first, then those that the prompt showed, then any other.
-        Raises Rejected if it fits several alike.
-        """
-        for paths in ([self.latest], self.focus_paths, self.files):
+    def only_file(self, fits: Callable[[str], bool], everywhere: bool = True) -> str:
+        """The file for an edit with no path: that of the last edit, or one that the prompt showed,
+        or any other. Empty if it fits none. Raises Rejected if it fits several alike."""
+        for paths in ([self.latest], self.focus_paths, self.files if everywhere else ()):
             fitting = [path for path in paths if path and fits(path)]
             fitting = list(filter(self.may_edit, fitting)) or fitting
             if len(fitting) > 1:

@@ -9,19 +9,16 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from pytest_lats.errors import Rejected
+from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Node
-from pytest_lats.patch.files import LineEdit, SourceFile, parse, split_lines
-from pytest_lats.patch.imports import imports_in
-from pytest_lats.patch.names import stored
+from pytest_lats.patch.files import LineEdit, SourceFile, parse
+from pytest_lats.patch.names import bound, mentioned, stored
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.code import invalid
-from pytest_lats.patch.splicing.demos import is_test
-from pytest_lats.patch.splicing.matching import key_of
+from pytest_lats.patch.splicing.demos import is_test, names_read
 from pytest_lats.patch.splicing.splice import spliced
-from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import touched
-from pytest_lats.proposers.replies.changes import places_of
 from pytest_lats.proposers.replies.draft import Draft, needs_path
 from pytest_lats.proposers.replies.markdown import DEFINITION, SEARCH, Change, Part, Passage, pieces
 from pytest_lats.proposers.replies.paths import normal
@@ -31,7 +28,6 @@ from pytest_lats.proposers.replies.text import MAX_PARTS
 _PYTHON = ("python", "python3", "py", "py3", "pyi", "", "text", "plaintext", "code")
 # How a demonstration starts, which need not parse since it is dropped.
 _DEMO = re.compile(r">>>|print\(|assert |def test")
-_SENTENCE = 500  # characters that are searched for a path; a longer line is no introduction
 
 
 class Fences:
@@ -43,7 +39,9 @@ class Fences:
         fenced = (part for part in parts if isinstance(part, Passage) and part.fence)
         # Code outside any fence counts only where there is no other.
         self._takes_bare = not self._has_changes and not any(map(_defines, fenced))
+        self._asked = {name for each in draft.focus for name in re.split("[.#]", each.qualname)}
         self._code: dict[str, str] = {}  # by path
+        self._loose: list[ast.stmt] = []  # imports and new values that came with no path
         self._above = Passage()  # the prose before the next listing
 
     def add(self, passage: Passage) -> None:
@@ -52,7 +50,7 @@ class Fences:
         if passage.is_text_file:
             _write_text(draft, passage)
             return
-        path = self._stated_path(passage)
+        path = self._path(passage)
         is_python = path.endswith((".py", ".pyi")) or passage.language in _PYTHON
         is_listing = passage.fence or (passage.has_code and (path or self._takes_bare))
         if not (is_python and is_listing) or _is_quotation(draft, path, passage):
@@ -61,11 +59,11 @@ class Fences:
         statements = parse(code).body
         if len(statements) > MAX_PARTS:
             raise Rejected(f"The code has over {MAX_PARTS} statements. Send those that change.")
-        if not path and (path := self._path_by_names(statements)):
-            self._refuse_other_file(path, above)
-        if path:
+        if path := path or self._home(statements, above):
             self._code[path] = f"{self._code[path]}\n\n{code}" if path in self._code else code
             draft.latest = path
+        else:
+            self._loose += statements
 
     def splice(self) -> None:
         """Write the Python that has been added so far."""
@@ -76,7 +74,7 @@ class Fences:
             before = draft[draft.checked(path)]
             file = spliced(
                 before,
-                code,
+                self._needed_by(code) + code,
                 [target.qualname for target in draft.focus if target.path == path],
                 start=SourceFile(path, draft.start.get(path, b"")),
                 is_imported=cache(partial(_is_imported, path=path, others=others)),
@@ -87,7 +85,7 @@ class Fences:
             if file.data or not code:
                 draft.write(file)
 
-    def _stated_path(self, passage: Passage) -> str:
+    def _path(self, passage: Passage) -> str:
         draft, path = self._draft, passage.path
         longer = draft.completed(path)
         if draft.small and longer not in (*draft.files, *draft.focus_paths):
@@ -102,59 +100,65 @@ class Fences:
         """What parses of a listing. Raises Rejected unless the rest is prose or a demonstration."""
         # A large model's closed fence holds only code. Anything else may trail off into prose.
         is_all_code = passage.fence and passage.closed and _defines(passage)
-        asked = {name for target in self._draft.focus for name in _names_in(target)}
         good = ""
         for piece, error in islice(pieces(passage.lines), MAX_PARTS):
             names = set(DEFINITION.findall(piece))
-            is_meant = names & asked if self._draft.small else names or is_all_code
+            is_meant = names & self._asked if self._draft.small else names or is_all_code
             if not error:
                 good += piece
             elif SEARCH.search(piece) or (is_meant and not _DEMO.match(piece)):
                 raise invalid(error, f"The code for {passage.path}" if passage.path else "The code")
         return good if good.strip() else ""
 
-    def _path_by_names(self, statements: Sequence[ast.stmt]) -> str:
+    def _home(self, statements: Sequence[ast.stmt], above: Passage) -> str:
         """The file for Python with no path. Empty if it may only explain or try out the edit."""
         draft = self._draft
-        if draft.small and len(draft.focus_paths) == 1:
-            return draft.focus_paths[0]  # Splicing takes only what the place needs.
         names = {new.name for new in statements if isinstance(new, Node) and not is_test(new)}
         values = stored(*(new for new in statements if isinstance(new, ast.Assign | ast.AnnAssign)))
-        if names and self._has_changes:
-            raise needs_path("may only illustrate the blocks beside it")
-        # What the prompt asked for may not exist yet.
+        fits = partial(_has_any, draft, names=names, values=values)
         asked = {
             target.path
             for target in draft.focus
-            if names & _names_in(target)
+            if names & {*re.split("[.#]", target.qualname)}
             or (target.name in values and not _has_any(draft, target.path, [target.name], ()))
         }
+        named = "" if draft.small else _file_named(draft, above)
+        if named and (fits(named) or (names and not asked)):
+            return named
+        if names and self._has_changes:
+            raise needs_path("may only illustrate the blocks beside it")
         if len(asked) == 1:
             return asked.pop()
-        fits = partial(_has_any, draft, names=names, values=values)
-        path = draft.only_file(asked.__contains__ if asked else fits)
-        # Imports and constants alone are most likely for the code in another listing.
-        is_preamble = all(imports_in(new) or key_of(new).isupper() for new in statements)
-        if names or (statements and is_preamble):
+        path = draft.only_file(asked.__contains__ if asked else fits, everywhere=not draft.small)
+        if names:
             return path or draft.likeliest()
         return path if draft.may_edit(path) else ""
 
-    def _refuse_other_file(self, path: str, prose: Passage) -> None:
-        """A sentence above a listing is no path line, but it must not be overruled either."""
-        draft, sentence = self._draft, prose.text.strip().rpartition("\n")[2]
-        words = re.findall(r"[\w./-]+\.py\b", f"{prose.path} {sentence[:_SENTENCE]}")
-        named = set(filter(draft.may_edit, map(draft.completed, map(normal, words))))
-        if named and path not in named and not draft.small:
-            raise needs_path(f"could be meant for {min(named)} or {path}")
-
-
-def _names_in(target: Target) -> set[str]:
-    """Such as ``Cart`` and ``total``."""
-    return set(re.findall(r"\w+", target.qualname))
+    def _needed_by(self, code: str) -> str:
+        """Those of the loose imports and values that some code reads."""
+        if not self._loose:
+            return ""
+        names = {name for new in parse(code).body for name in names_read(new)}
+        needed = ""
+        for new in reversed(self._loose):
+            if bound(new) & names:
+                needed = f"{ast.unparse(new)}\n{needed}"
+                names |= mentioned([new])
+        return needed
 
 
 def _defines(passage: Passage) -> bool:
     return bool(passage.path or DEFINITION.search(passage.text))
+
+
+def _file_named(draft: Draft, prose: Passage) -> str:
+    """The one editable file that the sentence above a listing names, or else its heading."""
+    sentence = prose.text.strip().rpartition("\n")[2][:500]
+    for words in (re.findall(r"[\w./-]+\.py\b", sentence), re.findall(r".+\.py$", prose.path)):
+        paths = {draft.completed(normal(word)) for word in words}
+        if editable := list(filter(draft.may_edit, paths)):
+            return editable[0] if len(editable) == 1 else ""
+    return ""
 
 
 def _has_any(draft: Draft, path: str, names: Iterable[str], values: Iterable[str]) -> bool:
@@ -168,15 +172,23 @@ def _has_any(draft: Draft, path: str, names: Iterable[str], values: Iterable[str
 
 def _is_quotation(draft: Draft, path: str, passage: Passage) -> bool:
     """Whether a listing only repeats some lines of a file, as an explanation does."""
-    lines = split_lines(passage.text.strip("\n"))
-    if not lines or (draft.may_edit(path) and DEFINITION.search(passage.text)):
+    part = _rows(passage.text)
+    if not part or (draft.may_edit(path) and DEFINITION.search(passage.text)):
         return False
     # Beside a block, it may show the code as it was or as it has become.
-    for each in [path] if path else [*draft.focus_paths, *draft.written]:
-        for files in (draft.shown, draft.files):
-            if places_of(SourceFile(each, files.get(each, b"")), lines):
+    paths = [path] if path else [*draft.focus_paths, *draft.written]
+    for data in {files.get(each, b"") for each in paths for files in (draft.shown, draft.files)}:
+        rows = _rows(data.decode(errors="replace"))
+        for start in (at for at, (_, text) in enumerate(rows) if text == part[0][1]):
+            # At any depth, but all at the same one, since a fix may change only indentation.
+            shift = rows[start][0] - part[0][0]
+            if rows[start : start + len(part)] == [(own + shift, row) for own, row in part]:
                 return True
     return False
+
+
+def _rows(text: str) -> list[tuple[int, str]]:
+    return [(len(layout.indent_of(row)), row.strip()) for row in text.splitlines() if row.strip()]
 
 
 def _write_text(draft: Draft, passage: Passage) -> None:

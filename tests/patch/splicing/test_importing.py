@@ -50,7 +50,7 @@ def test_one_import_lands_in_the_right_place(top, expected, imports):
         ("", "def f(x): return datetime.date(x)", "import datetime"),
         ("", "def f(x): return string.lower()", ""),
         ("", "def f(x):\n time = x\n return time.time()", ""),
-        ("", "from math import *\ndef f(x): return sqrt(x)", "from math import sqrt"),
+        ("", "from math import *\ndef f(x): return hypot(x)", "from math import hypot"),
         ("", "import numpy as np\ndef f(x): return np.sum(x)", "import numpy as np"),
         ("", "from pkg.m import g\ndef f(x): return g(x)", ""),
         ("", "from .m import g\ndef f(x): return g(x)", ""),

@@ -139,22 +139,6 @@ class C:
     assert "unused" not in vars(scope["C"])
 
 
-@pytest.mark.parametrize("small", [True, False])
-@pytest.mark.parametrize(
-    "method", ["class C:\n    def b(self):\n        return b(2)", "def b(self):\n    return b(2)"]
-)
-@pytest.mark.parametrize("top", ["", "def b(n):\n    return 0\n\n\n"])
-def test_a_method_and_a_function_may_share_a_name(top, method, small):
-    scope = {}
-    exec(spliced(top + CLASS, "C.b", f"def b(n):\n    return -n\n{method}", small), scope)
-    assert (scope["b"](1), scope["C"]().b()) == (-1, -2)
-
-
-def test_a_large_models_function_does_not_replace_the_method_of_its_name():
-    code = "def b(thing):\n    return thing.b()\n"
-    assert spliced(CLASS, "C.b", code, small=False) == f"{CLASS}\n\n{code}"
-
-
 STUB = "def f(x): ...\n"
 BUG = "def f(x):\n    a = x + 1\n    b = a * 2\n    return b\n"
 TWINS = "class A:\n def m(s): ...\nclass B:\n def m(s): ...\n"
@@ -167,6 +151,7 @@ TWINS = "class A:\n def m(s): ...\nclass B:\n def m(s): ...\n"
         (STUB, "f", "def f(x): break", "outside loop"),
         (STUB, "f", "def f(x): return '\ud800'", "not valid Python"),
         (STUB, "f", "def f(x): return " + "-" * 5000 + "x", "nested too deeply"),
+        (STUB, "f", "class f:\n  x = 1", "stay a function"),
         (
             BUG,
             "f",
@@ -194,3 +179,27 @@ def test_a_stub_that_is_not_written_stays(code):
 @pytest.mark.parametrize("comment", ["# Leave the rest unchanged", "# Return x unchanged"])
 def test_an_honest_comment_is_no_elision(comment):
     assert comment in spliced(STUB, "f", f"def f(x):\n    {comment}\n    return x")
+
+
+@pytest.mark.parametrize("small", [True, False])
+@pytest.mark.parametrize(
+    "method", ["class C:\n    def b(self):\n        return b(2)", "def b(self):\n    return b(2)"]
+)
+@pytest.mark.parametrize("top", ["", "def b(n):\n    return 0\n\n\n"])
+def test_a_method_and_a_function_may_share_a_name(top, method, small):
+    scope = {}
+    exec(spliced(top + CLASS, "C.b", f"def b(n):\n    return -n\n{method}", small), scope)
+    assert (scope["b"](1), scope["C"]().b()) == (-1, -2)
+
+
+def test_a_large_models_function_does_not_replace_the_method_of_its_name():
+    code = "def b(thing):\n    return thing.b()\n"
+    assert spliced(CLASS, "C.b", code, small=False) == f"{CLASS}\n\n{code}"
+
+
+@pytest.mark.parametrize("first", ["self", "cls"])
+@pytest.mark.parametrize("focus", ["key", "C.b"])
+def test_a_function_of_the_module_may_take_self(first, focus):
+    top = f"def key({first}, x):\n    return 0\n\n\n"
+    new = top.replace("return 0", "return x")
+    assert spliced(top + CLASS, focus, new, small=False) == new + CLASS

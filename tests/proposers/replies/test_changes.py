@@ -52,11 +52,10 @@ def test_the_edit_is_placed_by_its_old_lines(reply):
     assert after(reply) == FIXED
 
 
-def test_a_right_number_tells_two_places_apart_after_a_hunk_that_adds_lines():
-    reply = (
-        f"{NAMES}@@ -1 +1,2 @@\n+import os\n def f(x):\n@@ -8 +9 @@\n-    return 0\n+    return 5\n"
-    )
-    assert after(reply) == f"import os\n{SOURCE[:-2]}5\n"
+@pytest.mark.parametrize("header", ["@@ -8 +8 @@", "@@ -1 +1 @@ def g(x):"])
+def test_a_right_number_or_a_heading_tells_two_places_apart(header):
+    reply = f"{NAMES}{header}\n-    return 0\n+    return 5\n"
+    assert after(reply) == SOURCE[:-2] + "5\n"
 
 
 @pytest.mark.parametrize(

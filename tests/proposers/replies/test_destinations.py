@@ -126,27 +126,11 @@ def test_a_definition_with_no_path_beside_a_block_is_refused():
         edited(FILES, reply, FOCUS)
 
 
-def test_a_new_file_that_only_prose_names_is_not_written_into_another():
+def test_a_heading_names_the_file_across_prose_and_a_later_comment_names_none():
     code = "def fee():\n    return 1\n"
     reply = f"### New file: `shop/fees.py`\n\nIt holds fees.\n\n```python\n{code}```"
-    with pytest.raises(Rejected, match="Put its path on the line above it"):
-        edited(FILES, reply, FOCUS)
-
-
-def test_a_namesake_in_the_file_that_prose_names_is_not_overruled():
-    files = FILES | {"shop/other.py": "def total(n):\n    return 0\n"}
-    with pytest.raises(Rejected, match=r"meant for shop/other\.py or shop/cart\.py"):
-        edited(files, "In other.py:\n```python\ndef total(n):\n    return 1\n```", FOCUS)
-
-
-def test_imports_constants_and_helpers_with_no_path_join_the_one_file_in_question():
-    listings = ["import numpy as np\nFEE = 2", "def fee():\n    return np.abs(FEE)"]
-    text = edited(FILES, "".join(f"```python\n{each}\n```\n" for each in listings), FOCUS)
-    assert all(line in text["shop/cart.py"] for each in listings for line in each.splitlines())
-
-
-def test_under_a_path_a_comment_names_no_file():
-    code = "# Licence: docs/NOTICE.txt\ndef fee():\n    return 1\n\n\n# rates.py\nFEE = 2\n"
+    assert edited(FILES, reply, FOCUS) == {"shop/fees.py": code}
+    code = f"# Licence: docs/NOTICE.txt\n{code}\n\n# rates.py\nFEE = 2\n"
     assert edited(FILES, f"shop/fees.py\n```python\n{code}```", FOCUS) == {"shop/fees.py": code}
 
 

@@ -100,7 +100,7 @@ def test_imports_and_helpers_may_be_in_other_blocks():
         "g = np.abs\nsample = 5\n",
     ]
     assert result("And:\n".join(map(fenced, blocks))) == (
-        "import numpy as np\n\nN = 1\n\ng = np.abs\n\n\ndef f(x):\n    return g(x) + N\n"
+        "import numpy as np\n\ng = np.abs\nN = 1\n\n\ndef f(x):\n    return g(x) + N\n"
     )
 
 

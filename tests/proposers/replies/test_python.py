@@ -118,10 +118,6 @@ EDITS = {
         {"items: list\n": "items: list\n    id: int\n"},
     ),
     "a default removed": ("class Cart:\n  owner: str", {'owner: str = ""': "owner: str"}),
-    "a field with a string under it": (
-        'class Cart:\n  owner: str = "me"\n  """Who pays."""',
-        {'owner: str = ""': 'owner: str = "me"'},
-    ),
     "a class's header": (
         "@dataclass(frozen=True)\nclass Cart(Base, Sized):\n  ...",
         {"@dataclass\nclass Cart(Base)": "@dataclass(frozen=True)\nclass Cart(Base, Sized)"},
@@ -145,6 +141,15 @@ EDITS = {
         {
             "len(self.items)\n": "len(self.items)\n\n    @size.setter\n    def size(self, n):\n"
             "        del self.items[n:]\n"
+        },
+    ),
+    "a new overload": (
+        "class Cart:\n  @overload\n  def get(self, at: int) -> str: ...\n"
+        "  @overload\n  def get(self, at: slice) -> list: ...\n"
+        "  @overload\n  def get(self, at: str) -> str: ...",
+        {
+            "    def get(self, at):": "    @overload\n    def get(self, at: str) -> str: ...\n\n"
+            "    def get(self, at):"
         },
     ),
     "a signature alone": ("def show(limit=20): ...", {"limit=10": "limit=20"}),
@@ -175,7 +180,18 @@ EDITS = {
         "if TYPE_CHECKING:\n  from shop.items import Item",
         {"import User\n": "import User\n    from shop.items import Item\n"},
     ),
+    "a whole try": (
+        "try:\n  import orjson as json\nexcept ImportError:\n  import json",
+        {"ujson": "orjson"},
+    ),
     "an import's source": ("from web.core import App", {"from web import": "from web.core import"}),
+    "an import made optional": (
+        "try:\n  from web import App\nexcept ImportError:\n  App = dict",
+        {
+            "from web import App\n": "try:\n    from web import App\n"
+            "except ImportError:\n    App = dict\n"
+        },
+    ),
     "an import for its effect": (
         "import yaml_tags\nLIMIT = 4",
         {"from web": "import yaml_tags\nfrom web", "int = 3": "int = 4"},
@@ -196,10 +212,12 @@ def test_only_what_the_reply_writes_changes(code, swaps):
     "demo",
     [
         "print(show())",
+        "show(3)",
         "result = show(3)\nprint(result)",
         "cart = Cart([])\ncart.items.append(1)\nassert cart.size == 1",
         "for n in (1, 2):\n    print(show(n))",
         "import pytest\ndef test_show():\n    with pytest.raises(E):\n        show(0)",
+        "def main():\n    print(show())\nmain()",
         "from m import show",
         ">>> show(1)\n[]",
     ],
@@ -233,10 +251,7 @@ def test_a_name_that_another_file_imports_is_no_demonstration():
         ("class Cart:\n  @overload\n  def get(self, at: str) -> str: ...", "line 59 or 62"),
         ('LIMIT = 4\nif __name__ == "__main__":\n  print(*show(1))', "has no name"),
         ("LIMIT = 4\nLIMIT = 5", "`LIMIT` is given twice"),
-        ("LIMIT = 4\nshow(3)", "has no name"),
-        ("try:\n  import orjson as json\nexcept ImportError:\n  import json", "has no name"),
-        ("try:\n  from web import App\nexcept ImportError:\n  App = dict", "has no name"),
-        ("VAT = ...\nLIMIT = 4", "would take the place of this code"),
+        ("total = price * count", "reads `count`, which m.py does not define"),
         ("def home():\n    return 1", "could replace line 30 or 35"),
         ("try:\n    app.load()\nfinally:\n    app.close()", "has no name"),
         ("from other import HANDLERS\nLIMIT = 4", "itself defines"),
@@ -274,7 +289,7 @@ def test_other_shapes_of_edit(source, code, expected):
 
 def test_a_new_file_is_as_written_less_its_demonstration():
     code = '"""Tax."""\n# Rates:\n\nRATE = 2\n\ndef tax(n):\n  return n * RATE\n'
-    reply = f"shop/tax.py:\n```python\n{code}\n# Try it\nprint(tax(1))\n```\n"
+    reply = f"Create `shop/tax.py`:\n```python\n{code}\n# Try it\nprint(tax(1))\n```\n"
     reply += "shop/__init__.py\n```\n```\nexample.py\n```python\nfrom m import f\nprint(f())\n```"
     assert edited({"m.py": ""}, reply) == {"shop/tax.py": code, "shop/__init__.py": ""}
 
