@@ -31,7 +31,7 @@ def with_tests(file: SourceFile, tests: Sequence[WrittenTest], own: Collection[s
     text = "\n\n".join([*helpers, *(test.text for test in tests)])
     used = mentioned([parse(text)])
     wanted = _read({"import pytest", *(line for test in tests for line in test.imports)})
-    wanted = {each for each in wanted if each.name in used}
+    wanted = _once_each({each for each in wanted if each.name in used})
     # pytest would collect an imported `test_connection` or `TestResult` as a test.
     alike = {each for each in wanted if each.name.startswith(("test", "Test")) and each.member}
     wanted = wanted - alike | {replace(each, alias=f"_{each.name}") for each in alike}
@@ -49,6 +49,15 @@ def with_tests(file: SourceFile, tests: Sequence[WrittenTest], own: Collection[s
     if with_sorted_imports(file.text, own) != file.text:
         return longer  # its imports are in an order of its own, and stay so
     return longer.with_text(with_sorted_imports(longer.text, own))
+
+
+def _once_each(imports: set[Import]) -> set[Import]:
+    """A model may take a name from the package, and the search from the module that defines it."""
+    kept: set[Import] = set()
+    for each in sorted(imports, key=lambda each: (len(each.module), str(each))):
+        if not any(other.name == each.name and _same(each, other) for other in kept):
+            kept.add(each)
+    return kept
 
 
 def _appended(file: SourceFile, text: str) -> SourceFile:

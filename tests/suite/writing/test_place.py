@@ -90,6 +90,13 @@ def test_a_new_files_imports_are_in_isorts_order():
     )
 
 
+def test_a_name_that_a_package_and_its_module_both_give_is_imported_once():
+    imports = ("from shop.cart import f", "from shop import f", "import os.path", "import os")
+    test = WrittenTest("test_it", "def test_it():\n    assert f(os.path)\n", "f", imports)
+    text = with_tests(SourceFile("t.py", b""), [test], ["shop"]).text
+    assert text.startswith("import os\nimport os.path\n\nfrom shop import f\n\n\n")
+
+
 def test_two_modules_of_one_name_get_two_files(tmp_path):
     write(tmp_path, {"conftest.py": "", "web/__init__.py": "", "web/cart.py": ""})
     project = Project.read(Command(tmp_path, tmp_path, sys_path=(str(tmp_path),)))
