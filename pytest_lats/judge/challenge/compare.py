@@ -85,15 +85,17 @@ def disagreements(rows: Sequence[Row], rival: int, failing: Collection[str]) -> 
     return found
 
 
-def can_tell_apart(rows: Sequence[Row], rival: int) -> bool:
+def can_tell_apart(rows: Sequence[Row], rival: int, least: int = 1) -> bool:
     """Whether it means anything that the patch and a rival agree on every input.
 
-    It does not if one of them stopped early, or if the patch's own effect shows only in objects
-    that a test built step by step: new inputs then get nowhere near the failure.
+    It does not if one of them stopped early, or if fewer than ``least`` inputs get near the
+    failure. Those are the ones whose result the patch changes, less any whose objects a test built
+    step by step.
     """
     if any(row.new.returned and not row.rivals[rival].key for row in rows):
         return False
-    return any(row.is_changed and (row.is_generated or row.input.is_source) for row in rows)
+    near = [row for row in rows if row.is_changed and (row.is_generated or row.input.is_source)]
+    return len(near) >= least
 
 
 def _how_it_is_worse(row: Row, rows: Sequence[Row], mended: Sequence[Row]) -> Worse | None:
