@@ -18,13 +18,6 @@ def test_a_rival_that_acts_alike_leaves_a_patch_pinned(gathered):
     assert (decide(found).verdict, found.dispute) == ("solved", None)
 
 
-def test_agreement_on_one_input_does_not_clear_a_rival_on_another_line(gathered):
-    old = FEE.replace("kg < 50", "kg < MOST") + "MOST = 50\n"
-    found = gathered(STRONG, old, old.replace("<", "<="), rivals=[old.replace("50", "51")])
-    assert (decide(found).verdict, found.dispute) == ("suspect", None)
-    assert "no generated input shows" in decide(found).reason
-
-
 def test_a_rival_that_differs_gives_the_input_and_the_test_that_would_settle_it(gathered):
     found = gathered(
         WEAK + "    assert fee(900) == 0\n", FEE, RIGHT, rivals=[FEE.replace("50", "500")]

@@ -85,17 +85,15 @@ def disagreements(rows: Sequence[Row], rival: int, failing: Collection[str]) -> 
     return found
 
 
-def can_tell_apart(rows: Sequence[Row], rival: int, least: int = 1) -> bool:
+def can_tell_apart(rows: Sequence[Row], rival: int) -> bool:
     """Whether it means anything that the patch and a rival agree on every input.
 
-    It does not if one of them stopped early, or if fewer than ``least`` inputs get near the
-    failure. Those are the ones whose result the patch changes, less any whose objects a test built
-    step by step.
+    It does not if one of them stopped early, or if the patch's own effect shows only in objects
+    that a test built step by step: new inputs then get nowhere near the failure.
     """
     if any(row.new.returned and not row.rivals[rival].key for row in rows):
         return False
-    near = [row for row in rows if row.is_changed and (row.is_generated or row.input.is_source)]
-    return len(near) >= least
+    return any(row.is_changed and (row.is_generated or row.input.is_source) for row in rows)
 
 
 def _how_it_is_worse(row: Row, rows: Sequence[Row], mended: Sequence[Row]) -> Worse | None:

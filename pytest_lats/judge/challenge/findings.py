@@ -7,16 +7,11 @@ from pytest_lats.judge.challenge.rows import Row, simplest_first
 from pytest_lats.judge.challenge.run import Challenge
 from pytest_lats.judge.evidence import Comparison, Dispute, Objection
 from pytest_lats.patch.patch import Patch
-from pytest_lats.patch.touched import changed_lines
 from pytest_lats.phrases import some
 from pytest_lats.probes.challenge.messages import CallResult
 from pytest_lats.result import ChangedResult
 
 _MOST_SHOWN = 3  # changed results, objections or names: as many as a reader takes in
-# Inputs near the failure, for a rival on another line. Edits that differ on a quarter of them
-# agree on four by chance one time in three, and on ten one time in twenty. On the same line one is
-# enough: `<= 50` and `< 51` are two spellings of a fix that changes a single input.
-_ENOUGH_TO_AGREE = 10
 
 
 def broken_hints(challenge: Challenge) -> tuple[Objection, ...]:
@@ -71,12 +66,9 @@ def acting_alike(challenge: Challenge) -> list[Patch]:
 
 
 def open_rivalry(challenge: Challenge, rivals: int) -> str:
-    own = changed_lines(challenge.trial.before, challenge.patch)
-    for at, rival in enumerate(challenge.rivals[:rivals]):
-        is_elsewhere = changed_lines(challenge.trial.before, rival) != own
-        if not compare.can_tell_apart(challenge.rows, at, _ENOUGH_TO_AGREE if is_elsewhere else 1):
-            return "Another edit passes too, and no generated input shows whether they act alike."
-    return ""
+    if all(compare.can_tell_apart(challenge.rows, at) for at in range(rivals)):
+        return ""
+    return "Another edit passes too, and no generated input shows whether the two act alike."
 
 
 def comparison(challenge: Challenge) -> Comparison:

@@ -49,7 +49,7 @@ class Challenge:
     """After ``run``, ``rows`` holds the results, or ``obstacle`` says why there are none."""
 
     def __init__(self, trial: Trial, patch: Patch, rivals: Sequence[Patch] = ()) -> None:
-        self.trial, self.patch, self.rivals = trial, patch, rivals
+        self.trial, self.rivals = trial, rivals
         self._programs = [patch, Patch(), *rivals]
         self.changed = changed_code(trial.before, patch)
         self.rows: list[Row] = []
