@@ -7,5 +7,6 @@ A probe is a frozen dataclass with a ``start`` method (``worker.protocol.Probe``
 - ``suite/`` explores a module, records test cases and runs mutants.
 - ``screen.py`` tries hundreds of small edits in one pytest session.
 - ``watch_value.py`` answers a model's ``VALUE`` request.
+- ``swap.py`` puts an edit or a mutant into a live function, for the screen and for suites.
 - ``values/`` builds, varies and describes the values that the others pass around.
 """

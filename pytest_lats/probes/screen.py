@@ -23,10 +23,10 @@ from types import FrameType
 
 import pytest
 
+from pytest_lats.probes.swap import FunctionSource, Swap, live_functions
 from pytest_lats.probes.values.apart import apart
 from pytest_lats.worker.outcomes import Frame
 from pytest_lats.worker.protocol import Emit
-from pytest_lats.worker.swap import FunctionSource, Swap, live_functions
 
 # Nobody reads this session's reports, and each of these plugins costs every fork time.
 _IDLE_PLUGINS = ("terminalreporter", "lats-recorder", "lfplugin", "threadexception")

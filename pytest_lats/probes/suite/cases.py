@@ -7,7 +7,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 
 from pytest_lats.compat import StrEnum
-from pytest_lats.worker.swap import FunctionSource
+from pytest_lats.probes.swap import FunctionSource
 
 
 class Provenance(StrEnum):

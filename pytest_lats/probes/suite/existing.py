@@ -15,10 +15,10 @@ from pytest_lats.probes.suite.cases import ModuleAddress, Mutant
 from pytest_lats.probes.suite.mutate import Killed, Swaps
 from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.meter import Meter
+from pytest_lats.probes.swap import Swap
 from pytest_lats.probes.values.apart import forked
 from pytest_lats.worker.alarm import cpu_limit
 from pytest_lats.worker.protocol import Emit
-from pytest_lats.worker.swap import Swap
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from pathlib import Path
 from pytest_lats.probes.suite.cases import Case, ModuleAddress, Mutant
 from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.module import PATIENT, ModuleUnderTest, compiled
+from pytest_lats.probes.swap import FunctionSource, Swap, live_functions
 from pytest_lats.probes.values.apart import forked
 from pytest_lats.worker.alarm import Timeout
 from pytest_lats.worker.protocol import Emit
-from pytest_lats.worker.swap import FunctionSource, Swap, live_functions
 
 _MOST_HANGS = 2  # for one mutant: each costs as much as a hundred other runs
 _BATCH = 40  # mutants in one process, so that one which never returns is not waited for long

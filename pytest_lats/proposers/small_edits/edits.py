@@ -15,6 +15,7 @@ from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Definition, Function, find
 from pytest_lats.patch.files import SourceFile, check_compiles, parse
 from pytest_lats.phrases import shortened
+from pytest_lats.probes.swap import FunctionSource
 from pytest_lats.proposers.small_edits.operators import (
     FOR_FUNCTIONS,
     FOR_MUTANTS,
@@ -33,7 +34,6 @@ from pytest_lats.proposers.small_edits.operators.site import (
     joined,
     roots,
 )
-from pytest_lats.worker.swap import FunctionSource
 
 # Of one list of edits. A function of 30 statements has about as many, so this cuts off only the
 # least likely edits of longer ones.

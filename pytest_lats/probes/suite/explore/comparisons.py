@@ -9,7 +9,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from pytest_lats.compat import no_warnings
-from pytest_lats.worker.swap import live_functions
+from pytest_lats.probes.swap import live_functions
 
 _MOST_NOTED = 150  # in one run, since a loop has no end of them
 _MOST_AT_ONE_PLACE = 6  # so that one loop leaves room for the comparisons after it
