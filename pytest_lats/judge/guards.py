@@ -13,13 +13,15 @@ from pytest_lats.judge.assertions import arguments_of
 from pytest_lats.judge.evidence import Line
 from pytest_lats.patch.definitions import (
     Function,
+    Node,
     definitions,
     enclosing,
+    find,
     is_placeholder,
     last_name,
 )
 from pytest_lats.patch.files import SourceFile
-from pytest_lats.patch.names import walk
+from pytest_lats.patch.names import BUILT_IN_METHODS, called
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.phrases import shortened
 from pytest_lats.tasks.index import SourceIndex
@@ -52,8 +54,12 @@ def removed_guards(before: Files, patch: Patch, ran: Collection[Line] | None = N
 
     With the lines that the tests ``ran``, so is one whose condition changes and that none sets off.
     """
-    project = SourceIndex(before)
-    old, new = _in_changed_files(before, patch, lambda file: _guards(file, project))
+    old_code, new_code = SourceIndex(before), SourceIndex({**before, **patch.files})
+    old: list[_Guard] = []
+    new: list[_Guard] = []
+    for old_file, new_file in _changed_files(before, patch):
+        old += _guards(old_file, old_code)
+        new += _guards(new_file, new_code)
     # Each new guard stands for one old one, the closest matches first.
     matches: list[Callable[[_Guard, _Guard], bool]] = [
         lambda was, now: (was.action, was.condition) == (now.action, now.condition),
@@ -72,13 +78,40 @@ def removed_guards(before: Files, patch: Patch, ran: Collection[Line] | None = N
                         f"The patch changes the guard {_quoted(was.text)} {was.place} to act on "
                         f"{_quoted(now.condition)}, and no test sets it off."
                     )
-    removed = [f"The patch removes the guard {_quoted(each.text)} {each.place}." for each in old]
+    removed = [
+        f"The patch removes the guard {_quoted(was.text)} {was.place}."
+        for was in old
+        if not _is_left_to_a_helper(was, old_code, new_code)
+    ]
     return removed + disarmed
+
+
+def _is_left_to_a_helper(guard: _Guard, old_code: SourceIndex, new_code: SourceIndex) -> bool:
+    """Whether its function now calls one that it did not, and that one refuses in the same way.
+
+    Several guards may become one in a helper, and the helper may be in a file that is unchanged.
+    """
+    was, now = (find(code[guard.line.path], guard.function) for code in (old_code, new_code))
+    if not (was and now) or guard.is_quiet:  # A helper's `return` does not leave its caller.
+        return False
+    names = list(called(now.node) - called(was.node))
+    for name in names:  # which grows
+        if name in BUILT_IN_METHODS or not (helper := _function(name, new_code)):
+            continue
+        statements = (node for node in ast.walk(helper) if isinstance(node, ast.stmt))
+        if any(_action(each, False, new_code) == guard.action for each in statements):
+            return True
+        names += called(helper) - {*names}
+    return False
 
 
 def hidden_errors(before: Files, patch: Patch) -> list[str]:
     """A sentence for each new handler of every error, and each new filter of warnings."""
-    old, new = _in_changed_files(before, patch, _silencers)
+    old: list[_Guard] = []
+    new: list[_Guard] = []
+    for old_file, new_file in _changed_files(before, patch):
+        old += _silencers(old_file)
+        new += _silencers(new_file)
     for was in old:
         alike = [now for now in new if now.action == was.action]
         if alike:
@@ -86,17 +119,11 @@ def hidden_errors(before: Files, patch: Patch) -> list[str]:
     return [f"The patch adds {_quoted(each.text)} {each.place}, {each.action}." for each in new]
 
 
-def _in_changed_files(
-    before: Files, patch: Patch, find: Callable[[SourceFile], Iterator[_Guard]]
-) -> tuple[list[_Guard], list[_Guard]]:
-    old: list[_Guard] = []
-    new: list[_Guard] = []
+def _changed_files(before: Files, patch: Patch) -> Iterator[tuple[SourceFile, SourceFile]]:
     for path, data in patch.against(before).files.items():
         was, now = SourceFile(path, before.get(path, b"")), SourceFile(path, data)
         if now.is_python and was.parses and now.parses:
-            old += find(was)
-            new += find(now)
-    return old, new
+            yield was, now
 
 
 def _guards(file: SourceFile, project: SourceIndex) -> Iterator[_Guard]:
@@ -134,12 +161,16 @@ def _action(node: ast.stmt, is_early: bool, project: SourceIndex) -> str:
     return ""
 
 
+def _function(name: str, project: SourceIndex) -> Node | None:
+    """The project's first function or method of this name."""
+    found = (each.node for file in project.mentioning(f"def {name}(") for each in definitions(file))
+    return next((node for node in found if node.name == name), None)
+
+
 def _only_checks(name: str, project: SourceIndex) -> bool:
     """Whether the project has a function of this name that may raise, and gives no result."""
-    found = [each.node for file in project.mentioning(f"def {name}(") for each in definitions(file)]
-    namesakes = [node for node in found if node.name == name]
-    refuses = False
-    for node in walk(namesakes[:1]):
+    function, refuses = _function(name, project), False
+    for node in ast.walk(function) if function else ():
         match node:
             case ast.Return(ast.expr()):
                 return False

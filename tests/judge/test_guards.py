@@ -15,6 +15,10 @@ CHECKS = """
 def validate_name(x):
     if not x:
         raise ValueError
+def positive(x):
+    if x <= 0:
+        raise ValueError
+    return x
 def log(x):
     print(x)
 def escape_text(x):
@@ -111,3 +115,37 @@ def test_filling_a_stub_or_adding_a_branch_is_no_removal():
 
 def test_a_file_that_did_not_parse_is_no_obstacle():
     assert removals("def f(:\n    assert 1\n", "(:", "():") == []
+
+
+TWICE = BANK + BANK.replace("withdraw", "transfer")
+INLINE = '    if amount > balance:\n        raise ValueError("refused")\n'
+
+
+@pytest.mark.parametrize(
+    ("call", "helper"),
+    [
+        ("_limit(balance, amount)", "def _limit(a, b):\n    if b > a: raise ValueError\n"),
+        ("amount = _ok(amount)", "def _ok(a):\n    if a > 9: raise ValueError\n    return a\n"),
+        ("amount = _ok(amount)", "def _ok(a):\n    validate_name(a)\n    return a\n"),
+        ("amount = positive(amount)", ""),
+    ],
+)
+def test_a_guard_that_moves_into_a_helper_is_no_removal(call, helper):
+    assert removals(TWICE, TWICE, TWICE.replace(INLINE, f"    {call}\n") + helper) == []
+
+
+def test_a_helper_that_is_renamed_still_guards():
+    source = "def _limit(x):\n    assert x\ndef f(x):\n    _limit(x)\n    return x\n"
+    assert removals(source, "_limit", "_require") == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("    amount = positive(amount)\n", ""),  # It was called already, beside the guard.
+        ("", "    amount = escape_text(amount)\n"),  # It refuses in another way.
+    ],
+)
+def test_a_helper_stands_only_for_a_guard_that_may_have_moved_into_it(before, after):
+    [found] = removals(BANK.replace(INLINE, before + INLINE), INLINE, after)
+    assert found.startswith("The patch removes the guard `if amount > balance")
