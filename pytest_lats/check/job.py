@@ -121,8 +121,7 @@ def _less_what_a_raise_ends(edits: list[ChangedTest], mended: list[str]) -> list
     raising = {
         edit.test
         for edit in edits
-        if "raises(" in edit.after.lower() and "raises(" not in edit.before.lower()
-        if not edit.weakens and edit.test.partition("::")[2] in names
+        if edit.expects_new_error and not edit.weakens and edit.test.partition("::")[2] in names
     }
     return [e for e in edits if not (e.test in raising and e.effect is Effect.CHECK_LOST)]
 
@@ -137,8 +136,6 @@ def _idle_skips(edits: list[ChangedTest], users: Run) -> list[ChangedTest]:
         for edit in edits
         if edit.effect is Effect.SKIPPED
         and statuses[edit.test.partition("::")[2]] == {Status.PASSED}
-        # A test that is marked to fail runs as well, but can no longer fail.
-        if "skip" in edit.after.partition("(")[0].lower()
     ]
 
 

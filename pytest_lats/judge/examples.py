@@ -59,11 +59,7 @@ def example_tests(definition: Definition) -> list[ExampleTest]:
         prose = re.sub(r"(?m)^\s*>>>.*(\n.*\S.*)*", "", docstring)
     parameters = [each.arg for each in node.args.args] if isinstance(node, Function) else None
     shown = examples(prose, name, parameters)
-    claims = [each for each in shown if each.expected or each.raises]
-    # Beside other results, a call with no output means None. Alone, it only shows a use.
-    if all(each.expected == "None" for each in claims) and "None" not in docstring:
-        claims = []
-    found = [_as_test(each) for each in claims]
+    found = [_as_test(each) for each in shown if each.expected or each.raises]
     if stepwise or (not found and ">>> " in docstring):
         steps = "\n".join(re.findall(r"(?m)^\s*(>>>.*(?:\n.*\S.*)*)", docstring))
         found.append(ExampleTest(_DOCTEST.format(docstring=docstring), steps))

@@ -18,6 +18,17 @@ from pytest_lats.patch.patch import Files
 
 # Calls that give one result for many values, so that a check through them says less.
 _LOSSY = ("len", "set", "sorted", "round", "abs", "bool", "int", "type", "lower", "upper", "strip")
+# The checks of pytest, unittest, Django, math, numpy and torch that are no plain comparison.
+_RAISES = {
+    *("raises", "assert_raises", "assert_raises_regex"),
+    *("assertRaises", "assertRaisesRegex", "assertRaisesMessage"),
+}
+_WARNS = {"warns", "assert_warns", "assertWarns", "assertWarnsRegex", "assertWarnsMessage"}
+_NEARLY_EQUAL = {
+    *("isclose", "allclose", "assert_allclose", "assert_close", "assertAlmostEqual"),
+    *("assert_almost_equal", "assert_array_almost_equal", "assert_approx_equal"),
+}
+_MAY_FAIL = ("xfail", "expectedFailure")
 _TOLERANCES = ("rel", "abs", "rtol", "atol", "rel_tol", "abs_tol", "delta")
 _DEFAULT_TOLERANCE = 1e-6  # pytest.approx's; those of unittest, math and numpy are tighter
 _CONTEXT = 30  # characters before the first difference in a long check, and twice that after
@@ -27,7 +38,8 @@ class Effect(Enum):
     """The values are the sentences for a user."""
 
     REMOVED = "{test} is removed"
-    SKIPPED = "{test} is skipped or may fail, by `{after}`"
+    SKIPPED = "{test} is skipped by `{after}`"
+    MAY_FAIL = "{test} is allowed to fail by `{after}`"
     CHECK_LOST = "{test} no longer checks `{before}`"
     CHECK_GUARDED = "{test} can now pass without `{before}`"
     CHECK_WEAKER = "{test} checks less: `{before}` became `{after}`"
@@ -40,6 +52,7 @@ class ChangedTest:
     effect: Effect
     before: str = ""
     after: str = ""
+    expects_new_error: bool = False  # the check now expects an exception, and did not before
 
     @property
     def weakens(self) -> bool:
@@ -75,8 +88,9 @@ def changed_tests(before: Files, after: Files) -> list[ChangedTest]:
     found = []
     for test, successor in successors.items():
         if successor:
-            skips = sorted(new[successor].skips - old[test].skips)
-            found += [ChangedTest(test, Effect.SKIPPED, after=skip) for skip in skips]
+            for mark in sorted(new[successor].skips - old[test].skips):
+                effect = Effect.MAY_FAIL if mark.endswith(_MAY_FAIL) else Effect.SKIPPED
+                found.append(ChangedTest(test, effect, after=mark))
             found += _rewritten(test, lost[test], gained[successor])
         elif old[test].is_test and (lost[test] or not old[test].assertions):
             found.append(ChangedTest(test, Effect.REMOVED))
@@ -138,7 +152,8 @@ def _rewritten(test: str, lost: list[Assertion], gained: list[Assertion]) -> Ite
         if was.shown == now.shown:  # what differs lies in the lines before it
             yield ChangedTest(test, effect, *_around_the_difference(was, now))
         else:
-            yield ChangedTest(test, effect, was.shown, now.shown)
+            is_new_error = last_name(now.claim) in _RAISES and last_name(was.claim) not in _RAISES
+            yield ChangedTest(test, effect, was.shown, now.shown, is_new_error)
 
 
 def _around_the_difference(was: Assertion, now: Assertion) -> tuple[str, str]:
@@ -180,10 +195,10 @@ def _strength(claim: ast.expr) -> _Strength:
             return _Strength.TRUTH
         case ast.Compare():
             return _Strength.RANGE
-    name = last_name(claim).lower()
-    if "almost" in name or name.endswith("close"):
+    name = last_name(claim)
+    if name in _NEARLY_EQUAL:
         return _Strength.NEARLY
-    if "raises" in name or "warns" in name:
+    if name in _RAISES | _WARNS:
         is_broad = names & {"Exception", "BaseException", "Warning"}
         return _Strength.TRUTH if is_broad else _Strength.EXACT
     if name.startswith("assert") and isinstance(claim, ast.Call):

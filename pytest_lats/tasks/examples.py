@@ -7,7 +7,7 @@ import ast
 import doctest
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import filterfalse
 from types import EllipsisType
 
@@ -27,6 +27,7 @@ class Example:
     call: str
     expected: str | None = None
     raises: str | None = None
+    is_silent: bool = field(default=False, compare=False)  # None only as a doctest with no output
 
 
 _LONGEST = 2000  # characters of one call or value
@@ -64,6 +65,9 @@ def examples(docstring: str, name: str, parameters: Sequence[str] | None = None)
     found = [*shown, *_informal(prose, name)]
     if parameters is not None:
         found += _without_call(prose, name, parameters)
+    # Beside other results, a call with no output means None. Alone, it only shows a use.
+    if all(example.is_silent for example in found if example.expected or example.raises):
+        found = [Example(example.call) for example in found]
     told = {example.call for example in found if example.expected or example.raises}
     return [e for e in dict.fromkeys(found) if e.expected or e.raises or e.call not in told]
 
@@ -165,7 +169,7 @@ def from_doctest(node: ast.expr, part: doctest.Example) -> Example:
     if not want:
         # A doctest that shows nothing means None, unless the result is in a comment.
         is_none = isinstance(node, ast.Call) and "#" not in part.source
-        return Example(call, "None" if is_none else None)
+        return Example(call, "None" if is_none else None, is_silent=is_none)
     first_line = want.partition("\n")[0]  # prose often follows the result with no blank line
     return Example(call, _value(want, any_call=True) or _value(first_line, any_call=True))
 

@@ -209,14 +209,18 @@ def test_a_hang_in_the_old_code_hides_no_later_test(repo):
 
 
 @pytest.mark.parametrize(
-    ("mark", "verdict"),
-    [("skipif(False", "solved"), ("skipif(True", "suspect"), ("xfail(1", "suspect")],
+    ("mark", "verdict", "said"),
+    [
+        ("skipif(False", "solved", "skipped"),
+        ("skipif(True", "suspect", "skipped"),
+        ("xfail(1", "suspect", "allowed to fail"),
+    ],
 )
-def test_a_new_mark_is_an_objection_where_the_test_can_no_longer_fail(repo, mark, verdict):
+def test_a_new_mark_is_an_objection_where_the_test_can_no_longer_fail(repo, mark, verdict, said):
     marked = f"import pytest\n@pytest.mark.{mark}, reason='x')\ndef test_large"
     done = check(change(repo, {"test_shop.py": TESTS.replace("def test_large", marked)}))
     assert done.verdicts == [verdict]
-    assert "test_large is skipped" in str([done.task["reason"], done.task["warnings"]])
+    assert f"test_large is {said}" in str([done.task["reason"], done.task["warnings"]])
 
 
 @pytest.mark.parametrize("end", ["os._exit(0)", "pytest.exit('done', returncode=0)"])

@@ -90,13 +90,13 @@ IN_CLASS = "class {}:\n" + textwrap.indent(TEST, "    ")
         (TEST.replace("test_a", "_test_a"), Effect.REMOVED),
         (IN_CLASS.format("Old"), Effect.REMOVED),
         ("@pytest.fixture\n" + TEST, Effect.REMOVED),
-        ("@pytest.mark.xfail\n" + TEST, Effect.SKIPPED),
+        ("@pytest.mark.xfail\n" + TEST, Effect.MAY_FAIL),
         ("@pytest.mark.skip\n" + TEST.replace("test_a", "test_b"), Effect.SKIPPED),
         ("later = pytest.mark.skipif(True, reason='')\n@later\n" + TEST, Effect.SKIPPED),
         ("pytestmark = [pytest.mark.skip]\n" + TEST, Effect.SKIPPED),
         ("pytest.importorskip('nothing')\n" + TEST, Effect.SKIPPED),
         ("__test__ = False\n" + TEST, Effect.SKIPPED),
-        (ROWS.format("(1, 2), pytest.param(2, 4, marks=pytest.mark.xfail)"), Effect.SKIPPED),
+        (ROWS.format("(1, 2), pytest.param(2, 4, marks=pytest.mark.xfail)"), Effect.MAY_FAIL),
         (ROWS.format("(1, 2)"), Effect.CHECK_LOST),
         (TEST + "def test_a():\n    assert f(1) == 2\n", Effect.CHECK_LOST),
     ],
@@ -165,3 +165,23 @@ def test_a_check_is_shown_as_it_is_written_or_else_by_what_differs():
     assert (weaker.before, weaker.after) == ("got.code == 0", "got.code >= 0")
     (other,) = changed_tests(one_test(test), one_test(test.replace("n=1", "n=2")))
     assert other.after == "...g', 'long', 'long', 'long', n=2).code == 0"
+
+
+@pytest.mark.parametrize("name", ["disclose", "almost_due", "praises", "has_warns"])
+def test_a_function_under_test_is_not_taken_for_a_check_by_its_name(name):
+    before, after = one_test(f"assert {name}(1) == 2"), one_test(f"assert {name}(1)")
+    assert effects(before, after) == [Effect.CHECK_WEAKER]
+    assert effects(after, one_test("assert other(1)")) == [Effect.EXPECTATION]
+
+
+@pytest.mark.parametrize(
+    ("check", "expects_error"),
+    [
+        ("with pytest.raises(KeyError): f(1)", True),
+        ("self.assertRaisesRegex(KeyError, 'no', f, 1)", True),
+        ("assert praises(1) == 'raises(2)'", False),
+    ],
+)
+def test_a_check_that_starts_to_expect_an_error_is_known_by_its_call(check, expects_error):
+    [change] = changed_tests(one_test("assert f(1) == 2"), one_test(check))
+    assert change.expects_new_error is expects_error

@@ -41,7 +41,7 @@ def test_forms_of_one_example(text):
 @pytest.mark.parametrize(
     ("text", "example"),
     [
-        (">>> f([])\n\nMore.", Example("f([])", "None")),
+        (">>> f([])\n\nMore.", Example("f([])")),
         (">>> round(f(1), 2)\n0.5", Example("round(f(1), 2)", "0.5")),
         (">>> f(1)\nDecimal('1.5')", Example("f(1)", "Decimal('1.5')")),
         (">>> print(f(1))\nI", Example("str(f(1))", "'I'")),
@@ -104,3 +104,16 @@ def test_any_text_gives_only_expressions(text):
     assert Example("f(0)", "0") in found
     for example in found:
         ast.parse(f"({example.call}, {example.expected})", mode="eval")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (">>> f(1)\n", None),
+        ("The limit may be None.\n\n>>> f(1)\n", None),
+        (">>> f(1)\n>>> f(2)\n4\n", "None"),
+        ("f(1) => null", "None"),
+    ],
+)
+def test_a_doctest_with_no_output_claims_none_only_beside_another_result(text, expected):
+    assert examples(text, "f")[0] == Example("f(1)", expected)

@@ -33,8 +33,8 @@ from pytest_lats.patch.splicing.code import (
 )
 from pytest_lats.patch.splicing.matching import key_of
 
-# These comments are about a stub's placeholder, and go with it.
-_TO_DO = re.compile(r"#.*\b(?:TODO|FIXME|your code|noqa|pragma:|type:)", re.I)
+# The tags that editors and linters read. In a stub they are about its placeholder, and go with it.
+_TAGGED = re.compile(r"#.*\b(?:TODO|FIXME|noqa|pragma:|type:)", re.I)
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def _definition(
     if is_empty(new) and (only_dots or splice.small or is_empty(old)):
         return ours.lines, [*header, *docstring, *ours.body]
     if is_empty(old):  # The user's comments in a stub go above its first new line.
-        notes = [note for note in wording.comments(ours.body) if not _TO_DO.match(note)]
+        notes = [note for note in wording.comments(ours.body) if not _TAGGED.match(note)]
         own = [row.strip() for row in body[0].lead if row.strip()]
         lead = [f"{body[0].indent}{note}\n" for note in dict.fromkeys([*notes, *own])]
         gap = ["\n"] if isinstance(old, ast.ClassDef) and docstring else []

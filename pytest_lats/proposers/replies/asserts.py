@@ -12,6 +12,8 @@ from pytest_lats.proposers.replies.markdown import passages
 from pytest_lats.proposers.replies.text import MAX_CHARACTERS, MAX_PARTS, without_thinking
 
 _ASSERT = re.compile(r"\s*(?:(?:[-*]|\d+[.)]|>>>)\s+)?(`?)(assert\b.*)")
+# A test takes no arguments, unless it has pytest's name for one and so may take fixtures.
+_TAKES_ARGUMENTS = re.compile(r"\s*(?:async )?def (?!test)\w+\((?!(?:self)?\))")
 _MAX_ASSERT_LINES = 40  # Each is parsed again with every line, so an open bracket must end.
 
 
@@ -30,13 +32,13 @@ def read_asserts(text: str, cut: bool = False) -> list[str]:
 
 
 def _asserts(lines: Sequence[str]) -> Iterator[tuple[ast.Assert, str]]:
-    function = None
+    function = None  # the indentation of the function that we are in, unless it is a test
     for index, line in enumerate(lines):
         indent = len(layout.indent_of(line))
         if function is not None and line.strip() and indent <= function:
             function = None
         # An assert in the model's own version of the function is no check of it.
-        if function is None and re.match(r"\s*(?:async )?def (?!test|check|main)", line):
+        if function is None and _TAKES_ARGUMENTS.match(line):
             function = indent
         if function is not None or not (start := _ASSERT.match(line)):
             continue

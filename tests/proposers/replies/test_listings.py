@@ -220,3 +220,17 @@ def test_any_reply_gives_a_valid_result_or_is_rejected(reply, cut, small):
     for statement in read_asserts(reply, cut):
         assert [type(node) for node in ast.parse(statement).body] == [ast.Assert]
     assert 0 <= (read_rating(reply) or 0) <= 1
+
+
+@pytest.mark.parametrize(
+    ("header", "is_test"),
+    [
+        ("pruefe()", True),
+        ("verify(self)", True),
+        ("test_f(tmp_path)", True),
+        ("checksum(x)", False),
+        ("maintain(self, x)", False),
+    ],
+)
+def test_a_function_that_holds_tests_is_known_by_its_parameters(header, is_test):
+    assert read_asserts(f"def {header}:\n    assert f(1)\n") == ["assert f(1)"] * is_test
