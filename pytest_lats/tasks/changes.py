@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pytest_lats.errors import LatsError
 from pytest_lats.executors.git import ask_git
+from pytest_lats.executors.private_files import looks_like_secret
 from pytest_lats.patch.unified import read_diff
 from pytest_lats.result import Checkout
 
@@ -43,8 +44,15 @@ def subjects_since(root: Path, commit: str, paths: Sequence[str]) -> list[str]:
 
 
 def diff_since(root: Path, commit: str, paths: Sequence[str]) -> str:
-    """With one line of context, for a reader."""
-    return ask_git(root, *_DIFF, "--unified=1", commit, *_only(paths)).decode(errors="replace")
+    """With one line of context, for a model to read.
+
+    A file that held a secret then is left out, since the change may be the one that took it out.
+    """
+    old = {path: ask_git(root, "cat-file", "blob", f"{commit}:./{path}") for path in paths}
+    shown = [path for path in paths if not looks_like_secret(path, old[path])]
+    if not shown:
+        return ""
+    return ask_git(root, *_DIFF, "--unified=1", commit, *_only(shown)).decode(errors="replace")
 
 
 def _only(paths: Sequence[str]) -> list[str]:

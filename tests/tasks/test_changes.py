@@ -5,7 +5,7 @@ import pytest
 from pytest_lats.errors import LatsError
 from pytest_lats.patch.patch import Patch
 from pytest_lats.result import Checkout
-from pytest_lats.tasks.changes import branch_lines, checkout, recent_lines
+from pytest_lats.tasks.changes import branch_lines, checkout, diff_since, recent_lines
 from pytest_lats.tasks.diagnosis.undoing import undone_change
 
 TEN = "".join(f"x{n} = {n}\n" for n in range(1, 11))
@@ -150,3 +150,16 @@ def test_neither_the_first_commit_nor_a_folder_with_no_git_is_undone(repo, monke
     assert warning_for(repo, b"x5 = 5\n", b"") is None
     monkeypatch.setenv("PATH", "")
     assert warning_for(repo, b"x5 = 5\n", b"") is None
+
+
+@pytest.mark.parametrize(
+    ("path", "key"), [("client.py", "ghp_" + "a1" * 18), ("secrets.py", "correct-horse")]
+)
+def test_a_diff_does_not_show_a_key_that_the_change_took_out(repo, path, key):
+    (repo / path).write_text(f"API_KEY = '{key}'\n")
+    (repo / "plain.py").write_text("A = 1\n")
+    commit(repo)
+    change(repo / path, f"'{key}'", "os.environ['API_KEY']")
+    change(repo / "plain.py", "1", "2")
+    shown = diff_since(repo, "HEAD", [path, "plain.py"])
+    assert (key in shown, "+A = 2" in shown) == (False, True)
