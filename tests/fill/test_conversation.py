@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tests.support.projects import block, fill, run_pytest, write
+from tests.support.projects import block, fenced, fill, run_pytest, write
 from tests.support.server import ScriptedServer
 
 QUICK = ("--lats-no-edits", "--lats-no-challenge", "--lats-apply")
@@ -120,3 +120,21 @@ def test_the_hook_gets_the_conversation_as_one_text(tmp_path):
     """
     done = run_pytest(write(tmp_path, FILES | {"conftest.py": conftest}), "--lats-fill", *QUICK)
     assert (done.verdicts, len(done.task["nodes"])) == (["solved"], 3), done.output
+
+
+def test_a_malformed_request_is_answered_and_loses_no_edit_beside_it(tmp_path):
+    malformed = "VALUE: n in fee\n"
+    with ScriptedServer([malformed, returning("n", "n + n") + malformed]) as server:
+        done = fill(write(tmp_path, FILES), server, "--lats-strategy=greedy", *QUICK)
+    assert done.verdicts == ["solved"]
+    assert "Write `VALUE: PATH:LINE EXPRESSION`" in conversations(server)[-1][-1]
+
+
+def test_what_stood_for_a_secret_in_the_prompt_is_never_written_over_it(tmp_path):
+    source = SOURCE.replace("    if n", "    token = 'local-dev-token'\n    if n")
+    copied = source.replace("local-dev-token", "[redacted]").replace("return n", "return n + n")
+    with ScriptedServer([fenced(copied), returning("n", "n + n")]) as server:
+        folder = write(tmp_path, FILES | {"m.py": source})
+        fill(folder, server, *QUICK, SHOP_TOKEN="local-dev-token")
+    assert "token = '[redacted]'" in conversations(server)[0][0]
+    assert (tmp_path / "m.py").read_text() == source.replace("return n", "return n + n")

@@ -24,8 +24,14 @@ from pytest_lats.proposers.model.questions import (
     ask_within_window,
     patch_in,
 )
-from pytest_lats.proposers.model.reading import Reader, Reading, ReadRequest
-from pytest_lats.proposers.replies import Contradiction, NoEdit, read_intent, read_requests
+from pytest_lats.proposers.model.reading import Reader, Reading
+from pytest_lats.proposers.replies import (
+    Contradiction,
+    NoEdit,
+    ReadRequest,
+    read_intent,
+    read_requests,
+)
 from pytest_lats.redact import redact
 from pytest_lats.result import Origin
 
@@ -74,7 +80,7 @@ class Conversations:
             is_replayed = is_replayed and reply.cached
             answer = Answer(question, is_replayed=is_replayed)
             intended = read_intent(reply.text) if question.feedback.may_be_intended else ""
-            requests = [each for each in _requests_in(reply.text) if each not in readings]
+            requests = [each for each in read_requests(reply.text) if each not in readings]
             try:
                 patch = self._patch(reply, origin, question, intended)
             except Contradiction as claim:
@@ -108,7 +114,7 @@ class Conversations:
         if after and after.turns and not is_long(after.turns):
             return after.turns, prompts.refused(after.why), list(after.answered)
         # Requests that came beside the node's edits are answered as the code now stands.
-        requests = _requests_in(view.turns[-1].reply) if view.turns else []
+        requests = read_requests(view.turns[-1].reply) if view.turns else []
         turns = () if is_long(view.turns) else view.turns
         if turns:
             message = self.messages.what_happened(view, question.feedback)
@@ -179,7 +185,3 @@ class Conversations:
         if left:
             answers.append(Reading(left[0], prompts.too_many_requests(_REQUESTS_A_ROUND)))
         return answers
-
-
-def _requests_in(reply: str) -> list[ReadRequest]:
-    return list(dict.fromkeys(read_requests(reply)))

@@ -10,9 +10,9 @@ from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.patch.target import Target
 from pytest_lats.patch.touched import changes_nothing, touched_existing
 from pytest_lats.proposers.candidate import Candidate
-from pytest_lats.proposers.model.reading import ReadRequest
 from pytest_lats.proposers.model.view import Place, View
-from pytest_lats.proposers.replies import read_patch
+from pytest_lats.proposers.replies import ReadRequest, read_patch
+from pytest_lats.redact import HIDDEN, redact
 from pytest_lats.tasks.access import Access
 
 # A model may repeat itself once by chance. One that does so twice has no other answer.
@@ -98,6 +98,7 @@ def patch_in(
         check_path=access.check_edit,
         small=small,
     )
+    _refuse_copied_redaction(view.sources.files, step)
     patch = view.patch.then(step).against(start)
     if changes_nothing(start, patch):
         raise Rejected("It gave the starting code back unchanged.")
@@ -106,3 +107,14 @@ def patch_in(
             named = ", ".join(map(str, access.named))
             raise Rejected(f"It changes {target}, but --lats-target names only {named}.")
     return patch
+
+
+def _refuse_copied_redaction(shown: Files, step: Patch) -> None:
+    """A model that copies code as the prompt showed it would write over a secret in that code."""
+    for path, data in step.files.items():
+        old, new = (each.decode(errors="replace") for each in (shown.get(path, b""), data))
+        if new.count(HIDDEN) > old.count(HIDDEN) and redact(old) != old:
+            raise Rejected(
+                f"`{HIDDEN}` stands for a secret in {path}, and must not be written there. "
+                "Send SEARCH/REPLACE blocks that leave those lines out."
+            )

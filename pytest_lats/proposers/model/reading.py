@@ -15,13 +15,12 @@ from pytest_lats.patch.target import Target
 from pytest_lats.probes.watch_value import ValueSeen, WatchValue, check_expression
 from pytest_lats.proposers.model import spans
 from pytest_lats.proposers.model.view import View
-from pytest_lats.proposers.replies import Grep, Read, Value
+from pytest_lats.proposers.replies import Grep, Read, ReadRequest, Value
 from pytest_lats.redact import redact
 from pytest_lats.tasks.access import Access
 from pytest_lats.tasks.libraries import library_file
 from pytest_lats.worker.outcomes import Run
 
-ReadRequest = Read | Grep | Value
 Watch = Callable[[View, WatchValue], Run]  # runs a view's failing tests with a probe
 
 _MAX_LINES, _MAX_CHARACTERS = 400, 16_000  # of one answer
@@ -47,8 +46,10 @@ class Reader:
                 text = self._read(request, view)
             elif isinstance(request, Grep):
                 text = self._grep(request, view)
-            else:
+            elif isinstance(request, Value):
                 text = self._value(request, view)
+            else:
+                text = request.answer
         except Rejected as refusal:
             text = str(refusal)
         if len(text) > _MAX_CHARACTERS:

@@ -14,7 +14,14 @@ a reader raises Rejected, whose text is the model's next turn and says what to s
 from pytest_lats.proposers.replies.asserts import read_asserts
 from pytest_lats.proposers.replies.patches import Contradiction, NoEdit, read_patch
 from pytest_lats.proposers.replies.ratings import read_rating
-from pytest_lats.proposers.replies.requests import Grep, Read, Value, read_intent, read_requests
+from pytest_lats.proposers.replies.requests import (
+    Grep,
+    Read,
+    ReadRequest,
+    Value,
+    read_intent,
+    read_requests,
+)
 from pytest_lats.proposers.replies.text import MAX_CHARACTERS, without_thinking
 
 __all__ = [
@@ -23,6 +30,7 @@ __all__ = [
     "Grep",
     "NoEdit",
     "Read",
+    "ReadRequest",
     "Value",
     "read_asserts",
     "read_intent",

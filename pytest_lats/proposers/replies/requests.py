@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from pytest_lats.errors import Rejected
 from pytest_lats.proposers.replies.markdown import Command, parts
 from pytest_lats.proposers.replies.text import MAX_CHARACTERS, without_thinking
 
@@ -49,8 +48,25 @@ class Value:
         return f"VALUE: {self.path}:{self.line} {self.expression}"
 
 
-def read_requests(text: str) -> list[Read | Grep | Value]:
-    """The distinct requests of a reply, in order. Raises Rejected if one is malformed."""
+@dataclass(frozen=True)
+class Malformed:
+    """It is answered with the right form, and costs the rest of the reply nothing."""
+
+    command: Command
+
+    @property
+    def answer(self) -> str:
+        return f"That is no request. Write {_FORMS[self.command.kind]}."
+
+    def __str__(self) -> str:
+        return str(self.command)
+
+
+ReadRequest = Read | Grep | Value | Malformed
+
+
+def read_requests(text: str) -> list[ReadRequest]:
+    """The distinct requests of a reply, in order."""
     return list(dict.fromkeys(_request(each) for each in _commands(text) if each.kind in _FORMS))
 
 
@@ -64,9 +80,9 @@ def _commands(text: str) -> list[Command]:
     return [part for part in found if isinstance(part, Command)]
 
 
-def _request(command: Command) -> Read | Grep | Value:
+def _request(command: Command) -> ReadRequest:
     argument = command.argument
-    request: Read | Grep | Value | None = None
+    request: ReadRequest | None = None
     if command.kind == "VALUE":
         if (at := _AT_LINE.fullmatch(argument)) and int(at[2]):
             request = Value(_path(at[1]), int(at[2]), at[3].partition("  #")[0].strip("` "))
@@ -75,9 +91,7 @@ def _request(command: Command) -> Read | Grep | Value:
             request = Grep(argument)
         else:
             request = _read(re.split(r" +(?:#|\(|--? |\u2014)", argument)[0].rstrip(".,;"))
-    if not request:
-        raise Rejected(f"`{command}` is no request. Write {_FORMS[command.kind]}.")
-    return request
+    return request or Malformed(command)
 
 
 def _unquoted(argument: str) -> str:

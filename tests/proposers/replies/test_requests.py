@@ -1,10 +1,7 @@
-from contextlib import suppress
-
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from pytest_lats.errors import Rejected
 from pytest_lats.proposers.replies import Grep, NoEdit, Read, Value, read_intent, read_requests
 from tests.support.replies import edited
 
@@ -61,8 +58,9 @@ def test_a_line_of_code_or_prose_is_no_request(reply):
     "line", ["READ:", "READ: a.py::", "READ: a.py:9-3", "GREP: ", "VALUE: a.py x", "VALUE: a.py:3"]
 )
 def test_a_malformed_request_is_shown_its_form(line):
-    with pytest.raises(Rejected, match=f"is no request. Write `{line[:4]}"):
-        read_requests(f"READ: b.py\n{line}")
+    sound, malformed = read_requests(f"READ: b.py\n{line}")
+    assert sound == Read("b.py")
+    assert f"is no request. Write `{line[:4]}" in malformed.answer
 
 
 def test_edits_requests_and_an_intent_share_a_reply():
@@ -80,6 +78,5 @@ PARTS = ["READ:", "GREP:", "VALUE:", " ", "a.py", ":", "1", "-", "`", "*", "\n",
 @seed(8)
 @settings(database=None, deadline=None, max_examples=200)
 @given(st.lists(st.sampled_from(PARTS), max_size=10).map("".join))
-def test_any_text_gives_requests_of_one_line_or_is_rejected(text):
-    with suppress(Rejected):
-        assert all("\n" not in str(request) for request in read_requests(text))
+def test_any_text_gives_requests_of_one_line(text):
+    assert all("\n" not in str(request) for request in read_requests(text))
