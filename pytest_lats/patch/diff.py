@@ -41,11 +41,16 @@ def diff(before: Files, after: Files, root: Path | None = None) -> str:
     return "".join(map(str, files + with_header))
 
 
-def patched(before: Files, diff: str) -> dict[str, bytes]:
-    """The files that a patch from ``diff`` changes. Raises LatsError if it does not fit."""
+def patched(before: Files, diff: str, root: Path | None = None) -> dict[str, bytes]:
+    """The files that a patch changes, given the ``root`` that ``diff`` was given to make it.
+
+    Raises LatsError if it does not fit.
+    """
     after: dict[str, bytes] = {}
     for file in read_diff(diff):
-        path = file.old_path or file.new_path
+        top = _from_top(root) if file.is_move or not file.hunks else ""  # it has git's header
+        new_path = file.new_path.removeprefix(top)
+        path = file.old_path.removeprefix(top) or new_path
         misfit = LatsError(f"The patch does not fit {path} as it is now; search again.")
         if (file.old_name is None) == (path in before):
             raise misfit
@@ -56,10 +61,10 @@ def patched(before: Files, diff: str) -> dict[str, bytes]:
                 raise misfit
             result += [*lines[done:start], *hunk.new]
             done = end
-        if path != file.new_path:
-            after[path] = Deleted(file.new_path)
-        if file.new_path:
-            after[file.new_path] = "".join(result + lines[done:]).encode("utf-8", "surrogateescape")
+        if path != new_path:
+            after[path] = Deleted(new_path)
+        if new_path:
+            after[new_path] = "".join(result + lines[done:]).encode("utf-8", "surrogateescape")
     return after
 
 

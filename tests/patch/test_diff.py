@@ -62,6 +62,7 @@ def test_git_deletes_and_moves_files(tmp_path, repository, folder):
     before, after = ({folder + path: side[path] for path in side} for side in (before, after))
     check_applies(tmp_path / "lib", before, after)
     assert patched(before, diff(before, after))[f"{folder}moved"].moved_to == f"{folder}m"
+    assert patched(before, diff(before, after, tmp_path / "lib"), tmp_path / "lib") == after
 
 
 def test_git_creates_an_empty_file(tmp_path):
