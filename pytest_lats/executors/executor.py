@@ -3,13 +3,21 @@
 from concurrent.futures import Future
 from typing import Protocol
 
-from pytest_lats.errors import LatsError
+from pytest_lats.errors import LatsError, Stop, StopReason
 from pytest_lats.worker.outcomes import Run
 from pytest_lats.worker.protocol import RunRequest
 
 
 class RunnerError(LatsError):
     """A fault of the runner's own, which must never be scored as a candidate's."""
+
+
+class Interrupted(Stop):
+    """A run was cancelled while it was under way. ``run`` is what it had done by then."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(StopReason.INTERRUPTED)
+        self.run = run
 
 
 class Executor(Protocol):

@@ -13,7 +13,8 @@ from contextlib import contextmanager
 from pytest_lats.errors import Stop, StopReason
 from pytest_lats.executors.copies.copy import Copy
 from pytest_lats.executors.copies.placement import fixed_hash_seed
-from pytest_lats.executors.process import WorkerProcess
+from pytest_lats.executors.executor import Interrupted
+from pytest_lats.executors.process import WorkerLost, WorkerProcess
 from pytest_lats.settings import Settings
 from pytest_lats.worker.messages import Confinement, Ready, Start
 from pytest_lats.worker.outcomes import Run
@@ -82,8 +83,14 @@ class Workers:
         return was_preloading
 
     def run(self, worker: WorkerProcess, start: Start) -> Run:
-        run, modules = worker.run(start)
-        self.raise_if_cancelled()
+        try:
+            run, modules = worker.run(start)
+        except WorkerLost as lost:
+            if self.is_cancelled and lost.run:  # a cancelled worker looks like a lost one
+                raise Interrupted(lost.run) from None
+            raise
+        if self.is_cancelled:
+            raise Interrupted(run)
         self._modules.update(dict.fromkeys(modules))
         return run
 

@@ -7,6 +7,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,7 +49,8 @@ class Display:
         return self._reporter is None
 
     def say(self, message: str) -> None:
-        self.show(lines.prose(f"lats: {message}", hang=6))
+        with _even_if_nobody_reads():
+            self.show(lines.prose(f"lats: {message}", hang=6))
 
     def show(self, shown: Iterable[Line]) -> None:
         """Print lines above the live line."""
@@ -59,7 +61,7 @@ class Display:
                 self._draw()
 
     def progress(self, progress: Progress) -> None:
-        with self._lock:
+        with self._lock, _even_if_nobody_reads():
             before, self._latest = self._latest, (progress, time.monotonic())
             if before is None and self._reporter:
                 self._ended = threading.Event()
@@ -117,7 +119,7 @@ class Display:
 
     def _tick(self, ended: threading.Event) -> None:
         while not ended.wait(_TICK):
-            with self._lock:
+            with self._lock, _even_if_nobody_reads():
                 if self._live or time.monotonic() - self._logged >= _HEARTBEAT:
                     self._draw()
 
@@ -158,6 +160,11 @@ class Display:
         if self._reporter and self._drawn:
             self._reporter.write_raw(_ERASE, flush=True)
             self._drawn = False
+
+
+def _even_if_nobody_reads() -> AbstractContextManager[None]:
+    """Ctrl-C also ends a `tee`, and a terminal may close. The job still has its work to save."""
+    return suppress(OSError)
 
 
 def plain(text: str) -> str:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 
+from pytest_lats.errors import Stop, StopReason
 from pytest_lats.llm.budget import Budget
 from pytest_lats.patch.definitions import Definition
 from pytest_lats.patch.patch import Files
@@ -73,6 +74,7 @@ class Measurements:
         self.kills: dict[str, set[int]] = defaultdict(set)  # by a case's key
         self.possible_bugs: dict[str, PossibleBug] = {}
         self.reasons: dict[str, str] = {}  # why a subject has no case
+        self.latest: list[Case] = []  # what the last search found, replayed if it got that far
         self._confirmed: set[str] = set()  # the goals that examples which hold have reached
         self._goals_by_line: dict[int, set[str]] = defaultdict(set)
 
@@ -147,7 +149,7 @@ class Measurements:
         probes = (replace(probe, orders=orders, seconds=seconds) for orders in shares)
         found: dict[str, Case] = {}
         doubted = []
-        for run in self.prober.run(probes, seconds, stranger=True):
+        for run in self.prober.run(probes, seconds, stranger=True, may_be_cut=True):
             for case in run.events_of(Case):
                 # Of two that are the same, a docstring's stays, or else a typical use.
                 twin = found.get(case.key)
@@ -156,8 +158,15 @@ class Measurements:
                     found[case.key] = case
             doubted += run.events_of(PossibleBug)
             self.reasons |= {each.subject: redact(each.reason) for each in run.events_of(NoCase)}
-        cases = self._steady(list(found.values()), doubted, budget)
+        self.latest = list(found.values())
+        if self.prober.local.is_cancelled:
+            raise Stop(StopReason.INTERRUPTED)
+        cases = self._steady(self.latest, doubted, budget)
         self._confirmed.update(*(case.covers for case in cases if case.documented))
+        self.latest = cases
+        return self.without_bugs(cases)
+
+    def without_bugs(self, cases: Iterable[Case]) -> list[Case]:
         return [case for case in cases if case.documented or not self.runs_into_a_bug(case.covers)]
 
     def _steady(self, cases: list[Case], doubted: list[PossibleBug], budget: Budget) -> list[Case]:

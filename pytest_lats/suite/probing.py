@@ -6,16 +6,17 @@ decoys for the user's private values. It is kept only if it holds for the user t
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from pytest_lats.executors.executor import Executor
+from pytest_lats.errors import Stop, StopReason
+from pytest_lats.executors.executor import Executor, Interrupted
 from pytest_lats.executors.local import LocalExecutor
 from pytest_lats.patch.patch import Files
 from pytest_lats.probes.suite.cases import Case, ModuleAddress
 from pytest_lats.probes.suite.replay import Replay, Replayed
-from pytest_lats.worker.outcomes import Run
+from pytest_lats.worker.outcomes import Ending, Run
 from pytest_lats.worker.protocol import Probe, RunRequest, Selection
 
 T = TypeVar("T")
@@ -37,12 +38,17 @@ class Prober:
         files: Files | None = None,
         *,
         stranger: bool = False,
+        may_be_cut: bool = False,
     ) -> list[Run]:
-        """``seconds`` is what each probe was told that it has."""
+        """``seconds`` is what each probe was told that it has.
+
+        With ``may_be_cut``, an interrupt raises nothing, and each run has what it had done by then.
+        """
         request = RunRequest(files or {}, tests, seconds + _GRACE, stranger=stranger)
         futures = [self.executor.submit(replace(request, probe=probe)) for probe in probes]
+        result = _even_if_interrupted if may_be_cut else Future.result
         try:
-            return [future.result() for future in futures]
+            return list(map(result, futures))
         finally:
             for future in futures:
                 future.cancel()
@@ -89,3 +95,14 @@ class Prober:
         return self.local.verify(
             files, tests, timeout=seconds + _GRACE, env=env, probe=probe, stranger=seed % 2 == 0
         )
+
+
+def _even_if_interrupted(future: Future[Run]) -> Run:
+    try:
+        return future.result()
+    except Interrupted as stop:
+        return stop.run
+    except Stop as stop:
+        if stop.reason is not StopReason.INTERRUPTED:
+            raise
+        return Run(Ending.CRASHED)  # it had not begun

@@ -11,8 +11,7 @@ Every case that is found joins one pool, from which each round chooses anew.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_lats.errors import Stop, StopReason
-from pytest_lats.executors.executor import RunnerError
+from pytest_lats.errors import Stop, StopReason, explain_fault
 from pytest_lats.job import Context
 from pytest_lats.llm.budget import Budget
 from pytest_lats.llm.model import Model
@@ -24,7 +23,7 @@ from pytest_lats.result import NodeResult, Origin, Progress
 from pytest_lats.suite.choose import choose_suite, cost
 from pytest_lats.suite.conversation import MOST_REQUESTS, Conversation
 from pytest_lats.suite.documented import documented
-from pytest_lats.suite.measurements import SuiteScore
+from pytest_lats.suite.measurements import SuiteScore, Unusable
 from pytest_lats.suite.module_suite import ModuleSuite
 from pytest_lats.suite.suggest import suggested_inputs
 from pytest_lats.suite.summary import gaps
@@ -56,11 +55,24 @@ class Rounds:
             suite.stop = self._run()
         except Stop as stop:
             suite.stop = stop.reason
-        except RunnerError as error:
+        except Exception as error:  # whatever it is, it must not cost the tests that are there
             if not suite.has_tests:
                 raise
             suite.stop = StopReason.RUNNER_ERROR
-            suite.notes.append(f"The search ended early: {error}")
+            why = error if isinstance(error, Unusable) else explain_fault(error)
+            suite.notes.append(f"The search ended early: {why}")
+        if suite.stop is StopReason.INTERRUPTED:
+            self._keep_latest_cases()
+
+    def _keep_latest_cases(self) -> None:
+        """Nothing can be run any more to choose among them, so all stay.
+
+        For the same reason the suite cannot be verified, and is saved only as `partial`.
+        """
+        suite, measured = self._suite, self._measured
+        if found := self._new_among(measured.without_bugs(measured.latest)):
+            suite.cases = [*suite.cases, *found]
+            self._note(Origin.SEARCH)
 
     def _run(self) -> StopReason:
         measured, model, budget = self._measured, self._context.model, self._budget
@@ -186,9 +198,7 @@ class Rounds:
 
     def _add(self, origin: Origin, found: Sequence[Case]) -> None:
         suite, measured = self._suite, self._measured
-        names = names_in(suite.file_with(suite.written))
-        found = [case for case in found if case.key not in self._pool]
-        found = [c for c in found if can_import(c.imports, names) and self._agrees_with_pool(c)]
+        found = self._new_among(found)
         if not found:
             return
         # Only a mutant's first few killers are noted, so the likeliest to be chosen go first.
@@ -198,6 +208,12 @@ class Rounds:
         pool = list(self._pool.values())
         suite.cases = choose_suite(measured, suite.written, pool, set(self._untested))
         self._note(origin)
+
+    def _new_among(self, found: Sequence[Case]) -> list[Case]:
+        """Those that are not in the pool, and whose imports can stand in the test file."""
+        names = names_in(self._suite.file_with(self._suite.written))
+        new = (case for case in found if case.key not in self._pool)
+        return [c for c in new if can_import(c.imports, names) and self._agrees_with_pool(c)]
 
     def _agrees_with_pool(self, case: Case) -> bool:
         """Whether its imports agree with the others': two classes may both be called Path."""

@@ -14,42 +14,58 @@ from pytest_lats.worker import wire
 Emit = Callable[[Any], None]
 
 
-def forked(work: Callable[[Emit], None], seconds: float) -> tuple[list[Any], bool]:
-    """As ``apart``, for events that are our own messages and not plain JSON."""
+def forked(
+    work: Callable[[Emit], None], seconds: float, on_event: Emit = lambda _: None
+) -> tuple[list[Any], bool]:
+    """As ``apart``, for events that are our own messages and not plain JSON.
+
+    ``on_event`` gets each as it comes, so that it is not lost if this process is ended too.
+    """
+    events = []
 
     def encoded(send: Emit) -> None:
         work(lambda event: send(wire.encode(event).decode()))
 
-    lines, finished = apart(encoded, seconds + 1, time.time() + seconds)
-    return [wire.decode(line.encode()) for line in lines], finished
+    def decode(line: str) -> None:
+        events.append(wire.decode(line.encode()))
+        on_event(events[-1])
+
+    return events, _stream(encoded, seconds + 1, time.time() + seconds, decode)
 
 
 def apart(work: Callable[[Emit], None], cpu: float, deadline: float) -> tuple[list[Any], bool]:
     """What ``work`` emitted, and whether it finished within ``cpu`` seconds and the deadline."""
     events: list[Any] = []
+    return events, _stream(work, cpu, deadline, events.append)
+
+
+def _stream(work: Callable[[Emit], None], cpu: float, deadline: float, on_event: Emit) -> bool:
+    """Hand on each event as it comes. Returns whether ``work`` finished."""
     if not hasattr(os, "fork"):
-        work(events.append)
-        return events, True
+        work(on_event)
+        return True
     reader, writer = os.pipe()
     if not (child := os.fork()):
         os.close(reader)
         _work(work, writer, cpu)
     os.close(writer)
-    data = b""
+    rest = b""
     try:
-        while not data.endswith(b"end\n"):
+        while True:
             ready, _, _ = select.select([reader], [], [], max(0, deadline - time.time()))
             if not ready or not (chunk := os.read(reader, 1 << 16)):
-                break
-            data += chunk
+                return False
+            *lines, rest = (rest + chunk).split(b"\n")
+            for line in lines:
+                if line == b"end":
+                    return True
+                if line.startswith(b"fault "):
+                    raise RuntimeError(json.loads(line.removeprefix(b"fault ")))
+                on_event(json.loads(line))
     finally:
         os.close(reader)
         os.kill(child, signal.SIGKILL)
         os.waitpid(child, 0)
-    lines = data.split(b"\n")[:-1]
-    if lines and lines[-1].startswith(b"fault "):
-        raise RuntimeError(json.loads(lines[-1].removeprefix(b"fault ")))
-    return [json.loads(line) for line in lines if line != b"end"], lines[-1:] == [b"end"]
 
 
 def _work(work: Callable[[Emit], None], writer: int, cpu: float) -> None:

@@ -52,5 +52,12 @@ def findings(code: str) -> list[str]:
 @functools.lru_cache(100)  # a suite's file is made again for each step of the work
 def _ruff(code: str, *arguments: str) -> str:
     command = [find_ruff_bin(), *arguments, "--isolated", "--no-cache", "-"]
-    done = subprocess.run(command, input=code.encode(), capture_output=True, check=True, env={})
+    done = subprocess.run(
+        command,
+        input=code.encode(),
+        capture_output=True,
+        check=True,
+        env={},
+        start_new_session=True,  # or Ctrl-C would end it, and with it the suite
+    )
     return done.stdout.decode()

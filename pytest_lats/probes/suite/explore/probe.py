@@ -58,13 +58,15 @@ class Explore:
         deadline = Deadline(self.seconds)
         module = ModuleUnderTest(root, self.address)
         meter, log = Meter(module.filename), ComparisonLog(module.filename)
+
+        def pass_on(event: object) -> None:
+            if not isinstance(event, Turn):
+                emit(event)
+
         left = self
         while left.orders and not deadline.has_passed:
             work = functools.partial(left._explore, module, meter, log, deadline)
-            events, finished = forked(work, deadline.left + _GRACE)
-            for event in events:
-                if not isinstance(event, Turn):
-                    emit(event)
+            events, finished = forked(work, deadline.left + _GRACE, pass_on)
             if finished:
                 return
             turns = [event.subject for event in events if isinstance(event, Turn)]
