@@ -16,7 +16,7 @@ from pytest_lats.fill.judges.tested import cannot_guard
 from pytest_lats.fill.ledger import Ledger
 from pytest_lats.fill.notes import Notes
 from pytest_lats.fill.patience import GaveWay, Patience
-from pytest_lats.fill.resume import resume
+from pytest_lats.fill.resume import EarlierPatch, resume
 from pytest_lats.fill.solve import Solution, solve
 from pytest_lats.fill.survey import (
     planner_for,
@@ -31,7 +31,7 @@ from pytest_lats.judge.reward import passes
 from pytest_lats.judge.verify import Gate
 from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
-from pytest_lats.result import Result, TaskKind, TaskResult
+from pytest_lats.result import TaskKind, TaskResult
 from pytest_lats.tasks.diagnosis.run import diagnose
 from pytest_lats.tasks.outdated import STAY_CLOSED
 from pytest_lats.tasks.planner import Planner
@@ -49,12 +49,12 @@ class Fill:
         context: Context,
         first: FirstRun,
         named: Sequence[Target],
-        to_resume: Result | None,
+        to_resume: EarlierPatch | None,
         order: Mapping[str, int],
     ) -> None:
         """``order`` puts first what the last run did not reach."""
         self.context, self._first, self._named = context, first, named
-        self.to_resume = to_resume  # an earlier run, until this one has got as far as resuming it
+        self.to_resume = to_resume  # until this run has got as far as resuming it
         self.offered: dict[str, bytes] = {}  # model-written test files
         self.error: str | None = None
         self.gate: Gate | None = None
@@ -90,7 +90,6 @@ class Fill:
         try:
             if self._first.failed:
                 self._take_failing_tests()
-            self.to_resume = None
             self._take_untested_stubs()
         except Stop as stop:
             self._list_not_reached(stop.reason)

@@ -41,7 +41,8 @@ def _exact(diff: str) -> str:
 
 def _exact_diffs(task: TaskResult) -> TaskResult:
     alternatives = tuple(filter(_exact, task.alternatives))
-    return replace(task, diff=_exact(task.diff), alternatives=alternatives)
+    question = task.question and replace(task.question, other_diff=_exact(task.question.other_diff))
+    return replace(task, diff=_exact(task.diff), alternatives=alternatives, question=question)
 
 
 def with_texts(value: Any, mask: Callable[[str], str]) -> Any:

@@ -20,9 +20,10 @@ from pytest_lats.errors import LatsError, SettingsError, explain_fault
 from pytest_lats.patch.apply import write_atomically
 from pytest_lats.report import wording
 from pytest_lats.report.document import to_json
-from pytest_lats.report.reading import read_report
 from pytest_lats.result import Result, TaskResult
 from pytest_lats.settings import Settings
+
+REPORT_NAME = "report.json"
 
 _FOLDER = ".lats"
 _OPENING = 4096  # bytes that tell a patch or a page from another file
@@ -107,29 +108,16 @@ def _is_ours(kind: OutputKind, path: Path) -> bool:
         return kind.recognises(file)
 
 
-def last_report(root: Path, settings: Settings) -> Result | None:
-    """The report of the run before this one, if there is one that can be read."""
-    path = settings.report or root / _FOLDER / "report.json"
-    try:
-        return read_report(path) if path.is_file() else None
-    except LatsError:
-        return None
+def own_file(root: Path, name: str) -> Path:
+    return root / _FOLDER / name
 
 
-def rerun_order(root: Path, settings: Settings) -> dict[str, int]:
-    """A sort key for each test and target of the last report. Any other name's key is 0.
-
-    What was not reached is below 0, and what was tried is above. Both keep the report's order,
-    so that reruns take every task in turn.
-    """
-    last = last_report(root, settings)
-    tasks = last.tasks if last else ()
-    order: dict[str, int] = {}
-    for place, task in enumerate(tasks):
-        key = place + 1 if wording.was_reached(task) else place - len(tasks)
-        for name in (*task.tests, *task.targets):
-            order[name] = min(key, order.get(name, key))
-    return order
+def write_output(root: Path, path: Path, text: str) -> None:
+    """Raises LatsError. git is told to ignore our own folder as soon as there is one."""
+    write_atomically(path, text.encode("utf-8", "surrogateescape"))
+    ignore = own_file(root, ".gitignore")
+    if path.parent == ignore.parent and not ignore.exists():
+        write_atomically(ignore, b"*\n")
 
 
 class Outputs:
@@ -137,7 +125,6 @@ class Outputs:
 
     def __init__(self, root: Path, settings: Settings) -> None:
         self._root, self._settings = root, settings
-        self._folder = root / _FOLDER
         self.report: Path | None = None  # where the report is, once it has been written
 
     def save_patches(self, result: Result) -> Result:
@@ -171,8 +158,9 @@ class Outputs:
             except LatsError as error:
                 result = with_error(result, str(error))
         try:
-            self._write(self._folder / "report.json", to_json(result))
-            self.report = self._folder / "report.json"
+            path = own_file(self._root, REPORT_NAME)
+            write_output(self._root, path, to_json(result))
+            self.report = path
         except LatsError as error:
             result = with_error(result, str(error))
         return result
@@ -196,8 +184,8 @@ class Outputs:
     def _save(self, name: str, diff: str) -> str:
         # Named for its contents, so that two runs at once never overwrite each other's patch.
         digest = hashlib.sha256(diff.encode("utf-8", "surrogateescape")).hexdigest()[:8]
-        path = self._folder / f"{name}-{digest}.patch"
-        self._write(path, diff)
+        path = own_file(self._root, f"{name}-{digest}.patch")
+        write_output(self._root, path, diff)
         return self._from_root(path)
 
     def _from_root(self, path: Path) -> str:
@@ -207,12 +195,7 @@ class Outputs:
 
     def _write_named(self, kind: OutputKind, path: Path, text: str) -> None:
         check_output(kind, path)  # again, as the file may have appeared during the search
-        self._write(path, text)
-
-    def _write(self, path: Path, text: str) -> None:
-        write_atomically(path, text.encode("utf-8", "surrogateescape"))
-        if path.parent == self._folder and not (self._folder / ".gitignore").exists():
-            write_atomically(self._folder / ".gitignore", b"*\n")
+        write_output(self._root, path, text)
 
 
 def with_error(result: Result, error: str) -> Result:

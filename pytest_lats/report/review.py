@@ -10,7 +10,7 @@ from pytest_lats.phrases import count
 from pytest_lats.report import lines, summary
 from pytest_lats.report.lines import Line
 from pytest_lats.report.terminal import Display, plain
-from pytest_lats.result import Question, TaskResult
+from pytest_lats.result import Question, TaskKind, TaskResult
 
 _LABELS = {"a": "[a]pply", "s": "[s]kip", "n": "[n]ext candidate", "q": "[q]uit"}
 _LABELS |= {"p": "[p]ick hunks", "1": "[1]", "2": "[2]"}
@@ -65,7 +65,8 @@ def _pick(display: Display, task: TaskResult) -> str | None:
         keys = "as"
         if len(diffs) > 1:
             keys += "n"
-        if sum(len(file.hunks) for file in read_diff(diffs[at])) > 1:
+        hunks = sum(len(file.hunks) for file in read_diff(diffs[at]))
+        if hunks > 1 and task.kind != TaskKind.SUITE:  # its two are the tests and their imports
             keys += "p"
         answer = _ask(f"{keys}q")
         if answer == "p":

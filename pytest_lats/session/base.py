@@ -5,7 +5,7 @@ import json
 import signal
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -29,6 +29,7 @@ from pytest_lats.patch.patch import Files
 from pytest_lats.phrases import some
 from pytest_lats.report import review
 from pytest_lats.report.document import to_json
+from pytest_lats.report.history import History
 from pytest_lats.report.outputs import Outputs, check_outputs, with_error
 from pytest_lats.report.terminal import Display
 from pytest_lats.result import Result
@@ -46,10 +47,11 @@ class Done:
     result: Result
     files: Files = field(default_factory=dict)  # to write
     is_clean: bool = False  # they leave nothing to do
+    may_be_written: bool = True  # otherwise they are only saved as a patch
 
 
 class Session(ABC):
-    """A plugin."""
+    """The plugin that runs one job once pytest has finished. Each job has its subclass."""
 
     _runs_tests = True  # False where pytest is only to collect them
 
@@ -60,6 +62,7 @@ class Session(ABC):
         self._root = command.root
         self._display = Display(config.pluginmanager.get_plugin("terminalreporter"))
         self._outputs = Outputs(self._root, settings)
+        self._history = History(self._root, settings)
         self._interrupted = False
         self._pytest_status = 0
         self._has_fault = False  # an exception of ours, or of a hook's
@@ -125,6 +128,7 @@ class Session(ABC):
             model_seconds=model.seconds if model else 0.0,
             git=checkout(self._root),
         )
+        self._history.make_room()
         result = self._outputs.save_reports(result)
         # Each step may fail without the other, and the report then has to say so.
         for step in (self._show, self._call_result_hook):
@@ -144,12 +148,15 @@ class Session(ABC):
                 context = self._open_context(stack, session, budget)
                 start = Snapshot(context.project)
                 done = self._run_job(context, result)
+                if self._settings.review:
+                    done = self._reviewed(done)
                 result = replace(
                     done.result,
                     confinement=context.local.confinement,
                     diff=diff(context.project.sources, done.files, self._root),
                 )
-                writes = done.files and (self._settings.apply or self._settings.review)
+                is_asked = self._settings.apply or self._settings.review
+                writes = is_asked and done.files and done.may_be_written
                 end = Snapshot(self._read_project()) if writes else None  # before our own files
                 result = self._outputs.save_patches(result)
                 if end:
@@ -159,6 +166,20 @@ class Session(ABC):
                 return replace(done, result=result)
         except BaseException as error:  # `sys.exit` and `pytest.fail` in a hook are no Exception
             return Done(with_error(result, self._explain(error)))
+
+    def _reviewed(self, done: Done) -> Done:
+        """Less what the user turns down. If the review fails, the whole patch is only saved."""
+        try:
+            with self._terminal():
+                accepted = review.choose(self._display, done.result.tasks)
+            return self._keep_only(done, accepted)
+        except BaseException as error:
+            result = with_error(done.result, self._explain(error))
+            return Done(result, done.files, may_be_written=False)
+
+    def _keep_only(self, done: Done, accepted: Mapping[int, str]) -> Done:
+        """With only these diffs, by the index of their task. For the jobs that write code."""
+        raise NotImplementedError
 
     def _refuse_if_saved_meanwhile(self, start: Snapshot, end: Snapshot, done: Done) -> None:
         saved = start.changed_sources(end)

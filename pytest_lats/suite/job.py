@@ -1,6 +1,6 @@
 """Make a suite for each module: measure its tests, search for cases that add to them, verify."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_lats.errors import LatsError, Stop, StopReason, explain_fault
@@ -35,10 +35,6 @@ class Suites:
     files: Files  # of the solved ones
     is_clean: bool  # no cap cut the work short, and not every module was skipped
     notes: tuple[str, ...] = ()
-
-    def files_of(self, tasks: Iterable[TaskResult]) -> Files:
-        paths = {task.details.get("file") for task in tasks}
-        return {path: data for path, data in self.files.items() if path in paths}
 
 
 def generate_suites(context: Context, spec: str, order: Mapping[str, int] | None = None) -> Suites:
@@ -144,7 +140,11 @@ class _Job:
         for_rounds = budget.child(seconds=budget.seconds_left - for_properties)
         Rounds(suite, context, usage, for_rounds).run()
         if has_hypothesis and suite.stop is not StopReason.INTERRUPTED:
-            suite.check_properties(max(for_properties, budget.seconds_left / 4))
+            try:
+                suite.check_properties(max(for_properties, budget.seconds_left / 4))
+            except (Stop, RunnerError) as error:  # the other tests stand
+                suite.notes.append(f"No property was checked: {error}")
+                suite.stop = error.reason if isinstance(error, Stop) else StopReason.RUNNER_ERROR
         return suite
 
     @property
@@ -172,6 +172,8 @@ class _Job:
             Verifier(context.local, context.collected, self._budget).verify(self._suites)
         except Stop as stop:
             unchecked = stop
+        except RunnerError as error:
+            unchecked = Stop(StopReason.RUNNER_ERROR, str(error))
         files = {}
         for suite in self._suites:
             file = suite.file_with(suite.tests()) if suite.has_tests else None

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 from tests.support.packages import Package
 from tests.support.projects import block, fenced, fill, processes_under, run_pytest, write
@@ -142,6 +143,33 @@ def test_a_rerun_that_ends_at_once_does_not_lose_the_earlier_patch(tmp_path):
         named = ["--lats-target=m.py::f", "--lats-target=m.py::g"]
         done = fill(tmp_path, server, "--lats-apply", *named, *QUICK, is_rerun=True)
     assert (done.status, done.verdicts, len(server.requests)) == (0, ["solved"] * 2, 1), done.output
+
+
+def test_other_jobs_in_between_do_not_lose_the_earlier_patch(tmp_path):
+    git = ["git", "-C", tmp_path, "-c", "user.name=t", "-c", "user.email=t@example.com"]
+    write(tmp_path, TWO_BUGS | {"n.py": "SIZE = 1\n", "test_n.py": "def test_n(): pass"})
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        subprocess.run([*git, *step], check=True)
+    cut_short_after_f(tmp_path)
+    for job in (["--lats-check"], ["--lats-suite=n.py"], ["--lats-fill", "test_n.py"]):
+        between = run_pytest(tmp_path, *job, "--lats-model=none", is_rerun=True)
+        assert between.report["diff"] == "", between.output
+    with ScriptedServer([MEND_G]) as server:
+        done = fill(tmp_path, server, "--lats-apply", *QUICK, is_rerun=True)
+    assert (done.status, done.verdicts, len(server.requests)) == (0, ["solved"] * 2, 1), done.output
+
+
+def test_a_move_is_resumed_below_the_top_of_the_repository(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    test = "import importlib.util\ndef test_moved(): assert importlib.util.find_spec('new')"
+    files = TWO_BUGS | {"old.py": "SIZE = 1\n", "test_m.py": TWO_BUGS["test_m.py"] + "\n" + test}
+    folder = write(tmp_path / "project", files)
+    with ScriptedServer(["MOVE: old.py new.py\n" + MEND_F, NO_CREDIT]) as server:
+        assert "rename to project/new.py" in fill(folder, server, *QUICK).report["diff"]
+    with ScriptedServer([MEND_G]) as server:
+        done = fill(folder, server, "--lats-apply", *QUICK, is_rerun=True)
+    assert (done.status, len(server.requests)) == (0, 1), done.output
+    assert [path.name for path in folder.glob("???.py")] == ["new.py"]
 
 
 def test_the_reward_hook_can_veto_the_patch_of_an_earlier_run(tmp_path):

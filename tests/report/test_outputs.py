@@ -9,10 +9,9 @@ import pytest
 from pytest_lats.errors import SettingsError
 from pytest_lats.patch.diff import diff
 from pytest_lats.patch.patch import Deleted
-from pytest_lats.report.outputs import Outputs, check_outputs, rerun_order
+from pytest_lats.report.outputs import Outputs, check_outputs
 from pytest_lats.result import Result, TaskResult, Verdict
 from pytest_lats.settings import Settings
-from tests.report.results import LATE
 from tests.support.projects import fill, snapshot, write
 
 DIFF = diff({"m.py": b"x = 1\n"}, {"m.py": b"x = 2\n"})
@@ -78,22 +77,6 @@ def test_a_path_that_cannot_be_written_is_refused(tmp_path, name):
     (tmp_path / "loop").symlink_to("loop")
     with pytest.raises(SettingsError, match="choose another path"):
         check_outputs(Settings(report=tmp_path / name))
-
-
-def test_reruns_take_every_task_in_turn(tmp_path):
-    tried = []
-    for _ in range(3):
-        order = rerun_order(tmp_path, Settings())
-        queue = sorted("abcdef", key=lambda name: order.get(name, 0))
-        tried += queue[:2]
-        tasks = [replace(TASK if name in queue[:2] else LATE, tests=(name,)) for name in queue]
-        save(tmp_path, Result("tiny", tuple(tasks)))
-    assert tried == list("abcdef")
-
-
-def test_a_damaged_report_gives_no_order(tmp_path):
-    (tmp_path / "report.json").write_text('{"tasks": [')
-    assert rerun_order(tmp_path, Settings(report=tmp_path / "report.json")) == {}
 
 
 def test_the_command_refuses_a_settings_file_before_any_test_runs(tmp_path):

@@ -11,6 +11,7 @@ import pytest
 
 from pytest_lats.patch.diff import diff, patched
 from pytest_lats.result import TaskResult, Verdict
+from tests.support.projects import block, write
 from tests.support.pseudo_terminal import pytest_in_terminal
 
 PROMPT = "[q]uit? "
@@ -106,6 +107,17 @@ def test_a_hunk_can_be_dropped(project):
     assert patched(before, accepted(project)["0"]) == {"m.py": before["m.py"] + b"y = 1\n"}
 
 
+def test_a_suite_is_taken_whole_or_not_at_all(project):
+    before = {"test_m.py": b"x = 0\n" * 20}
+    both = diff(before, {"test_m.py": b"import a\n" + before["test_m.py"] + b"y = 1\n"})
+    (project / "tasks").write_bytes(pickle.dumps([replace(FIRST, kind="suite", diff=both)]))
+    with pytest_in_terminal(project) as terminal:
+        assert "[p]ick" not in terminal.expect(PROMPT)
+        terminal.type(b"a\n")
+        terminal.finish()
+    assert accepted(project) == {"0": both}
+
+
 SIGNAL_TO_A_THREAD = """
 import signal, threading, time
 
@@ -191,6 +203,23 @@ def test_the_command_s_status_is_what_pytest_says_afterwards(buggy, answers, sta
     assert ((buggy / "m.py").read_text() == BUGS) == bool(status)
     command = [sys.executable, "-m", "pytest"]
     assert subprocess.run(command, cwd=buggy, capture_output=True).returncode == status
+
+
+def test_hunks_that_do_not_hold_cost_neither_the_verified_patch_nor_its_verdict(buggy):
+    source = "STEP = 1\n" + "\n" * 9 + "def up(x):\n    return x - STEP\n"
+    reply = block("m.py", "STEP = 1", "STEP = 2") + block("m.py", "x - STEP", "x + STEP")
+    reply = reply.replace("\nx ", "\n    return x ")
+    files = {"m.py": source, "test_m.py": "from m import up\ndef test(): assert up(1) == 3"}
+    write(buggy, files | {"conftest.py": f"def pytest_lats_propose(): return {reply!r}"})
+    with pytest_in_terminal(buggy, *REVIEW, "--lats-no-challenge") as terminal:
+        for keys in (b"p\n", b"s\n", b"a\n"):
+            terminal.expect(PROMPT)
+            terminal.type(keys)
+        assert "do not hold together" in terminal.finish()
+    report = json.loads((buggy / ".lats/report.json").read_text())
+    assert (report["applied"], (buggy / "m.py").read_text()) == (False, source)
+    assert "+STEP = 2" in report["diff"]
+    assert report["tasks"][0]["diff"] == report["diff"] == (buggy / report["patch"]).read_text()
 
 
 def test_the_command_asks_for_a_terminal_before_any_test_runs(buggy):
