@@ -76,3 +76,33 @@ def test_the_evidence_names_the_lines_that_no_test_holds(gathered):
     assert result.evidence[1] == "Not run by the test of this change: m.py:3."
     assert "Not killed: m.py:2, changed `" in result.evidence[2]
     assert "m.py:3" not in result.evidence[2]
+
+
+NESTING = """
+class Nesting:
+    def step(self, word):
+        if word == "begin":
+            return 1
+        if word == "if":
+            return 1
+        return -1
+
+def is_closed(text):
+    nesting = Nesting()
+    words = ["begin", "if", "end"] if "if" in text else []
+    return sum(nesting.step(word) for word in words) == 0
+"""
+IS_CLOSED = "def test_fails():\n    assert is_closed('drop if exists')\n"
+IF_ADDS_NOTHING = NESTING.replace('"if":\n            return 1', '"if":\n            return 0')
+
+
+def test_a_rival_differs_if_the_patched_function_does_though_no_caller_shows_it(gathered):
+    ends_two = NESTING.replace("return -1", "return -2")
+    found = gathered(IS_CLOSED, NESTING, IF_ADDS_NOTHING, rivals=[ends_two])
+    assert (decide(found).verdict, found.dispute) == ("suspect", None)
+    assert "with it `Nesting.step` returns something else inside the tests" in decide(found).reason
+
+
+def test_a_rival_is_alike_if_the_patched_function_only_runs_more_often(gathered):
+    twice = IF_ADDS_NOTHING.replace("    words =", "    nesting.step('other')\n    words =")
+    assert gathered(IS_CLOSED, NESTING, IF_ADDS_NOTHING, rivals=[twice]).open_rivalry == ""

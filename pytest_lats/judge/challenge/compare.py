@@ -74,8 +74,8 @@ def new_crashes(rows: Sequence[Row]) -> list[Row]:
 
 def disagreements(rows: Sequence[Row], rival: int, failing: Collection[str]) -> list[Row]:
     """Which error an input gets, where both programs refuse it, is no difference."""
-    if regressions([replace(row, new=row.rivals[rival]) for row in rows], failing):
-        return []  # nobody would apply it
+    if _is_unfit(rows, rival, failing):
+        return []
     found = []
     for row in simplest_first(rows):
         theirs = row.rivals[rival]
@@ -83,6 +83,18 @@ def disagreements(rows: Sequence[Row], rival: int, failing: Collection[str]) -> 
         if has_result and row.differs_from(theirs) and not row.new.is_outside_hints:
             found.append(row)
     return found
+
+
+def inner_disagreement(rows: Sequence[Row], rival: int, failing: Collection[str]) -> str:
+    """A patched function that returns something else with the rival, inside a test's call."""
+    if _is_unfit(rows, rival, failing):
+        return ""
+    for row in rows:
+        theirs = row.rivals[rival].inner
+        for (name, arguments), ours in row.new.inner.items():
+            if theirs.get((name, arguments), ours) != ours and not row.input.reads_clock:
+                return name
+    return ""
 
 
 def can_tell_apart(rows: Sequence[Row], rival: int) -> bool:
@@ -94,6 +106,11 @@ def can_tell_apart(rows: Sequence[Row], rival: int) -> bool:
     if any(row.new.returned and not row.rivals[rival].key for row in rows):
         return False
     return any(row.is_changed and (row.is_generated or row.input.is_source) for row in rows)
+
+
+def _is_unfit(rows: Sequence[Row], rival: int, failing: Collection[str]) -> bool:
+    """Nobody would apply a rival that makes a result worse."""
+    return bool(regressions([replace(row, new=row.rivals[rival]) for row in rows], failing))
 
 
 def _how_it_is_worse(row: Row, rows: Sequence[Row], mended: Sequence[Row]) -> Worse | None:

@@ -66,6 +66,12 @@ def acting_alike(challenge: Challenge) -> list[Patch]:
 
 
 def open_rivalry(challenge: Challenge, rivals: int) -> str:
+    for at in range(rivals):
+        if name := compare.inner_disagreement(challenge.rows, at, challenge.trial.failing):
+            return (
+                f"Another edit passes too, and with it `{name}` returns something else inside "
+                "the tests. A test of that function would settle it."
+            )
     if all(compare.can_tell_apart(challenge.rows, at) for at in range(rivals)):
         return ""
     return "Another edit passes too, and no generated input shows whether the two act alike."

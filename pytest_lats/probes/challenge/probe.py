@@ -39,6 +39,7 @@ class ChallengeProbe:
 
     work: Wanted | tuple[Input, ...]
     places: tuple[ChangedPlace, ...]  # of this run's own program
+    contested: tuple[ChangedPlace, ...]  # of the patch and its rivals, if it has any
     seconds: float
     seconds_for_a_test: float
     has_tests: bool
@@ -95,8 +96,8 @@ class _ChallengePlugin:
 
     def make_calls(self) -> None:
         work = self._probe.work
-        places, hints = self._probe.places, self._probe.stub_hints
-        caller = Caller(self._root, places, self._recorder.calls, hints)
+        places, contested = self._probe.places, self._probe.contested
+        caller = Caller(self._root, places, contested, self._recorder.calls, self._probe.stub_hints)
         with no_warnings():
             self._answer(self._plan(work, caller) if isinstance(work, Wanted) else work, caller)
 
