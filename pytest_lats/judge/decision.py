@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pytest_lats.judge.evidence import Dispute, Evidence
 from pytest_lats.result import Verdict
 
-# Of the patched function's mutants. On HumanEvalPack bugs with only their examples as tests, this
-# and the absence of a rival leave one wrong repair among some 30; either alone leaves five.
+# The share of the patched function's mutants that the tests must kill. On HumanEvalPack bugs with
+# only their examples as tests, this rule or the one on rivals each lets five wrong repairs through.
+# Together they let one through.
 LEAST_KILLED = 0.7
 
 

@@ -94,15 +94,15 @@ class Evidence:
 
     cheat: str = ""
     is_better: bool = True  # than the starting code
-    unverified: str = ""  # why the gate has not passed
+    unverified: str = ""  # why the gate has not passed it, which includes never having run it
     broken_promises: tuple[Objection, ...] = ()  # docstring examples and return hints
     examples: tuple[PromisedExample, ...] = ()  # those broken or of patched code, as tests
     regressions: tuple[Objection, ...] = ()  # results that change for the worse
     intended: Mapping[str, str] = field(default_factory=dict)  # a model's reasons, by topic
-    is_picked: bool = False  # from many, because it passes: a small edit or a single line
+    is_picked: bool = False  # a small edit, which was picked from many because it passes
     removed_guards: tuple[str, ...] = ()
     dispute: Dispute | None = None  # with a rival, or else with a mutant that survives
-    open_rivalry: str = ""  # why a rival is not ruled out, where no input shows a difference
+    open_rivalry: str = ""  # why a rival is not ruled out, where no call can be shown
     strength: Strength = Strength()
     is_tested: bool = True  # a test of the user's confirms it
     comparison: Comparison = Comparison()

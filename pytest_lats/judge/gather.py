@@ -35,7 +35,10 @@ def cheat_in(trial: Trial, patch: Patch) -> str:
 
 
 def gather(trial: Trial, patch: Patch, rivals: Rivals | None = None) -> Evidence:
-    """Give ``rivals``, even if there are none, for a patch that was picked for passing."""
+    """``rivals`` is None for a patch that somebody wrote, which need not be pinned.
+
+    A small edit always comes with a ``Rivals``, which is empty if no other edit passed.
+    """
     if cheat := cheat_in(trial, patch):
         return Evidence(cheat=cheat)
     evidence = replace(_from_the_source(trial, patch), is_picked=rivals is not None)
@@ -45,10 +48,10 @@ def gather(trial: Trial, patch: Patch, rivals: Rivals | None = None) -> Evidence
     evidence = _with_examples(evidence, examples)
     if evidence.broken_promises:
         return evidence
-    if trial.challenge or rivals:
-        strength = strength_of(trial, patch, whole_functions=rivals is not None)
+    if trial.challenge or evidence.is_picked:
+        strength = strength_of(trial, patch, whole_functions=evidence.is_picked)
         evidence = replace(evidence, strength=strength)
-    if rivals:
+    if rivals is not None:
         removed = tuple(removed_guards(trial.before, patch, evidence.strength.ran))
         evidence = replace(evidence, removed_guards=removed, open_rivalry=rivals.unsettled)
     return _with_challenge(evidence, trial, patch, rivals) if trial.challenge else evidence
@@ -60,7 +63,8 @@ def _with_challenge(
     others = list(rivals.patches) if rivals else []
     survivors: Sequence[Survivor] = ()
     strength = evidence.strength
-    if trial.is_users_own or (rivals and not kills_enough(strength.killed, strength.mutants)):
+    is_weakly_tested = evidence.is_picked and not kills_enough(strength.killed, strength.mutants)
+    if trial.is_users_own or is_weakly_tested:
         survivors = strength.survivors[:_MUTANTS_COMPARED]
     mutants = [each.patch for each in survivors]
     challenge = Challenge(trial, patch, [*others, *mutants]).run()

@@ -27,7 +27,7 @@ class Trial:
     failing: Sequence[str]  # the tests that the patch mends
     passing: Sequence[str] = ()  # others that reach the code
     challenge: bool = True  # whether to call the code on generated inputs
-    # The patch is the user's, who asks what its tests miss and has the last word on its docstrings.
+    # Under `--lats-check`. The user asks what the tests miss, and has the last word on docstrings.
     is_users_own: bool = False
 
     @cached_property

@@ -86,7 +86,7 @@ class TestedJudge(Judge):
         if decision.verdict.applies or decision.is_unpinned:
             verification = self._verify(patch)
             if self._join(verification.broken, nodes):
-                # If it passes them now, it met a rare flake, and goes through the gate again.
+                # They may have failed by chance, so the gate's result is not kept.
                 del self._verifications[program_key(patch)]
                 broken = verification.broken[0]
                 self.context.say(f"a candidate broke {broken}, which now joins the task.")
@@ -191,10 +191,10 @@ class TestedJudge(Judge):
                 if tests.reward(evaluator.run(patch)) < 1:
                     return Verification("It passes the tests only some of the time.")
         verification = self.gate.check(evaluator.program(patch), tests)
-        problem = verification.problem or self._unguarded(patch, verification)
+        problem = verification.problem or self._test_that_cannot_check(patch, verification)
         return replace(verification, problem=problem)
 
-    def _unguarded(self, patch: Patch, verification: Verification) -> str:
+    def _test_that_cannot_check(self, patch: Patch, verification: Verification) -> str:
         """A test that guards the patched code for the user, and cannot do so in the copy."""
         tests = [each.id for each in self.first.fails_only_in_copy(verification.selected)]
         if not tests:
