@@ -4,9 +4,11 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
+from pytest_lats.patch.definitions import definitions
 from pytest_lats.patch.files import LineEdit, SourceFile, split_lines
 from pytest_lats.patch.names import names_within
 
@@ -36,6 +38,18 @@ class Splice:
     def asked(self) -> set[str]:
         """Each part of each name in focus, such as ``Cart`` and ``total``."""
         return {part for name in self.focus for part in name.partition("#")[0].split(".")}
+
+    @cached_property
+    def documented(self) -> dict[ast.stmt, ast.stmt]:
+        """For each string that documents an attribute, in either file, the assignment above it."""
+        found: dict[ast.stmt, ast.stmt] = {}
+        for file in (self.file, self.reply):
+            for body in (file.tree.body, *(each.node.body for each in definitions(file))):
+                for pair in pairwise(body):
+                    match pair:
+                        case ast.Assign() | ast.AnnAssign(), ast.Expr(ast.Constant(str())):
+                            found[pair[1]] = pair[0]
+        return found
 
     def is_users(self, text: str) -> bool:
         """Whether some words of the file are the user's own, and not an earlier candidate's."""

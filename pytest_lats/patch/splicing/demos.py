@@ -10,7 +10,8 @@ from pytest_lats.patch.splicing.code import Splice, is_same
 from pytest_lats.patch.splicing.importing import names_used
 from pytest_lats.patch.splicing.matching import Scope, key_of
 
-_READS_COMMAND = {"argv", "stdin", "parse_args"}
+# Code under `if __name__ == "__main__"` that uses one of these is a program, and no demonstration.
+_OF_A_PROGRAM = {"argv", "stdin", "parse_args", "exit"}
 
 
 def without_demos(splice: Splice, owners: Mapping[ast.stmt, Scope]) -> list[ast.stmt]:
@@ -22,10 +23,13 @@ def without_demos(splice: Splice, owners: Mapping[ast.stmt, Scope]) -> list[ast.
     is_bare = {new: owner is splice.file.tree for new, owner in owners.items()}
     demos = [new for new in owners if is_bare[new] and _is_demo(splice, new)]
     read_by_demos = mentioned(demos)
-    kept, optional = [], []
+    kept: list[ast.stmt] = []
+    optional: list[ast.stmt] = []
     for new in reversed(list(owners)):
         names = affected(new)
         if new in demos:
+            if isinstance(new, Node):  # The edit may call it, as it would a `test_connection`.
+                optional.append(new)
             continue
         is_wanted = names & splice.asked or any(map(splice.is_imported, names))
         if is_wanted or not is_bare[new] or (key_of(new) and names & splice.defined):
@@ -71,28 +75,33 @@ def _is_demo(splice: Splice, new: ast.stmt) -> bool:
         return True
     written = {each.name: each for each in splice.reply.tree.body if isinstance(each, Function)}
     if splice.small:  # which may fill a table of its own, and nothing more
-        return bool(mentioned([new]) & (splice.asked | splice.defined)) or _shows(new)
-    if any(_shows(old) for old in body if not isinstance(old, Node) and type(old) is type(new)):
+        return bool(mentioned([new]) & (splice.asked | splice.defined)) or shows_a_result(new)
+    if any(
+        shows_a_result(old) for old in body if not isinstance(old, Node) and type(old) is type(new)
+    ):
         return False  # The file is a script, so this may be a change to it.
     match new:
         case ast.Expr(ast.Call(ast.Name(name))) if name in written:
             returns = (node for node in ast.walk(written[name]) if isinstance(node, ast.Return))
-            return _shows(written[name]) or any(each.value for each in returns)
+            return shows_a_result(written[name]) or any(each.value for each in returns)
     callees = [written[name] for name in mentioned([new]) & written.keys()]
+    if any(is_test(each) and shows_a_result(each) for each in callees):
+        return True
     attributes = {node.attr for node in walk([new, *callees]) if isinstance(node, ast.Attribute)}
-    if is_main_guard(new) and attributes & _READS_COMMAND:
+    if is_main_guard(new) and attributes & _OF_A_PROGRAM:
         return False
-    return _shows(new) and (is_main_guard(new) or not isinstance(new, ast.If | ast.Try))
+    return shows_a_result(new) and (is_main_guard(new) or not isinstance(new, ast.If | ast.Try))
 
 
-def _shows(statement: ast.stmt) -> bool:
+def shows_a_result(statement: ast.stmt) -> bool:
+    """Whether it prints or asserts."""
     asserts = any(isinstance(node, ast.Assert) for node in ast.walk(statement))
     return asserts or "print" in mentioned([statement])
 
 
 def _is_offered(new: ast.stmt) -> bool:
     """Whether a large model meant a statement to stay, even if only its demonstration reads it."""
-    return (isinstance(new, Node) and not _shows(new)) or key_of(new).isupper()
+    return (isinstance(new, Node) and not shows_a_result(new)) or key_of(new).isupper()
 
 
 def names_read(statement: ast.stmt) -> set[str]:

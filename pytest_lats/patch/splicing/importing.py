@@ -54,7 +54,8 @@ def with_imports(
             unwanted.update(namesakes)
     defined = names_within(*file.tree.body) | {each.name for each in wanted}
     wanted |= _forgotten(splice, code, used - defined)
-    return imports.with_imports(_without(file, unwanted), wanted)
+    file = imports.with_imports(_without(file, unwanted), wanted)
+    return file if splice.small else _with_comments(splice, file, statements, wanted)
 
 
 def names_used(code: str) -> set[str]:
@@ -64,6 +65,18 @@ def names_used(code: str) -> set[str]:
     quoted = walk([*exports, *type_hints([tree])])
     texts = [n.value for n in quoted if isinstance(n, ast.Constant) and isinstance(n.value, str)]
     return globals_read(code) | set(re.findall(r"\w+", " ".join(texts)))
+
+
+def _with_comments(
+    splice: Splice, file: SourceFile, statements: Sequence[ast.stmt], added: set[Import]
+) -> SourceFile:
+    """Each added import as the reply has it, if it has a comment such as one for a linter."""
+    for new in statements:
+        names, rows = set(imports_in(new)), splice.rows(new, "")
+        if names <= added and "#" in "".join(rows):
+            same = [old for old in file.tree.body if set(imports_in(old)) == names]
+            file = file.edited(replacement(file, old, rows) for old in same)
+    return file
 
 
 def _running(file: SourceFile) -> list[ast.stmt]:

@@ -37,6 +37,7 @@ DOCSTRING = "the docstring"
 
 def owner_of(splice: Splice, new: ast.stmt) -> Scope:
     """The module, or the class or function that a statement belongs in although it came bare."""
+    new = splice.documented.get(new, new)
     module, name = splice.file.tree, key_of(new).partition("@")[0]
     is_method = takes_self(new)
     if not name or (not is_method and (name in splice.defined or name in splice.focus)):
@@ -67,9 +68,9 @@ def owner_of(splice: Splice, new: ast.stmt) -> Scope:
 
 def pairs(splice: Splice, scope: Scope, theirs: Sequence[ast.stmt]) -> list[Pair]:
     """The reply's statements for one scope, in order, each with the statement that it replaces."""
-    own = _by_key(members(scope.body))
+    own = _by_key(splice, members(scope.body))
     found: dict[ast.stmt, ast.stmt | None] = {}
-    for key, versions in _by_key(theirs).items():
+    for key, versions in _by_key(splice, theirs).items():
         if not key:
             found |= {new: _unnamed_pair(splice, scope, new) for new in versions}
         elif len(versions) == len(own[key]):
@@ -109,10 +110,11 @@ def _function_key(function: Function) -> str:
     return "_@" + " ".join(map(ast.unparse, [*function.decorator_list, *hints[:1]]))
 
 
-def _by_key(statements: Iterable[ast.stmt]) -> dict[str, list[ast.stmt]]:
+def _by_key(splice: Splice, statements: Iterable[ast.stmt]) -> dict[str, list[ast.stmt]]:
     groups = defaultdict(list)
     for statement in statements:
-        groups[key_of(statement)].append(statement)
+        above = splice.documented.get(statement)
+        groups[f"{key_of(above)}@doc" if above else key_of(statement)].append(statement)
     return groups
 
 
@@ -173,6 +175,8 @@ def _unnamed_pair(splice: Splice, scope: Scope, new: ast.stmt) -> ast.stmt | Non
 
 def _counts(splice: Splice, scope: Scope, new: ast.stmt, old: ast.stmt | None) -> bool:
     """Whether a statement is an edit, and not a remark or a stand-in."""
+    if new in splice.documented:
+        return not splice.small
     if key_of(new) == DOCSTRING:
         bodies = [splice.reply.tree.body, *(each.node.body for each in definitions(splice.reply))]
         return not splice.small and any(new is body[0] for body in bodies)

@@ -21,7 +21,15 @@ def additions(splice: Splice, scope: Scope, pairs: Sequence[Pair]) -> Iterator[L
     """The edits that add to a scope each statement of ``pairs`` that replaces none."""
     lines, body = splice.file.lines, scope.body
     groups = defaultdict(list)
-    for new, slot in _slots(body, pairs).items():
+    slots = _slots(body, pairs)
+    ends = {new: body.index(old) + 1 for new, old in pairs if old in body}
+    for new, slot in slots.items():
+        # Nothing comes between an attribute and its docstring.
+        if above := splice.documented.get(new):
+            slot = ends.get(above, len(body))
+        elif slot < len(body) and body[slot] in splice.documented:
+            slot += 1
+        ends[new] = slot
         groups[slot].append(new)
     for slot, group in groups.items():
         indent = layout.indent_of(lines[body[0].lineno - 1]) if body else ""

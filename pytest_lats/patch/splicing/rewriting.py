@@ -18,6 +18,7 @@ from pytest_lats.patch.definitions import (
     code_of,
     has_docstring,
     is_empty,
+    last_name,
     parameters_of,
 )
 from pytest_lats.patch.files import LineEdit, SourceFile, split_lines
@@ -25,6 +26,7 @@ from pytest_lats.patch.layout import LogicalLine
 from pytest_lats.patch.names import takes_self
 from pytest_lats.patch.splicing import elisions, wording
 from pytest_lats.patch.splicing.code import (
+    USE_A_BLOCK,
     Splice,
     is_same,
     own_lines,
@@ -115,9 +117,11 @@ def _definition(
     header, body = _header(splice, old, ours, new), theirs.body
     # `...` for a body means that it stays. From a large model, `pass` means what it says.
     only_dots = all(isinstance(each, ast.Expr) for each in code_of(new))
-    if is_empty(new) and (only_dots or splice.small or is_empty(old)):
+    if is_empty(new) and (only_dots or splice.small):
         return ours.lines, [*header, *docstring, *ours.body]
-    if is_empty(old):  # The user's comments in a stub go above its first new line.
+    if is_empty(old) and not is_empty(
+        new
+    ):  # The user's comments in a stub go above its first new line.
         notes = [note for note in wording.comments(ours.body) if not _TAGGED.match(note)]
         own = [row.strip() for row in body[0].lead if row.strip()]
         lead = [f"{body[0].indent}{note}\n" for note in dict.fromkeys([*notes, *own])]
@@ -145,9 +149,24 @@ def _header(splice: Splice, old: Node, ours: _Parts, new: Node) -> list[LogicalL
             signature = ours.signature  # A method, written as if it stood alone.
         elif _has_hints(old) and not _has_hints(new):
             signature = LogicalLine([], split_lines(_with_hints(new, old)))
+        if not (theirs.decorators or splice.small) and (kind := _outgrown_kind(old, had, has)):
+            raise Rejected(
+                f"`{new.name}` would keep its `@{kind}`, which does not fit its new parameters. "
+                f"{USE_A_BLOCK}"
+            )
     if not theirs.decorators or (splice.small and ours.decorators):
         return [*ours.decorators, signature]
     return [*theirs.decorators, signature]
+
+
+def _outgrown_kind(old: Function, had: Sequence[str], has: Sequence[str]) -> str:
+    """A decorator of ``old`` that decides what it is passed, if the new parameters differ."""
+    for name in map(last_name, old.decorator_list):
+        if name in ("staticmethod", "classmethod") and has[:1] == ["self"] and had[:1] != ["self"]:
+            return name
+        if name in ("property", "cached_property") and len(has) > len(had):
+            return name
+    return ""
 
 
 def _has_hints(function: Function) -> bool:

@@ -24,7 +24,7 @@ class Draft:
         self.focus_paths = list(dict.fromkeys(target.path for target in focus))
         self.files = existing(shown)  # as they stand
         self.written: dict[str, bytes] = {}
-        self.latest = ""  # the path of the last edit
+        self.latest = ""  # the path of the last edit, or the one that the prose has named since
         self._check_path = check_path
 
     def __getitem__(self, path: str) -> SourceFile:

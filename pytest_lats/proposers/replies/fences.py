@@ -12,11 +12,13 @@ from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Node
 from pytest_lats.patch.files import LineEdit, SourceFile, parse
+from pytest_lats.patch.imports import imports_in
 from pytest_lats.patch.names import bound, mentioned, stored
 from pytest_lats.patch.patch import Patch
 from pytest_lats.patch.splicing import elisions
 from pytest_lats.patch.splicing.code import invalid
-from pytest_lats.patch.splicing.demos import is_test, names_read
+from pytest_lats.patch.splicing.demos import is_test, names_read, shows_a_result
+from pytest_lats.patch.splicing.matching import key_of
 from pytest_lats.patch.splicing.splice import spliced
 from pytest_lats.patch.touched import touched
 from pytest_lats.proposers.replies.draft import Draft, needs_path
@@ -115,6 +117,8 @@ class Fences:
         draft = self._draft
         names = {new.name for new in statements if isinstance(new, Node) and not is_test(new)}
         values = stored(*(new for new in statements if isinstance(new, ast.Assign | ast.AnnAssign)))
+        if not (names or draft.small):  # The variables of an example are not the project's.
+            values -= mentioned(new for new in statements if shows_a_result(new))
         fits = partial(_has_any, draft, names=names, values=values)
         asked = {
             target.path
@@ -122,8 +126,9 @@ class Fences:
             if names & {*re.split("[.#]", target.qualname)}
             or (target.name in values and not _has_any(draft, target.path, [target.name], ()))
         }
-        named = "" if draft.small else _file_named(draft, above)
-        if named and (fits(named) or (names and not asked)):
+        named = file_named(draft, above)
+        only_declares = all(imports_in(new) or key_of(new).isupper() for new in statements)
+        if named and (fits(named) or (names and not asked) or (statements and only_declares)):
             return named
         if names and self._has_changes:
             raise needs_path("may only illustrate the blocks beside it")
@@ -151,8 +156,10 @@ def _defines(passage: Passage) -> bool:
     return bool(passage.path or DEFINITION.search(passage.text))
 
 
-def _file_named(draft: Draft, prose: Passage) -> str:
-    """The one editable file that the sentence above a listing names, or else its heading."""
+def file_named(draft: Draft, prose: Passage) -> str:
+    """The one editable file that the sentence above an edit names, or else its heading."""
+    if draft.small:  # which makes names up
+        return ""
     sentence = prose.text.strip().rpartition("\n")[2][:500]
     for words in (re.findall(r"[\w./-]+\.py\b", sentence), re.findall(r".+\.py$", prose.path)):
         paths = {draft.completed(normal(word)) for word in words}

@@ -151,7 +151,9 @@ class _Scanner:
             return 0
         path = path_line(line, self._files)
         # Under a path line of its own, a fence's comments are only comments, unless they repeat it.
-        is_comment = self._is_under_path and line.startswith("#")
+        # So is a comment in Python that names another kind of file.
+        is_foreign = passage.language == "python" and not path.endswith((".py", ".pyi"))
+        is_comment = line.startswith("#") and (self._is_under_path or is_foreign)
         if not path or (is_comment and (path != passage.path or passage.lines)):
             return 0
         self._next(Passage(path, passage.fence, passage.language), is_label=True)

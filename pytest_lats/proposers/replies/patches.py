@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from pytest_lats.errors import LatsError, Rejected
 from pytest_lats.patch.files import check_compiles
@@ -10,7 +11,7 @@ from pytest_lats.patch.splicing.code import invalid
 from pytest_lats.patch.target import Target
 from pytest_lats.proposers.replies.changes import NoMatch, apply_block, apply_diff
 from pytest_lats.proposers.replies.draft import Draft
-from pytest_lats.proposers.replies.fences import Fences
+from pytest_lats.proposers.replies.fences import Fences, file_named
 from pytest_lats.proposers.replies.markdown import DEFINITION, Change, Command, Part, Passage, parts
 from pytest_lats.proposers.replies.paths import normal
 from pytest_lats.proposers.replies.text import MAX_CHARACTERS, MAX_PARTS, without_thinking
@@ -82,10 +83,12 @@ def _patch(found: Sequence[Part], draft: Draft) -> Patch:
     if len(edits) > MAX_PARTS and not draft.small:
         raise Rejected(f"The reply has over {MAX_PARTS} edits. Send fewer, larger ones.")
     fences, done = Fences(draft, found), set[object]()
-    for part in found:
+    for above, part in pairwise([Passage(), *found]):
         if isinstance(part, Passage):
             fences.add(part)
         elif isinstance(part, Change):
+            if isinstance(above, Passage) and not above.fence:
+                draft.latest = file_named(draft, above) or draft.latest
             try:
                 (apply_block if part.is_block else apply_diff)(draft, part)
             except NoMatch:
