@@ -2,7 +2,6 @@
 
 import ast
 import doctest
-import re
 from collections.abc import Iterator
 
 from pytest_lats.patch.definitions import Definition, find
@@ -44,8 +43,6 @@ def _cases(text: str, subject: Definition, *, own: bool) -> Iterator[Case]:
     name = subject.node.name
 
     def case(example: Example, setup: tuple[str, ...] = ()) -> Case:
-        if example.expected == "None" and not re.search(r"\b(none|null)\b", text, re.IGNORECASE):
-            example = Example(example.call)  # a doctest with no output often only shows the usage
         is_promise = example.expected or example.raises
         origin = Provenance.DOCSTRING if is_promise else Provenance.SHOWN
         claim = example.expected, example.raises
