@@ -2,6 +2,9 @@
 
 It is judged as soon as it is found, by the same judge as a winner but on the tests that it mends.
 So whatever ends the search, a cap or Ctrl-C, there is nothing left to verify.
+
+A small edit is never a gain. It is trusted only beside its rivals, which are the other edits that
+pass the same tests, and those are looked for only among all the tests of a task.
 """
 
 from collections.abc import Callable, Sequence
@@ -59,13 +62,13 @@ class Gains:
             return
         if len(mended) <= len(self.best.mended if self.best else ()):
             return
-        # Among many edits or a small model's tries, some gain by luck. They must end a whole task.
-        is_planned, settles_a_part = bool(state.candidate.turns), self._settles_a_part(state)
-        if not (is_planned or settles_a_part):
+        # Among a small model's many tries, some gain by luck. Such a try must end a whole task.
+        by_large_model, settles_a_part = bool(state.candidate.turns), self._settles_a_part(state)
+        if not (by_large_model or settles_a_part):
             return
         changed = touched(self.views.evaluator.start.files, state.patch)
         # Half of one function's fix is a function that is known to be wrong.
-        must_be_finished = not is_planned or (len(changed) == 1 and not settles_a_part)
+        must_be_finished = not by_large_model or (len(changed) == 1 and not settles_a_part)
         # The first trace often settles it, and a trace of this node costs several runs.
         first = self.views.planner
         known = [first.survey.outcomes[test] for test in failing if test in first.survey.outcomes]

@@ -17,7 +17,7 @@ from pytest_lats.fill.ledger import Ledger
 from pytest_lats.fill.notes import Notes
 from pytest_lats.fill.patience import GaveWay, Patience
 from pytest_lats.fill.resume import EarlierPatch, resume
-from pytest_lats.fill.solve import Solution, solve
+from pytest_lats.fill.solve import Solution, leaves_room_for_edits, solve, takes_edits
 from pytest_lats.fill.survey import (
     planner_for,
     survey_failures,
@@ -31,7 +31,7 @@ from pytest_lats.judge.reward import passes
 from pytest_lats.judge.verify import Gate
 from pytest_lats.patch.patch import Files
 from pytest_lats.patch.target import Target
-from pytest_lats.result import TaskKind, TaskResult
+from pytest_lats.result import TaskKind, TaskResult, Verdict
 from pytest_lats.tasks.diagnosis.run import diagnose
 from pytest_lats.tasks.outdated import STAY_CLOSED
 from pytest_lats.tasks.planner import Planner
@@ -197,8 +197,48 @@ class Fill:
                 self._close(fit)
             return
         self._record(task, fit, solution)
+        if parts := self._parts_to_edit(task, solution, planner):
+            self._edit_each(parts, planner)
+            if not self._still_failing(task):
+                return
         if solution.stop.reason in _FINAL:
             raise solution.stop
+
+    def _parts_to_edit(self, task: Task, solution: Solution, planner: Planner) -> list[Task]:
+        """The repairs in a task of several parts at which the model has failed."""
+        if solution.winner or not leaves_room_for_edits(solution.stop):
+            return []
+        return [part for part in task.parts if takes_edits(part, self.context, planner)]
+
+    def _edit_each(self, parts: Sequence[Task], planner: Planner) -> None:
+        """Give each part the small edits that it would have had alone. The model is not asked."""
+        assert self.gate
+        context, surveyed = self.context, self.files
+        for at, part in enumerate(parts):
+            part = replace(part, failing=self._still_failing(part))
+            if not part.failing:
+                continue
+            if surveyed is not self.files:  # an accepted edit has moved lines
+                left = [test for each in parts[at:] for test in self._still_failing(each)]
+                planner, surveyed = self._survey(left), self.files
+            waiting = len(self._backlog.tasks) + len(parts) - at - 1
+            patience = Patience(context.budget.child(), waiting)
+            try:
+                edited = solve(
+                    part, context, patience, planner, self.gate, self._first, only_edits=True
+                )
+            except Unfit:
+                continue
+            if edited.winner:
+                self._record(part, [part], edited)
+            elif edited.result.verdict is Verdict.SUSPECT:  # other misses tell nothing new
+                self._ledger.add_miss(edited.result)
+            if edited.stop.reason in _FINAL:
+                raise edited.stop
+
+    def _still_failing(self, task: Task) -> tuple[str, ...]:
+        assert self.gate
+        return tuple(test for test in task.failing if not passes(test, self.gate.selected))
 
     def _unless_skipped(self, task: Task, planner: Planner) -> Task | None:
         """The task, less any tests that fail for a reason outside the code."""
@@ -241,6 +281,7 @@ class Fill:
         solution = solve(task, context, patience, planner, self.gate, self._first, tries)
         result = solution.result
         is_untried = len(result.nodes) == 1 and not (result.screened or result.tokens)
+        is_untried &= not self._parts_to_edit(task, solution, planner)  # which need no tokens
         if self._has_searched and is_untried and solution.stop.reason in _SPENT:
             raise solution.stop
         self._has_searched = True

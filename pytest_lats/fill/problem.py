@@ -83,6 +83,7 @@ class FillProblem:
         return _Expansion(self._children(node, tries), tries.close)
 
     def evaluate(self, state: Evaluation) -> float:
+        """The stored reward: `child` has run the tests, to tell whether it got further."""
         return state.reward
 
     def reflect(self, node: Node[Evaluation]) -> str:
@@ -93,11 +94,12 @@ class FillProblem:
         self.tokens_at[node.id] = self.budget.usage.tokens
         self.show_progress(node.state if node.reward == 1 else None)
         candidate = node.state.candidate
+        if candidate.origin == Origin.EDIT:
+            # Some of hundreds gain by luck. So none is kept as a gain, or given to a model.
+            node.is_open = False
+            return False
         if self.gains:
             self.gains.consider(node)
-        if candidate.origin == Origin.EDIT:
-            node.is_open = False  # some of hundreds gain by luck, and no model is sent after those
-            return False
         if node.further or node.reward > max(each.reward for each in self.nodes[:-1]):
             self.patience.renew()
         if node.reward > self.nodes[0].reward:
@@ -107,7 +109,9 @@ class FillProblem:
             return True
         if objection := self._objection(node):
             # A large model answers it in the next turn. A small one would only repeat itself.
-            node.further = node.is_open = bool(candidate.turns)
+            can_answer = bool(candidate.turns)
+            node.is_open = can_answer
+            node.further = can_answer  # which makes it the next node to be expanded
             self.proposer.remember(f"An earlier answer passed the tests, but: {objection}")
         elif node.reward == 1:
             node.is_open = False  # it has no failure to learn from

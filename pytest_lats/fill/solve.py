@@ -35,8 +35,8 @@ from pytest_lats.tasks.planner import Planner
 from pytest_lats.tasks.task import Task
 from pytest_lats.worker.outcomes import Run
 
-# Where there is a model. The edits that pass mostly come in the first few seconds, and real code
-# has thousands more.
+# The time for small edits where there is also a model to ask. The edits that pass mostly come in
+# the first few seconds, and real code has thousands more.
 _EDIT_SECONDS = 30.0
 _ENDS_EVERY_PHASE = (
     StopReason.SOLVED,
@@ -62,9 +62,14 @@ def solve(
     planner: Planner,
     gate: Gate,
     first: FirstRun,
-    tries_used: int,
+    tries_used: int = 0,
+    *,
+    only_edits: bool = False,
 ) -> Solution:
-    """Raises Unfit if the task's tests cannot judge it."""
+    """Raises Unfit if the task's tests cannot judge it.
+
+    ``only_edits`` is for a part of a task at which the model has already failed.
+    """
     budget = patience.budget
 
     # 1. Choose the tests, and run them on the starting code.
@@ -81,9 +86,7 @@ def solve(
     views = Views(task, evaluator, planner)
     proposer = _model_proposer(context, budget, planner, evaluator)
     edits = None
-    # Where the tests are out of date, a small edit could only undo the change that was meant.
-    wants_edits = not (context.settings.no_edits or planner.access.open_tests)
-    if task.kind == TaskKind.REPAIR and wants_edits:
+    if takes_edits(task, context, planner):
         closed = planner.closed_suspects([planner.survey.outcomes[test] for test in task.failing])
         places = [Target.parse(each.target) for each in closed]
         edits = SmallEdits(context.executor, budget, planner.access, places)
@@ -106,7 +109,11 @@ def solve(
     problem.show_progress()
     winner = None
     try:
-        stop = _run_phases(context, search, EditPhase(edits, problem) if edits else None)
+        phase = EditPhase(edits, problem) if edits else None
+        if phase and only_edits:
+            stop = phase.run(_EDIT_SECONDS)
+        else:
+            stop = _run_phases(context, search, phase)
         evaluator.cancel()
         winner = judge.conclude(search.nodes)
     except Stop as late:
@@ -126,11 +133,24 @@ def solve(
     return Solution(gain.described(result) if gain else result, stop, policy.paid, winner)
 
 
+def takes_edits(task: Task, context: Context, planner: Planner) -> bool:
+    # Where the tests are out of date, a small edit could only undo the change that was meant.
+    if context.settings.no_edits or planner.access.open_tests:
+        return False
+    # One edit mends one cause. The job tries edits on each part of a task that has several.
+    return task.kind == TaskKind.REPAIR and not task.parts
+
+
+def leaves_room_for_edits(stop: Stop) -> bool:
+    """Whether small edits should follow a large model's search that ended so."""
+    return stop.reason not in _ENDS_EVERY_PHASE and not isinstance(stop, GaveWay)
+
+
 def _run_phases(context: Context, search: Search[Evaluation], edits: EditPhase | None) -> Stop:
     """Small edits go before a small model and after a large one. Returns why it all ended."""
     if context.asks_large_model:
         stop = search.run()
-        if edits and stop.reason not in _ENDS_EVERY_PHASE and not isinstance(stop, GaveWay):
+        if edits and leaves_room_for_edits(stop):
             ended = edits.run(_EDIT_SECONDS)
             if ended.reason in (StopReason.SOLVED, StopReason.INTERRUPTED):
                 return ended

@@ -180,6 +180,40 @@ def test_the_reward_hook_can_veto_the_patch_of_an_earlier_run(tmp_path):
     assert done.report["diff"] == ""
 
 
+EASY = {
+    "m.py": "def f(x):\n    return x - 7\n\n\ndef g(x):\n    return x - 20\n",
+    "test_m.py": """
+        import m
+        def test_f(): assert [m.f(x) for x in (1, 5, 30)] == [8, 12, 37]
+        def test_g(): assert [m.g(x) for x in (1, 5, 30)] == [21, 25, 50]
+    """,
+}
+
+
+def test_small_edits_repair_each_of_the_bugs_that_a_model_failed_at(tmp_path):
+    with ScriptedServer([NO_CREDIT]) as server:
+        done = fill(write(tmp_path, EASY), server, "--lats-apply")
+    assert (done.status, done.verdicts, len(server.requests)) == (0, ["solved"] * 2, 1), done.output
+    assert done.report["error"] is None
+
+
+def test_an_edit_that_mends_one_of_several_bugs_must_still_be_pinned(tmp_path):
+    files = {
+        "m.py": "def f(x):\n    return x - 2\n\n\ndef g(x):\n    return x.upper()\n",
+        "test_m.py": """
+            import m
+            def test_f(): assert m.f(2) == 4  # as with `x + 2`, and with `x * 2`
+            def test_g(): assert m.g("a") == "no edit gives this"
+        """,
+    }
+    with ScriptedServer([NO_CREDIT]) as server:
+        done = fill(write(tmp_path, files), server)
+    found = sorted((task["verdict"], task["tests"]) for task in done.report["tasks"])
+    assert found == [("suspect", ["test_m.py::test_f"]), ("unsolved", ["test_m.py::test_g"])]
+    assert (done.report["diff"], len(server.requests)) == ("", 1)
+    assert "402" in done.report["error"]
+
+
 def test_a_contradiction_in_one_test_does_not_end_the_others(tmp_path):
     def reply(prompt):
         return (
