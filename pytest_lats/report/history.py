@@ -49,8 +49,11 @@ class History:
 
     def _copy(self, job: str) -> Path:
         """Runs that name different reports know nothing of each other."""
-        place = os.fsencode(self._report.resolve())
-        return own_file(self._root, f"last-{job}-{hashlib.sha256(place).hexdigest()[:8]}.json")
+        place = self._report
+        if place.is_relative_to(self._root):  # so that the project's folder may be moved
+            place = place.relative_to(self._root)
+        digest = hashlib.sha256(os.fsencode(place)).hexdigest()[:8]
+        return own_file(self._root, f"last-{job}-{digest}.json")
 
 
 def rerun_order(last: Result | None) -> dict[str, int]:

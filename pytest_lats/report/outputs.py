@@ -18,6 +18,8 @@ from typing import BinaryIO
 
 from pytest_lats.errors import LatsError, SettingsError, explain_fault
 from pytest_lats.patch.apply import write_atomically
+from pytest_lats.patch.diff import diff, patched
+from pytest_lats.patch.patch import Files
 from pytest_lats.report import wording
 from pytest_lats.report.document import to_json
 from pytest_lats.result import Result, TaskResult
@@ -127,15 +129,15 @@ class Outputs:
         self._root, self._settings = root, settings
         self.report: Path | None = None  # where the report is, once it has been written
 
-    def save_patches(self, result: Result) -> Result:
+    def save_patches(self, result: Result, sources: Files) -> Result:
         """Save the run's patch and those that are no fix, and put their paths in ``result``."""
         if result.diff:
             result = self._save_fix(result)
-        return replace(result, tasks=tuple(map(self._save_task, result.tasks)))
+        return replace(result, tasks=tuple(self._save_task(task, sources) for task in result.tasks))
 
-    def offer(self, diff: str) -> str:
+    def offer(self, tests: Files) -> str:
         """Save model-written tests as a patch of their own, and return the note that says so."""
-        patch = wording.shell_word(self._save("tests", diff))
+        patch = wording.shell_word(self._save("tests", diff({}, tests, self._root)))
         return (
             f"The model-written asserts that held up are a test file to review: git apply {patch}"
         )
@@ -174,18 +176,20 @@ class Outputs:
                 result = with_error(result, str(error))
         return replace(result, patch=self._save("fix", result.diff))
 
-    def _save_task(self, task: TaskResult) -> TaskResult:
+    def _save_task(self, task: TaskResult, sources: Files) -> TaskResult:
         if not task.diff or not wording.caution(task):
             return task
         # git skips what comes before a diff.
         label = f"{task.verdict.upper()}. {wording.caution(task)}."
-        return replace(task, patch=self._save(task.verdict, f"{label}\n\n{task.diff}"))
+        # A task's diff knows nothing of where the project lies in its repository, and git must.
+        for_git = diff(sources, patched(sources, task.diff), self._root)
+        return replace(task, patch=self._save(task.verdict, f"{label}\n\n{for_git}"))
 
-    def _save(self, name: str, diff: str) -> str:
+    def _save(self, name: str, text: str) -> str:
         # Named for its contents, so that two runs at once never overwrite each other's patch.
-        digest = hashlib.sha256(diff.encode("utf-8", "surrogateescape")).hexdigest()[:8]
+        digest = hashlib.sha256(text.encode("utf-8", "surrogateescape")).hexdigest()[:8]
         path = own_file(self._root, f"{name}-{digest}.patch")
-        write_output(self._root, path, diff)
+        write_output(self._root, path, text)
         return self._from_root(path)
 
     def _from_root(self, path: Path) -> str:

@@ -158,7 +158,7 @@ class Session(ABC):
                 is_asked = self._settings.apply or self._settings.review
                 writes = is_asked and done.files and done.may_be_written
                 end = Snapshot(self._read_project()) if writes else None  # before our own files
-                result = self._outputs.save_patches(result)
+                result = self._outputs.save_patches(result, context.project.sources)
                 if end:
                     self._refuse_if_saved_meanwhile(start, end, done)
                     apply(self._root, context.project.sources, done.files)
@@ -253,18 +253,20 @@ class Session(ABC):
 
     @contextmanager
     def _terminal(self) -> Iterator[None]:
-        """Give the real stdin back for a while, and Ctrl-C its usual meaning."""
+        """Give the real stdin back for a while, and have Ctrl-C or SIGTERM end the wait for it."""
         capture = self._config.pluginmanager.get_plugin("capturemanager")
         if not self._settings.review:
             yield
             return
         if capture:
             capture.suspend_global_capture(in_=True)
-        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+        numbers = signal.SIGINT, signal.SIGTERM
+        handlers = {each: signal.signal(each, signal.default_int_handler) for each in numbers}
         try:
             yield
         finally:
-            signal.signal(signal.SIGINT, handler)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
             if capture:
                 capture.resume_global_capture()
                 capture.suspend_global_capture()

@@ -10,7 +10,6 @@ from pytest_lats.fill.combine import keep_only
 from pytest_lats.fill.job import Fill
 from pytest_lats.fill.resume import patch_to_resume
 from pytest_lats.job import Context
-from pytest_lats.patch.diff import diff
 from pytest_lats.report.history import FILL, rerun_order
 from pytest_lats.result import Result
 from pytest_lats.session.base import Done, Session
@@ -30,7 +29,7 @@ class FillSession(Session):
             self._history.take_over(FILL)
         if fill.offered:
             try:
-                fill.notes.append(self._outputs.offer(diff({}, fill.offered, self._root)))
+                fill.notes.append(self._outputs.offer(fill.offered))
             except LatsError as error:
                 fill.notes.append(str(error))
         return self._done(result)

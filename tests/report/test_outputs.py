@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,8 @@ from pytest_lats.result import Result, TaskResult, Verdict
 from pytest_lats.settings import Settings
 from tests.support.projects import fill, snapshot, write
 
-DIFF = diff({"m.py": b"x = 1\n"}, {"m.py": b"x = 2\n"})
+SOURCES = {"m.py": b"x = 1\n"}
+DIFF = diff(SOURCES, {"m.py": b"x = 2\n"})
 TASK = TaskResult(("m.py::f",), ("t.py::f",), Verdict.SOLVED, "It passes.", diff=DIFF)
 RESULT = Result("tiny", (TASK,), diff=DIFF)
 OPTIONS = ["patch", "report", "html"]
@@ -22,7 +24,7 @@ OPTIONS = ["patch", "report", "html"]
 
 def save(root, result=RESULT, **paths):
     outputs = Outputs(root, Settings(**paths))
-    return outputs.save_reports(outputs.save_patches(result))
+    return outputs.save_reports(outputs.save_patches(result, SOURCES))
 
 
 @pytest.mark.parametrize("option", OPTIONS)
@@ -91,6 +93,15 @@ def test_a_gain_that_is_in_the_patch_gets_no_patch_of_its_own(tmp_path):
     gain = replace(TASK, verdict=Verdict.PARTIAL, unfinished=("t.py::g",))
     result = save(tmp_path, replace(RESULT, tasks=(gain,)))
     assert list(tmp_path.glob(".lats/*.patch")) == [tmp_path / result.patch]
+
+
+def test_git_takes_the_move_in_a_partial_patch_below_the_top_of_the_repository(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    root = write(tmp_path / "project", SOURCES)
+    moved = diff(SOURCES, {"m.py": Deleted("n.py"), "n.py": SOURCES["m.py"]})
+    [task] = save(root, Result("tiny", (replace(TASK, verdict=Verdict.PARTIAL, diff=moved),))).tasks
+    subprocess.run(["git", "apply", task.patch], cwd=root, check=True)
+    assert [path.name for path in root.glob("*.py")] == ["n.py"]
 
 
 def test_a_patch_that_only_moves_a_file_is_known_as_ours(tmp_path):

@@ -205,6 +205,14 @@ def test_the_command_s_status_is_what_pytest_says_afterwards(buggy, answers, sta
     assert subprocess.run(command, cwd=buggy, capture_output=True).returncode == status
 
 
+def test_sigterm_ends_a_review(buggy):
+    with pytest_in_terminal(buggy, *REVIEW, "-k", "last") as terminal:
+        terminal.expect(PROMPT)
+        terminal.process.terminate()
+        assert "Review ended with 0 changes accepted." in terminal.finish()
+    assert (buggy / "m.py").read_text() == BUGS
+
+
 def test_hunks_that_do_not_hold_cost_neither_the_verified_patch_nor_its_verdict(buggy):
     source = "STEP = 1\n" + "\n" * 9 + "def up(x):\n    return x - STEP\n"
     reply = block("m.py", "STEP = 1", "STEP = 2") + block("m.py", "x - STEP", "x + STEP")
