@@ -9,7 +9,7 @@ import pytest
 
 from pytest_lats import hookspecs
 
-# Each with its value's name, or None for a switch. Values are checked in settings.py.
+# Each with its value's name, or None for a switch. Values are checked in settings/kinds.py.
 _OPTIONS = {
     "fill": (None, "search for code that makes the failing tests pass, and save it as a patch"),
     "suite": ("PATH[::NAME]", "generate tests for a folder, a module, a definition, or `changed`"),

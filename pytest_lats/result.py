@@ -39,7 +39,7 @@ class Origin(StrEnum):
     MODEL = "model"
     EDIT = "edit"
     HOOK = "hook"
-    DOCSTRING = "docstring"  # of a suite, as are the next two
+    DOCSTRING = "docstring"  # this and the next two are a suite's
     SEARCH = "search"
     HYPOTHESIS = "hypothesis"  # only in the reports of earlier releases
 

@@ -45,7 +45,7 @@ class Searched:
 
 
 def task_result(
-    searched: Searched, views: Views, proposer: ModelProposer, context: Context, share: Budget
+    searched: Searched, views: Views, proposer: ModelProposer, context: Context, budget: Budget
 ) -> TaskResult:
     task, evaluator, winner = views.task, views.evaluator, searched.winner
     best = winner.node if winner else _closest(searched)
@@ -81,8 +81,8 @@ def task_result(
             _node_result(node, searched, views, is_best=node is best) for node in searched.nodes
         ),
         screened=searched.edits.screened if searched.edits else 0,
-        tokens=share.usage.tokens,
-        seconds=share.seconds,
+        tokens=budget.usage.tokens,
+        seconds=budget.seconds,
     )
     return described(result, evidence)
 

@@ -25,6 +25,7 @@ from pytest_lats.tasks.testware import Testware
 
 _SPARE = 1.5  # seconds for what the budget cannot see: the patch and the report
 _LEAST_SECONDS = 15.0  # for one module, so that a tight cap finishes some instead of none
+_SLOWEST_START = 10.0  # seconds; a survey that took longer also had to make the private copy
 _FOR_EXISTING_TESTS, _FOR_PROPERTIES = 0.3, 0.15  # of a module's time
 _NOTHING_TO_TEST = "It has no public function or method with a body to test."
 
@@ -122,6 +123,7 @@ class _Job:
             self._budget.check_clock()
         except Stop as stop:
             return stop.reason
+        # A module costs two starts before its search begins, and that needs a few seconds.
         is_too_late = self._suites and self._seconds_for_search < 2 * self._start_up + 3
         return StopReason.MAX_TIME if is_too_late else None
 
@@ -130,7 +132,7 @@ class _Job:
         taken = {suite.place.path for suite in self._suites}
         suite = module_suite.begin(context, self._around, scope, title, taken)
         suite.measured.survey(self._share(modules_left))
-        self._start_up = self._start_up or min(self._budget.seconds - started + 0.5, 10)
+        self._start_up = self._start_up or min(self._budget.seconds - started + 0.5, _SLOWEST_START)
         suite.measure_existing(context, self._share(modules_left, _FOR_EXISTING_TESTS))
         self._other_tests = max(self._other_tests, suite.measured.existing_seconds)
         has_hypothesis, address = self._around.depends_on("hypothesis"), suite.measured.address
@@ -158,6 +160,7 @@ class _Job:
         )
 
     def _share(self, modules_left: int, part: float = 1.0) -> Budget:
+        """One module's budget. Most end early, so each may take half more than an even share."""
         available = self._seconds_for_search
         seconds = min(available, max(available / max(1, modules_left / 1.5), _LEAST_SECONDS))
         tokens = int(self._budget.tokens_left * seconds / max(available, 1e-9))

@@ -176,6 +176,7 @@ class Measurements:
         """
         everything = [*cases, *(each.case for each in doubted)]
         results = self.prober.replay(self.address, everything, (1, 2), budget.seconds_left * 0.6)
+        # With only a few seconds, it may be the time that ran out.
         if everything and not any(results) and budget.seconds_left > 10:
             raise Unusable(f"{self.address.name} does not run in a new interpreter")
         for bug, passes in zip(doubted, results[len(cases) :], strict=True):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 
-from pytest_lats.patch.definitions import Definition, definitions, is_empty
+from pytest_lats.patch.definitions import Definition, definitions, is_empty, last_name
 from pytest_lats.patch.files import SourceFile
 from pytest_lats.probes.suite.cases import Mutant, line_of
 from pytest_lats.proposers.small_edits.edits import Edit, function_source, mutants, small_edits
@@ -20,6 +20,8 @@ MAX_MUTANTS = 2000  # beyond it, a seeded sample
 _EXTRAS = 60  # for one function: a few times as many as its standard mutants
 _FUNCTIONS_WITH_EXTRAS = 4  # with more, the standard mutants need the time and fill the file
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__attrs_post_init__", "model_post_init")
+# pydantic and attrs run a method with one of these decorators on construction.
+_VALIDATORS = ("validator", "root_validator", "field_validator", "model_validator")
 _NEVER_CALLED = ("__del__", "__init_subclass__", "__set_name__", "__class_getitem__")
 
 
@@ -86,8 +88,7 @@ class SuiteScope:
         return [unit for unit in self.units if unit.qualname not in called]
 
     def _called_as(self, unit: Definition) -> Definition:
-        # pydantic and attrs run a method with one of their validator decorators on construction.
-        validates = any("validator" in ast.unparse(each) for each in unit.node.decorator_list)
+        validates = any(last_name(each) in _VALIDATORS for each in unit.node.decorator_list)
         is_constructor = unit.node.name in _CONSTRUCTORS or validates
         return unit.parent if unit.parent and is_constructor else unit
 

@@ -58,9 +58,8 @@ def possible_bugs(measured: Measurements, properties: Sequence[PropertyChecked])
     for bug in measured.possible_bugs.values():
         case = bug.case
         promised = f"raises {case.raises}" if case.raises else f"is {case.expected}"
-        got = bug.got if bug.got.startswith("raises ") else f"gives {bug.got}"
         found.append(
-            f"{start(case.subject)} the docstring says `{case.key}` {promised}, but it {got}."
+            f"{start(case.subject)} the docstring says `{case.key}` {promised}, but it {bug.got}."
         )
     for each in properties:
         claim = f"`{each.checked.claim}` {redact(each.counterexample)}"

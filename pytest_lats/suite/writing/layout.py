@@ -3,6 +3,8 @@
 import ast
 import re
 
+from pytest_lats.patch.names import mentioned
+
 WIDTH = 88  # ruff's
 
 _LONGEST_STRING = WIDTH - 16  # what fits in a row of a table
@@ -27,8 +29,9 @@ class _Readable(ast.NodeTransformer):
 
     def visit_Assert(self, node: ast.Assert) -> list[ast.AST]:
         steps: list[ast.AST] = [node]
-        test, text = node.test, ast.unparse(node)
-        is_long = len(text) + 4 > WIDTH and "result" not in text
+        test = node.test
+        # The recorder's own variable, `result`, has already taken the call out of the assert.
+        is_long = len(ast.unparse(node)) + 4 > WIDTH and "result" not in mentioned([node])
         if is_long and isinstance(test, ast.Compare) and len(ast.unparse(test.left)) > WIDTH // 2:
             steps.insert(0, ast.Assign([ast.Name("actual")], test.left))
             test.left = ast.Name("actual")

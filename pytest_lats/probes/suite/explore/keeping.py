@@ -62,7 +62,8 @@ class CaseKeeper:
         self.decorator = ""  # that freezes the clock, once that has proved necessary
         self._refused: Counter[frozenset[str]] = Counter()
         self._typical: list[Trial] = []  # the most typical first
-        self._faults_of_typical = 3  # see `record_typical_use`; more than any trial has
+        # A use has a fault if it complains, and another if it gives nothing. 3 stands for no use.
+        self._faults_of_typical = 3
         self._held: list[Trial] | None = []  # until the first turn has ended
         self._checks: dict[tuple[str, ...], set[str]] = defaultdict(set)  # that kill, by input
 

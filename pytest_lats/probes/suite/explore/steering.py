@@ -54,7 +54,7 @@ def outcome(compared: Compared) -> object:
 @dataclass(frozen=True)
 class Steering:
     builder: Builder
-    constants: Mapping[int, str]  # the names of objects that are sequence apart by identity
+    constants: Mapping[int, str]  # the names of objects that are told apart by identity
 
     def substitutions(self, sequence: Term, compared: Compared) -> Iterator[Term]:
         """The sequence with a value that the comparison looked for in the place of what it got."""

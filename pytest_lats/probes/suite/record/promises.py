@@ -15,7 +15,7 @@ class PossibleBug:
     """The code does not do what ``case`` promises."""
 
     case: Case
-    got: str
+    got: str  # such as `gives 3` or `raises KeyError: 'a'`
 
 
 def check_example(recorder: CaseRecorder, case: Case) -> Case | PossibleBug:
@@ -38,7 +38,8 @@ def check_example(recorder: CaseRecorder, case: Case) -> Case | PossibleBug:
     if made.error:
         got = f"raises {type(made.error).__name__}: {made.error}"
     else:
-        got = recorder.observer.spell(made.value, made) or f"a {type(made.value).__name__}"
+        value = recorder.observer.spell(made.value, made) or f"a {type(made.value).__name__}"
+        got = f"gives {value}"
     case = replace(with_needs(case, module) or case, covers=frozenset(checked.covers))
     return PossibleBug(case, got.replace(APPROX, "about ", 1)[:200])
 
