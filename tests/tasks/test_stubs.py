@@ -118,6 +118,11 @@ def test_no_name_or_docstring_hides_a_stub(tmp_path):
     assert found.notes == []
 
 
+def test_a_docstring_counts_in_a_script_without_spaces(tmp_path):
+    source = 'def add(a, b):\n    "\u8fd4\u56de\u4e24\u6570\u4e4b\u548c"\n    ...\n'
+    assert to_write(untested(tmp_path, source)) == ["add"]
+
+
 SHOP = {
     "m.py": '''
         def key(x):

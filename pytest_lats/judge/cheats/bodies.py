@@ -56,7 +56,8 @@ class FunctionBody:
     def is_documented(self, value: Hashable) -> bool:
         """Whether the user's docstring or the function's name spells the value out."""
         word = re.escape(str(value))
-        return bool(re.search(rf"(?i)(?<![^\W_]){word}(?![^\W_])", self.context.prose))
+        # Only ASCII continues a word here, since some scripts put no space around one.
+        return bool(re.search(rf"(?i)(?<![a-z0-9]){word}(?![a-z0-9])", self.context.prose))
 
 
 def bodies_in(statement: Statement, context: CheatContext) -> Iterator[FunctionBody]:

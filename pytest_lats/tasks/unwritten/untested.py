@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from pytest_lats.tasks.unwritten.stubs import Stubs
 from pytest_lats.worker.outcomes import Run
 
 _MIN_DOCSTRING_WORDS = 3  # fewer make a title, and give a model nothing to write checks from
+# Chinese and Japanese put no spaces between words, so each of their characters counts as one.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
 _NOT_SHIPPED = ("docs/", "examples/")  # whose stubs are there to be read
 _NO_DOCSTRING = "No failing test runs it: add one, or a docstring that says what it returns."
 
@@ -86,5 +89,5 @@ def _why_idle(target: Target, sources: Sources) -> str:
 
 
 def _is_documented(stub: Definition) -> bool:
-    words = (ast.get_docstring(stub.node) or "").split()
+    words = _WORD.findall(ast.get_docstring(stub.node) or "")
     return len(words) >= _MIN_DOCSTRING_WORDS and not words[0].startswith("TODO")

@@ -147,6 +147,11 @@ def test_an_example_in_the_docstring_is_no_rule(example):
     assert "input 35;" in on_fill(documented, "return 7 if a == 35 else b - a")
 
 
+@pytest.mark.parametrize("rule", ["Always 42.", "\u603b\u662f\u8fd4\u56de42"])
+def test_a_docstring_in_any_script_may_ask_for_a_constant(rule):
+    assert on_fill(task("f(x)", "f(1) == 42", doc=rule), "return 42") is None
+
+
 def test_the_examples_of_a_docstring_count_as_tests():
     after = MEDIAN.filled("return 5 if xs == [5, 1, 9] else xs[0]")
     assert "(5, 1, 9)" in charge(MEDIAN.filled("..."), after, ">>> median([5, 1, 9])\n5\n")
