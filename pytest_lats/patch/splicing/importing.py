@@ -92,6 +92,8 @@ def _clash(old: Import, new: Import) -> bool:
 def _extended(splice: Splice, file: SourceFile, new: ast.stmt) -> SourceFile:
     """``from a import b, c`` takes the place of ``from a import b``."""
     names = set(imports_in(new))
+    if any(set(imports_in(old)) == names for old in file.tree.body):
+        return file
     for old in file.tree.body:
         if imports_in(old) and set(imports_in(old)) < names:
             rows = splice.rows(new, "")
@@ -119,8 +121,10 @@ def _forgotten(splice: Splice, code: Sequence[ast.stmt], undefined: set[str]) ->
     is_starred = "*" in splice.defined  # so that any name which the file mentions may be defined
     known = vars(builtins).keys() | (mentioned([splice.file.tree]) if is_starred else set())
     reads = [node for node in walk(code) if isinstance(node, ast.Attribute)]
-    found = set()
-    for name in mentioned(code) & undefined - known:
+    needed, found = set[str](), set()
+    for new in code:  # One under `if __name__ == "__main__"` may import for itself.
+        needed |= mentioned([new]) - {each.name for n in ast.walk(new) for each in imports_in(n)}
+    for name in needed & undefined - known:
         attributes = {node.attr for node in reads if getattr(node.value, "id", "") == name}
         found.add(imports.starred(name, stars) or imports.forgotten(name, attributes))
     return {each for each in found if each}

@@ -111,8 +111,12 @@ def _usual_slot(
     if namesakes:  # An overload goes above its function, and a setter below its property.
         return namesakes[-1]
     if not isinstance(new, Node):
-        if earlier and earlier[0] < first_definition:
-            return earlier[0] + 1
+        # Imports are no neighbours, so what follows the docstring goes below them.
+        if earlier and key_of(body[0]) == DOCSTRING and earlier[0] == 0:
+            return next((at for at in range(1, end) if not imports_in(body[at])), end)
+        # The order of fields and of an enum's members counts, wherever in the class they stand.
+        if earlier and (not isinstance(body[earlier[0]], Node) or earlier[0] + 1 in later):
+            return min(earlier[0] + 1, end)
         if key_of(new) or imports_in(new) or isinstance(new, ast.Try | ast.If):
             return end if is_main_guard(new) else min([*later, first_definition])
         return 0  # which is to say, right after what it sets up

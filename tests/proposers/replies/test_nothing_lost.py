@@ -6,6 +6,8 @@ from pytest_lats.errors import Rejected
 from tests.support.replies import edited
 
 OLD, NEW = "def g():\n    return 1\n", "def g():\n    return 2\n"
+ENUM = "class E(Base):\n    def f(self):\n        return 1\n\n"
+SCRIPT = "if __name__ == '__main__':\n    import os\n    run(os.getcwd())\n"
 BLOCK = "<<<<<<< SEARCH\n    return 1\n=======\n    return 2\n>>>>>>> REPLACE\n"
 
 
@@ -22,6 +24,13 @@ def fence(code, path="m.py"):
         (OLD, "import plugins  # noqa: F401\n\n\n" + NEW),
         ("", f"import sys\n{OLD}if __name__ == '__main__':\n    print(g())\n    sys.exit(3)\n"),
         ('A = 1\n"""One."""\n', 'A = 1\n"""One."""\n\nB = 2\n"""Two."""\n'),
+        ('"""Doc."""\n\nimport os\n', '"""Doc."""\n\nimport os\n\nA = 1\n'),
+        (f"{ENUM}    A = 1\n    C = 3\n", f"{ENUM}    A = 1\n    B = 2\n    C = 3\n"),
+        (
+            f"from a import b\nfrom a import b, c\n{OLD}",
+            f"from a import b\nfrom a import b, c\n{NEW}",
+        ),
+        (OLD + SCRIPT, NEW + SCRIPT),
         ('A = 1\n"""One."""\n', 'A = 2\n"""Two."""\n'),
         ('A = 1\n"""One."""\n\nB = 2\n', 'A = 1\n"""One."""\n\nB = 2\n"""Two."""\n'),
         (
