@@ -140,3 +140,22 @@ def test_only_text_under_the_opened_paths_is_a_source(tmp_path):
     files = {"m.py": "", "pages/a.html": "a", "pages/logo.png": b"\x89PNG\0", "notes.txt": ""}
     folder = write(tmp_path, files)
     assert set(Project.read(Command(folder, folder), ["pages"]).sources) == {"m.py", "pages/a.html"}
+
+
+def test_only_a_path_that_starts_with_the_project_is_pointed_at_the_copy(tmp_path, monkeypatch):
+    """In a container the project may be /app, and so may the end of an address or of a path."""
+    root = write(tmp_path.resolve(), {"data/a.db": ""})
+    kept = ["postgres://db{}", "postgres://{}", "http:/{}:8000", "tests{}", "/usr/src{}/data"]
+    moved = ["{}", "/bin:{}/data", "sqlite:///{}/data/a.db", "--data={}/data", "-I{}/data"]
+    for number, form in enumerate(kept + moved):
+        monkeypatch.setenv(f"V{number}", form.format(root))
+    expected = [form.format(root) for form in kept] + moved
+    test = f"""
+        import os
+        def test():
+            expected = [form.format(os.getcwd()) for form in {expected}]
+            assert [os.environ[f"V{{n}}"] for n in range(len(expected))] == expected
+    """
+    with runner_for(write(root, {"test_m.py": test})) as runner:
+        done = run(runner)
+    assert done.having("passed"), failures(done)

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import stat
 import sys
@@ -28,6 +29,7 @@ class Copy:
         self.top = temp.with_name(f"{temp.name}-copy")
         self.root = self.top / tree.root
         self._tree = tree
+        self._users_root = _at_start_of_path(project.root)
         self._stamps: dict[str, tuple[int, ...] | None] = {}  # by path from the top
         self._links: defaultdict[Path, set[Path]] = defaultdict(set)  # by what they lead to
         self.top.mkdir()
@@ -64,9 +66,12 @@ class Copy:
 
     def translate(self, text: str) -> str:
         """Point a path into the project at this copy; one into its environment stays."""
-        before, found, after = text.partition(str(self.project.root))
+        found = self._users_root.search(text)
+        if found is None:
+            return text
+        before, after = text[: found.start("root")], text[found.end("root") :]
         inside = after[1:].split("::")[0].rstrip("/").replace(os.sep, "/")
-        if found and after[:1] in ("", os.sep) and (not inside or self._holds(inside)):
+        if after[:1] in ("", os.sep) and (not inside or self._holds(inside)):
             return f"{before}{self.root}{after}"
         return text
 
@@ -136,6 +141,16 @@ def remove(path: Path) -> None:
             if sys.platform == "win32" and not path.is_symlink():
                 path.chmod(stat.S_IWRITE)  # it cannot delete a read-only file, as git's objects are
             path.unlink()
+
+
+def _at_start_of_path(root: Path) -> re.Pattern[str]:
+    """A project may lie in /app, which is also how tests/app and postgres://db/app end.
+
+    A path starts after a separator, after a short option such as -c, or after the slashes of an
+    address such as sqlite:////app/data.db.
+    """
+    name = re.escape(str(root))
+    return re.compile(rf"((?<![\w./~-])|^-\w|//(?={name}/))(?P<root>{name})")
 
 
 def _write(entry: File, file: Path) -> None:
