@@ -26,6 +26,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from pytest_lats.redact import known_secrets
 from pytest_lats.worker.decoys import Decoys
 from pytest_lats.worker.messages import Setup, Stranger
 
@@ -44,11 +45,20 @@ def become_stranger(setup: Setup, stranger: Stranger) -> None:
     """For the rest of this process."""
     decoys = Decoys(Path(stranger.public_text_file).read_text("utf-8", "replace"))
     files = _Files(setup, stranger, decoys)
+    secrets = known_secrets()
     for name, value in os.environ.items():
-        if not _NEEDED_VARIABLE.fullmatch(name) and setup.root not in value:
+        if not _is_needed(name, value, secrets) and setup.root not in value:
             os.environ[name] = files.decoy_path(value) or decoys.value(value)
     _change_user(str(files.home))
     files.install()
+
+
+def _is_needed(name: str, value: str, secrets: frozenset[str]) -> bool:
+    if name == "PYTEST_ADDOPTS":  # whatever it holds, pytest cannot start with other options
+        return True
+    # CELERY_RESULT_BACKEND is an address and LD_SDK_KEY a key, whatever their names suggest.
+    is_private = "://" in value or value.strip() in secrets
+    return not is_private and _NEEDED_VARIABLE.fullmatch(name) is not None
 
 
 def _change_user(home: str) -> None:

@@ -21,6 +21,8 @@ APP = """
     logging.getLogger("app").setLevel(dotenv["LEVEL"])
     PRIVATE = {
         "variable": os.environ["COLOUR"],
+        "named_like_a_backend": os.environ["CELERY_RESULT_BACKEND"],
+        "named_like_the_loaders": os.environ["LD_SDK_KEY"],
         "encoded": base64.b64encode(dotenv["WORD"].encode()).decode(),
         "module": local_conf.DATABASE["word"],
         "number": local_conf.PIN,
@@ -32,6 +34,7 @@ APP = """
         "account": pwd.getpwuid(os.getuid()).pw_name,
     }
     PUBLIC = {"tracked": open("data.txt").read(), "mode": dotenv["MODE"], "choices": ["staging"]}
+    PUBLIC["backend"] = os.environ["MPLBACKEND"]
 """
 
 
@@ -41,6 +44,9 @@ def test_private_values_differ_and_public_ones_do_not(tmp_path, monkeypatch, how
     write(tmp_path, {"home/.app": "madeup", "etc/app.json": '{"word": "plum", "on": true}'})
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("COLOUR", "heliotrope")
+    monkeypatch.setenv("CELERY_RESULT_BACKEND", "redis://:marzipan@queue/0")
+    monkeypatch.setenv("LD_SDK_KEY", "sdk-liquorice")
+    monkeypatch.setenv("MPLBACKEND", "Agg")
     monkeypatch.setenv("CONFIG", str(tmp_path / "etc/app.json"))
     files = {
         ".gitignore": ".env\nlocal_conf.py\n",
