@@ -13,6 +13,8 @@ import pytest
 from pytest_lats.errors import LatsError, Stop
 from pytest_lats.executors.cluster import check_cluster, open_cluster
 from pytest_lats.executors.cluster.shipment import pack, portable
+from pytest_lats.probes.screen import Replacement, Screen
+from pytest_lats.probes.swap import FunctionSource
 from pytest_lats.settings import Settings
 from pytest_lats.worker.protocol import RunRequest, Selection
 from tests.support.cluster import Cluster, wait_until
@@ -120,6 +122,9 @@ def test_keys_and_secrets_stay_at_home_unless_they_are_named(cluster, tmp_path, 
     with opened(cluster, folder, send=(folder / "client.pem", folder / "notes.txt")) as executor:
         assert run(executor, GOOD).having("failed") == []
         assert run(executor, {"m.py": f"one = {KEY!r}".encode()}).having("failed")
+        # A probe carries code too, which may be that of a file that stayed at home.
+        edit = Replacement(FunctionSource("m.py", 1, f"def one(): return {KEY!r}"), 0, 0, "")
+        assert run(executor, probe=Screen((edit,), (), 5, 5)).events
         wait_until(lambda: len(executor._admitted) == 2)
         there = stored(cluster)
     assert executor.remote_runs == 1

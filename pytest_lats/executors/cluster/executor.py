@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pytest_lats.errors import LatsError, Stop
@@ -74,7 +75,8 @@ class ClusterExecutor:
 
     def submit(self, request: RunRequest) -> Future[Run]:
         is_baseline = not request.files and request.probe is None
-        texts = [*request.files.values(), *map(str.encode, request.env.values())]
+        rest = wire.encode(replace(request, files={}))  # a probe may carry the project's code too
+        texts = [*request.files.values(), *map(str.encode, request.env.values()), rest]
         # A baseline is what the others are compared with, so it runs where the gate will.
         # Only home has the private files that a stranger gets decoys for.
         if is_baseline or request.stranger or any(map(self._shipment.holds_secret, texts)):
