@@ -5,10 +5,14 @@ the start of each of those functions, and the probe looks after each test whethe
 """
 
 import sys
+from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from pytest_lats.worker.protocol import Emit
+from pytest_lats.worker.session.ids import users_id
 
 MARK = '__import__("sys").lats_entered = True'
 
@@ -22,8 +26,11 @@ class Entered:
 class WatchMarks:
     def start(self, root: Path, emit: Emit) -> object:
         class Plugin:
-            def pytest_runtest_logfinish(self, nodeid: str) -> None:
+            @pytest.hookimpl(wrapper=True)
+            def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+                result = yield
                 if vars(sys).pop("lats_entered", False):
-                    emit(Entered(nodeid))
+                    emit(Entered(users_id(item)))
+                return result
 
         return Plugin()

@@ -27,6 +27,7 @@ from pytest_lats.probes.swap import FunctionSource, Swap, live_functions
 from pytest_lats.probes.values.apart import apart
 from pytest_lats.worker.outcomes import Frame
 from pytest_lats.worker.protocol import Emit
+from pytest_lats.worker.session.ids import users_id
 
 # Nobody reads this session's reports, and each of these plugins costs every fork time.
 _IDLE_PLUGINS = ("terminalreporter", "lats-recorder", "lfplugin", "threadexception")
@@ -87,7 +88,7 @@ class _ScreenPlugin:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         screen = self._screen
         order = {test: place for place, test in enumerate(screen.failing)}
-        items = sorted(session.items, key=lambda item: order.get(item.nodeid, len(order)))
+        items = sorted(session.items, key=lambda item: order.get(users_id(item), len(order)))
         for name in _IDLE_PLUGINS:
             if plugin := session.config.pluginmanager.get_plugin(name):
                 session.config.pluginmanager.unregister(plugin)
@@ -97,7 +98,8 @@ class _ScreenPlugin:
         gc.freeze()  # so that a fork's collector does not touch, and so copy, every page
         called = set()
         if hasattr(os, "fork") and not session.testsfailed and not self._needs_threads(items):
-            called = self._called(swaps.values(), [item for item in items if item.nodeid in order])
+            failing = [item for item in items if users_id(item) in order]
+            called = self._called(swaps.values(), failing)
         reachable = [
             index
             for index, each in enumerate(screen.replacements)
@@ -155,7 +157,7 @@ class _ScreenPlugin:
         if finished and started:
             return Screened(index, None)
         frames = tuple(Frame(*each) for each in events if isinstance(each, list))
-        return Screened(index, started[-1] if started else items[0].nodeid, frames)
+        return Screened(index, started[-1] if started else users_id(items[0]), frames)
 
     def _run_tests(self, swap: Swap, text: str, items: Sequence[pytest.Item], emit: Emit) -> None:
         """In a fork, which emits each test as it starts, and then the frames of a failure."""
@@ -196,5 +198,5 @@ class _ScreenPlugin:
 
 def _run_in_turn(items: Sequence[pytest.Item], emit: Emit) -> None:
     for item, following in zip(items, [*items[1:], None], strict=True):
-        emit(item.nodeid)
+        emit(users_id(item))
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)

@@ -1,10 +1,19 @@
-"""Node ids that name their file, also where it lies outside pytest's rootdir."""
+"""A test has the same node id in the user's run and in every private copy."""
 
 import os
 from collections.abc import Callable, Generator
 from pathlib import Path
 
 import pytest
+
+from pytest_lats.worker.session.paths import CopyPaths
+
+COPY_PATHS = pytest.StashKey[CopyPaths]()
+
+
+def users_id(item: pytest.Item) -> str:
+    """A test's id as the user's own run has it. It differs where a parameter is a path."""
+    return item.config.stash[COPY_PATHS].to_origin(item.nodeid)
 
 
 class RootedIds:

@@ -11,6 +11,7 @@ import pytest
 
 from pytest_lats.worker.messages import Setup
 from pytest_lats.worker.protocol import Selection
+from pytest_lats.worker.session.ids import users_id
 from pytest_lats.worker.session.paths import CopyPaths
 
 # Options of pytest's and of common plugins, by the name under which each is stored.
@@ -100,7 +101,7 @@ class Options:
             wanted = {test: place for place, test in enumerate(self.tests)}
             places = {}
             for item in items:
-                place = _place_among(self._paths.test_id(item.nodeid), wanted)
+                place = _place_among(users_id(item), wanted)
                 if place is not None:
                     places[item] = place
             items[:] = [item for item in items if item in places]

@@ -39,6 +39,3 @@ class CopyPaths:
 
     def to_origin(self, text: str) -> str:
         return text.replace(self.root, self.origin)
-
-    def test_id(self, nodeid: str) -> str:
-        return self.to_origin(nodeid)  # a parameter may be a path

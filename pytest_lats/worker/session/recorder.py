@@ -12,6 +12,7 @@ from pytest_lats.worker.messages import PytestCrashed, TestStarted
 from pytest_lats.worker.outcomes import Check, Failure, Frame, Outcome, Status
 from pytest_lats.worker.protocol import Emit, RunRequest
 from pytest_lats.worker.session import failures
+from pytest_lats.worker.session.ids import users_id
 from pytest_lats.worker.session.paths import CopyPaths
 from pytest_lats.worker.session.tally import Tally
 
@@ -66,9 +67,9 @@ class OutcomeRecorder:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         file, line, _ = item.location  # from the rootdir; pytest keeps it for its own reports
         file = os.path.normpath(os.path.join(item.config.rootpath, file))  # noqa: PTH118 - quicker
-        name = self._paths.test_id(item.name) if isinstance(item, pytest.Function) else ""
+        name = self._paths.to_origin(item.name) if isinstance(item, pytest.Function) else ""
         place = Frame(self._paths.relative(file), (line or 0) + 1, name)
-        test_id = self._paths.test_id(item.nodeid)
+        test_id = users_id(item)
         test = self._test = _RunningTest()
         self._emit(TestStarted(test_id))
         result = yield

@@ -9,7 +9,7 @@ import pytest
 
 from pytest_lats.worker.messages import OutsideModules, Setup, Start, UnderThreshold
 from pytest_lats.worker.protocol import Emit, RunRequest
-from pytest_lats.worker.session.ids import RootedIds
+from pytest_lats.worker.session.ids import COPY_PATHS, RootedIds
 from pytest_lats.worker.session.options import Options
 from pytest_lats.worker.session.paths import CopyPaths, module_origins
 from pytest_lats.worker.session.recorder import OutcomeRecorder
@@ -35,6 +35,7 @@ class SessionRun:
 
     def register(self, config: pytest.Config) -> None:
         """Add the plugins that every request needs."""
+        config.stash[COPY_PATHS] = self._paths
         register = config.pluginmanager.register
         register(self, "lats-run")
         register(self._options, "lats-options")

@@ -6,6 +6,7 @@ from collections.abc import Generator, Mapping, Sequence
 import pytest
 
 from pytest_lats.worker.messages import Covered, Trace
+from pytest_lats.worker.session.ids import users_id
 from pytest_lats.worker.session.paths import CopyPaths
 from pytest_lats.worker.tracing.explaining import Explaining
 from pytest_lats.worker.tracing.lines import LineTracer
@@ -18,7 +19,6 @@ class TraceRecorder:
     """A plugin. It traces from the moment it is made."""
 
     def __init__(self, paths: CopyPaths) -> None:
-        self._paths = paths
         self._contexts: dict[str, list[str]] = {}  # by test: its own, and its shared fixtures'
         self._names = {_IMPORTS: "collection"}  # by context, for the user
         self._current = _IMPORTS
@@ -34,7 +34,7 @@ class TraceRecorder:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        test, own = self._paths.test_id(item.nodeid), f"test {len(self._names)}"
+        test, own = users_id(item), f"test {len(self._names)}"
         self._names[own] = test
         fixtures = [f"fixture {name}" for name in getattr(item, "fixturenames", ())]
         self._contexts[test] = [own, *fixtures]
