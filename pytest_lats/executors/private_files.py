@@ -48,7 +48,6 @@ _KEY_MATERIAL = re.compile(
     re.VERBOSE,
 )
 
-
 _SETTINGS_SUFFIXES = (".py", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf")
 # A name and its value, as .env, INI, TOML, YAML, JSON and Python all write them.
 _SETTING = re.compile(
@@ -155,9 +154,12 @@ def ignored(root: Path, paths: Collection[str]) -> set[str]:
     known = _paths(ask_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
     if not known:
         return _ignored_without_git(root, paths)
+    unknown = [path for path in paths if path not in known]
+    question = b"".join(os.fsencode(f"./{path}\0") for path in unknown)
     # With the index, git refuses to answer for a path in a submodule.
-    unknown = b"".join(os.fsencode(f"./{path}\0") for path in paths if path not in known)
-    found = ask_git(root, "check-ignore", "--no-index", "-z", "--stdin", stdin=unknown)
+    found = ask_git(root, "check-ignore", "--no-index", "-z", "--stdin", stdin=question)
+    if not found:  # git may have failed or run out of time, which must make no file public
+        return _ignored_without_git(root, unknown)
     return {path.removeprefix("./") for path in _paths(found)}
 
 

@@ -10,6 +10,7 @@ import pytest
 from pytest_lats.errors import LatsError
 from pytest_lats.executors.command import Command
 from pytest_lats.executors.local import LocalExecutor
+from pytest_lats.executors.private_files import ignored
 from pytest_lats.executors.project import Project
 from pytest_lats.settings import Settings
 from tests.support.executors import failures, run
@@ -159,3 +160,11 @@ def test_only_a_path_that_starts_with_the_project_is_pointed_at_the_copy(tmp_pat
     with runner_for(write(root, {"test_m.py": test})) as runner:
         done = run(runner)
     assert done.having("passed"), failures(done)
+
+
+def test_an_ignored_file_stays_private_where_git_fails_to_answer(tmp_path):
+    folder = write(tmp_path, {".gitignore": "*.pem", "key.pem": "", "real/m.py": ""})
+    (folder / "link").symlink_to("real")
+    commit(folder)
+    # git refuses the whole question for one path beyond a link.
+    assert ignored(folder, ["link/m.py", "key.pem", "real/m.py"]) == {"key.pem"}
