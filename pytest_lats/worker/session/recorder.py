@@ -92,9 +92,9 @@ class OutcomeRecorder:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[object]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        if self.tally and call.excinfo and isinstance(call.excinfo.value, Exception):
+        if self.tally and call.excinfo:
             # Nobody reads pytest's own account of a candidate, and each frame of it takes time.
-            call.excinfo.traceback = call.excinfo.traceback[-1:]
+            vars(item)["_repr_failure_py"] = _without_traceback
         report = yield
         error = call.excinfo.value if call.excinfo else None
         if report.failed and not self._test.failure:
@@ -134,6 +134,12 @@ class OutcomeRecorder:
             checks = self.tally.collect(item) if self.tally else []
         shorten = self._paths.shorten
         return tuple(Check(each.text, each.passed, shorten(each.message)) for each in checks)
+
+
+def _without_traceback(
+    excinfo: pytest.ExceptionInfo[BaseException], style: str | None = None
+) -> str:
+    return excinfo.exconly()
 
 
 def _is_marked(item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> bool:
