@@ -133,11 +133,18 @@ def further_try(folder, label, start):
             done = fill(folder, server, *flags, f"--lats-iterations={iterations}")
         return len(done.task["nodes"])
 
-    cold = statistics.median(processor_seconds(lambda: run_pytest(folder))[0] for _ in range(5))
-    short, few = processor_seconds(lambda: search(2))
-    long, many = processor_seconds(lambda: search(14))
-    each = (long - short) / (many - few)
-    print(f"a further try {label}: {cold / each:.1f}x cheaper ({1000 * each:.0f} processor ms)")
+    def once():
+        cold = statistics.median(processor_seconds(lambda: run_pytest(folder))[0] for _ in range(3))
+        short, few = processor_seconds(lambda: search(2))
+        long, many = processor_seconds(lambda: search(14))
+        each = (long - short) / (many - few)
+        return cold / each, each
+
+    # One difference is noisy: a search's start alone varies by as much as several tries cost.
+    rounds = sorted(once() for _ in range(5))
+    ratio, each = rounds[2]
+    print(f"a further try {label}: {ratio:.1f}x cheaper ({1000 * each:.0f} processor ms);")
+    print(f"  five rounds gave {rounds[0][0]:.1f}x to {rounds[-1][0]:.1f}x", flush=True)
 
 
 def many_nodes(folder):
