@@ -108,8 +108,9 @@ def _functions(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, _F
 
 def _is_test(function: _Function, patterns: Sequence[str]) -> bool:
     """By pytest's rule, and by unittest's, which always takes ``test``."""
-    if any("fixture" in ast.unparse(decorator) for decorator in function.decorator_list):
-        return False
+    for decorator in function.decorator_list:
+        if ast.unparse(decorator).partition("(")[0].endswith("fixture"):
+            return False
     name = function.name
     return any(name.startswith(each) or fnmatch.fnmatch(name, each) for each in ["test", *patterns])
 

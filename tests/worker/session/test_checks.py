@@ -136,6 +136,11 @@ def bad_teardown():
     yield
     f(None)
 
+@pytest.mark.usefixtures("shared")
+def test_with_a_mark_for_fixtures():
+    assert f(1) == 0
+    assert f(1) == 2
+
 def test_teardown(bad_teardown):
     assert f(1) == 2
 
@@ -192,6 +197,7 @@ REWARDS = {
     "test_property": 0.5,
     "test_subtests": 0.5,
     "test_session_fixture": 1,
+    "test_with_a_mark_for_fixtures": 0.5,
     "test_teardown": 0.5,
     "test_starts_python": 1,
     "Old::test_methods": 0.5,
