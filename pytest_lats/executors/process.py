@@ -2,6 +2,7 @@
 
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -19,6 +20,7 @@ from pytest_lats.worker.confine import MAX_FILE_BYTES
 from pytest_lats.worker.outcomes import Ending, Run
 
 _GRACE_SECONDS = 10.0  # for a worker to end a run's processes, after that run's own limit
+_EXIT_SECONDS = 3.0  # for it to do so once we hang up; an interrupted user is waiting
 _TAIL_BYTES = 4000  # of a run's output: room for pytest's last traceback
 _NEXT_STEP = "`pytest-lats doctor` checks the set-up."
 # `python -m` would put the project first on sys.path, where it could shadow what we import.
@@ -73,7 +75,7 @@ class WorkerProcess:
         if self._ready is None:
             reply = self._reply(seconds)
             if not isinstance(reply, messages.Ready):
-                self.close(patience=0)
+                self.close(seconds=0)
                 raise WorkerLost(
                     f"pytest did not start in a copy of the project ({self._last_line()}). "
                     + _NEXT_STEP
@@ -117,10 +119,11 @@ class WorkerProcess:
         if not self._is_listening:
             self._kill()
 
-    def close(self, patience: float = 3.0) -> None:
+    def close(self, seconds: float = _EXIT_SECONDS) -> None:
+        """Kill the worker if it has not ended by itself after ``seconds``."""
         self.hang_up()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(patience)
+            self._process.wait(seconds)
         self._kill()
         self._process.wait()
 
@@ -138,7 +141,7 @@ class WorkerProcess:
             return Ending.TIMEOUT
         if isinstance(reply, messages.Ended):
             return reply.broken_limit
-        self.close(patience=0)
+        self.close(seconds=0)
         return None
 
     def _kill(self) -> None:
@@ -147,7 +150,7 @@ class WorkerProcess:
             subprocess.run(tree, capture_output=True, check=False)
         elif self._process.poll() is None or (self._ready and not self._ready.forks):
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, 9)
+                os.killpg(self._process.pid, signal.SIGKILL)
 
     def _send(self, message: object) -> None:
         data = memoryview(wire.encode(message))
@@ -166,7 +169,7 @@ class WorkerProcess:
         try:
             return self._replies.get(timeout=max(0.0, min(seconds, threading.TIMEOUT_MAX)))
         except queue.Empty:
-            self.close(patience=0)
+            self.close(seconds=0)
             raise TimeoutError from None
 
     def _tail(self) -> str:

@@ -18,7 +18,7 @@ from pytest_lats.redact import HIDDEN, redact
 from pytest_lats.worker.protocol import Emit
 
 # The answer goes into a prompt. These show a loop's first turns for some 500 tokens at most.
-MOST_VALUES = 5
+_MOST_VALUES = 5
 _MOST_CHARACTERS = 400
 _LONGEST_EXPRESSION = 200  # characters, which keeps its nesting within what Python can compile
 _NAMING = (ast.Name, ast.Attribute, ast.Subscript)
@@ -69,7 +69,7 @@ class _Watcher:
         self._file, self._line, self._emit = file, probe.line, emit
         self._expression = ast.parse(probe.expression.strip(), mode="eval").body
         self._statement = _statement_lines(Path(file), probe.line)
-        self._left = MOST_VALUES
+        self._left = _MOST_VALUES
         self._is_watched: dict[str, bool] = {}  # by a code object's file name
 
     def trace(self) -> None:

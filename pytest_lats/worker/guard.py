@@ -22,7 +22,7 @@ from pytest_lats.worker.messages import Confinement
 
 _DENIED = "Permission denied outside the private copy, without --lats-allow-write"
 _HIDDEN = "pytest-lats hides credentials from tests"
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # For each event, the places of a path that it changes and of that path's dir_fd, in its arguments.
 _CHANGES_AN_ENTRY = {
     "os.mkdir": [(0, 2)],
@@ -102,7 +102,7 @@ class Guard:
             real_path = realpath(os.fsdecode(name))
             if _as_prefix(real_path).startswith(self._unreadable):
                 raise PermissionError(errno.EACCES, _HIDDEN, name)
-        if flags & _WRITING:
+        if flags & WRITING:
             self._check_file(None, name)
 
     def _check_file(self, dir_fd_at: int | None, name: Any, *rest: Any) -> None:

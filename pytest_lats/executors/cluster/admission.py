@@ -71,6 +71,7 @@ class Admission:
         try:
             home = await self.home_run()
             size = sum(map(len, self._shipment.contents.values()))
+            # The tests run there on a cold start, and on every thread at once, so more slowly.
             seconds = _LEAST_SECONDS + 3 * home.seconds + size / _SLOWEST_BYTES_A_SECOND
             worker, runs = await asyncio.wait_for(trial, seconds)
         except asyncio.TimeoutError:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 # From inotify(7).
 _CHANGES = 0x2 | 0x4 | 0x8 | 0x40 | 0x80 | 0x100 | 0x200  # modify, attrib, close, moves, new, gone
-_LOST = 0x800 | 0x4000 | 0x8000  # a watched folder moved, the queue overflowed, a watch ended
+_FOLDER_MOVED = 0x800
+_LOST = _FOLDER_MOVED | 0x4000 | 0x8000  # or the queue overflowed, or a watch ended
 _EVENT = struct.Struct("iIII")
 
 
@@ -22,7 +23,8 @@ class Watch:
         libc = ctypes.CDLL(None)
         self._fd = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         for folder in folders:
-            watch = libc.inotify_add_watch(self._fd, os.fsencode(root / folder), _CHANGES | 0x800)
+            path = os.fsencode(root / folder)
+            watch = libc.inotify_add_watch(self._fd, path, _CHANGES | _FOLDER_MOVED)
             if watch < 0:
                 self.close()
                 return

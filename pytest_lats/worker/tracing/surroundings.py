@@ -17,7 +17,6 @@ from pytest_lats.worker import guard
 from pytest_lats.worker.session.paths import CopyPaths
 
 _MOST = 200  # of each kind for one context, so that a test that walks a tree stays cheap
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _READS = ("os.listdir", "os.scandir")
 _WRITES = ("os.mkdir", "os.remove", "os.rmdir", "sqlite3.connect")
 _MOVES = ("os.rename", "os.link", "os.symlink")
@@ -77,7 +76,7 @@ class Surroundings:
 
     def _on_audit(self, event: str, args: tuple[object, ...]) -> None:
         if event == "open":
-            name, writes = args[0], isinstance(args[2], int) and bool(args[2] & _WRITING)
+            name, writes = args[0], isinstance(args[2], int) and bool(args[2] & guard.WRITING)
         elif event in _READS or event in _WRITES:
             name, writes = args[0], event in _WRITES
         elif event in _MOVES:
