@@ -1,5 +1,7 @@
 """A probe calls a test what the user's pytest does, even where a parameter is a path."""
 
+from pytest_lats.probes.challenge.messages import Input, Wanted
+from pytest_lats.probes.challenge.probe import ChallengeProbe
 from pytest_lats.probes.entered import MARK, Entered, WatchMarks
 from pytest_lats.probes.screen import Replacement, Screen, Screened
 from pytest_lats.probes.swap import FunctionSource
@@ -23,5 +25,8 @@ def test_a_test_whose_parameter_is_a_path_has_one_id(tmp_path):
     with runner_for(write(tmp_path, {"m.py": CODE, "test_m.py": TEST})) as runner:
         marked = run(runner, {"m.py": f"def one(): {MARK}".encode()}, probe=WatchMarks())
         screened = run(runner, probe=Screen(edits, (test,), patience=5, seconds=60))
+        wanted = Wanted((), {}, (test,), (), has_old_code=True)
+        challenged = run(runner, probe=ChallengeProbe(wanted, (), (), 60, 5, True, {}))
+    assert {each.origin[0] for each in challenged.events_of(Input)} == {test}
     assert (list(marked.outcomes), marked.events) == ([test], (Entered(test),))
     assert [each.failed for each in screened.events_of(Screened)] == [test, None]

@@ -25,6 +25,7 @@ from pytest_lats.probes.challenge.recording import CallRecorder
 from pytest_lats.probes.values.apart import forked
 from pytest_lats.worker.alarm import Timeout, cpu_limit
 from pytest_lats.worker.protocol import Emit
+from pytest_lats.worker.session.ids import users_id
 
 _MOST_HANGS = 3  # each of which is waited for; after that a function is called no more
 # A call hangs if it takes this many times as long as the function's slowest tested call. The one
@@ -73,7 +74,7 @@ class _ChallengePlugin:
         is_late = time.monotonic() > self._deadline - self._probe.seconds / 2
         if isinstance(self._probe.work, Wanted) and (spent > _TESTS_SECONDS or (spent and is_late)):
             pytest.skip("the challenge has enough calls")
-        with self._recorder.watching(self._id(item)):
+        with self._recorder.watching(users_id(item)):
             yield
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -83,7 +84,7 @@ class _ChallengePlugin:
         with (
             suppress(Exception, Timeout, pytest.fail.Exception),
             cpu_limit(self._probe.seconds_for_a_test),
-            self._recorder.watching(self._id(item)),
+            self._recorder.watching(users_id(item)),
         ):
             yield
         self._spent[self._is_failing(item)] += time.process_time() - began
@@ -142,7 +143,4 @@ class _ChallengePlugin:
 
     def _is_failing(self, item: pytest.Item) -> bool:
         work = self._probe.work
-        return isinstance(work, Wanted) and item.nodeid in work.failing
-
-    def _id(self, item: pytest.Item) -> str:
-        return item.nodeid.replace(str(self._root), "")  # a parameter may be a path
+        return isinstance(work, Wanted) and users_id(item) in work.failing
