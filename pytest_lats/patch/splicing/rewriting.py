@@ -35,8 +35,9 @@ from pytest_lats.patch.splicing.code import (
 )
 from pytest_lats.patch.splicing.matching import key_of
 
-# The tags that editors and linters read. In a stub they are about its placeholder, and go with it.
-_TAGGED = re.compile(r"#.*\b(?:TODO|FIXME|noqa|pragma:|type:)", re.I)
+# In a stub, these comments are about its placeholder, and go with it: the tags that editors and
+# linters read, and the phrase of templates. Nothing but its words tells that one from a real note.
+_TAGGED = re.compile(r"#.*\b(?:TODO|FIXME|noqa|pragma:|type:|your code (?:goes )?here)", re.I)
 
 
 @dataclass(frozen=True)
@@ -119,9 +120,8 @@ def _definition(
     only_dots = all(isinstance(each, ast.Expr) for each in code_of(new))
     if is_empty(new) and (only_dots or splice.small):
         return ours.lines, [*header, *docstring, *ours.body]
-    if is_empty(old) and not is_empty(
-        new
-    ):  # The user's comments in a stub go above its first new line.
+    if is_empty(old) and not is_empty(new):
+        # The user's comments in a stub go above its first new line.
         notes = [note for note in wording.comments(ours.body) if not _TAGGED.match(note)]
         own = [row.strip() for row in body[0].lead if row.strip()]
         lead = [f"{body[0].indent}{note}\n" for note in dict.fromkeys([*notes, *own])]

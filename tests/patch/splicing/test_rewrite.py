@@ -224,6 +224,7 @@ def test_a_reply_that_only_rewords_changes_nothing(body, unit, small):
     [
         ("raise NotImplementedError('#1')  # In cents.", "    # In cents.\n"),
         ("...  # TODO", ""),
+        ("pass  # Write your code here.", ""),
         ("pass  # pragma: no cover", ""),
     ],
 )
