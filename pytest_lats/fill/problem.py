@@ -179,7 +179,7 @@ class FillProblem:
 
     def _key(self, candidate: Candidate) -> tuple[str, bool]:
         """The same program is judged again if a model writes it, since the standards differ."""
-        return program_key(candidate.patch), candidate.is_one_of_many
+        return program_key(candidate.patch), candidate.is_small_edit
 
     def _requests_ahead(self, node: Node[Evaluation], n: int) -> int:
         """A request that turns out not to be needed is still billed."""

@@ -19,6 +19,6 @@ class Candidate:
     intended: str = ""  # the model's reason for the change that its parent was objected to for
 
     @property
-    def is_one_of_many(self) -> bool:
-        """Whether it was made in bulk and kept for passing, and so is held to a higher standard."""
+    def is_small_edit(self) -> bool:
+        """Such edits are made in bulk and kept for passing, so they meet a higher standard."""
         return self.origin == Origin.EDIT

@@ -59,14 +59,13 @@ class TestedJudge(Judge):
             )
         return self._winner
 
-    def _is_small(self, candidate: Candidate) -> bool:
-        """Whether a small model wrote it."""
+    def _is_by_small_model(self, candidate: Candidate) -> bool:
         return candidate.origin == Origin.MODEL and self.context.asks_small_model
 
     def _judge_all(self, nodes: Nodes) -> None:
         while self._winner is None and (passing := self._passing(nodes)):
             # What a model wrote whole goes first. Edits come likeliest first.
-            passing.sort(key=lambda node: node.state.candidate.is_one_of_many)
+            passing.sort(key=lambda node: node.state.candidate.is_small_edit)
             self._judge(passing[0], passing[1:], nodes)
 
     def _judge(self, node: Node[Evaluation], others: Nodes, nodes: Nodes) -> None:
@@ -115,7 +114,7 @@ class TestedJudge(Judge):
             self.edits.give_up()
 
     def _gather(self, node: Node[Evaluation], patch: Patch, nodes: Nodes) -> Evidence:
-        is_picked, local = node.state.candidate.is_one_of_many, self.context.local
+        is_picked, local = node.state.candidate.is_small_edit, self.context.local
         key = program_key(patch), is_picked
         if key not in self._evidence:
             rivals = self._rivals(node, nodes) if is_picked else None
@@ -148,7 +147,7 @@ class TestedJudge(Judge):
             if (
                 candidate.intended
                 and each.parent in self.set_aside
-                and not self._is_small(candidate)
+                and not self._is_by_small_model(candidate)
             ):
                 topics = self.set_aside[each.parent].decision.answerable
                 reasons.update(dict.fromkeys(topics, candidate.intended))
@@ -158,7 +157,7 @@ class TestedJudge(Judge):
         """Revert each function that a small model rewrote and that the tests do not need."""
         patch, evaluator = candidate.patch, self.evaluator
         targets = evaluator.touched(patch)
-        if not self._is_small(candidate) or len(targets) < 2:
+        if not self._is_by_small_model(candidate) or len(targets) < 2:
             return patch
         for target in targets:
             old, new = (
