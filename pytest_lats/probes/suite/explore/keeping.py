@@ -17,7 +17,7 @@ from pytest_lats.probes.suite.explore.orders import SubjectOrder
 from pytest_lats.probes.suite.explore.seeds import Seeds
 from pytest_lats.probes.suite.explore.sequences import IT, statements
 from pytest_lats.probes.suite.explore.trials import Simplifier, Trial
-from pytest_lats.probes.suite.record.isolation import Unrecordable
+from pytest_lats.probes.suite.record.isolation import DependsOnTheWorld, Unrecordable
 from pytest_lats.probes.suite.record.recorder import CaseRecorder
 from pytest_lats.probes.suite.running.deadline import Deadline
 from pytest_lats.probes.suite.running.module import QUICK
@@ -57,7 +57,7 @@ class CaseKeeper:
     ) -> None:
         self._shared, self._subject, self._order, self._run = shared, subject, order, run
         self._module, self._builder = subject.module, shared.seeds.builder
-        self.refusals: Counter[str] = Counter()
+        self._reasons: Counter[tuple[type[Unrecordable], str]] = Counter()
         self.recorded: set[str] = set()  # the goals that its cases reach
         self.decorator = ""  # that freezes the clock, once that has proved necessary
         self._refused: Counter[frozenset[str]] = Counter()
@@ -70,6 +70,16 @@ class CaseKeeper:
     @property
     def lacks_typical_use(self) -> bool:
         return self._order.is_untested and self._faults_of_typical > 0
+
+    @property
+    def main_refusal(self) -> str:
+        """One look at the clock or a file says more than many inputs of the wrong type."""
+        reasons = [reason for reason, _ in self._reasons.most_common()]
+        reasons.sort(key=lambda reason: reason[0] is not DependsOnTheWorld)
+        return reasons[0][1] if reasons else ""
+
+    def note_refusal(self, refusal: Unrecordable) -> None:
+        self._reasons[type(refusal), str(refusal)] += 1
 
     def forget_refusals(self) -> None:
         self._refused.clear()
@@ -195,7 +205,7 @@ class CaseKeeper:
         try:
             case = self._shared.recorder.record(self._subject, draft, QUICK + seconds, checks)
         except Unrecordable as refusal:
-            self.refusals[str(refusal)] += 1
+            self.note_refusal(refusal)
             self._refused[trial.covers] += 1
             self._module.set_clock(self.decorator)
             return None

@@ -179,7 +179,7 @@ def _guarded(search: SubjectSearch, work: Callable[[], object]) -> None:
     try:
         work()
     except Unrecordable as refusal:
-        search.keeper.refusals[str(refusal)] += 1
+        search.keeper.note_refusal(refusal)
     except Exception as error:
         search.faults[f"{type(error).__name__}: {error}"] += 1
 
@@ -206,13 +206,9 @@ def _take(search: SubjectSearch, case: Case) -> None:
 
 def _why_no_case(search: SubjectSearch) -> str | None:
     subject, generator = search.subject, search.generator
-    refusals = [reason for reason, _ in search.keeper.refusals.most_common()]
-    # One look at the clock or a file says more than many inputs of the wrong type.
-    refusals.sort(key=lambda reason: not reason.startswith(("it depends", "it reads")))
-    crashes = +search.crashes
-    if refusals:
-        return refusals[0]
-    if crashes:
+    if refusal := search.keeper.main_refusal:
+        return refusal
+    if crashes := +search.crashes:  # The plus drops the counts of zero.
         reason = f"it raises {crashes.most_common(1)[0][0]} on the inputs that were tried"
         if subject.lacks_hints:
             return f"{reason}; add type hints or a docstring example"

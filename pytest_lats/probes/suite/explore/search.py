@@ -177,7 +177,7 @@ class SubjectSearch:
         try:
             check_isolation(self._module, (), replace(made, variables=set(), left=[]))
         except Unrecordable as refusal:
-            self.keeper.refusals[str(refusal)] += 1
+            self.keeper.note_refusal(refusal)
         else:
             self.crashes[type(made.error).__name__] += bool(made.error) and not made.in_setup
 

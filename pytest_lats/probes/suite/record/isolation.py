@@ -27,6 +27,10 @@ class Unrecordable(Exception):
     """No test can rely on this input. The message says why, as a clause about the subject."""
 
 
+class DependsOnTheWorld(Unrecordable):
+    """The call reads the clock, chance, files or the environment, and a test cannot fix those."""
+
+
 @dataclass(frozen=True)
 class Isolated:
     statements: tuple[str, ...]
@@ -48,13 +52,13 @@ def isolate(module: ModuleUnderTest, given: Isolated, seconds: float) -> tuple[I
 
 def check_isolation(module: ModuleUnderTest, statements: tuple[str, ...], made: Attempt) -> None:
     if effects.CLOCK in made.touched and not module.address.freezer:
-        raise Unrecordable(NO_FREEZER)
+        raise DependsOnTheWorld(NO_FREEZER)
     if made.touched == {effects.FILES}:
-        raise Unrecordable("it depends on files that a test cannot put in tmp_path")
+        raise DependsOnTheWorld("it depends on files that a test cannot put in tmp_path")
     if made.touched:
-        raise Unrecordable(f"it depends on {min(made.touched - {effects.FILES})}")
+        raise DependsOnTheWorld(f"it depends on {min(made.touched - {effects.FILES})}")
     if unset := _unpinned(statements, made):
-        raise Unrecordable(f"it depends on the environment variable {unset[0]}")
+        raise DependsOnTheWorld(f"it depends on the environment variable {unset[0]}")
     if made.left:
         raise Unrecordable(f"it leaves {made.left[0].what} changed, which may break other tests")
     if made.closed_output:
