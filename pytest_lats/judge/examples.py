@@ -61,8 +61,7 @@ def example_tests(definition: Definition) -> list[ExampleTest]:
     shown = examples(prose, name, parameters)
     found = [_as_test(each) for each in shown if each.expected or each.raises]
     if stepwise or (not found and ">>> " in docstring):
-        steps = "\n".join(re.findall(r"(?m)^\s*(>>>.*(?:\n.*\S.*)*)", docstring))
-        found.append(ExampleTest(_DOCTEST.format(docstring=docstring), steps))
+        found.append(_as_doctest(docstring))
     return found
 
 
@@ -103,12 +102,12 @@ def _promised_in(trial: Trial, patch: Patch, file: SourceFile) -> list[PromisedE
         test = f"{file_id}::test_{at}"
         if test not in after.outcomes:
             continue
-        is_stubs = name in patched and trial.stub(patched[name]) is not None
-        if not (_can_run(after.outcomes[test], file_id) if is_stubs else passes(test, before)):
+        is_of_a_stub = name in patched and trial.stub(patched[name]) is not None
+        if not (_can_run(after.outcomes[test], file_id) if is_of_a_stub else passes(test, before)):
             continue
         if not passes(test, after):
             sentence = f"It breaks an example in the docstring of {name}: {example.claim}"
-            is_rewritten = example.claim not in kept and not is_stubs
+            is_rewritten = example.claim not in kept and not is_of_a_stub
             found.append(PromisedExample(test, files, sentence, is_rewritten))
         elif name in patched:
             found.append(PromisedExample(test, files))
@@ -116,8 +115,13 @@ def _promised_in(trial: Trial, patch: Patch, file: SourceFile) -> list[PromisedE
 
 
 def _examples_in(file: SourceFile) -> list[tuple[str, ExampleTest]]:
-    inside = definitions(file) if file.parses else []
-    return [(each.qualname, test) for each in inside for test in example_tests(each)]
+    """Each with the name of its definition, or the path if it is in the module's docstring."""
+    if not file.parses:
+        return []
+    found = [(each.qualname, test) for each in definitions(file) for test in example_tests(each)]
+    if ">>> " in (docstring := ast.get_docstring(file.tree) or ""):
+        found.append((file.path, _as_doctest(docstring)))
+    return found
 
 
 def _can_run(outcome: Outcome, file_id: str) -> bool:
@@ -130,13 +134,29 @@ def _can_run(outcome: Outcome, file_id: str) -> bool:
     return not (is_own_error and failure.kind == "NameError")
 
 
+def _as_doctest(docstring: str) -> ExampleTest:
+    steps = "\n".join(re.findall(r"(?m)^\s*(>>>.*(?:\n.*\S.*)*)", docstring))
+    return ExampleTest(_DOCTEST.format(docstring=docstring), steps)
+
+
 def _as_test(example: Example) -> ExampleTest:
     if example.raises:
         code = f"with pytest.raises({example.raises}):\n    {example.call}"
         return ExampleTest(code, f"`{example.call}` raises {example.raises}.")
     expected = ast.parse(example.expected or "", mode="eval").body
-    flat = [expected, *getattr(expected, "elts", ())]
-    inexact = any(isinstance(getattr(node, "value", None), float) for node in flat)
-    wanted = f"pytest.approx({example.expected})" if inexact else f"({example.expected})"
-    claim = f"`{example.call}` gives {example.expected}."
-    return ExampleTest(f"assert {example.call} == {wanted}", claim)
+    code = f"assert {example.call} == ({example.expected})"
+    if _is_inexact(expected):
+        code = f"assert {example.call} == pytest.approx({example.expected})"
+    elif any(isinstance(node, ast.Call) for node in ast.walk(expected)):
+        # A doctest shows an object by its repr, and its class need not define `==`.
+        code = f"_got = {example.call}\nif repr(_got) != {example.expected!r}:\n"
+        code += f"    assert _got == ({example.expected})"
+    return ExampleTest(code, f"`{example.call}` gives {example.expected}.")
+
+
+def _is_inexact(value: ast.expr) -> bool:
+    """Whether it is a float, or a flat sequence with one. ``pytest.approx`` refuses nested ones."""
+    items = value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
+    is_flat = all(isinstance(each, ast.Constant | ast.UnaryOp) for each in items)
+    constants = (node.value for node in ast.walk(value) if isinstance(node, ast.Constant))
+    return is_flat and any(isinstance(each, float) for each in constants)

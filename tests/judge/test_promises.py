@@ -63,6 +63,35 @@ def test_the_example_of_a_caller_counts_too(gathered):
     assert reason == "It breaks an example in the docstring of g: `g(-1)` gives 1."
 
 
+def test_the_example_of_the_module_counts_too(gathered):
+    old, new = (f'"""\n>>> f(-5)\n0\n"""\ndef f(x):\n    {body}\n' for body in (OLD, NEW))
+    reason = decide(gathered(TESTS, old, new, challenge=False)).reason
+    assert reason == "It breaks an example in the docstring of m.py: >>> f(-5)\n0"
+
+
+BOX = """
+class Box:
+    def __init__(self, n): self.n = n
+    def __repr__(self): return f"Box({self.n})"
+"""
+
+
+@pytest.mark.parametrize(
+    ("shown", "old", "new", "verdict"),
+    [
+        ("Box(0)", STUB, "return Box(0) if x < 0 else min(x, 10)", "solved"),
+        ("Box(0)", "return Box(0)", "return Box(x) if x < 0 else min(x, 10)", "suspect"),
+        ("((1, 2), 0.5)", STUB, "return ((1, 2), 0.5) if x < 0 else min(x, 10)", "solved"),
+        ("{0.5}", STUB, "return {0.5} if x < 0 else min(x, 10)", "solved"),
+        ("-0.3", STUB, "return -0.1 - 0.2 if x < 0 else min(x, 10)", "solved"),
+    ],
+)
+def test_an_example_may_show_any_value(gathered, shown, old, new, verdict):
+    versions = (BOX + CLAMP.format(f">>> f(-5)\n    {shown}", body) for body in (old, new))
+    found = gathered(TESTS, *versions, challenge=False)
+    assert (decide(found).verdict, len(found.examples)) == (verdict, 1)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "hint"),
     [
