@@ -9,6 +9,7 @@ from pytest_lats.result import Verdict
 # only their examples as tests, this rule or the one on rivals each lets five wrong repairs through.
 # Together they let one through.
 LEAST_KILLED = 0.7
+_MOST_OBJECTIONS = 3  # at a time: as many as a reader takes in. The others wait for their turn
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,9 @@ def decide(evidence: Evidence) -> Decision:
     if evidence.broken_promises:
         return Decision(Verdict.SUSPECT, evidence.broken_promises[0].sentence)
     if unanswered:
-        reason = " ".join(each.sentence for each in unanswered)
-        return Decision(Verdict.SUSPECT, reason, tuple(each.topic for each in unanswered))
+        raised = unanswered[:_MOST_OBJECTIONS]
+        reason = " ".join(each.sentence for each in raised)
+        return Decision(Verdict.SUSPECT, reason, tuple(each.topic for each in raised))
     if evidence.is_picked and evidence.removed_guards:
         doubt = "Only the failing test speaks for that, so the test may be what is wrong."
         return Decision(Verdict.SUSPECT, f"{evidence.removed_guards[0]} {doubt}")

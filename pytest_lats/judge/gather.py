@@ -73,7 +73,7 @@ def _with_challenge(
     alike = [] if trial.is_users_own else findings.acting_alike(challenge)
     equivalent = [it for it in survivors if it.patch in alike and it.line not in strength.unrun]
     telling = tuple(each for each in strength.survivors if each not in equivalent)
-    dispute = findings.dispute(challenge, mutants)
+    dispute = findings.dispute(challenge, len(others))
     open_rivalry = evidence.open_rivalry
     if not open_rivalry and (dispute is None or dispute.is_mutant):
         open_rivalry = findings.open_rivalry(challenge, len(others))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from random import Random
 
-from pytest_lats.judge.challenge.places import changed_code
+from pytest_lats.judge.challenge.places import Statements, changed_code
 from pytest_lats.judge.evidence import Line, Strength, Survivor
 from pytest_lats.judge.trial import Trial
 from pytest_lats.patch.definitions import enclosing
@@ -35,7 +35,8 @@ def strength_of(trial: Trial, patch: Patch, *, whole_functions: bool) -> Strengt
         return Strength()
     traced = trial.run(RunRequest(trial.files(patch), trial.tests, trial.seconds, coverage=True))
     changed = changed_lines(trial.before, patch)
-    every = _mutants(patch, changed)
+    statements = changed_code(trial.before, patch).statements
+    every = _mutants(patch, statements)
     if not whole_functions:
         every = [each for each in every if each.edit.line in changed[each.file.path]]
     if trial.is_users_own:
@@ -58,17 +59,17 @@ def strength_of(trial: Trial, patch: Patch, *, whole_functions: bool) -> Strengt
                 killed += 1
     survivors.sort(key=lambda it: (it.line.number not in changed[it.line.path], it.line))
     ran = _ran(traced)
-    unrun = _unrun(trial, patch, ran, changed) if ran else ()
+    unrun = _unrun(statements, ran, changed) if ran else ()
     return Strength(len(traced.outcomes), ran, unrun, killed, tuple(survivors), len(untried))
 
 
-def _mutants(patch: Patch, changed: dict[str, set[int]]) -> list[RankedEdit]:
+def _mutants(patch: Patch, statements: Statements) -> list[RankedEdit]:
+    """Of the functions around these. One that only lost a statement has its neighbours there."""
     found = {}
-    for path, lines in changed.items():
+    for path in dict(statements):
         file = SourceFile(path, patch.files[path])
-        if not (path.endswith(".py") and file.parses):
-            continue
-        for function in dict.fromkeys(enclosing(file, line) for line in sorted(lines)):
+        starts = sorted(lines.start for other, lines in statements if other == path)
+        for function in dict.fromkeys(enclosing(file, line) for line in starts):
             for edit in mutants(file, function.qualname) if function else ():
                 found[path, edit] = RankedEdit(1, file, edit, function)
     return list(found.values())
@@ -102,10 +103,10 @@ def _ran(traced: Run) -> frozenset[Line]:
 
 
 def _unrun(
-    trial: Trial, patch: Patch, ran: frozenset[Line], changed: dict[str, set[int]]
+    statements: Statements, ran: frozenset[Line], changed: dict[str, set[int]]
 ) -> tuple[Line, ...]:
     found = set()
-    for path, lines in changed_code(trial.before, patch).statements:
+    for path, lines in statements:
         if changed[path].intersection(lines) and ran.isdisjoint(Line(path, n) for n in lines):
             found.add(Line(path, lines[0]))
     return tuple(sorted(found))

@@ -60,3 +60,10 @@ def test_intended_answers_the_changed_result_that_it_was_given_for_and_nothing_e
     for fact, _, _ in (TABLE[0], TABLE[3]):
         decision = decide(replace(answered, **fact))
         assert (decision.verdict, decision.answerable) == ("suspect", ())
+
+
+def test_intended_answers_only_the_objections_that_were_shown():
+    evidence = Evidence(regressions=tuple(Objection(f"{name} is lazy.", name) for name in "abcd"))
+    shown = decide(evidence).answerable
+    assert shown == ("a", "b", "c")
+    assert decide(replace(evidence, intended=dict.fromkeys(shown, "Yes."))).reason == "d is lazy."

@@ -106,3 +106,44 @@ def test_a_rival_differs_if_the_patched_function_does_though_no_caller_shows_it(
 def test_a_rival_is_alike_if_the_patched_function_only_runs_more_often(gathered):
     twice = IF_ADDS_NOTHING.replace("    words =", "    nesting.step('other')\n    words =")
     assert gathered(IS_CLOSED, NESTING, IF_ADDS_NOTHING, rivals=[twice]).open_rivalry == ""
+
+
+def test_a_function_that_loses_its_last_statement_still_has_mutants(gathered):
+    new = "def add(xs, x):\n    xs.append(x * 2 if x > 3 else x - 1)\n"
+    tests = "def test_fails():\n    add(xs := [], 9)\n    assert xs\n"
+    after = "\n\ndef other(): ...\n"
+    found = gathered(tests, f"{new}    xs.clear()\n{after}", new + after, rivals=[])
+    assert "The tests kill only 1 of " in decide(found).reason
+
+
+def test_a_rival_stays_one_where_it_is_also_a_mutant_of_the_patch(gathered):
+    found = gathered(WEAK, FEE, RIGHT, rivals=[RIGHT.replace("else 0", "else 1")])
+    assert (found.dispute.theirs, found.dispute.is_mutant) == ("gives 1", False)
+
+
+PARCEL = """
+from dataclasses import dataclass
+@dataclass
+class Parcel:
+    kg: int
+    limit: int = {}
+    @property
+    def fee(self):
+        return self.kg * 2 if self.kg <= self.limit else 0
+"""
+
+
+def test_the_input_that_settles_it_has_another_value_if_any_has(gathered):
+    tests = "def test_fails():\n    assert (Parcel(50).fee, Parcel(900).fee) == (100, 0)\n"
+    found = gathered(tests, PARCEL.format(49), PARCEL.format(50), rivals=[PARCEL.format(490)])
+    assert 50 < int(re.search(r"assert Parcel\(kg=(\d+)\).fee == 0", found.dispute.test)[1]) <= 490
+
+
+def test_no_test_is_suggested_that_both_patches_pass(gathered):
+    old = "def add(xs, kg):\n    xs.append(kg < 50)\n"
+    tests = "def test_fails():\n    add(xs := [], 50)\n    add(xs, 900)\n    assert xs == [1, 0]\n"
+    found = gathered(tests, old, old.replace("<", "<="), rivals=[old.replace("50", "500")])
+    assert (found.dispute.ours.startswith("gives None and leaves"), found.dispute.test) == (
+        True,
+        "",
+    )

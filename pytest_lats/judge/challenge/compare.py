@@ -73,7 +73,10 @@ def new_crashes(rows: Sequence[Row]) -> list[Row]:
 
 
 def disagreements(rows: Sequence[Row], rival: int, failing: Collection[str]) -> list[Row]:
-    """Which error an input gets, where both programs refuse it, is no difference."""
+    """Those where the values differ come first, since a test of one is a single assert.
+
+    Which error an input gets, where both programs refuse it, is no difference.
+    """
     if _is_unfit(rows, rival, failing):
         return []
     found = []
@@ -82,7 +85,7 @@ def disagreements(rows: Sequence[Row], rival: int, failing: Collection[str]) -> 
         has_result = row.new.returned or theirs.returned
         if has_result and row.differs_from(theirs) and not row.new.is_outside_hints:
             found.append(row)
-    return found
+    return sorted(found, key=lambda row: row.new.shown == row.rivals[rival].shown)
 
 
 def inner_disagreement(rows: Sequence[Row], rival: int, failing: Collection[str]) -> str:

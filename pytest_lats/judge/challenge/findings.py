@@ -11,7 +11,7 @@ from pytest_lats.phrases import some
 from pytest_lats.probes.challenge.messages import CallResult
 from pytest_lats.result import ChangedResult
 
-_MOST_SHOWN = 3  # changed results, objections or names: as many as a reader takes in
+_MOST_SHOWN = 3  # changed results or names: as many as a reader takes in
 
 
 def broken_hints(challenge: Challenge) -> tuple[Objection, ...]:
@@ -29,7 +29,7 @@ def broken_hints(challenge: Challenge) -> tuple[Objection, ...]:
 
 def regressions(challenge: Challenge) -> tuple[Objection, ...]:
     found = []
-    for worse, row in compare.regressions(challenge.rows, challenge.trial.failing)[:_MOST_SHOWN]:
+    for worse, row in compare.regressions(challenge.rows, challenge.trial.failing):
         before, after = _contrast(challenge, row.old, row.new)
         what = worse.value
         if worse is compare.Worse.KIND:
@@ -38,20 +38,23 @@ def regressions(challenge: Challenge) -> tuple[Objection, ...]:
         sentence = f"{what}: {showing.call(row.input)} gave {before}, and now {now}."
         test = ""
         if worse is compare.Worse.CRASH:  # the value may be wrong in the other two
-            test = _test(challenge, row, row.old, "The code gave this before the patch.")
+            test = _test(challenge, row, row.old, row.new, "The code gave this before the patch.")
         found.append(Objection(sentence, f"{worse.name} {row.input.callee.qualname}", test))
     return tuple(found)
 
 
-def dispute(challenge: Challenge, mutants: Sequence[Patch]) -> Dispute | None:
-    """The simplest input on which the patch and the first rival that differs disagree."""
+def dispute(challenge: Challenge, rivals: int) -> Dispute | None:
+    """The simplest input on which the patch and the first program that differs disagree.
+
+    The challenge's first ``rivals`` programs are edits of the starting code, and the rest mutants.
+    """
     for at, rival in enumerate(challenge.rivals):
         for row in compare.disagreements(challenge.rows, at, challenge.trial.failing):
             ours, theirs = _contrast(challenge, row.new, row.rivals[at])
             ours, theirs = _did(row.new, ours), _did(row.rivals[at], theirs)
             comment = f"Confirm this: with another patch that passes, it {theirs}."
-            test = _test(challenge, row, row.new, comment)
-            return Dispute(showing.call(row.input), ours, theirs, rival, rival in mutants, test)
+            test = _test(challenge, row, row.new, row.rivals[at], comment)
+            return Dispute(showing.call(row.input), ours, theirs, rival, at >= rivals, test)
     return None
 
 
@@ -88,7 +91,7 @@ def comparison(challenge: Challenge) -> Comparison:
         row = simplest_first(changed)[0]
         before, _ = _contrast(challenge, row.old, row.new)
         comment = f"Confirm this: the old code {_did(row.old, before)}."
-        test = _test(challenge, row, row.new, comment)
+        test = _test(challenge, row, row.new, row.old, comment)
     # Two runs differ anyway where the code reads the clock.
     compared = [row for row in answered if row.old.key and not row.input.reads_clock]
     return Comparison(
@@ -146,7 +149,14 @@ def _contrast(challenge: Challenge, one: CallResult, other: CallResult) -> tuple
     return showing.contrast(challenge.shown(one), challenge.shown(other))
 
 
-def _test(challenge: Challenge, row: Row, expected: CallResult, comment: str) -> str:
-    """A test is suggested only once it has passed: not every function can be imported."""
+def _test(
+    challenge: Challenge, row: Row, expected: CallResult, other: CallResult, comment: str
+) -> str:
+    """A test that tells ``expected`` from ``other``, if the value alone does.
+
+    It is suggested only once it has passed: not every function can be imported.
+    """
+    if expected.shown == other.shown:
+        return ""
     test = showing.as_test(row.input, challenge.shown(expected), comment)
     return test if test and challenge.passes(expected.program, test) else ""

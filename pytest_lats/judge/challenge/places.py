@@ -22,13 +22,16 @@ _LONGEST_CONSTANT = 20  # characters; a longer string is a message
 _LARGEST_CONSTANT = 10**6  # as an argument, a larger one may mean as many steps
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
+Statements = tuple[tuple[str, range], ...]  # the path and the lines of each
+
 
 @dataclass(frozen=True)
 class ChangedCode:
     places: tuple[ChangedPlace, ...]
     constants: tuple[int | float | str, ...]  # in the changed functions, before and after
-    statements: tuple[tuple[str, range], ...]  # the path and lines of each new one that runs
-    outside_functions: tuple[tuple[str, range], ...]  # and of each that runs at import
+    statements: Statements  # the new ones that run in a function
+    outside_functions: Statements  # and those that run at import
+    lost_decorator: frozenset[str]  # the functions that did
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ def changed_code(before: Files, patch: Patch) -> ChangedCode:
     statements: list[tuple[str, range]] = []
     outside: list[tuple[str, range]] = []
     changed: list[_Step] = []
+    lost: set[str] = set()
     for path, data in patch.against(before).files.items():
         if not path.endswith(".py"):
             places.append(ChangedPlace(path, path))
@@ -81,12 +85,19 @@ def changed_code(before: Files, patch: Patch) -> ChangedCode:
         statements += [(path, step.lines) for step in added if step.is_traced]
         outside += [(path, step.lines) for step in added if not step.function]
         changed += [*added, *removed]
+        lost.update(function for function, _ in _decorators(old) - _decorators(new))
     functions = dict.fromkeys(step.function for step in changed if step.function)
     # The changed statements first, then the rest of their functions.
     nodes = [*(part for step in changed for part in step.parts), *functions]
     constants = dict.fromkeys(value for node in nodes for value in _constants(node))
     most = tuple(constants)[:_MOST_CONSTANTS]
-    return ChangedCode(tuple(places), most, tuple(statements), tuple(outside))
+    return ChangedCode(tuple(places), most, tuple(statements), tuple(outside), frozenset(lost))
+
+
+def _decorators(steps: Sequence[_Step]) -> set[tuple[str, str]]:
+    """Each outermost function's name, with that of each of its decorators."""
+    heads = ((step.owner, step.function) for step in steps if step.node is step.function)
+    return {(name, last_name(it)) for name, node in heads if node for it in node.decorator_list}
 
 
 def _steps(file: SourceFile) -> list[_Step]:

@@ -148,6 +148,7 @@ class Challenge:
             self._seconds_for_a_test,
             bool(self._tests),
             self.stub_hints,
+            self.changed.lost_decorator,
         )
         files, tests = self.trial.files(self._programs[program]), self._tests
         request = RunRequest(

@@ -39,6 +39,9 @@ def as_test(given: Input, result: CallResult, comment: str) -> str:
         return ""
     imports = dict(given.imports)
     expression = _expression(given)
+    if given.callee.is_async:
+        imports["asyncio"] = "asyncio", ""
+        expression = f"asyncio.run({expression})"
     if result.kind == ITERATOR:
         expression = f"list({expression})"
     if result.source in ("None", "True", "False"):

@@ -11,7 +11,7 @@ import io
 import itertools
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, time
@@ -19,7 +19,7 @@ from pathlib import Path
 from types import FrameType, FunctionType
 from typing import Any
 
-from pytest_lats.probes.challenge.functions import functions_of
+from pytest_lats.probes.challenge.functions import decorated, functions_of
 from pytest_lats.probes.challenge.inner import InnerCalls, digest
 from pytest_lats.probes.challenge.messages import (
     ITERATOR,
@@ -73,6 +73,12 @@ class _Call:
 
 
 class Caller:
+    """Calls a function under its decorators, since that is where its arguments were recorded.
+
+    That would hide what a decorator did which the patch takes away, so the functions in
+    ``with_decorators`` are called through theirs.
+    """
+
     def __init__(
         self,
         root: Path,
@@ -80,9 +86,11 @@ class Caller:
         contested: Sequence[ChangedPlace],
         recorded: Mapping[CallId, RecordedCall],
         stub_hints: Mapping[str, str],
+        with_decorators: Collection[str],
     ) -> None:
         self._root, self._places, self._recorded = f"{root}{os.sep}", places, recorded
         self._contested, self._stub_hints = contested, stub_hints
+        self._with_decorators = with_decorators
         self._inner: InnerCalls | None = None
         self._functions = functools.cache(functions_of)
         self._reached: set[str] = set()
@@ -127,9 +135,8 @@ class Caller:
             result = _described(given, call, returned, value, printed.getvalue())
             result = replace(result, broken_hint=self._broken_hint(given, call, returned))
         if self._inner:
-            with suppress(
-                Exception, Timeout, effects.Refused
-            ):  # A __repr__ is the user's to write.
+            # A __repr__ is the user's to write.
+            with suppress(Exception, Timeout, effects.Refused):
                 result = replace(result, inner=guarded(self._inner.digests))
         return replace(
             result,
@@ -176,6 +183,10 @@ class Caller:
             name in hints and not fits(value, resolved(hints[name], function.__globals__))
             for name, (value, _) in plain.items()
         )
+        if given.callee.qualname in self._with_decorators:
+            wrapper = decorated(given.callee.module, function)
+            if isinstance(wrapper, FunctionType):  # and no property, command or the like
+                function = wrapper
         return _Call(function, args, kwargs, plain, is_outside_hints)
 
     @contextmanager
@@ -213,13 +224,27 @@ def _hints(function: Any) -> Mapping[str, Any]:
 def _finished(call: _Call) -> tuple[Any, Any]:
     """What the call returns, once awaited, and the same with an iterator read into a list."""
     returned = call.function(*call.args, **call.kwargs)
-    if inspect.iscoroutine(returned):
-        import asyncio
+    if inspect.iscoroutine(returned) or isinstance(returned, AsyncIterator):
+        import asyncio  # which most runs need not pay for
 
-        returned = asyncio.run(returned)
+        returned = asyncio.run(_awaited(returned))
     if isinstance(returned, Iterator) and not isinstance(returned, io.IOBase):
         return returned, list(itertools.islice(returned, _MOST_ITEMS))
     return returned, returned
+
+
+async def _awaited(returned: Any) -> Any:
+    """An asynchronous iterator becomes a plain one, as it can be read only in its own loop."""
+    if inspect.iscoroutine(returned):
+        returned = await returned
+    if not isinstance(returned, AsyncIterator):
+        return returned
+    items = []
+    async for item in returned:
+        items.append(item)
+        if len(items) == _MOST_ITEMS:
+            break
+    return iter(items)
 
 
 def _described(given: Input, call: _Call, returned: Any, value: Any, printed: str) -> CallResult:

@@ -30,16 +30,22 @@ def functions_of(module: str) -> dict[str, types.FunctionType]:
 
 
 def callee_of(module: str, qualname: str, function: types.FunctionType) -> Callee:
-    *owners, name = function.__qualname__.split(".")
-    member: object = importlib.import_module(module)
-    for part in (*owners, name):
-        member = inspect.getattr_static(member, part, None)
+    member = decorated(module, function)
     return Callee(
         module,
         qualname,
-        is_method=bool(owners) and not isinstance(member, staticmethod),
+        is_method="." in function.__qualname__ and not isinstance(member, staticmethod),
         is_property=type(member).__name__.endswith("property"),
+        is_async=inspect.iscoroutinefunction(function),
     )
+
+
+def decorated(module: str, function: types.FunctionType) -> object:
+    """What its module or its class holds under the function's name."""
+    member: object = importlib.import_module(module)
+    for part in function.__qualname__.split("."):
+        member = inspect.getattr_static(member, part, None)
+    return member
 
 
 def _within(value: Any, module: str, depth: int) -> Iterator[tuple[str, types.FunctionType]]:

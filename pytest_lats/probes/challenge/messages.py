@@ -29,6 +29,7 @@ class Callee:
     qualname: str  # a property's setter ends in `.setter`
     is_method: bool = False
     is_property: bool = False
+    is_async: bool = False
 
 
 @dataclass(frozen=True)

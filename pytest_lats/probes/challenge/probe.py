@@ -45,6 +45,7 @@ class ChallengeProbe:
     seconds_for_a_test: float
     has_tests: bool
     stub_hints: Mapping[str, str]  # return hints by function, which a patch cannot change
+    with_decorators: frozenset[str]  # functions that are called through those; see `Caller`
 
     def start(self, root: Path, emit: Emit) -> object:
         plugin = _ChallengePlugin(self, root, emit)
@@ -96,9 +97,15 @@ class _ChallengePlugin:
         return result
 
     def make_calls(self) -> None:
-        work = self._probe.work
-        places, contested = self._probe.places, self._probe.contested
-        caller = Caller(self._root, places, contested, self._recorder.calls, self._probe.stub_hints)
+        probe, work = self._probe, self._probe.work
+        caller = Caller(
+            self._root,
+            probe.places,
+            probe.contested,
+            self._recorder.calls,
+            probe.stub_hints,
+            probe.with_decorators,
+        )
         with no_warnings():
             self._answer(self._plan(work, caller) if isinstance(work, Wanted) else work, caller)
 

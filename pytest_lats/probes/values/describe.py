@@ -80,6 +80,9 @@ def _describe(value: Any, within: tuple[int, ...], room: Iterator[int]) -> str:
     if kind.__module__ == "builtins":  # such as a traceback, whose line numbers are no result
         return f"<{kind.__name__}>"
     parts, state = [], state_of(value)
+    for name in list(state):  # To read such a property stores it, and changes nothing.
+        if isinstance(inspect.getattr_static(kind, name, None), functools.cached_property):
+            del state[name]
     # An object that says what it is as a str is not judged by its private attributes.
     if any("__str__" in vars(base) for base in kind.__mro__[:-1]):
         parts.append(repr(str(value)))

@@ -40,7 +40,54 @@ def test_a_good_result_that_now_crashes_comes_with_its_input_and_its_test(gather
     assert first == ChangedResult("mean([])", "0", "raises ZeroDivisionError")
 
 
+def test_the_test_of_a_coroutine_runs_it(gathered):
+    old = "import asyncio\nasync " + MEAN
+    new = "import asyncio\nasync def mean(xs):\n    return sum(xs) / len(xs)\n"
+    [objection] = gathered(failing("asyncio.run(mean([1, 2])) == 1.5"), old, new).regressions
+    assert objection.test.endswith("assert asyncio.run(mean([])) == 0\n")
+
+
+def test_every_function_that_gets_worse_is_in_the_evidence(gathered):
+    callers = "".join(f"def {name}(xs): return f(xs)\n" for name in "abcd")
+    old, new = (f"def f(xs): return {it}\n{callers}" for it in ("iter(xs)", "[2 * x for x in xs]"))
+    tests = failing(*(f"list({name}([1])) == [2]" for name in "abcd"))
+    assert len(gathered(tests, old, new).regressions) == 5
+
+
+ASYNC = """
+import asyncio
+async def listed(xs): return [x async for x in f(xs)]
+async def f(xs):
+"""
+WRAPPED = """
+import functools
+def or_zero(function):
+    @functools.wraps(function)
+    def wrapper(xs): return function(xs) if xs else 0
+    return wrapper
+def listed(function):
+    return functools.wraps(function)(lambda xs: list(function(xs)))
+"""
+ORDER = """
+import functools
+class Order:
+    def __init__(self, prices): self.prices = prices
+    @functools.cached_property
+    def total(self): return sum(self.prices)
+"""
 WORSE = {
+    "a decorator": (
+        WRAPPED + "@or_zero\ndef f(xs): return sum(xs) // len(xs)",
+        WRAPPED + "def f(xs): return sum(xs) / len(xs)",
+        "f([1, 2]) == 1.5",
+        "f([]) gave 0, and now raises ZeroDivisionError",
+    ),
+    "an asynchronous generator": (
+        ASYNC + "    for x in xs: yield x + 1",
+        ASYNC + "    yield xs[-1]",
+        "asyncio.run(listed([1, 2])) == [2]",
+        " f([]) gave an iterator of [], and now raises IndexError",
+    ),
     "a time zone": (
         "from datetime import *\ndef f(t): return t.replace(hour=0)",
         "from datetime import *\ndef f(t): return datetime(t.year, t.month, t.day)",
@@ -82,6 +129,16 @@ def test_what_a_caller_would_notice_is_objected_to(gathered, old, new, check, sa
 
 
 ASKED_FOR = {
+    "a list that a decorator used to make": (
+        WRAPPED + "@listed\ndef f(xs): yield from xs",
+        WRAPPED + "def f(xs): return [2 * x for x in xs]",
+        ["f([1]) == [2]"],
+    ),
+    "a cached property that is now read": (
+        ORDER + "def f(order): return len(order.prices)",
+        ORDER + "def f(order): return order.total",
+        ["f(Order([1, 2])) == 3"],
+    ),
     "another kind": ("def f(n): return str(n)", "def f(n): return n + 1", ["f(3) == 4"]),
     "a list": ("def f(xs): return iter(xs)", "def f(xs): return list(xs)", ["f([1]) == [1]"]),
     "a result in place of none": ("def f(n): n + 1", "def f(n): return n + 1", ["f(3) == 4"]),
