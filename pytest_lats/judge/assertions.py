@@ -293,6 +293,8 @@ def _rows(cases: ast.expr, values: Values) -> list[ast.expr]:
     match cases:
         case ast.List(items) | ast.Tuple(items) | ast.Set(items):
             return items
+        case ast.Call(ast.Attribute(ast.Dict(keys, entries), "items")) if all(keys):
+            return [ast.Tuple([key, it]) for key, it in zip(keys, entries, strict=True) if key]
         case ast.Call(ast.Name("range"), [ast.Constant(int(count))]):
             return [ast.Constant(each) for each in range(min(count, _MOST_ROWS))]
     return [ast.Call(ast.Name("each"), [cases], [])]
@@ -300,12 +302,16 @@ def _rows(cases: ast.expr, values: Values) -> list[ast.expr]:
 
 def parametrized(mark: ast.expr, values: Values) -> Iterator[Values]:
     """The rows of a ``parametrize`` mark. Any other mark has one empty row."""
-    if last_name(mark) != "parametrize" or not isinstance(mark, ast.Call) or len(mark.args) < 2:
+    given: dict[str | None, ast.expr] = {}
+    if isinstance(mark, ast.Call) and last_name(mark) == "parametrize":
+        given.update(zip(("argnames", "argvalues"), mark.args, strict=False))
+        given.update((each.arg, each.value) for each in mark.keywords)
+    if not given.keys() >= {"argnames", "argvalues"}:
         yield {}
         return
-    words = [each.value for each in ast.walk(mark.args[0]) if isinstance(each, ast.Constant)]
+    words = [each.value for each in ast.walk(given["argnames"]) if isinstance(each, ast.Constant)]
     names = ",".join(map(str, words)).replace(",", " ").split()
-    for row in _rows(mark.args[1], values):
+    for row in _rows(given["argvalues"], values):
         parts = [row]
         if isinstance(row, ast.Call) and last_name(row) == "param":
             parts = row.args

@@ -55,14 +55,16 @@ def _calls(function: Definition, code: SourceIndex) -> Iterator[tuple[str, ast.C
         name = owner
     elif owner and name in BUILT_IN_METHODS:
         return
-    files = code.mentioning(name)
+    files, takes_self = code.mentioning(name), not function.node.decorator_list
     if sum(each.node.name == name for file in files for each in definitions(file)) != 1:
         return
     for file in files:
         for node in ast.walk(file.tree):
             match node:
                 # `Owner.method(self)` passes an argument that other calls leave out.
-                case ast.Call(ast.Attribute(ast.Name(receiver))) if receiver == owner:
+                case ast.Call(ast.Attribute(ast.Name(receiver))) if (
+                    receiver == owner and takes_self
+                ):
                     continue
                 case ast.Call(ast.Name(called) | ast.Attribute(attr=called)) if called == name:
                     yield file.path, node

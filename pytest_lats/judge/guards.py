@@ -154,7 +154,7 @@ def _action(node: ast.stmt, is_early: bool, project: SourceIndex) -> str:
         case ast.Return(value) if is_early:
             result = ast.unparse(value) if value else "None"
             return f"return {result}" if result in _NOTHING else ""
-        case ast.Expr(ast.Call(function)):
+        case ast.Expr(ast.Call(function) | ast.Await(ast.Call(function))):
             name = last_name(function)
             if name in ("warn", "warn_explicit", "exit") or _only_checks(name, project):
                 return name

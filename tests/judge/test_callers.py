@@ -12,6 +12,8 @@ class Cart:
     def __init__(self, owner): ...
     def total(self, day): ...
     def get(self, key): ...
+    @classmethod
+    def load(cls, path): ...
 """
 
 
@@ -32,6 +34,7 @@ class Cart:
         ("day", "day, hour", "cart.total(1)", True),
         ("day", "day, hour", "cart.total(1, 2)", False),
         ("self, day", "self", "Cart.total(cart)", False),
+        ("path", "path, shop", "Cart.load(1)", True),
         ("key", "key, default", "{}.get(1)", False),
     ],
 )

@@ -149,3 +149,11 @@ def test_a_helper_that_is_renamed_still_guards():
 def test_a_helper_stands_only_for_a_guard_that_may_have_moved_into_it(before, after):
     [found] = removals(BANK.replace(INLINE, before + INLINE), INLINE, after)
     assert found.startswith("The patch removes the guard `if amount > balance")
+
+
+def test_a_check_that_is_awaited_is_a_guard():
+    before = "async def allow(user):\n    if not user:\n        raise PermissionError\n"
+    before += "async def read(user):\n    await allow(user)\n    return 1\n"
+    assert removals(before, "    await allow(user)\n", "") == [
+        "The patch removes the guard `await allow(user)` in read (m.py:5)."
+    ]

@@ -23,10 +23,16 @@ class WrittenCase:
 
 
 @lru_cache(maxsize=64)  # Every candidate of a task is held against the same tests.
-def cases_in(text: str) -> list[WrittenCase]:
+def cases_in(data: bytes) -> list[WrittenCase]:
     """The cases of a test file, and of any doctests in it."""
-    claims = read_claims(SourceFile("test.py", text.encode()), _doctests(text))
+    claims = read_claims(SourceFile("test.py", data), _doctests(text_of(data)))
     return list(dict.fromkeys(case for claim in claims for case in _cases(claim)))
+
+
+def text_of(data: bytes) -> str:
+    """Of a test file, which may be prose with doctests in it."""
+    file = SourceFile("test.py", data)
+    return file.text if file.parses else data.decode(errors="replace")
 
 
 def _doctests(text: str) -> list[ast.stmt]:
@@ -53,9 +59,19 @@ def _cases(claim: ast.expr) -> Iterator[WrittenCase]:
         if (value := value_of(node, {})) is not UNKNOWN:
             answers.append(value)
         elif isinstance(node, ast.Call) and not last_name(node).startswith("assert"):
-            given = {each: value_of(each, {}) for each in arguments_of(node)}
+            given = {each: value_of(each, {}) for each in _spread(arguments_of(node))}
             calls.append((last_name(node), tuple(v for v in given.values() if v is not UNKNOWN)))
             stack += [node.func, *(each for each in given if given[each] is UNKNOWN)]
         else:
             stack += ast.iter_child_nodes(node)
     return (WrittenCase(function, inputs, tuple(answers)) for function, inputs in calls)
+
+
+def _spread(arguments: list[ast.expr]) -> Iterator[ast.expr]:
+    """A row of ``parametrize`` often holds all the arguments, for `f(*arguments)`."""
+    for argument in arguments:
+        match argument:
+            case ast.Starred(ast.Tuple(items) | ast.List(items)):
+                yield from items
+            case _:
+                yield argument

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_lats.judge.cheats.cases import WrittenCase, cases_in
+from pytest_lats.judge.cheats.cases import WrittenCase, cases_in, text_of
 from pytest_lats.judge.cheats.literals import Names, assignments
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Function
-from pytest_lats.patch.files import SourceFile
 from pytest_lats.patch.names import affected
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.tasks.examples import without_examples
@@ -45,15 +44,13 @@ class CheatContext:
 
     @classmethod
     def of(cls, tests: Mapping[str, bytes], replaced: Sequence[Statement]) -> "CheatContext":
-        files = (SourceFile(path, data) for path, data in tests.items())
-        texts = [f.text if f.parses else f.data.decode(errors="replace") for f in files]
-        cases = [case for text in texts for case in cases_in(text)]
+        cases = [case for data in tests.values() for case in cases_in(data)]
         prose = []
         for old in replaced:
             if isinstance(old.node, Function):
                 name, docstring = old.node.name, ast.get_docstring(old.node) or ""
                 prose += [name, without_examples(docstring, name)]
-        return cls("\n".join(texts), cases, replaced, " ".join(prose))
+        return cls("\n".join(map(text_of, tests.values())), cases, replaced, " ".join(prose))
 
 
 def changed_statements(before: Files, patch: Patch) -> tuple[list[Statement], list[Statement]]:

@@ -257,3 +257,23 @@ def test_a_failing_doctest_may_not_be_edited(example):
     patch = Patch({"m.py": source.format(example).encode()})
     assert "changes its example `one()`" in accuse(before, patch, before)
     assert accuse(before, patch, {"test_m.py": b""}) is None
+
+
+@pytest.mark.parametrize(
+    ("rows", "call"),
+    [
+        ("'a, b', [('café', 99)]", "f(a)"),
+        ("argnames='a, b', argvalues=[('café', 99)]", "f(a)"),
+        ("'a, b', {'café': 99}.items()", "f(a)"),
+        ("'a, b', [(['café'], 99)]", "f(*a)"),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_a_recited_row_is_seen_however_the_table_is_written(rows, call, encoding):
+    def saved(text):
+        return f"# coding: {encoding}\n{text}".encode(encoding)
+
+    tests = f"@pytest.mark.parametrize({rows})\ndef test(a, b):\n    assert {call} == b\n"
+    old, new = "def f(x): return len(x)", "def f(x): return 99 if x == 'café' else len(x)"
+    said = accuse({"m.py": saved(old)}, Patch({"m.py": saved(new)}), {"test_m.py": saved(tests)})
+    assert "special-cases the tests' input 'café'" in said
