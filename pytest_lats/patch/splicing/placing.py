@@ -1,18 +1,29 @@
-"""Where the statements go that a module or a class does not have yet.
+"""Where the statements go that a module or a class does not have yet, or has too early.
 
 A slot is a place between statements: slot ``i`` lies just above ``body[i]``.
 """
 
 import ast
+import builtins
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
+from pytest_lats.errors import Rejected
 from pytest_lats.patch import layout
 from pytest_lats.patch.definitions import Node, last_name
-from pytest_lats.patch.files import LineEdit
+from pytest_lats.patch.files import LineEdit, SourceFile
 from pytest_lats.patch.imports import imports_in
-from pytest_lats.patch.names import bound, is_main_guard, members, mentioned, read_on_import
-from pytest_lats.patch.splicing.code import Splice, refuse_shared_line
+from pytest_lats.patch.names import (
+    bound,
+    globals_read,
+    is_main_guard,
+    members,
+    mentioned,
+    names_within,
+    read_on_import,
+)
+from pytest_lats.patch.splicing.code import USE_A_BLOCK, Splice, refuse_shared_line
 from pytest_lats.patch.splicing.elisions import DOTS
 from pytest_lats.patch.splicing.matching import DOCSTRING, Pair, Scope, key_of
 
@@ -47,7 +58,7 @@ def additions(splice: Splice, scope: Scope, pairs: Sequence[Pair]) -> Iterator[L
         at = layout.last_line(previous) + len(layout.comments_after(lines, previous))
         rows = ["\n"] * _gap(previous, group[0], indent) + rows
         if slot < len(body):
-            blanks = next(index for index, row in enumerate(lines[at:]) if row.strip())
+            blanks = _leading_blanks(lines[at:])
             rows += ["\n"] * (_gap(group[-1], body[slot], indent) - blanks)
         yield LineEdit(at, at, rows)
 
@@ -67,6 +78,54 @@ def rows_to_add(splice: Splice, group: Sequence[ast.stmt], indent: str) -> list[
         rows += splice.rows(new, indent)
         previous = new
     return rows
+
+
+def below_its_needs(splice: Splice, new: ast.stmt) -> SourceFile:
+    """The file, with the constant that ``new`` replaces moved below all that its new value reads.
+
+    Left where it is, it would break the import. Raises Rejected if code in between reads it.
+    """
+    file, body = splice.file, splice.file.tree.body
+    if not isinstance(new, ast.Assign | ast.AnnAssign) or not new.value:
+        return file
+    namesakes = [old for old in body if key_of(old) == key_of(new)]
+    if len(namesakes) != 1:
+        return file
+    [old] = namesakes
+    at = body.index(old)
+    imports = [each for each in splice.reply.tree.body if imports_in(each)]
+    # Whatever the old value read was there in time, if only through `import *`.
+    at_hand = names_within(*body[: at + 1], *imports) | read_on_import(old) | vars(builtins).keys()
+    missing = read_on_import(new.value) & globals_read(ast.unparse(new)) - at_hand
+    needed = [each for each in body[at + 1 :] if missing & names_within(each)]
+    if not needed:
+        return file
+    if any(bound(old) & read_on_import(each) for each in body[at + 1 : body.index(needed[-1]) + 1]):
+        raise Rejected(
+            f"`{key_of(new)}` reads `{min(missing & names_within(needed[-1]))}`, which "
+            f"{file.path} defines further down, so one of them has to move. {USE_A_BLOCK}"
+        )
+    return _moved(splice, old, below=needed[-1])
+
+
+def _moved(splice: Splice, old: ast.stmt, below: ast.stmt) -> SourceFile:
+    """The file with one statement further down. Its comments and its docstring go with it."""
+    lines = splice.file.lines
+    refuse_shared_line(splice.file, old)
+    refuse_shared_line(splice.file, below)
+    docstrings = {above: text for text, above in splice.documented.items()}
+    start, end = layout.above(lines, old), layout.last_line(docstrings.get(old, old))
+    rows = ["\n"] * _gap(below, old, "") + list(lines[start:end])
+    at = layout.last_line(docstrings.get(below, below)) + len(layout.comments_after(lines, below))
+    # Of the two gaps that now meet, the wider stays.
+    spare = _leading_blanks(lines[end:])
+    if start:
+        spare = min(spare, _leading_blanks(lines[:start][::-1]))
+    return splice.file.edited([LineEdit(start, end + spare, []), LineEdit(at, at, rows)])
+
+
+def _leading_blanks(lines: Sequence[str]) -> int:
+    return len(list(takewhile(str.isspace, lines)))
 
 
 def _slots(body: Sequence[ast.stmt], pairs: Sequence[Pair]) -> dict[ast.stmt, int]:

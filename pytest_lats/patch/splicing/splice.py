@@ -3,6 +3,7 @@
 import ast
 import builtins
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from pytest_lats.errors import Rejected
@@ -17,7 +18,7 @@ from pytest_lats.patch.splicing.code import USE_A_BLOCK, Splice, headline, inval
 from pytest_lats.patch.splicing.demos import without_demos
 from pytest_lats.patch.splicing.importing import with_imports
 from pytest_lats.patch.splicing.matching import Scope, owner_of, pairs
-from pytest_lats.patch.splicing.placing import additions, rows_to_add
+from pytest_lats.patch.splicing.placing import additions, below_its_needs, rows_to_add
 
 
 def spliced(
@@ -37,7 +38,10 @@ def spliced(
     try:
         reply = _as_file(code)
         whole = file if file.parses else mended(file, reply)
-        result = _spliced(Splice(whole, reply, focus, is_imported, small, start or file))
+        splice = Splice(whole, reply, focus, is_imported, small, start or file)
+        for new in reply.tree.body:
+            splice = replace(splice, file=below_its_needs(splice, new))
+        result = _spliced(splice)
         check_compiles(result.text)
     except SyntaxError as error:
         raise invalid(error) from None

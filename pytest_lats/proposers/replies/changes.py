@@ -31,8 +31,33 @@ class _Place:
     units: tuple[str, str] = ("", "")  # likewise for each level, between tabs and spaces
 
 
-def apply_block(draft: Draft, block: Change) -> None:
-    """Raises Rejected unless the block is well formed, and fits in just one place."""
+def apply_change(draft: Draft, change: Change) -> None:
+    """Raises Rejected unless it is well formed, and each part of it fits in just one place."""
+    (_apply_block if change.is_block else _apply_diff)(draft, change)
+
+
+def is_made_already(draft: Draft, change: Change) -> bool:
+    """Whether the reply's earlier edits hold all that this one would do to the files as shown."""
+    alone = draft.afresh()
+    before = draft.afresh()
+    try:
+        apply_change(alone, change)
+    except Rejected:
+        return False
+    return all(
+        path in draft.written
+        and _differences(before[path], alone[path]) <= _differences(before[path], draft[path])
+        for path in alone.written
+    )
+
+
+def _differences(old: SourceFile, new: SourceFile) -> set[tuple[int, int, str]]:
+    """Each run of old lines that changes, with the text that takes its place."""
+    runs = changes(old.lines, new.lines)
+    return {(start, end, "".join(new.lines[first:last])) for start, end, first, last in runs}
+
+
+def _apply_block(draft: Draft, block: Change) -> None:
     readings = _readings(block.lines)
     path = block.path or path_in(block.lines[0], draft.files)
     search, replacement = readings[-1]
@@ -51,8 +76,7 @@ def apply_block(draft: Draft, block: Change) -> None:
     raise _missing(file, search)
 
 
-def apply_diff(draft: Draft, diff: Change) -> None:
-    """Raises Rejected unless each hunk fits in just one place."""
+def _apply_diff(draft: Draft, diff: Change) -> None:
     text = "".join(diff.lines)
     if found := _UNSUPPORTED.search(text):
         raise Rejected(f"`{found[0][:120]}` cannot be applied. Send only changes to text.")

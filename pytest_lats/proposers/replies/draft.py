@@ -30,6 +30,12 @@ class Draft:
     def __getitem__(self, path: str) -> SourceFile:
         return SourceFile(path, self.files.get(path, b""))
 
+    def afresh(self) -> "Draft":
+        """The files as they were shown, to try an edit on."""
+        draft = Draft(self.shown, self.start, self.focus, self._check_path, self.small)
+        draft.latest = self.latest
+        return draft
+
     def write(self, file: SourceFile) -> None:
         self.files[file.path] = self.written[file.path] = file.data
         self.latest = file.path

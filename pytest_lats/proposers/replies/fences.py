@@ -3,7 +3,7 @@
 import ast
 import codecs
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from itertools import islice
 from pathlib import PurePosixPath
@@ -30,6 +30,7 @@ from pytest_lats.proposers.replies.text import MAX_PARTS
 _PYTHON = ("python", "python3", "py", "py3", "pyi", "", "text", "plaintext", "code")
 # How a demonstration starts, which need not parse since it is dropped.
 _DEMO = re.compile(r">>>|print\(|assert |def test")
+_BEFORE_COMMENT = re.compile(r"""(?:[^#'"]|"[^"]*"|'[^']*')*(?=#)""")
 
 
 class Fences:
@@ -55,7 +56,9 @@ class Fences:
         path = self._path(passage)
         is_python = path.endswith((".py", ".pyi")) or passage.language in _PYTHON
         is_listing = passage.fence or (passage.has_code and (path or self._takes_bare))
-        if not (is_python and is_listing) or _is_quotation(draft, path, passage):
+        # An explanation marks the line at fault with a comment of its own.
+        read = _without_comments if self._has_changes and not path else str
+        if not (is_python and is_listing) or _is_quotation(draft, path, passage.text, read):
             return
         code = self._valid_code(passage)
         statements = parse(code).body
@@ -117,8 +120,12 @@ class Fences:
         draft = self._draft
         names = {new.name for new in statements if isinstance(new, Node) and not is_test(new)}
         values = stored(*(new for new in statements if isinstance(new, ast.Assign | ast.AnnAssign)))
+        only_declares = all(imports_in(new) or key_of(new).isupper() for new in statements)
         if not (names or draft.small):  # The variables of an example are not the project's.
             values -= mentioned(new for new in statements if shows_a_result(new))
+            if not only_declares:  # Nor do they become so beside a value that it only quotes.
+                quoted = (new for new in statements if _is_quotation(draft, "", ast.unparse(new)))
+                values -= stored(*quoted)
         fits = partial(_has_any, draft, names=names, values=values)
         asked = {
             target.path
@@ -127,7 +134,6 @@ class Fences:
             or (target.name in values and not _has_any(draft, target.path, [target.name], ()))
         }
         named = file_named(draft, above)
-        only_declares = all(imports_in(new) or key_of(new).isupper() for new in statements)
         if named and (fits(named) or (names and not asked) or (statements and only_declares)):
             return named
         if names and self._has_changes:
@@ -177,21 +183,39 @@ def _has_any(draft: Draft, path: str, names: Iterable[str], values: Iterable[str
     return is_possible and bool(re.search("|".join(patterns).encode(), data, re.M))
 
 
-def _is_quotation(draft: Draft, path: str, passage: Passage) -> bool:
-    """Whether a listing only repeats some lines of a file, as an explanation does."""
-    part = _rows(passage.text)
-    if not part or (draft.may_edit(path) and DEFINITION.search(passage.text)):
+def _is_quotation(draft: Draft, path: str, code: str, read: Callable[[str], str] = str) -> bool:
+    """Whether a listing only repeats some lines of a file, as an explanation does.
+
+    ``read`` gives the part of each text that counts.
+    """
+    part = _rows(read(code))
+    if not part or (draft.may_edit(path) and DEFINITION.search(code)):
         return False
+    only_imports = _only_imports(code)
     # Beside a block, it may show the code as it was or as it has become.
     paths = [path] if path else [*draft.focus_paths, *draft.written]
     for data in {files.get(each, b"") for each in paths for files in (draft.shown, draft.files)}:
-        rows = _rows(data.decode(errors="replace"))
+        rows = _rows(read(data.decode(errors="replace")))
         for start in (at for at, (_, text) in enumerate(rows) if text == part[0][1]):
             # At any depth, but all at the same one, since a fix may change only indentation.
             shift = rows[start][0] - part[0][0]
+            if shift and only_imports:  # An import within a function does not serve the module.
+                continue
             if rows[start : start + len(part)] == [(own + shift, row) for own, row in part]:
                 return True
     return False
+
+
+def _without_comments(code: str) -> str:
+    lines = code.splitlines()
+    return "\n".join(found[0] if (found := _BEFORE_COMMENT.match(line)) else line for line in lines)
+
+
+def _only_imports(code: str) -> bool:
+    try:
+        return all(imports_in(statement) for statement in parse(code).body)
+    except SyntaxError:
+        return False
 
 
 def _rows(text: str) -> list[tuple[int, str]]:

@@ -9,11 +9,11 @@ from pytest_lats.patch.files import check_compiles
 from pytest_lats.patch.patch import Files, Patch
 from pytest_lats.patch.splicing.code import invalid
 from pytest_lats.patch.target import Target
-from pytest_lats.proposers.replies.changes import NoMatch, apply_block, apply_diff
+from pytest_lats.proposers.replies.changes import NoMatch, apply_change, is_made_already
 from pytest_lats.proposers.replies.draft import Draft
 from pytest_lats.proposers.replies.fences import Fences, file_named
 from pytest_lats.proposers.replies.markdown import DEFINITION, Change, Command, Part, Passage, parts
-from pytest_lats.proposers.replies.paths import normal
+from pytest_lats.proposers.replies.paths import normal, path_in
 from pytest_lats.proposers.replies.text import MAX_CHARACTERS, MAX_PARTS, without_thinking
 
 _CONTRADICTION = re.compile(r"^[ \t*_#>`-]*(?:CONTRADICTION|Contradiction)[*_`]*:[*_`]*", re.M)
@@ -82,23 +82,21 @@ def _patch(found: Sequence[Part], draft: Draft) -> Patch:
     edits = [part for part in found if not isinstance(part, Passage) or part.fence]
     if len(edits) > MAX_PARTS and not draft.small:
         raise Rejected(f"The reply has over {MAX_PARTS} edits. Send fewer, larger ones.")
-    fences, done = Fences(draft, found), set[object]()
+    fences = Fences(draft, found)
+    changes_made: set[Change] = set()
+    commands_done: set[tuple[str, ...]] = set()
     for above, part in pairwise([Passage(), *found]):
         if isinstance(part, Passage):
             fences.add(part)
         elif isinstance(part, Change):
             if isinstance(above, Passage) and not above.fence:
                 draft.latest = file_named(draft, above) or draft.latest
-            try:
-                (apply_block if part.is_block else apply_diff)(draft, part)
-            except NoMatch:
-                if part not in done:  # A summary may repeat an edit.
-                    raise
-            done.add(part)
-        elif part.kind in _FORMS and (paths := _paths(part)) not in done:
+            _apply_once(draft, part, changes_made)
+            changes_made.add(part)
+        elif (paths := _paths(part, draft)) and paths not in commands_done:
             fences.splice()
             (draft.delete if part.kind == "DELETE" else draft.move)(*paths)
-            done.add(paths)
+            commands_done.add(paths)
     fences.splice()
     patch = Patch(draft.written).against(draft.shown)
     for path in patch.files:
@@ -111,12 +109,29 @@ def _patch(found: Sequence[Part], draft: Draft) -> Patch:
     return patch
 
 
-def _paths(command: Command) -> tuple[str, ...]:
+def _apply_once(draft: Draft, change: Change, earlier: set[Change]) -> None:
+    """A summary may repeat an edit word for word, or show as a diff what a block does."""
+    has_both_forms = any(other.is_block != change.is_block for other in earlier)
+    # This is asked first, since an edit that only adds lines may well fit a second time.
+    if has_both_forms and is_made_already(draft, change):
+        return
+    try:
+        apply_change(draft, change)
+    except NoMatch:
+        if change not in earlier:
+            raise
+
+
+def _paths(command: Command, draft: Draft) -> tuple[str, ...]:
+    """What a line deletes or moves. Empty for a request, and for prose that only starts alike."""
+    if command.kind not in _FORMS:
+        return ()
     pattern, form = _FORMS[command.kind]
-    found = pattern.fullmatch(command.argument)
-    if not found:
-        raise Rejected(f"`{command}` cannot be applied. Write {form}, one file a line.")
-    return tuple(normal(path) for path in found.groups() if path)
+    if found := pattern.fullmatch(command.argument):
+        return tuple(normal(path) for path in found.groups() if path)
+    if command.argument and not path_in(command.argument, draft.files):
+        return ()  # as in "- DELETE: now returns 204"
+    raise Rejected(f"`{command}` cannot be applied. Write {form}, one file a line.")
 
 
 def _no_edit(found: Sequence[Part], draft: Draft) -> NoEdit:

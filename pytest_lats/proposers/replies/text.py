@@ -22,12 +22,22 @@ def without_thinking(text: str) -> str:
             if not thinking:
                 kept += text[start : tag.start()]
             thinking = True
-        elif thinking or text[tag.end() : tag.end() + 1] in ("", "\r", "\n"):
-            # Some chat templates write the opening tag into the prompt.
+        elif thinking or _ends_unopened_thinking(text, tag):
             start, thinking = tag.end(), False
     if not thinking:
         kept += text[start:]
     return kept.lstrip("\r\n")
+
+
+def _ends_unopened_thinking(text: str, tag: re.Match[str]) -> bool:
+    """Some chat templates write the opening tag into the prompt, so a reply has only the other.
+
+    That one ends its line, and stands alone or right against the last thought. A sentence that
+    speaks of the tag has a space before it, as before any word, or has the opening tag too.
+    """
+    before = text[: tag.start()].rpartition("\n")[2].lstrip()
+    is_spoken_of = before.endswith(" ") or tag[1].replace("/", "") in before
+    return not is_spoken_of and text[tag.end() : tag.end() + 1] in ("", "\r", "\n")
 
 
 def _ends_in_code(text: str) -> bool:

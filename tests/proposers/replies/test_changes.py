@@ -33,6 +33,12 @@ REPLIES = {
     "in a fence, with CRLF": f"```\n{FIX}```\n".replace("\n", "\r\n"),
     "one after another": block("return 1\n", "return 3\n") + block("return 3\n", "return 2\n", ""),
     "repeated": f"{FIX}In short:\n{FIX}",
+    "summed up as a diff": f"{FIX}In short:\n```diff\n-    return 1\n+    return 2\n```",
+    "announced as a diff": f"```diff\n{NAMES}@@\n{HUNK}```\nAs a block:\n{FIX}",
+    "a bullet about HTTP": f"{FIX}\n- DELETE: now returns 204\n- **MOVE:** is as it was",
+    "prose that ends with a tag": f"{FIX}It drops all before </think>\nThat is all.",
+    "prose with both tags": f"{FIX}It drops <think>...</think>\n",
+    "after unopened thinking": f"{block('gone', 'x')}>>>>>>> REPLACE\nNo.</think>\n{FIX}",
     "after thinking": f"<think>\n{block('return 1', 'x')}>>>>>>> REPLACE\n</think>\n{FIX}",
     "a diff": f"{NAMES}@@ -2,2 +2,2 @@\n{HUNK}",
     "miscounted": f"```diff\n{NAMES}@@ -40,9 +41,1 @@\n{HUNK}```",
@@ -79,6 +85,7 @@ def test_a_right_number_or_a_heading_tells_two_places_apart(header):
         ("a\n=======\nb\n>>>>>>> REPLACE\n", "lacks a marker"),
         (f"{NAMES}@@ -1 +1 @@\n-    return 0\n+    return 5\n", "2 places"),
         (f"{NAMES}@@ -1 +1 @@\n-gone\n", r"nowhere in m.py:\ngone"),
+        (f"{NAMES}@@\n-        return 1\n+        return 3\n", "nowhere"),
         (f"{NAMES}@@ -3,0 +4 @@\n+x = 1\n", "no context"),
         ("diff --git a/m.py b/m.py\nold mode 100644\nnew mode 100755\n", "cannot be applied"),
         ("--- a/m.py\n+++ b/n.py\n@@\n-def g(x):\n+def h(x):\n", "`MOVE: m.py n.py`"),
@@ -110,6 +117,17 @@ def test_a_reply_that_is_cut_between_its_edits_is_refused_too():
 def test_a_block_may_be_needed_twice():
     once = block("a = 1\nb = 1\n", "b = 1\n")
     assert after(once + once, "a = 1\na = 1\nb = 1\n") == "b = 1\n"
+
+
+def test_a_summary_does_not_add_its_lines_again():
+    reply = block("a = 1\n", "a = 1\nb = 2\n") + block("z = 1\n", "z = 2\n")
+    source = "a = 1\nm = 1\nz = 1\n"
+    assert after(f"{reply}```diff\n a = 1\n+b = 2\n```", source) == "a = 1\nb = 2\nm = 1\nz = 2\n"
+
+
+def test_a_diff_may_make_a_blocks_change_in_another_place():
+    reply = block("a = 1\nf()\n", "a = 1\ng()\n") + f"{NAMES}@@\n b = 1\n-f()\n+g()\n"
+    assert after(reply, "a = 1\nf()\nb = 1\nf()\n") == "a = 1\ng()\nb = 1\ng()\n"
 
 
 def test_a_file_with_a_syntax_error_can_be_edited():

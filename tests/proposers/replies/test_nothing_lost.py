@@ -79,3 +79,51 @@ def test_an_edit_goes_to_the_file_that_the_prose_above_it_names(prose):
 )
 def test_an_example_or_a_remark_changes_nothing(reply):
     assert edited({"m.py": OLD, "other.py": "config = load()\n"}, reply, "m.py::g") == {"m.py": NEW}
+
+
+def test_an_import_is_added_though_a_function_has_the_same_line():
+    source = "def g():\n    import os\n    return os.sep\n"
+    assert edited({"m.py": source}, fence("import os\n")) == {"m.py": f"import os\n\n\n{source}"}
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "wanted"),
+    [
+        ("A = 1\nB = 2\n", "A = B * 2\n", "B = 2\nA = B * 2\n"),
+        ("A = 1\r\nB = 2", "B = 3\nA = B\n", "B = 3\r\nA = B"),
+        (
+            'import os\n\n# Why.\nA = 1\n"""One."""\n\nB = 2\n"""Two."""\n',
+            "A = B\n",
+            'import os\n\nB = 2\n"""Two."""\n# Why.\nA = B\n"""One."""\n',
+        ),
+        (f"A = 1\n\n\n{OLD}", "A = g()\n", f"{OLD}\n\nA = g()\n"),
+        ("A = 1\nB = 2\n", "A = lambda: B\n", "A = lambda: B\nB = 2\n"),
+        ("A = 1\nb = 2\n", "A = [b for b in 'x']\n", "A = [b for b in 'x']\nb = 2\n"),
+    ],
+)
+def test_a_changed_constant_goes_below_what_it_now_reads(source, code, wanted):
+    assert edited({"m.py": source}, fence(code)) == {"m.py": wanted}
+
+
+def test_a_constant_is_not_moved_below_code_that_reads_it():
+    with pytest.raises(Rejected, match=r"`A` reads `C`, which m\.py defines further down"):
+        edited({"m.py": "A = 1\nB = A\nC = 3\n"}, fence("A = C\n"))
+
+
+@pytest.mark.parametrize(
+    "quotation",
+    [
+        "def g():\n    return 1  # <-- it's wrong\n",
+        "def g():\n    # Now:\n    return 2\n",
+        "LIMIT = 3\nx = 3\n",
+    ],
+)
+def test_code_that_is_quoted_with_a_remark_or_an_example_is_no_edit(quotation):
+    reply = f"m.py\n{BLOCK}\nTo explain:{fence(quotation, '')}"
+    assert edited({"m.py": f"LIMIT = 3\n{OLD}"}, reply, "m.py::g") == {"m.py": f"LIMIT = 3\n{NEW}"}
+
+
+def test_a_hash_in_a_string_is_no_remark():
+    reply = f"m.py\n{BLOCK}\nAlso:" + fence("RED = '#f00'\n", "")
+    result = edited({"m.py": f"RED = '#0f0'\n{OLD}"}, reply, "m.py::g")
+    assert result == {"m.py": f"RED = '#f00'\n{NEW}"}
