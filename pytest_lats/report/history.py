@@ -8,6 +8,7 @@ job has taken it over, or until the user deletes the report to start afresh.
 import hashlib
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_lats.errors import LatsError
@@ -23,7 +24,7 @@ FILL, SUITE = "fill", "suite"
 
 class History:
     def __init__(self, root: Path, settings: Settings) -> None:
-        self._root = root
+        self._root, self._settings = root, settings
         self._report = settings.report or own_file(root, REPORT_NAME)
         self._taken_over: str | None = None
 
@@ -46,6 +47,9 @@ class History:
                     self._copy(job).unlink(missing_ok=True)
                 elif not self._copy(job).exists() and (last := self.last(job)):
                     write_output(self._root, self._copy(job), to_json(last))
+        # A report that cannot go where the user has named replaces the default one.
+        if os.path.realpath(self._report) != os.path.realpath(own_file(self._root, REPORT_NAME)):
+            History(self._root, replace(self._settings, report=None)).make_room()
 
     def _copy(self, job: str) -> Path:
         """Runs that name different reports know nothing of each other."""

@@ -61,3 +61,10 @@ def test_to_delete_the_report_starts_afresh(tmp_path):
     assert last(tmp_path, FILL) is None
     end_a_run(tmp_path, CHECKED)
     assert last(tmp_path, FILL) is None
+
+
+def test_a_report_that_falls_back_on_the_default_place_keeps_what_was_there(tmp_path):
+    end_a_run(tmp_path, FILLED, FILL)
+    end_a_run(tmp_path, SUITED, SUITE, report=tmp_path)  # a folder, so it cannot be written
+    assert "is a folder" in (tmp_path / ".lats/report.json").read_text()
+    assert last(tmp_path, FILL) == FILLED
