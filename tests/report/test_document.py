@@ -4,7 +4,16 @@ from dataclasses import replace
 import pytest
 
 from pytest_lats.report.document import redacted, to_json
-from pytest_lats.result import CheckResult, NodeResult, Result, Suspect, TaskResult, Usage, Verdict
+from pytest_lats.result import (
+    CheckResult,
+    NodeResult,
+    Question,
+    Result,
+    Suspect,
+    TaskResult,
+    Usage,
+    Verdict,
+)
 
 SECRET = "correct-horse-battery-staple"
 DIFF = "--- a/m.py\n+++ b/m.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n"
@@ -63,3 +72,11 @@ def test_a_diff_with_a_secret_is_withheld_and_never_altered():
     assert (safe.tasks[0].diff, safe.tasks[0].alternatives) == ("", (DIFF,))
     assert ["the patch file has" in note for note in safe.notes] == [True]
     assert redacted(safe) == safe
+
+
+@pytest.mark.parametrize(("other", "shown"), [(f"{DIFF} key = '{SECRET}'\n", ""), (DIFF, DIFF)])
+def test_a_question_s_other_diff_is_exact_or_withheld(other, shown):
+    task = replace(TASK, question=Question("f(1)", "gives 2", "gives 3", other))
+    report = json.loads(to_json(Result("tiny", (task,))))
+    assert report["tasks"][0]["question"]["other_diff"] == shown
+    assert len(report["notes"]) == (0 if shown else 1)
