@@ -23,7 +23,7 @@ def keep_only(fill: Fill, accepted: Mapping[int, str]) -> bool:
     offered = {at: each.diff for at, each in enumerate(fill.results) if each.is_in_patch}
     if accepted == offered:
         return True
-    fill.gate = _gate_with(fill, accepted)
+    fill.state.gate = _gate_with(fill, accepted)
     for at in offered.keys() - accepted.keys():
         fill.notes.append(f"{', '.join(fill.results[at].targets)} was skipped in the review.")
     for at, chosen in accepted.items():
@@ -33,8 +33,8 @@ def keep_only(fill: Fill, accepted: Mapping[int, str]) -> bool:
 
 def _gate_with(fill: Fill, accepted: Mapping[int, str]) -> Gate:
     """A gate that has verified the accepted changes, and no others."""
-    assert fill.gate
-    gate, settings = copy.copy(fill.gate), fill.context.settings
+    assert fill.state.gate
+    gate, settings = copy.copy(fill.state.gate), fill.context.settings
     # The time that the user took to read is not the search's.
     gate.start_over(Budget(settings.max_tokens, settings.max_time))
     patch = _combined(fill.context.project.sources, accepted.values())

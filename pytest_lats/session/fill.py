@@ -27,9 +27,9 @@ class FillSession(Session):
             fill.error = self._explain(error)
         if fill.to_resume is None:
             self._history.take_over(FILL)
-        if fill.offered:
+        if fill.state.offered:
             try:
-                fill.notes.append(self._outputs.offer(fill.offered))
+                fill.notes.append(self._outputs.offer(fill.state.offered))
             except LatsError as error:
                 fill.notes.append(str(error))
         return self._done(result)
@@ -41,7 +41,7 @@ class FillSession(Session):
 
     def _done(self, result: Result) -> Done:
         fill = self._fill
-        notes = tuple(note for note in (*fill.notes, fill.final_count()) if note)
+        notes = tuple(note for note in (*fill.notes, fill.state.final_count()) if note)
         result = replace(result, tasks=tuple(fill.results), notes=notes, error=fill.error)
         return Done(result, fill.files, fill.is_clean and not self._has_fault)
 
