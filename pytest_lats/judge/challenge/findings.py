@@ -124,7 +124,9 @@ def _changed_results(challenge: Challenge) -> tuple[ChangedResult, ...]:
     """What is objected to, then one input of each sort, with the failing tests' own last."""
     rows, failing = challenge.rows, challenge.trial.failing
     mended = compare.mended_calls(rows, failing)
-    changed = simplest_first(row for row in rows if row.is_changed)
+    # That a stub no longer raises is no news, where the same patch changes real results too.
+    written = (row for row in rows if row.old.shown != NotImplementedError.__name__)
+    changed = simplest_first(row for row in written if row.is_changed)
     changed.sort(key=lambda row: row in mended)
     by_sort: dict[object, Row] = {}
     for row in changed:

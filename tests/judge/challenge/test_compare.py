@@ -279,3 +279,10 @@ def test_a_call_in_another_thread_is_recorded(gathered):
         """
     found = gathered(tests, "def f(n): return n < 50", "def f(n): return n <= 50").comparison
     assert found.changed_results == (ChangedResult("f(50)", "False", "True"),)
+
+
+def test_a_stub_that_is_filled_beside_a_repair_is_not_among_the_changed_results(gathered):
+    old = "def f(n): raise NotImplementedError\ndef total(n): return n + 2\n"
+    new = "def f(n): return n\ndef total(n): return n * 2\n"
+    found = gathered(failing("f(1) == 1", "total(30) == 60"), old, new)
+    assert [each.call[:6] for each in found.comparison.changed_results] == ["total("] * 3
