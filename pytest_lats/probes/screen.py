@@ -13,7 +13,6 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ from pytest_lats.probes.swap import FunctionSource, Swap, live_functions
 from pytest_lats.probes.values.apart import apart
 from pytest_lats.worker.outcomes import Frame
 from pytest_lats.worker.protocol import Emit
+from pytest_lats.worker.session.failures import walk
 from pytest_lats.worker.session.ids import users_id
 
 # Nobody reads this session's reports, and each of these plugins costs every fork time.
@@ -188,7 +188,7 @@ class _ScreenPlugin:
 
     def _frames(self, call: pytest.CallInfo[object]) -> list[Frame]:
         frames, inside = [], f"{self._root}{os.sep}"
-        for frame, line in traceback.walk_tb(call.excinfo.tb if call.excinfo else None):
+        for frame, line in walk(call.excinfo.value) if call.excinfo else ():
             code = frame.f_code
             if code.co_filename.startswith(inside):
                 path = code.co_filename.removeprefix(inside).replace(os.sep, "/")

@@ -146,6 +146,21 @@ def test_two_bugs_are_two_tasks_verified_together(tmp_path):
     assert run_pytest(folder).status == 0
 
 
+def test_two_bugs_behind_two_asserts_of_one_test_take_two_edits(tmp_path):
+    source = "def area(w, h):\n    return w + h\n\ndef edge(w, h):\n    return 2 * (w - h)\n"
+    tests = """
+        from m import *
+        def test():
+            assert area(3, 5) == 15
+            assert edge(3, 5) == 16
+            assert area(7, 2) == 14
+            assert edge(7, 2) == 18
+    """
+    folder = write(tmp_path, {"m.py": source, "test_m.py": tests})
+    assert fill(folder, None, "--lats-apply").verdicts == ["solved"]
+    assert (folder / "m.py").read_text() == source.replace("+", "*").replace("-", "+")
+
+
 def test_a_bug_that_loops_forever_is_repaired(tmp_path):
     source = (
         "def count(n):\n    i = 0\n    while n > 0:\n        n += 1\n        i += 1\n    return i\n"

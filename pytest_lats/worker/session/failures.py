@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from subprocess import CalledProcessError
-from types import ModuleType
+from types import FrameType, ModuleType
 
 from pytest_lats.worker.alarm import Timeout
 from pytest_lats.worker.outcomes import Failure, Frame
@@ -37,7 +37,7 @@ def excerpt(text: str, limit: int) -> str:
 def describe(error: BaseException, paths: CopyPaths, printed: str = "") -> Failure:
     """``printed`` is what the test sent to stderr."""
     error = _unwrapped(error)
-    walked = list(traceback.walk_tb(error.__traceback__))
+    walked = walk(error)
     places = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in walked]
     message = message_of(error)
     places += _PRINTED_FRAME.findall(f"{message} {getattr(error, 'stderr', '')}")
@@ -64,6 +64,22 @@ def describe(error: BaseException, paths: CopyPaths, printed: str = "") -> Failu
         causes=paths.shorten(_causes(error)),
         then_hangs=isinstance(error.__context__, Timeout),
     )
+
+
+def walk(error: BaseException) -> list[tuple[FrameType, int]]:
+    """Each frame of the traceback, with its line, as they were when the error was first raised.
+
+    The tally raises a test's first failure again at its end. That adds the test's frame once more,
+    at the test's first line, which would hide how far the test got.
+    """
+    walked = list(traceback.walk_tb(error.__traceback__))
+    last_at = {frame: at for at, (frame, _) in enumerate(walked)}
+    kept = []
+    for at, (frame, line) in enumerate(walked):
+        is_repeated = at < last_at[frame]
+        if not (is_repeated and walked[at + 1][0].f_code.co_filename.startswith(_OUR_FOLDER)):
+            kept.append((frame, line))
+    return kept
 
 
 def _causes(error: BaseException) -> str:

@@ -240,6 +240,11 @@ def test_the_first_failure_keeps_pytests_explanation(runs):
     assert "where 2 = f(1)" in failure.message
 
 
+def test_the_first_failure_has_only_the_frame_of_its_own_line(runs):
+    failure = runs[0].outcomes["test_m.py::test_first_of_four_fails"].failure
+    assert [frame.function for frame in failure.frames] == ["test_first_of_four_fails"]
+
+
 def test_verification_is_not_instrumented(runs):
     assert not runs[1].outcomes["test_m.py::test_first_of_four_fails"].checks
 
