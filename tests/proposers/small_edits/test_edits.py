@@ -117,6 +117,21 @@ def test_a_sign_is_changed_in_one_way_only():
     assert not [text for text in texts if "+ -14" in text or "- -b" in text]
 
 
+@pytest.mark.parametrize("term", ["- 1", "+ 1", "* 2", "** 2"])
+def test_a_term_is_left_out_where_its_number_would_do_nothing(term):
+    file = function(f"return len(xs) {term}")
+    texts = [edit.apply(file).text for edit in small_edits(file, "f")]
+    assert function("return len(xs)").text in texts[:4]
+    assert function(f"return len(xs) {term[:-1]}{int(term[-1]) - 1}").text not in texts
+
+
+def test_a_condition_gets_no_arithmetic_and_no_second_not():
+    file = function("if not isinstance(a, int) or callable(b):\n  return 1")
+    texts = [edit.apply(file).text for edit in small_edits(file, "f")]
+    assert any("not callable(b)" in text for text in texts)
+    assert not [text for text in texts if re.search(r"not not|callable\(b\) [-+] 1", text)]
+
+
 def test_mutants_are_the_standard_few():
     file = function("if a < b:\n  raise ValueError('too small')\nreturn a + 1")
     assert {edit.description for edit in mutants(file, "f")} == {

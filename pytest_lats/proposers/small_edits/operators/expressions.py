@@ -191,6 +191,8 @@ def additions(site: Site, scope: Scope, node: ast.expr) -> Iterator[Change]:
         yield site.put(
             node, confusions.WRAPPERS[template], template.format(argument, atom=receiver)
         )
+    if site.is_condition(node):
+        return  # `_condition` negates it, and nobody adds 1 to a truth value
     if kind == "bool" or isinstance(parent, ast.Return):
         yield site.put(node, 0.3, f"not {site.text(node, NOT)}")
     if kind == "bool" or isinstance(node, Comprehension) or isinstance(parent, ast.Attribute):

@@ -126,8 +126,22 @@ def _number(site: Site, scope: Scope, node: ast.expr, value: float) -> Iterator[
         new = float(f"{option:.12g}") if isinstance(value, float) else math.floor(option)
         # `a + -1` would only repeat `a - 1`.
         is_repeat = rank and new == -value and site.is_added(node)
-        if new != value and not is_repeat:
-            yield site.put(node, weight, repr(new), is_mutant=rank == 0)
+        if new == value or is_repeat:
+            continue
+        match parent := site.parents[node]:
+            case ast.BinOp(left, operator, right) if right is node and _is_neutral(operator, new):
+                yield site.put(parent, weight, site.text(left), is_mutant=rank == 0)
+            case _:
+                yield site.put(node, weight, repr(new), is_mutant=rank == 0)
+
+
+def _is_neutral(operator: ast.operator, number: float) -> bool:
+    """Nobody would merge `n - 0` or `n * 1`, so such an edit leaves the term out."""
+    if isinstance(number, float):  # which may be there to make the result a float
+        return False
+    if isinstance(operator, ast.Add | ast.Sub):
+        return number == 0
+    return number == 1 and isinstance(operator, ast.Mult | ast.Pow)
 
 
 def _string(site: Site, scope: Scope, node: ast.Constant, value: str) -> Iterator[Change]:
