@@ -117,12 +117,14 @@ def test_a_sign_is_changed_in_one_way_only():
     assert not [text for text in texts if "+ -14" in text or "- -b" in text]
 
 
-@pytest.mark.parametrize("term", ["- 1", "+ 1", "* 2", "** 2"])
-def test_a_term_is_left_out_where_its_number_would_do_nothing(term):
-    file = function(f"return len(xs) {term}")
+@pytest.mark.parametrize(
+    ("term", "neutral"), [("a - {}", 0), ("{} + a", 0), ("{} * a", 1), ("a ** {}", 1)]
+)
+def test_a_term_is_left_out_where_its_number_would_do_nothing(term, neutral):
+    file = function(f"return {term.format(neutral + 1)}")
     texts = [edit.apply(file).text for edit in small_edits(file, "f")]
-    assert function("return len(xs)").text in texts[:4]
-    assert function(f"return len(xs) {term[:-1]}{int(term[-1]) - 1}").text not in texts
+    assert function("return a").text in texts[:5]
+    assert function(f"return {term.format(neutral)}").text not in texts
 
 
 def test_a_condition_gets_no_arithmetic_and_no_second_not():

@@ -128,20 +128,23 @@ def _number(site: Site, scope: Scope, node: ast.expr, value: float) -> Iterator[
         is_repeat = rank and new == -value and site.is_added(node)
         if new == value or is_repeat:
             continue
-        match parent := site.parents[node]:
-            case ast.BinOp(left, operator, right) if right is node and _is_neutral(operator, new):
-                yield site.put(parent, weight, site.text(left), is_mutant=rank == 0)
-            case _:
-                yield site.put(node, weight, repr(new), is_mutant=rank == 0)
+        parent = site.parents[node]
+        if isinstance(parent, ast.BinOp) and (rest := _without_neutral(parent, node, new)):
+            yield site.put(parent, weight, site.text(rest), is_mutant=rank == 0)
+        else:
+            yield site.put(node, weight, repr(new), is_mutant=rank == 0)
 
 
-def _is_neutral(operator: ast.operator, number: float) -> bool:
-    """Nobody would merge `n - 0` or `n * 1`, so such an edit leaves the term out."""
+def _without_neutral(term: ast.BinOp, node: ast.expr, number: float) -> ast.expr | None:
+    """The other operand, if this number would do nothing to it. Nobody would merge `n - 0`."""
     if isinstance(number, float):  # which may be there to make the result a float
-        return False
-    if isinstance(operator, ast.Add | ast.Sub):
-        return number == 0
-    return number == 1 and isinstance(operator, ast.Mult | ast.Pow)
+        return None
+    match term.op, number:
+        case (ast.Add(), 0) | (ast.Mult(), 1):
+            return term.left if node is term.right else term.right
+        case (ast.Sub(), 0) | (ast.Pow(), 1):
+            return term.left if node is term.right else None
+    return None
 
 
 def _string(site: Site, scope: Scope, node: ast.Constant, value: str) -> Iterator[Change]:
