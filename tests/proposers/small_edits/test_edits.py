@@ -127,6 +127,11 @@ def test_a_term_is_left_out_where_its_number_would_do_nothing(term, neutral):
     assert function(f"return {term.format(neutral)}").text not in texts
 
 
+def test_a_factor_of_minus_one_does_not_become_one():
+    file = function("return a * -1")
+    assert function("return a * 1").data not in results(file, small_edits(file, "f"))
+
+
 def test_a_condition_gets_no_arithmetic_and_no_second_not():
     file = function("if not isinstance(a, int) or callable(b):\n  return 1")
     texts = [edit.apply(file).text for edit in small_edits(file, "f")]

@@ -126,25 +126,8 @@ def _number(site: Site, scope: Scope, node: ast.expr, value: float) -> Iterator[
         new = float(f"{option:.12g}") if isinstance(value, float) else math.floor(option)
         # `a + -1` would only repeat `a - 1`.
         is_repeat = rank and new == -value and site.is_added(node)
-        if new == value or is_repeat:
-            continue
-        parent = site.parents[node]
-        if isinstance(parent, ast.BinOp) and (rest := _without_neutral(parent, node, new)):
-            yield site.put(parent, weight, site.text(rest), is_mutant=rank == 0)
-        else:
+        if new != value and not is_repeat:
             yield site.put(node, weight, repr(new), is_mutant=rank == 0)
-
-
-def _without_neutral(term: ast.BinOp, node: ast.expr, number: float) -> ast.expr | None:
-    """The other operand, if this number would do nothing to it. Nobody would merge `n - 0`."""
-    if isinstance(number, float):  # which may be there to make the result a float
-        return None
-    match term.op, number:
-        case (ast.Add(), 0) | (ast.Mult(), 1):
-            return term.left if node is term.right else term.right
-        case (ast.Sub(), 0) | (ast.Pow(), 1):
-            return term.left if node is term.right else None
-    return None
 
 
 def _string(site: Site, scope: Scope, node: ast.Constant, value: str) -> Iterator[Change]:

@@ -158,6 +158,9 @@ class Site:
 
     def put(self, node: ast.expr, weight: float, text: str, *, is_mutant: bool = False) -> Change:
         """Replace an expression, with the parentheses that its place asks for and no more."""
+        parent = self.parents[node]
+        if isinstance(parent, ast.BinOp) and (rest := _without_neutral(parent, node, text)):
+            node, text = parent, self.text(rest)
         return Change(weight, *self.placed(node, text), is_mutant)
 
     def placed(self, node: ast.expr, text: str) -> tuple[Span, str]:
@@ -232,6 +235,16 @@ def roots(statement: Statement) -> list[ast.expr]:
 def is_read(node: ast.expr) -> bool:
     """Whether the expression gives a value, and is not assigned to or deleted."""
     return not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+
+
+def _without_neutral(term: ast.BinOp, node: ast.expr, text: str) -> ast.expr | None:
+    """The other operand, if ``text`` would do nothing to it. Nobody would merge `n - 0`."""
+    match term.op, text:
+        case (ast.Add(), "0") | (ast.Mult(), "1"):
+            return term.left if node is term.right else term.right
+        case (ast.Sub(), "0") | (ast.Pow(), "1"):
+            return term.left if node is term.right else None
+    return None
 
 
 def _is_remark(node: Statement) -> bool:
