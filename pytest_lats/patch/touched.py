@@ -76,6 +76,14 @@ def changes_nothing(before: Files, patch: Patch) -> bool:
     return program_key(patch) == program_key(undone)
 
 
+def only_leaves_out(before: Files, less: Patch, more: Patch) -> bool:
+    """Whether the program ``less`` is the program ``more`` with some of its code left out."""
+    paths = sorted({*less.files, *more.files})
+    fewer, every = (_tokens({**before, **patch.files}, paths) for patch in (less, more))
+    rest = iter(every)  # Each search goes on from the last, so the order counts.
+    return len(fewer) < len(every) and all(token in rest for token in fewer)
+
+
 def program_key(patch: Patch) -> str:
     """Equal for patches that differ only in the layout and comments of their Python."""
     files = sorted(patch.files.items())
@@ -95,6 +103,16 @@ def _fingerprint(path: str, data: bytes) -> str:
     except (LatsError, RecursionError, ValueError):
         content = data
     return hashlib.sha256(content).hexdigest()
+
+
+def _tokens(files: Files, paths: Sequence[str]) -> list[str]:
+    """Less those that may come or go with any removal."""
+    found = []
+    for path in paths:
+        for token in layout.tokens(SourceFile(path, files.get(path, b"")).lines):
+            if token.string.strip() not in ("", "(", ")", "pass"):
+                found.append(token.string)
+    return found
 
 
 def _code(lines: Sequence[str]) -> list[str]:

@@ -90,22 +90,22 @@ class Nesting:
 def is_closed(text):
     nesting = Nesting()
     words = ["begin", "if", "end"] if "if" in text else []
-    return sum(nesting.step(word) for word in words) == 0
+    return sum(nesting.step(word) for word in words) <= 0
 """
 IS_CLOSED = "def test_fails():\n    assert is_closed('drop if exists')\n"
 IF_ADDS_NOTHING = NESTING.replace('"if":\n            return 1', '"if":\n            return 0')
 
 
-def test_a_rival_differs_if_the_patched_function_does_though_no_caller_shows_it(gathered):
-    ends_two = NESTING.replace("return -1", "return -2")
-    found = gathered(IS_CLOSED, NESTING, IF_ADDS_NOTHING, rivals=[ends_two])
+def test_an_edit_is_not_pinned_if_the_tests_pass_without_its_code(gathered):
+    without = NESTING.replace('        if word == "if":\n            return 1\n', "")
+    found = gathered(IS_CLOSED, NESTING, IF_ADDS_NOTHING, rivals=[without])
     assert (decide(found).verdict, found.dispute) == ("suspect", None)
-    assert "with it `Nesting.step` returns something else inside the tests" in decide(found).reason
+    assert "The tests pass with a part of the patched code left out" in decide(found).reason
 
 
-def test_a_rival_is_alike_if_the_patched_function_only_runs_more_often(gathered):
-    twice = IF_ADDS_NOTHING.replace("    words =", "    nesting.step('other')\n    words =")
-    assert gathered(IS_CLOSED, NESTING, IF_ADDS_NOTHING, rivals=[twice]).open_rivalry == ""
+def test_an_edit_is_not_held_back_by_a_rival_that_only_adds_to_it(gathered):
+    longer = IF_ADDS_NOTHING.replace("return 0", "return 1 - 1 + 0")
+    assert gathered(IS_CLOSED, NESTING, IF_ADDS_NOTHING, rivals=[longer]).open_rivalry == ""
 
 
 def test_a_function_that_loses_its_last_statement_still_has_mutants(gathered):

@@ -26,7 +26,7 @@ def test_a_test_whose_parameter_is_a_path_has_one_id(tmp_path):
         marked = run(runner, {"m.py": f"def one(): {MARK}".encode()}, probe=WatchMarks())
         screened = run(runner, probe=Screen(edits, (test,), patience=5, seconds=60))
         wanted = Wanted((), {}, (test,), (), has_old_code=True)
-        challenged = run(runner, probe=ChallengeProbe(wanted, (), (), 60, 5, True, {}, frozenset()))
+        challenged = run(runner, probe=ChallengeProbe(wanted, (), 60, 5, True, {}, frozenset()))
     assert {each.origin[0] for each in challenged.events_of(Input)} == {test}
     assert (list(marked.outcomes), marked.events) == ([test], (Entered(test),))
     assert [each.failed for each in screened.events_of(Screened)] == [test, None]

@@ -77,7 +77,7 @@ def disagreements(rows: Sequence[Row], rival: int, failing: Collection[str]) -> 
 
     Which error an input gets, where both programs refuse it, is no difference.
     """
-    if _is_unfit(rows, rival, failing):
+    if is_unfit(rows, rival, failing):
         return []
     found = []
     for row in simplest_first(rows):
@@ -86,18 +86,6 @@ def disagreements(rows: Sequence[Row], rival: int, failing: Collection[str]) -> 
         if has_result and row.differs_from(theirs) and not row.new.is_outside_hints:
             found.append(row)
     return sorted(found, key=lambda row: row.new.shown == row.rivals[rival].shown)
-
-
-def inner_disagreement(rows: Sequence[Row], rival: int, failing: Collection[str]) -> str:
-    """A patched function that returns something else with the rival, inside a test's call."""
-    if _is_unfit(rows, rival, failing):
-        return ""
-    for row in rows:
-        theirs = row.rivals[rival].inner
-        for (name, arguments), ours in row.new.inner.items():
-            if theirs.get((name, arguments), ours) != ours and not row.input.reads_clock:
-                return name
-    return ""
 
 
 def can_tell_apart(rows: Sequence[Row], rival: int) -> bool:
@@ -111,7 +99,7 @@ def can_tell_apart(rows: Sequence[Row], rival: int) -> bool:
     return any(row.is_changed and (row.is_generated or row.input.is_source) for row in rows)
 
 
-def _is_unfit(rows: Sequence[Row], rival: int, failing: Collection[str]) -> bool:
+def is_unfit(rows: Sequence[Row], rival: int, failing: Collection[str]) -> bool:
     """Nobody would apply a rival that makes a result worse."""
     return bool(regressions([replace(row, new=row.rivals[rival]) for row in rows], failing))
 

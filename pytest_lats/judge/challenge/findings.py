@@ -7,6 +7,7 @@ from pytest_lats.judge.challenge.rows import Row, simplest_first
 from pytest_lats.judge.challenge.run import Challenge
 from pytest_lats.judge.evidence import Comparison, Dispute, Objection
 from pytest_lats.patch.patch import Patch
+from pytest_lats.patch.touched import only_leaves_out
 from pytest_lats.phrases import some
 from pytest_lats.probes.challenge.messages import CallResult
 from pytest_lats.result import ChangedResult
@@ -69,13 +70,17 @@ def acting_alike(challenge: Challenge) -> list[Patch]:
 
 
 def open_rivalry(challenge: Challenge, rivals: int) -> str:
-    for at in range(rivals):
-        if name := compare.inner_disagreement(challenge.rows, at, challenge.trial.failing):
+    """Why the first ``rivals`` are not ruled out, though no input shows a difference."""
+    rows, trial = challenge.rows, challenge.trial
+    for at, rival in enumerate(challenge.rivals[:rivals]):
+        # Then the tests only show that the old code did harm, and not what belongs in its place.
+        is_shorter = only_leaves_out(trial.before, rival, challenge.patch)
+        if is_shorter and not compare.is_unfit(rows, at, trial.failing):
             return (
-                f"Another edit passes too, and with it `{name}` returns something else inside "
-                "the tests. A test of that function would settle it."
+                "The tests pass with a part of the patched code left out, too. "
+                "Add a test that needs that part."
             )
-    if all(compare.can_tell_apart(challenge.rows, at) for at in range(rivals)):
+    if all(compare.can_tell_apart(rows, at) for at in range(rivals)):
         return ""
     return "Another edit passes too, and no generated input shows whether the two act alike."
 

@@ -49,13 +49,9 @@ class Challenge:
     """After ``run``, ``rows`` holds the results, or ``obstacle`` says why there are none."""
 
     def __init__(self, trial: Trial, patch: Patch, rivals: Sequence[Patch] = ()) -> None:
-        self.trial, self.rivals = trial, rivals
+        self.trial, self.patch, self.rivals = trial, patch, rivals
         self._programs = [patch, Patch(), *rivals]
         self.changed = changed_code(trial.before, patch)
-        # Inputs are aimed at what the rivals change too, since that is where they may differ.
-        every = [self.changed, *(changed_code(trial.before, rival) for rival in rivals)]
-        self._places = tuple(dict.fromkeys(place for each in every for place in each.places))
-        self._constants = tuple(dict.fromkeys(value for each in every for value in each.constants))
         self.rows: list[Row] = []
         self.obstacle = ""  # the end of a sentence
         self.stub_hints: dict[str, str] = {}
@@ -132,8 +128,14 @@ class Challenge:
             self.rows.append(Row(given, ours, old, tuple(rivals)))
 
     def _wanted(self) -> Wanted:
-        modules, failing = _modules(self.trial, self._places), tuple(self.trial.failing)
-        return Wanted(self._places, modules, failing, self._constants, self.has_old_code)
+        """Inputs are aimed at what the rivals change too, since that is where they may differ."""
+        trial = self.trial
+        rivals = [changed_code(trial.before, rival) for rival in self.rivals]
+        every = [self.changed, *rivals]
+        places = tuple(dict.fromkeys(place for each in every for place in each.places))
+        constants = tuple(dict.fromkeys(value for each in every for value in each.constants))
+        modules = _modules(trial, places)
+        return Wanted(places, modules, tuple(trial.failing), constants, self.has_old_code)
 
     def _submit(
         self, program: int, work: Wanted | tuple[Input, ...], *, stranger: bool = True
@@ -143,7 +145,6 @@ class Challenge:
         probe = ChallengeProbe(
             work,
             places,
-            self._places if self.rivals and program != _OLD else (),
             0.8 * seconds,  # which leaves it time to send what it has
             self._seconds_for_a_test,
             bool(self._tests),

@@ -5,6 +5,7 @@ stopped before it writes a file or reaches a server. That includes its construct
 """
 
 import functools
+import hashlib
 import importlib
 import inspect
 import io
@@ -12,7 +13,7 @@ import itertools
 import os
 import sys
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from pathlib import Path
@@ -20,7 +21,6 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from pytest_lats.probes.challenge.functions import decorated, functions_of
-from pytest_lats.probes.challenge.inner import InnerCalls, digest
 from pytest_lats.probes.challenge.messages import (
     ITERATOR,
     NOTHING,
@@ -30,7 +30,6 @@ from pytest_lats.probes.challenge.messages import (
     CallResult,
     ChangedPlace,
     Input,
-    InputKind,
 )
 from pytest_lats.probes.challenge.recording import RecordedCall, is_test_file
 from pytest_lats.probes.values import effects
@@ -83,15 +82,13 @@ class Caller:
         self,
         root: Path,
         places: Sequence[ChangedPlace],
-        contested: Sequence[ChangedPlace],
         recorded: Mapping[CallId, RecordedCall],
         stub_hints: Mapping[str, str],
         with_decorators: Collection[str],
     ) -> None:
         self._root, self._places, self._recorded = f"{root}{os.sep}", places, recorded
-        self._contested, self._stub_hints = contested, stub_hints
+        self._stub_hints = stub_hints
         self._with_decorators = with_decorators
-        self._inner: InnerCalls | None = None
         self._functions = functools.cache(functions_of)
         self._reached: set[str] = set()
         self._lines: dict[str, dict[int, str]] = {}
@@ -107,8 +104,6 @@ class Caller:
             return CallResult(CallEnding.NOT_MADE)
         printed = io.StringIO()
         self._reached, seen = set(), set[str]()
-        is_watched = self._contested and given.kind is InputKind.TESTED
-        self._inner = InnerCalls(Path(self._root), self._contested) if is_watched else None
         try:
             with (
                 redirect_stdout(printed),
@@ -134,10 +129,6 @@ class Caller:
         if result.returned:
             result = _described(given, call, returned, value, printed.getvalue())
             result = replace(result, broken_hint=self._broken_hint(given, call, returned))
-        if self._inner:
-            # A __repr__ is the user's to write.
-            with suppress(Exception, Timeout, effects.Refused):
-                result = replace(result, inner=guarded(self._inner.digests))
         return replace(
             result,
             reached=frozenset(self._reached),
@@ -191,7 +182,7 @@ class Caller:
 
     @contextmanager
     def _tracing(self) -> Iterator[None]:
-        sys.settrace(self._on_call if self._places or self._inner else None)
+        sys.settrace(self._on_call if self._places else None)
         try:
             yield
         finally:
@@ -203,15 +194,12 @@ class Caller:
             for place in self._places:
                 if not place.read_as.isdisjoint(code.co_names):
                     self._reached.add(place.name)
-        is_contested = self._inner and self._inner.enter(frame)
-        return self._on_event if is_contested or self._lines.get(code.co_filename) else None
+        return self._on_line if self._lines.get(code.co_filename) else None
 
-    def _on_event(self, frame: FrameType, event: str, value: object) -> Any:
-        if name := self._lines.get(frame.f_code.co_filename, {}).get(frame.f_lineno):
+    def _on_line(self, frame: FrameType, event: str, _: object) -> Any:
+        if name := self._lines[frame.f_code.co_filename].get(frame.f_lineno):
             self._reached.add(name)
-        if event == "return" and self._inner:
-            self._inner.leave(frame, value)
-        return self._on_event
+        return self._on_line
 
 
 def _hints(function: Any) -> Mapping[str, Any]:
@@ -278,9 +266,10 @@ def _described(given: Input, call: _Call, returned: Any, value: Any, printed: st
         result: CallResult = guarded(described)
     except (Exception, Timeout, effects.Refused):  # A __repr__ is the user's to write.
         result = CallResult(CallEnding.RETURNED, shown=f"<{type(value).__name__}>")
+    behaviour = ascii((result.shown, result.effects, result.kind))
     return replace(
         result,
-        key=digest(repr((result.shown, result.effects, result.kind))),
+        key=hashlib.sha256(behaviour.encode()).hexdigest()[:16],
         shown=result.shown[:_LONGEST_TEXT],
         effects=result.effects[:_LONGEST_TEXT],
     )

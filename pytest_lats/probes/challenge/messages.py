@@ -5,7 +5,7 @@ A plain argument travels as source. Any other is the object that the test itself
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 
 CallId = tuple[str, str, int]  # a test, a function, and which of the test's calls to it
@@ -86,7 +86,6 @@ class CallResult:
     is_outside_hints: bool = False  # an argument does not fit its parameter's hint
     reached: frozenset[str] = frozenset()  # the names of the places that it ran
     depended_on: frozenset[str] = frozenset()  # such as the clock; see `effects`
-    inner: Mapping[tuple[str, str], str] = field(default_factory=dict)  # see `InnerCalls.digests`
     index: int = 0  # of the input
     program: int = 0  # that gave it, as the judge numbers them
 

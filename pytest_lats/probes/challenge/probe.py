@@ -40,7 +40,6 @@ class ChallengeProbe:
 
     work: Wanted | tuple[Input, ...]
     places: tuple[ChangedPlace, ...]  # of this run's own program
-    contested: tuple[ChangedPlace, ...]  # of the patch and its rivals, if it has any
     seconds: float
     seconds_for_a_test: float
     has_tests: bool
@@ -99,12 +98,7 @@ class _ChallengePlugin:
     def make_calls(self) -> None:
         probe, work = self._probe, self._probe.work
         caller = Caller(
-            self._root,
-            probe.places,
-            probe.contested,
-            self._recorder.calls,
-            probe.stub_hints,
-            probe.with_decorators,
+            self._root, probe.places, self._recorder.calls, probe.stub_hints, probe.with_decorators
         )
         with no_warnings():
             self._answer(self._plan(work, caller) if isinstance(work, Wanted) else work, caller)
