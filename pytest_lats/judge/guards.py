@@ -87,22 +87,31 @@ def removed_guards(before: Files, patch: Patch, ran: Collection[Line] | None = N
 
 
 def _is_left_to_a_helper(guard: _Guard, old_code: SourceIndex, new_code: SourceIndex) -> bool:
-    """Whether its function now calls one that it did not, and that one refuses in the same way.
+    """Whether its function now calls one that it did not, and that one refuses in its place.
 
     Several guards may become one in a helper, and the helper may be in a file that is unchanged.
     """
     was, now = (find(code[guard.line.path], guard.function) for code in (old_code, new_code))
-    if not (was and now) or guard.is_quiet:  # A helper's `return` does not leave its caller.
+    if not (was and now):
         return False
     names = list(called(now.node) - called(was.node))
     for name in names:  # which grows
         if name in BUILT_IN_METHODS or not (helper := _function(name, new_code)):
             continue
-        statements = (node for node in ast.walk(helper) if isinstance(node, ast.stmt))
-        if any(_action(each, False, new_code) == guard.action for each in statements):
+        if any(_stands_for(guard, node, new_code) for node in ast.walk(helper)):
             return True
         names += called(helper) - {*names}
     return False
+
+
+def _stands_for(guard: _Guard, node: ast.AST, code: SourceIndex) -> bool:
+    """Whether a part of a helper refuses in the same way, or on the same condition.
+
+    A helper's `return` does not leave its caller, and so is no refusal.
+    """
+    if isinstance(node, ast.If) and ast.unparse(node.test) == guard.condition:
+        return any(_action(each, False, code) for each in node.body)
+    return isinstance(node, ast.stmt) and _action(node, False, code) == guard.action
 
 
 def hidden_errors(before: Files, patch: Patch) -> list[str]:

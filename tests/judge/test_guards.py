@@ -134,6 +134,14 @@ def test_a_guard_that_moves_into_a_helper_is_no_removal(call, helper):
     assert removals(TWICE, TWICE, TWICE.replace(INLINE, f"    {call}\n") + helper) == []
 
 
+@pytest.mark.parametrize(("action", "count"), [("raise ValueError", 0), ("return", 1)])
+def test_two_early_returns_may_become_one_helper_only_if_it_raises(action, count):
+    guard = "    if n > 9:\n        return\n"
+    source = f"def f(n):\n{guard}    print(n)\ndef g(n):\n{guard}    print(-n)\n"
+    helper = f"def limit(n):\n    if n > 9:\n        {action}\n    print()\n"
+    assert len(removals(source, source, source.replace(guard, "    limit(n)\n") + helper)) == count
+
+
 def test_a_helper_that_is_renamed_still_guards():
     source = "def _limit(x):\n    assert x\ndef f(x):\n    _limit(x)\n    return x\n"
     assert removals(source, "_limit", "_require") == []
