@@ -245,6 +245,9 @@ class Fill:
             for other in excused:
                 self.state.skip(other, other.skipped or "")
             reason = task.skipped
+        # Only now, since diagnosis may know why no code ran: a built extension, for one.
+        if not reason and task.needs_reading and not context.asks_large_model:
+            reason = f"{NO_SUSPECT} {planner.survey.coverage_gap}".strip()
         if not reason and not context.can_propose(task.kind):
             reason = "Only a model can write this: set --lats-model."
         if not reason:
@@ -256,8 +259,6 @@ class Fill:
     def _reason_to_skip(self, task: Task, planner: Planner) -> str | None:
         if task.skipped:
             return task.skipped
-        if task.needs_reading and not self.context.asks_large_model:
-            return f"{NO_SUSPECT} {planner.survey.coverage_gap}".strip()
         # Such a test guards the task's code for the user, and could not do so for us.
         for outcome in self.state.notes.fails_only_in_copy.values():
             if planner.uses(outcome, [Target.parse(name) for name in names_of(task)]):

@@ -1,5 +1,6 @@
 """Repairs, new definitions and real layouts, through the real command."""
 
+import cmath
 import subprocess
 import sys
 import sysconfig
@@ -159,6 +160,20 @@ def test_two_bugs_behind_two_asserts_of_one_test_take_two_edits(tmp_path):
     folder = write(tmp_path, {"m.py": source, "test_m.py": tests})
     assert fill(folder, None, "--lats-apply").verdicts == ["solved"]
     assert (folder / "m.py").read_text() == source.replace("+", "*").replace("-", "+")
+
+
+@pytest.mark.skipif(not hasattr(cmath, "__file__"), reason="this Python has cmath built in")
+def test_a_failure_that_runs_only_a_built_extension_is_diagnosed_with_no_model_too(tmp_path):
+    extension = Path(cmath.__file__)  # a real one, which needs no compiler here
+    files = {
+        "geo/__init__.py": "",
+        "geo/cmath.py": "def sqrt(x):\n    return x\n",
+        f"geo/{extension.name}": extension.read_bytes(),
+        "test_geo.py": "from geo.cmath import sqrt\ndef test(): assert sqrt(4) == 3",
+    }
+    done = fill(write(tmp_path, files), None)
+    assert done.verdicts == ["skipped"]
+    assert f"imports geo/{extension.name} in place of geo/cmath.py" in done.task["reason"]
 
 
 def test_a_bug_that_loops_forever_is_repaired(tmp_path):
