@@ -220,9 +220,11 @@ def is_repaired(folder, bug, server, *args, cwd=None):
     python, file = folder / ".venv/bin/python", folder / bug.path
     right = file.read_text()
     file.write_text(right.replace(bug.right, bug.wrong))
-    assert run_pytest(folder, python=python).status == 1
-    done = fill(folder, server, "--lats-apply", *args, python=python, cwd=cwd)
-    passes = done.status == 0 and run_pytest(folder, python=python).status == 0
+    # Python would take old bytecode for a file of the same size that is written within a second.
+    how = {"python": python, "PYTHONDONTWRITEBYTECODE": "1"}
+    assert run_pytest(folder, **how).status == 1
+    done = fill(folder, server, "--lats-apply", *args, cwd=cwd, **how)
+    passes = done.status == 0 and run_pytest(folder, **how).status == 0
     is_as_before = file.read_text() == right
     file.write_text(right)
     if not (passes and is_as_before):
